@@ -1,0 +1,137 @@
+#include "base/arena.h"
+
+#include <stdalign.h>
+
+/* Under AddressSanitizer each object gets a block of its own, so that overruns are seen. */
+#if defined(__SANITIZE_ADDRESS__) || defined(KB_ARENA_UNPOOLED)
+#define POOLED false
+#else
+#define POOLED true
+#endif
+
+struct kb_block {
+    struct kb_block *previous;
+    alignas(max_align_t) char bytes[];
+};
+
+void kb_arena_free(struct kb_arena *arena)
+{
+    while (arena->blocks) {
+        struct kb_block *block = arena->blocks;
+        arena->blocks = block->previous;
+        free(block);
+    }
+    *arena = (struct kb_arena){0};
+}
+
+kbundle_error *kb_arena_error(const struct kb_arena *arena)
+{
+    if (arena->failure != KBUNDLE_ERROR_DAMAGED)
+        return kb_out_of_memory();
+    return kb_error(KBUNDLE_ERROR_DAMAGED, "its tables describe far more data than it holds");
+}
+
+kbundle_error *kb_arena_check(const struct kb_arena *arena)
+{
+    return arena->failure ? kb_arena_error(arena) : NULL;
+}
+
+void kb_arena_limit_for_input(struct kb_arena *arena, uint64_t size)
+{
+    arena->limit = kb_max(arena->limit, arena->total + 64 * KB_MIB) + 32 * size;
+}
+
+static char *add_block(struct kb_arena *arena, size_t size)
+{
+    if (arena->limit && !kb_fits(arena->total, size, arena->limit)) {
+        arena->failure = KBUNDLE_ERROR_DAMAGED;
+        return NULL;
+    }
+    struct kb_block *block = calloc(1, sizeof *block + size);
+    if (!block) {
+        arena->failure = KBUNDLE_ERROR_MEMORY;
+        return NULL;
+    }
+    block->previous = arena->blocks;
+    arena->blocks = block;
+    arena->total += size;
+    return block->bytes;
+}
+
+void *kb_alloc(struct kb_arena *arena, uint64_t count, size_t size)
+{
+    if (!arena->failure && count > SIZE_MAX / 2 / size)
+        arena->failure = KBUNDLE_ERROR_MEMORY;
+    if (arena->failure)
+        return NULL;
+    size_t needed = kb_align(kb_max(count * size, 1), alignof(uint64_t));
+    if (needed > arena->left) {
+        /* Blocks start small, because there is an arena for each image in flight. */
+        size_t block_size = kb_min(kb_max(arena->total, 256), 64 * KB_KIB);
+        if (!POOLED || needed > block_size / 2)
+            return add_block(arena, count * size);
+        arena->next = add_block(arena, block_size);
+        if (!arena->next)
+            return NULL;
+        arena->left = block_size;
+    }
+    char *object = arena->next;
+    arena->next += needed;
+    arena->left -= needed;
+    return object;
+}
+
+char *kb_copy(struct kb_arena *arena, const void *data, size_t size)
+{
+    char *copy = kb_alloc(arena, (uint64_t)size + 1, 1);
+    if (copy && size)
+        memcpy(copy, data, size);
+    return copy;
+}
+
+char *kb_copy_buffer(struct kb_arena *arena, const struct kb_buffer *buffer)
+{
+    if (buffer->failed)
+        arena->failure = KBUNDLE_ERROR_MEMORY;
+    return kb_copy(arena, buffer->data, buffer->size);
+}
+
+char *kb_copy_string(struct kb_arena *arena, const char *text)
+{
+    return text ? kb_copy(arena, text, strlen(text)) : NULL;
+}
+
+char *kb_vformat(struct kb_arena *arena, const char *format, va_list arguments)
+{
+    KB_BUFFER(text);
+    kb_append_vformat(&text, format, arguments);
+    return kb_copy_buffer(arena, &text);
+}
+
+char *kb_format(struct kb_arena *arena, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = kb_vformat(arena, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+bool kb_vector_reserve(struct kb_arena *arena, void *address_of_items, size_t count,
+                       size_t *capacity, size_t item_size)
+{
+    if (arena->failure)
+        return false;
+    if (count < *capacity)
+        return true;
+    size_t larger = kb_max(2 * count, 4);
+    void *old_items, *items = kb_alloc(arena, larger, item_size);
+    if (!items)
+        return false;
+    memcpy(&old_items, address_of_items, sizeof old_items);
+    if (count)
+        memcpy(items, old_items, count * item_size);
+    memcpy(address_of_items, &items, sizeof items);
+    *capacity = larger;
+    return true;
+}

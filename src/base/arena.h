@@ -1,0 +1,64 @@
+/*
+ * Memory that is freed all at once, and vectors that live in it.
+ *
+ * Failure is sticky: after one allocation has returned NULL, all do, and kb_arena_check() gives
+ * the error. So code that only stores pointers may allocate freely and check at the end.
+ */
+#ifndef KB_BASE_ARENA_H
+#define KB_BASE_ARENA_H
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+struct kb_arena {
+    struct kb_block *blocks;
+    char *next;
+    size_t left;
+    uint64_t total;
+    uint64_t limit; /* on `total`; 0 for none */
+    enum kbundle_code failure;
+};
+
+/* Declares an arena that is freed when its scope ends. */
+#define KB_ARENA(name) KB_CLEANUP(kb_arena_free) struct kb_arena name = {0}
+
+void kb_arena_free(struct kb_arena *arena);
+KB_MUST_CHECK kbundle_error *kb_arena_check(const struct kb_arena *arena);
+/* The error, for use after an allocation has returned NULL. */
+KB_NEW_ERROR kbundle_error *kb_arena_error(const struct kb_arena *arena);
+/* Tables whose rows all point at one long string can describe far more than they weigh. This
+ * stops such an input, of `size` bytes, long before it fills the memory. */
+void kb_arena_limit_for_input(struct kb_arena *arena, uint64_t size);
+
+/* Zeroed memory for `count` objects. */
+void *kb_alloc(struct kb_arena *arena, uint64_t count, size_t size);
+#define KB_NEW(arena, type, count) ((type *)kb_alloc(arena, count, sizeof(type)))
+
+/* A copy of `size` bytes, followed by a NUL. */
+char *kb_copy(struct kb_arena *arena, const void *data, size_t size);
+/* A buffer that has failed fails the arena. */
+char *kb_copy_buffer(struct kb_arena *arena, const struct kb_buffer *buffer);
+/* Passes NULL through. */
+char *kb_copy_string(struct kb_arena *arena, const char *text);
+KB_PRINTF(2, 3) char *kb_format(struct kb_arena *arena, const char *format, ...);
+KB_PRINTF(2, 0) char *kb_vformat(struct kb_arena *arena, const char *format, va_list arguments);
+
+#define KB_VECTOR(type)         \
+    struct {                    \
+        type *items;            \
+        size_t count, capacity; \
+    }
+
+typedef KB_VECTOR(const char *) kb_names;
+
+/* Appends a value, or fails the arena and gives false. Earlier elements may move. */
+#define KB_PUSH(arena, vector, ...)                                                          \
+    (kb_vector_reserve(arena, &(vector)->items, (vector)->count, &(vector)->capacity,        \
+                       sizeof *(vector)->items)                                              \
+         ? ((vector)->items[(vector)->count] = (__VA_ARGS__), (vector)->count++, (bool)true) \
+         : (bool)false)
+
+bool kb_vector_reserve(struct kb_arena *arena, void *address_of_items, size_t count,
+                       size_t *capacity, size_t item_size);
+
+#endif

@@ -1,0 +1,112 @@
+#include "base/buffer.h"
+
+#include <stdio.h>
+
+void kb_buffer_free(struct kb_buffer *buffer)
+{
+    free(buffer->data);
+    *buffer = (struct kb_buffer){0};
+}
+
+void kb_buffer_clear(struct kb_buffer *buffer)
+{
+    buffer->size = 0;
+    if (buffer->data)
+        buffer->data[0] = '\0';
+}
+
+const char *kb_buffer_text(const struct kb_buffer *buffer)
+{
+    return buffer->data ? buffer->data : "";
+}
+
+char *kb_buffer_extend(struct kb_buffer *buffer, size_t size)
+{
+    if (size >= SIZE_MAX / 2 - buffer->size)
+        buffer->failed = true;
+    if (buffer->failed)
+        return NULL;
+    size_t needed = buffer->size + size + 1;
+    if (!buffer->data || needed > buffer->capacity) {
+        size_t capacity = kb_max(needed, kb_max(2 * buffer->capacity, 128));
+        char *data = realloc(buffer->data, capacity);
+        if (!data) {
+            buffer->failed = true;
+            return NULL;
+        }
+        buffer->data = data;
+        buffer->capacity = capacity;
+    }
+    char *start = buffer->data + buffer->size;
+    buffer->size += size;
+    start[size] = '\0';
+    return start;
+}
+
+void kb_append(struct kb_buffer *buffer, const void *data, size_t size)
+{
+    char *start = kb_buffer_extend(buffer, size);
+    if (start && size)
+        memcpy(start, data, size);
+}
+
+void kb_append_zeros(struct kb_buffer *buffer, size_t count)
+{
+    char *start = kb_buffer_extend(buffer, count);
+    if (start)
+        memset(start, 0, count);
+}
+
+void kb_append_padding(struct kb_buffer *buffer, size_t alignment)
+{
+    kb_append_zeros(buffer, kb_align(buffer->size, alignment) - buffer->size);
+}
+
+void kb_append_le(struct kb_buffer *buffer, size_t size, uint64_t value)
+{
+    char *start = kb_buffer_extend(buffer, size);
+    if (start)
+        kb_store_le(start, size, value);
+}
+
+void kb_append_text(struct kb_buffer *buffer, const char *text)
+{
+    kb_append(buffer, text, strlen(text));
+}
+
+void kb_append_string(struct kb_buffer *buffer, const char *text)
+{
+    kb_append(buffer, text, strlen(text) + 1);
+}
+
+void kb_append_vformat(struct kb_buffer *buffer, const char *format, va_list arguments)
+{
+    va_list again;
+    va_copy(again, arguments);
+    int length = vsnprintf(NULL, 0, format, again);
+    va_end(again);
+    char *start = kb_buffer_extend(buffer, length < 0 ? SIZE_MAX : (size_t)length);
+    if (start)
+        vsnprintf(start, (size_t)length + 1, format, arguments);
+}
+
+void kb_append_format(struct kb_buffer *buffer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    kb_append_vformat(buffer, format, arguments);
+    va_end(arguments);
+}
+
+void kb_append_item(struct kb_buffer *list, const char *text)
+{
+    if (list->size)
+        kb_append_text(list, ", ");
+    kb_append_text(list, text);
+}
+
+void kb_patch_le(struct kb_buffer *buffer, size_t offset, size_t size, uint64_t value)
+{
+    if (kb_fits(offset, size, buffer->size))
+        kb_store_le(buffer->data + offset, size, value);
+}

@@ -1,0 +1,84 @@
+#include "base/map.h"
+
+struct kb_slot {
+    const void *key;
+    size_t size, value;
+};
+
+/* Seeded with the table's address, which varies from run to run, so that an input cannot bring
+ * a ready-made set of colliding names. */
+static uint64_t hash(const struct kb_map *map, const char *key, size_t size)
+{
+    uint64_t state = (uintptr_t)map->slots ^ size;
+    for (size_t i = 0; i < size; i += 8) {
+        state ^= size - i >= 8 ? kb_load_le(key + i, 8) : kb_load_le(key + i, size - i);
+        for (int round = 0; round < 2; round++) {
+            state *= UINT64_C(0x9e3779b97f4a7c15);
+            state ^= state >> 32;
+        }
+    }
+    return state;
+}
+
+static struct kb_slot *probe(const struct kb_map *map, const void *key, size_t size)
+{
+    for (uint64_t i = hash(map, key, size);; i++) {
+        struct kb_slot *slot = &map->slots[i & (map->capacity - 1)];
+        if (!slot->key || (slot->size == size && memcmp(slot->key, key, size) == 0))
+            return slot;
+    }
+}
+
+static bool grow(struct kb_arena *arena, struct kb_map *map)
+{
+    struct kb_map larger = {.count = map->count, .capacity = kb_max(2 * map->capacity, 4)};
+    larger.slots = KB_NEW(arena, struct kb_slot, larger.capacity);
+    if (!larger.slots)
+        return false;
+    for (size_t i = 0; i < map->capacity; i++) {
+        if (map->slots[i].key)
+            *probe(&larger, map->slots[i].key, map->slots[i].size) = map->slots[i];
+    }
+    *map = larger;
+    return true;
+}
+
+size_t kb_map_get(const struct kb_map *map, const void *key, size_t size)
+{
+    const struct kb_slot *slot = map->count ? probe(map, key, size) : NULL;
+    return slot && slot->key ? slot->value : KB_MISSING;
+}
+
+size_t kb_map_intern(struct kb_arena *arena, struct kb_map *map, const void *key, size_t size,
+                     size_t value)
+{
+    if (!key || (4 * map->count >= 3 * map->capacity && !grow(arena, map)))
+        return value;
+    struct kb_slot *slot = probe(map, key, size);
+    if (!slot->key) {
+        *slot = (struct kb_slot){key, size, value};
+        map->count++;
+    }
+    return slot->value;
+}
+
+size_t kb_map_find(const struct kb_map *map, const char *key)
+{
+    return key ? kb_map_get(map, key, strlen(key)) : KB_MISSING;
+}
+
+size_t kb_map_add(struct kb_arena *arena, struct kb_map *map, const char *key, size_t value)
+{
+    return kb_map_intern(arena, map, key, key ? strlen(key) : 0, value);
+}
+
+bool kb_set_has(const struct kb_map *set, const char *key)
+{
+    return kb_map_find(set, key) != KB_MISSING;
+}
+
+bool kb_set_add(struct kb_arena *arena, struct kb_map *set, const char *key)
+{
+    size_t next = set->count;
+    return kb_map_add(arena, set, key, next) == next;
+}

@@ -1,0 +1,46 @@
+/* Characters and numbers, the same in every locale. */
+#ifndef KB_BASE_TEXT_H
+#define KB_BASE_TEXT_H
+
+#include "base/buffer.h"
+
+static inline bool kb_is_digit(int c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static inline bool kb_is_space(int c)
+{
+    return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+/* A letter, digit or underscore of ASCII. */
+static inline bool kb_is_word(int c)
+{
+    return kb_is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
+static inline int kb_to_lower(int c)
+{
+    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+}
+
+bool kb_equal_ignoring_case(const char *a, const char *b);
+
+/* Decodes one character of a NUL-terminated string. Gives its length, or 0 if it is not UTF-8. */
+size_t kb_utf8_decode(const char *text, uint32_t *code_point);
+/* Whether a character acts on a terminal, or hides or reorders text, instead of being shown. */
+bool kb_is_control(uint32_t code_point);
+/* Appends text with controls and stray bytes written as \xNN. */
+void kb_append_printable(struct kb_buffer *buffer, const char *text);
+
+void kb_append_hex(struct kb_buffer *buffer, const void *data, size_t size);
+/* 0 to 15, or -1. */
+int kb_hex_digit(int c);
+
+/* Reads decimal digits and gives what follows them; NULL if there are none, or on overflow. */
+const char *kb_scan_decimal(const char *text, uint64_t *value);
+/* The same for a string that holds nothing else, and a value of at most `maximum`. */
+bool kb_parse_decimal(const char *text, uint64_t maximum, uint64_t *value);
+
+#endif
