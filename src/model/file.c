@@ -1,0 +1,67 @@
+#include "model/file.h"
+
+size_t kb_bundle_end(const kbundle_image *const *images, size_t count, size_t first)
+{
+    size_t end = first;
+    while (end < count && images[end]->bundle == images[first]->bundle)
+        end++;
+    return end;
+}
+
+kbundle_error *kb_check_one_file(const kbundle_image *const *images, size_t count)
+{
+    bool is_sound = count != 0;
+    for (size_t i = 1; i < count; i++)
+        is_sound &= images[i]->file == images[0]->file && images[i]->index > images[i - 1]->index;
+    return is_sound
+               ? NULL
+               : kb_error(KBUNDLE_ERROR_INVALID, "expected images of one file, in index order");
+}
+
+void kbundle_close(kbundle_file *file)
+{
+    if (!file)
+        return;
+    for (size_t i = 0; i < file->images.count; i++)
+        kbundle_image_release(file->images.items[i]);
+    for (size_t i = 0; i < file->problems.count; i++)
+        kbundle_error_free(file->problems.items[i]);
+    pthread_mutex_destroy(&file->views_lock);
+    kb_pool_free(&file->pool);
+    free(file);
+}
+
+const char *kbundle_file_name(const kbundle_file *file)
+{
+    return file->range.source->name;
+}
+
+uint64_t kbundle_file_size(const kbundle_file *file)
+{
+    return file->range.size;
+}
+
+size_t kbundle_file_bundle_count(const kbundle_file *file)
+{
+    return file->bundle_count;
+}
+
+size_t kbundle_file_image_count(const kbundle_file *file)
+{
+    return file->images.count;
+}
+
+size_t kbundle_file_problem_count(const kbundle_file *file)
+{
+    return file->problems.count;
+}
+
+const kbundle_image *kbundle_file_image(const kbundle_file *file, size_t index)
+{
+    return index < file->images.count ? file->images.items[index] : NULL;
+}
+
+const kbundle_error *kbundle_file_problem(const kbundle_file *file, size_t index)
+{
+    return index < file->problems.count ? file->problems.items[index] : NULL;
+}

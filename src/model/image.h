@@ -1,0 +1,51 @@
+/* The model in the middle: every reader fills in images, and every writer takes them. */
+#ifndef KB_MODEL_IMAGE_H
+#define KB_MODEL_IMAGE_H
+
+#include "io/hash.h"
+#include "model/properties.h"
+
+/* The version of the record that SYCL runtimes read, and that new images get. */
+#define KB_RECORD_VERSION 2
+
+/* Bytes, with the SHA-256 that the container stores for them, if any. */
+struct kb_content {
+    struct kb_range bytes;
+    const struct kb_digest *digest;
+};
+
+struct kbundle_image {
+    kbundle_file *file; /* NULL while it is being built */
+    size_t index, bundle;
+    enum kbundle_container container;
+    const char *location, *id;
+    const char *member; /* the archive member that it is in, if any */
+
+    unsigned version;
+    enum kbundle_kind kind;
+    enum kbundle_format format;
+    const char *triple, *target;
+    const char *compile_options, *link_options; /* NULL is the same as empty */
+    kb_names entries;
+    struct kb_properties properties;
+    struct kb_content payload, manifest;
+    const kbundle_value *compilation, *coherence; /* read from their property sets */
+
+    uint64_t stored_size;
+    bool has_entry_table;         /* so that an empty one means "none", not "not recorded" */
+    bool is_opaque;               /* the payload is in an encoding that only its vendor reads */
+    bool may_be_anything;         /* the container is also used for source text and the like */
+    bool cannot_run;              /* it is unlinked, in a file that will not be linked again */
+    struct kb_image_views *views; /* what kbundle_image_data() has handed out */
+};
+
+/* Checks the stored digest, if there is one. */
+KB_MUST_CHECK kbundle_error *kb_content_check(const struct kb_content *content, const char *what);
+/* The same, and gives the digest. */
+KB_MUST_CHECK kbundle_error *kb_content_sha256(const struct kb_content *content, const char *what,
+                                               struct kb_digest *digest);
+
+/* Gives an error the file, location and number of an image. */
+KB_MUST_CHECK kbundle_error *kb_error_in_image(kbundle_error *error, const kbundle_image *image);
+
+#endif

@@ -1,0 +1,122 @@
+/* An image's bytes, which leave the library only after their hashes have been checked. */
+#include "io/plan.h"
+#include "model/file.h"
+
+struct kb_image_views {
+    struct kb_view payload, manifest;
+};
+
+kbundle_error *kb_content_sha256(const struct kb_content *content, const char *what,
+                                 struct kb_digest *digest)
+{
+    KB_TRY(kb_range_sha256(content->bytes, digest));
+    return content->digest ? kb_digest_check(digest, content->digest, content->bytes, what) : NULL;
+}
+
+kbundle_error *kb_content_check(const struct kb_content *content, const char *what)
+{
+    return content->digest ? kb_range_check(content->bytes, content->digest, what) : NULL;
+}
+
+kbundle_error *kb_error_in_image(kbundle_error *error, const kbundle_image *image)
+{
+    if (!error)
+        return NULL;
+    KB_BUFFER(place);
+    kb_append_format(&place, "%s%simage %zu (%s)", image->location, *image->location ? ": " : "",
+                     image->index, image->target);
+    return kb_error_in(error, kbundle_file_name(image->file), kb_buffer_text(&place));
+}
+
+static kbundle_error *open_checked(struct kb_view *view, const struct kb_content *content,
+                                   const char *what)
+{
+    KB_HOLD(held, content->bytes);
+    KB_TRY(kb_content_check(content, what));
+    kbundle_error *error = kb_view_open(view, content->bytes);
+    if (error)
+        kb_view_close(view);
+    return error;
+}
+
+/* Gives the view that the image already has; else hands it `offer`, if that is open. */
+static const char *keep_view(const kbundle_image *image, bool of_manifest, struct kb_view *offer)
+{
+    kbundle_file *file = image->file;
+    kbundle_image *own = file->images.items[image->index];
+    const char *data = NULL;
+    pthread_mutex_lock(&file->views_lock);
+    if (!own->views)
+        own->views = calloc(1, sizeof *own->views);
+    if (own->views) {
+        struct kb_view *view = of_manifest ? &own->views->manifest : &own->views->payload;
+        if (!view->data) {
+            *view = *offer;
+            *offer = (struct kb_view){0};
+        }
+        data = view->data;
+    }
+    pthread_mutex_unlock(&file->views_lock);
+    return data;
+}
+
+static kbundle_error *get_bytes(const kbundle_image *image, bool of_manifest, const void **data,
+                                size_t *size)
+{
+    const struct kb_content *content = of_manifest ? &image->manifest : &image->payload;
+    KB_CLEANUP(kb_view_close) struct kb_view view = {0};
+    *size = 0;
+    *data = keep_view(image, of_manifest, &view);
+    if (!*data) {
+        /* Outside the lock, so that threads can decode different images at once. */
+        const char *what = of_manifest ? "the manifest" : "the payload";
+        KB_TRY(kb_error_in_image(open_checked(&view, content, what), image));
+        *data = keep_view(image, of_manifest, &view);
+    }
+    if (!*data)
+        return kb_out_of_memory();
+    *size = content->bytes.size;
+    return NULL;
+}
+
+kbundle_error *kbundle_image_data(const kbundle_image *image, const void **data, size_t *size)
+{
+    return get_bytes(image, false, data, size);
+}
+
+kbundle_error *kbundle_image_manifest(const kbundle_image *image, const void **data, size_t *size)
+{
+    return get_bytes(image, true, data, size);
+}
+
+void kbundle_image_release(const kbundle_image *image)
+{
+    if (!image)
+        return;
+    kbundle_file *file = image->file;
+    pthread_mutex_lock(&file->views_lock);
+    struct kb_image_views *views = image->views;
+    file->images.items[image->index]->views = NULL;
+    pthread_mutex_unlock(&file->views_lock);
+    if (views) {
+        kb_view_close(&views->payload);
+        kb_view_close(&views->manifest);
+        free(views);
+    }
+}
+
+kbundle_error *kbundle_image_sha256(const kbundle_image *image, uint8_t digest[KBUNDLE_SHA256_SIZE])
+{
+    struct kb_digest found;
+    KB_TRY(kb_error_in_image(kb_content_sha256(&image->payload, "the payload", &found), image));
+    memcpy(digest, found.bytes, sizeof found.bytes);
+    return NULL;
+}
+
+kbundle_error *kbundle_image_write(const kbundle_image *image, int fd)
+{
+    KB_CLEANUP(kb_release) struct kb_source *held = NULL;
+    KB_TRY(kb_error_in_image(kb_hold(image->payload.bytes, &held), image));
+    KB_TRY(kb_error_in_image(kb_content_check(&image->payload, "the payload"), image));
+    return kb_range_write(image->payload.bytes, fd, "output");
+}

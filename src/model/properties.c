@@ -1,0 +1,55 @@
+#include "model/properties.h"
+
+struct kb_property_set *kb_properties_open(struct kb_arena *arena, struct kb_properties *properties,
+                                           const char *name)
+{
+    size_t index = kb_map_add(arena, &properties->by_name, name, properties->sets.count);
+    if (index == properties->sets.count)
+        KB_PUSH(arena, &properties->sets, (struct kb_property_set){.name = name});
+    return arena->failure ? NULL : &properties->sets.items[index];
+}
+
+void kb_property_put(struct kb_arena *arena, struct kb_property_set *set,
+                     struct kbundle_property property)
+{
+    if (!set)
+        return;
+    size_t index = kb_map_add(arena, &set->by_name, property.name, set->properties.count);
+    if (index < set->properties.count)
+        set->properties.items[index] = property;
+    else
+        KB_PUSH(arena, &set->properties, property);
+}
+
+void kb_properties_merge(struct kb_arena *arena, struct kb_properties *to,
+                         const struct kb_properties *from)
+{
+    for (size_t i = 0; i < from->sets.count; i++) {
+        const struct kb_property_set *source = &from->sets.items[i];
+        struct kb_property_set *set = kb_properties_open(arena, to, source->name);
+        for (size_t j = 0; j < source->properties.count; j++)
+            kb_property_put(arena, set, source->properties.items[j]);
+    }
+}
+
+const struct kb_property_set *kb_properties_set(const struct kb_properties *properties,
+                                                const char *name)
+{
+    size_t index = kb_map_find(&properties->by_name, name);
+    return index < properties->sets.count ? &properties->sets.items[index] : NULL;
+}
+
+const struct kbundle_property *kb_properties_find(const struct kb_properties *properties,
+                                                  const char *set, const char *name)
+{
+    const struct kb_property_set *found = kb_properties_set(properties, set);
+    size_t index = found ? kb_map_find(&found->by_name, name) : KB_MISSING;
+    return found && index < found->properties.count ? &found->properties.items[index] : NULL;
+}
+
+const char *kb_properties_text(const struct kb_properties *properties, const char *set,
+                               const char *name)
+{
+    const struct kbundle_property *property = kb_properties_find(properties, set, name);
+    return property ? property->data : NULL;
+}

@@ -1,0 +1,58 @@
+/* An image's property sets. Failure is the arena's, and sticky. Names and data are not copied. */
+#ifndef KB_MODEL_PROPERTIES_H
+#define KB_MODEL_PROPERTIES_H
+
+#include "base/map.h"
+
+/* Sets whose names start so are the writers' own. */
+#define KB_RESERVED_SETS "kbundle/"
+
+struct kb_property_set {
+    const char *name;
+    KB_VECTOR(struct kbundle_property) properties;
+    struct kb_map by_name;
+};
+
+struct kb_properties {
+    KB_VECTOR(struct kb_property_set) sets;
+    struct kb_map by_name;
+};
+
+/* Finds or adds a set. The pointer lasts until the next set is added. */
+struct kb_property_set *kb_properties_open(struct kb_arena *arena, struct kb_properties *properties,
+                                           const char *name);
+/* Adds a property, or replaces the one of that name. `set` may be NULL, from a failed arena. */
+void kb_property_put(struct kb_arena *arena, struct kb_property_set *set,
+                     struct kbundle_property property);
+/* Adds all of `from` to `to`, which shares no table with it afterwards. */
+void kb_properties_merge(struct kb_arena *arena, struct kb_properties *to,
+                         const struct kb_properties *from);
+
+const struct kb_property_set *kb_properties_set(const struct kb_properties *properties,
+                                                const char *name);
+const struct kbundle_property *kb_properties_find(const struct kb_properties *properties,
+                                                  const char *set, const char *name);
+
+static inline struct kbundle_property kb_uint32_property(const char *name, uint32_t number)
+{
+    return (struct kbundle_property){name, KBUNDLE_PROPERTY_UINT32, .number = number};
+}
+
+static inline struct kbundle_property kb_bytes_property(const char *name, const char *data,
+                                                        uint64_t bits)
+{
+    return (struct kbundle_property){name, KBUNDLE_PROPERTY_BYTES, .data = data,
+                                     .size = kb_bytes_for_bits(bits), .bits = bits};
+}
+
+static inline struct kbundle_property kb_string_property(const char *name, const char *text)
+{
+    return (struct kbundle_property){name, KBUNDLE_PROPERTY_STRING, .data = text,
+                                     .size = text ? strlen(text) : 0};
+}
+
+/* The text in a string or byte array; NULL for a number, or if there is no such property. */
+const char *kb_properties_text(const struct kb_properties *properties, const char *set,
+                               const char *name);
+
+#endif

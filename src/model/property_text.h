@@ -1,0 +1,12 @@
+/* DPC++'s text form of property sets: .prop files, and the metadata inside SYCLBIN files. */
+#ifndef KB_MODEL_PROPERTY_TEXT_H
+#define KB_MODEL_PROPERTY_TEXT_H
+
+#include "io/text_file.h"
+#include "model/properties.h"
+
+/* Adds to `properties`, whose names then point into the text. */
+KB_MUST_CHECK kbundle_error *kb_properties_parse(struct kb_text *text, struct kb_arena *arena,
+                                                 struct kb_properties *properties);
+
+#endif
