@@ -1,0 +1,209 @@
+/*
+ * A cubin is an ELF file with its SM number in e_flags. Kernels are function symbols with a mark
+ * in st_other. Their attributes are records in .nv.info, by symbol index, and in .nv.info.NAME.
+ */
+#include "io/cursor.h"
+#include "payload/elf_code.h"
+
+enum {
+    NEW_ABI_VERSION = 8,
+    OLD_ABI_SUFFIX_A = 0x800,
+    NEW_ABI_SUFFIX_A = 0x8,
+    SYMBOL_IS_KERNEL = 0x10,
+    FORMAT_WITH_DATA = 4,
+    COMPAT_SUFFIX_A = 0x09,
+    INFO_MAX_BLOCK_SIZE = 0x05,
+    INFO_REQUIRED_BLOCK_SIZE = 0x10,
+    INFO_MIN_STACK_SIZE = 0x12,
+    INFO_PARAMETER = 0x17,
+    INFO_PARAMETER_BYTES = 0x19,
+    INFO_REGISTERS = 0x2f,
+    NOTE_TOOLKIT = 2000,
+};
+
+/* A short value is words[0]. Longer data is cut to three words. */
+struct attribute {
+    uint8_t name;
+    uint64_t words[3];
+};
+
+typedef KB_VECTOR(struct attribute) attributes;
+
+struct reader {
+    kbundle_payload *payload;
+    struct kb_elf elf;
+    struct kb_map sections_by_name;
+};
+
+static const struct kb_section *section_of(struct reader *reader, const char *prefix,
+                                           const char *kernel)
+{
+    const char *name = kb_format(&reader->elf.arena, "%s%s", prefix, kernel);
+    size_t index = kb_map_find(&reader->sections_by_name, name);
+    return index == KB_MISSING ? NULL : &reader->elf.sections[index];
+}
+
+static kbundle_error *read_attributes(struct reader *reader, const struct kb_section *section,
+                                      attributes *list)
+{
+    *list = (attributes){0};
+    if (!section)
+        return NULL;
+    struct kb_cursor cursor;
+    kb_cursor_init(&cursor, section->bytes);
+    while (kb_left(&cursor)) {
+        uint8_t format = kb_u8(&cursor);
+        struct attribute attribute = {.name = kb_u8(&cursor)};
+        attribute.words[0] = kb_u16(&cursor);
+        if (format == FORMAT_WITH_DATA) {
+            uint64_t outer_limit = kb_enter(&cursor, attribute.words[0]);
+            for (size_t i = 0; i < KB_COUNT(attribute.words); i++)
+                attribute.words[i] = kb_left(&cursor) >= 4 ? kb_u32(&cursor) : 0;
+            kb_leave(&cursor, outer_limit);
+        }
+        KB_PUSH(&reader->elf.arena, list, attribute);
+    }
+    return kb_cursor_check(&cursor, "an attribute of the cubin");
+}
+
+static kbundle_error *read_target(struct reader *reader)
+{
+    const GElf_Ehdr *header = &reader->elf.header;
+    bool is_new = header->e_ident[EI_ABIVERSION] >= NEW_ABI_VERSION;
+    bool has_suffix = header->e_flags & (is_new ? NEW_ABI_SUFFIX_A : OLD_ABI_SUFFIX_A);
+    attributes compat;
+    KB_TRY(read_attributes(reader, section_of(reader, ".nv.compat", ""), &compat));
+    for (size_t i = 0; i < compat.count; i++)
+        has_suffix |= compat.items[i].name == COMPAT_SUFFIX_A && compat.items[i].words[0] == 1;
+    kbundle_payload *payload = reader->payload;
+    payload->triple = "nvptx64-nvidia-cuda";
+    payload->target = kb_format(&payload->arena, "sm_%" PRIu32 "%s",
+                                header->e_flags >> (is_new ? 8 : 0) & 0xff, has_suffix ? "a" : "");
+    payload->is_unlinked = header->e_type == ET_REL;
+    kb_put_unsigned(payload->details, "abi_version", header->e_ident[EI_ABIVERSION]);
+    kb_put_boolean(payload->details, "relocatable", payload->is_unlinked);
+    return NULL;
+}
+
+/* Six words, of which the last four point to the tool's name, version, build and options. */
+static kbundle_error *read_toolkit_note(struct reader *reader)
+{
+    const struct kb_section *section = section_of(reader, ".note.nv.tkinfo", "");
+    if (!section)
+        return NULL;
+    struct kb_cursor cursor;
+    kb_cursor_init(&cursor, section->bytes);
+    uint64_t owner_size = kb_u32(&cursor);
+    kb_skip(&cursor, 4);
+    if (kb_u32(&cursor) != NOTE_TOOLKIT)
+        return NULL;
+    uint64_t words = 12 + kb_align(owner_size, 4);
+    const char *strings[4];
+    for (size_t i = 0; i < KB_COUNT(strings); i++) {
+        kb_seek(&cursor, words + 8 + 4 * i);
+        kb_seek(&cursor, words + 24 + kb_u32(&cursor));
+        strings[i] = kb_read_string(&cursor, &reader->payload->arena);
+    }
+    /* The layout is not published, so a note that does not fit it is not damage. */
+    if (cursor.failed)
+        return cursor.io_failure ? kb_cursor_check(&cursor, "a note") : NULL;
+    kbundle_value *details = reader->payload->details;
+    if (!kbundle_value_get(details, "producer"))
+        kb_put_string(details, "producer",
+                      kb_format(&reader->payload->arena, "%s, %s", strings[0], strings[1]));
+    kb_put_string(details, "options", strings[3]);
+    return NULL;
+}
+
+static void put_arguments(kbundle_value *kernel, const attributes *list)
+{
+    kbundle_value *arguments = kb_put_list(kernel, "args");
+    for (size_t i = list->count; i--;) { /* they are stored last first */
+        if (list->items[i].name != INFO_PARAMETER)
+            continue;
+        kbundle_value *argument = kb_put_map(arguments, NULL);
+        kb_put_unsigned(argument, "offset", list->items[i].words[1] >> 16);
+        kb_put_unsigned(argument, "size", list->items[i].words[2] >> 18);
+    }
+}
+
+static void put_new(kbundle_value *kernel, const char *key, uint64_t number)
+{
+    if (!kbundle_value_get(kernel, key))
+        kb_put_unsigned(kernel, key, number);
+}
+
+static kbundle_error *describe_kernel(struct reader *reader, const struct kb_elf_symbol *symbol,
+                                      kbundle_value *kernel)
+{
+    const struct kb_section *shared = section_of(reader, ".nv.shared.", symbol->name);
+    kb_elf_code_put_extent(&reader->elf, symbol, 0, kernel);
+    kb_put_unsigned(kernel, "group_segment_fixed_size", shared ? shared->header.sh_size : 0);
+    attributes list;
+    KB_TRY(read_attributes(reader, section_of(reader, ".nv.info.", symbol->name), &list));
+    for (size_t i = 0; i < list.count; i++) {
+        const struct attribute *attribute = &list.items[i];
+        const uint64_t *words = attribute->words;
+        if (attribute->name == INFO_PARAMETER_BYTES)
+            put_new(kernel, "kernarg_segment_size", words[0]);
+        else if (attribute->name == INFO_MAX_BLOCK_SIZE)
+            put_new(kernel, "max_flat_workgroup_size", words[0] * words[1] * words[2]);
+        else if (attribute->name == INFO_REQUIRED_BLOCK_SIZE && !kbundle_value_get(kernel, "attrs"))
+            kb_put_triplet(kb_put_map(kernel, "attrs"), "reqd_workgroup_size", words);
+    }
+    put_new(kernel, "kernarg_segment_size", 0);
+    if (kb_wants_arguments(reader->payload))
+        put_arguments(kernel, &list);
+    return NULL;
+}
+
+static kbundle_error *read_kernels(struct reader *reader)
+{
+    struct kb_elf *elf = &reader->elf;
+    kbundle_payload *payload = reader->payload;
+    struct kb_elf_symbol *symbols;
+    size_t count;
+    KB_TRY(kb_elf_symbols(elf, kb_elf_section_of_type(elf, SHT_SYMTAB), &symbols, &count));
+    kbundle_value **kernels = KB_NEW(&elf->arena, kbundle_value *, count);
+    if (!kernels)
+        return kb_arena_error(&elf->arena);
+    for (size_t i = 0; i < count; i++) {
+        if (symbols[i].type == STT_FUNC && symbols[i].is_defined &&
+            (symbols[i].other & SYMBOL_IS_KERNEL))
+            kernels[i] = kb_add_kernel(payload, kb_copy_string(&payload->arena, symbols[i].name));
+        if (kernels[i])
+            KB_TRY(describe_kernel(reader, &symbols[i], kernels[i]));
+    }
+    attributes list;
+    KB_TRY(read_attributes(reader, section_of(reader, ".nv.info", ""), &list));
+    for (size_t i = 0; i < list.count; i++) {
+        const uint64_t *words = list.items[i].words;
+        kbundle_value *kernel = words[0] < count ? kernels[words[0]] : NULL;
+        if (list.items[i].name == INFO_REGISTERS)
+            put_new(kernel, "vgpr_count", words[1]);
+        else if (list.items[i].name == INFO_MIN_STACK_SIZE && words[1] != UINT32_MAX)
+            put_new(kernel, "private_segment_fixed_size", words[1]);
+    }
+    for (size_t i = 0; i < count; i++)
+        kb_elf_code_add_symbol(payload, &symbols[i]);
+    payload->names_are_known = true;
+    return NULL;
+}
+
+static void reader_free(struct reader *reader)
+{
+    kb_elf_close(&reader->elf);
+}
+
+kbundle_error *kb_read_cubin(kbundle_payload *payload, struct kb_range range)
+{
+    KB_CLEANUP(reader_free) struct reader reader = {.payload = payload};
+    KB_TRY(kb_elf_code_open(&reader.elf, range, payload));
+    for (size_t i = 0; i < reader.elf.section_count; i++)
+        kb_map_add(&reader.elf.arena, &reader.sections_by_name, reader.elf.sections[i].name, i);
+    KB_TRY(read_target(&reader));
+    KB_TRY(read_toolkit_note(&reader));
+    if (kb_elf_is_64_lsb(&reader.elf))
+        KB_TRY(read_kernels(&reader));
+    return kb_arena_check(&reader.elf.arena);
+}

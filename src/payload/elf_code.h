@@ -1,0 +1,17 @@
+/* What the readers of ELF payloads share. */
+#ifndef KB_PAYLOAD_ELF_CODE_H
+#define KB_PAYLOAD_ELF_CODE_H
+
+#include "io/elf_reader.h"
+#include "payload/payload.h"
+
+/* Opens the payload, checks its segments, and notes what its sections are for. */
+KB_MUST_CHECK kbundle_error *kb_elf_code_open(struct kb_elf *elf, struct kb_range range,
+                                              kbundle_payload *payload);
+/* Gives the kernel the size and place of a function's code, which starts `skipped` bytes in. */
+void kb_elf_code_put_extent(const struct kb_elf *elf, const struct kb_elf_symbol *function,
+                            uint64_t skipped, kbundle_value *kernel);
+/* Adds a symbol unless it is local. Its name is copied. */
+void kb_elf_code_add_symbol(kbundle_payload *payload, const struct kb_elf_symbol *symbol);
+
+#endif

@@ -1,0 +1,119 @@
+#include "payload/label.h"
+
+#include "model/target.h"
+
+/* Gives whether the payload is known well enough for the other checks. */
+static bool check_format(const kbundle_image *image, const kbundle_payload *payload,
+                         struct kb_findings *findings)
+{
+    bool is_known = payload->format != KBUNDLE_FORMAT_UNKNOWN;
+    /* Not all machine code has a magic number. */
+    bool is_excused = image->format == KBUNDLE_FORMAT_UNKNOWN ||
+                      (image->format == KBUNDLE_FORMAT_NATIVE && !is_known);
+    if (image->format != KBUNDLE_FORMAT_UNSTATED && image->format != payload->format && !is_excused)
+        kb_find_fault(findings, KB_RULE_FORMAT_MISMATCH, KBUNDLE_SEVERITY_ERROR, image,
+                      "labelled %s, but the payload is %s", kbundle_format_name(image->format),
+                      is_known ? kbundle_format_name(payload->format) : "of no known format");
+    else if (!is_known && !image->may_be_anything && image->format != KBUNDLE_FORMAT_NATIVE)
+        kb_find_fault(findings, KB_RULE_PAYLOAD,
+                      image->payload.bytes.size ? KBUNDLE_SEVERITY_ERROR : KBUNDLE_SEVERITY_WARNING,
+                      image, "the payload is %s",
+                      image->payload.bytes.size ? "not device code of any known format" : "empty");
+    return is_known;
+}
+
+static bool setting_agrees(enum kb_setting label, enum kb_setting code,
+                           const kbundle_payload *payload)
+{
+    return label == code || (code == KB_ANY && (label == KB_ON ? payload->unstated_may_be_on
+                                                               : payload->unstated_may_be_off));
+}
+
+static bool processor_agrees(struct kb_target label, struct kb_target code,
+                             const kbundle_payload *payload)
+{
+    if (!label.processor[0] || !code.processor[0])
+        return true;
+    /* A cubin has no mark for the suffix f. */
+    if (label.family == KB_FAMILY_NVPTX)
+        return label.sm == code.sm &&
+               (label.sm_suffix == code.sm_suffix || (label.sm_suffix == 'f' && !code.sm_suffix));
+    return kb_equal(label.processor, code.processor) &&
+           setting_agrees(label.xnack, code.xnack, payload) &&
+           setting_agrees(label.sramecc, code.sramecc, payload);
+}
+
+static bool agrees(const kbundle_image *image, struct kb_target label, struct kb_target code,
+                   const kbundle_payload *payload)
+{
+    /* Not every translator marks SPIR-V that is meant for AMD's runtime. */
+    if (label.family == KB_FAMILY_AMDGCNSPIRV && code.family == KB_FAMILY_SPIR64)
+        return payload->format == KBUNDLE_FORMAT_SPIRV;
+    if (label.family != code.family)
+        return false;
+    if (label.family != KB_FAMILY_SPIR64)
+        return processor_agrees(label, code, payload);
+    /* Code on its way to an ahead-of-time compiler already bears that target's name. Once it is
+     * wrapped, the name makes the runtime take it for machine code. */
+    bool is_intermediate = image->container == KBUNDLE_CONTAINER_OFFLOAD_BUNDLE ||
+                           image->container == KBUNDLE_CONTAINER_OFFLOAD_BINARY;
+    return payload->format == KBUNDLE_FORMAT_BITCODE || label.ahead_of_time == code.ahead_of_time ||
+           (payload->format == KBUNDLE_FORMAT_SPIRV && is_intermediate);
+}
+
+static void check_target(const kbundle_image *image, const kbundle_payload *payload,
+                         struct kb_findings *findings)
+{
+    struct kb_target code = kb_label_parse(payload->triple, payload->target);
+    struct kb_target triple = kb_triple_parse(image->triple), target;
+    const char *problem = kb_target_parse(image->target, &target);
+    if (problem) {
+        kb_find_fault(findings, KB_RULE_TARGET_MISMATCH, KBUNDLE_SEVERITY_ERROR, image,
+                      "'%s' is no target: %s", image->target, problem);
+        return;
+    }
+    /* Intel's processors, such as pvc, are known by their triple alone. */
+    if (target.family == KB_FAMILY_OTHER && triple.ahead_of_time)
+        target = triple;
+    const char *wrong = !agrees(image, target, code, payload)                    ? image->target
+                        : image->triple && !agrees(image, triple, code, payload) ? image->triple
+                                                                                 : NULL;
+    if (wrong)
+        kb_find_fault(findings, KB_RULE_TARGET_MISMATCH, KBUNDLE_SEVERITY_ERROR, image,
+                      "labelled %s, but the payload is %s for %s", wrong,
+                      kbundle_format_name(payload->format),
+                      payload->target ? payload->target : "a host");
+}
+
+static void check_entries(const kbundle_image *image, const kbundle_payload *payload,
+                          struct kb_findings *findings)
+{
+    KB_ARENA(scratch);
+    struct kb_map exports = {0};
+    for (size_t i = 0; image->entries.count && i < payload->symbols.count; i++) {
+        if (payload->symbols.items[i].flags & KBUNDLE_SYMBOL_DEFINED)
+            kb_set_add(&scratch, &exports, payload->symbols.items[i].name);
+    }
+    if (scratch.failure)
+        findings->arena.failure = scratch.failure;
+    for (size_t i = 0; i < image->entries.count; i++) {
+        const char *entry = image->entries.items[i];
+        if (!kb_set_has(&payload->kernel_names, entry) && !kb_set_has(&exports, entry))
+            kb_find_fault(findings, KB_RULE_ENTRY_MISSING, KBUNDLE_SEVERITY_ERROR, image,
+                          "the entry '%s' is neither a kernel nor an export of the payload", entry);
+    }
+    if (image->container == KBUNDLE_CONTAINER_SYCL_OBJECT && image->entries.count == 0 &&
+        payload->kernel_names.count)
+        kb_find_fault(findings, KB_RULE_NO_ENTRIES, KBUNDLE_SEVERITY_WARNING, image,
+                      "the image has no entries, so the SYCL runtime finds none of its kernels");
+}
+
+void kb_check_label(const kbundle_image *image, const kbundle_payload *payload,
+                    struct kb_findings *findings)
+{
+    if (!check_format(image, payload, findings))
+        return;
+    check_target(image, payload, findings);
+    if (payload->names_are_known)
+        check_entries(image, payload, findings);
+}

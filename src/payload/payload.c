@@ -1,0 +1,204 @@
+#include "payload/payload.h"
+
+#include "io/archive.h"
+#include "io/elf_reader.h"
+
+static unsigned elf_machine(const struct kb_head *head)
+{
+    bool is_lsb_elf = KB_HEAD_IS(head, KB_ELF_MAGIC) && head->bytes[EI_DATA] == ELFDATA2LSB;
+    return is_lsb_elf ? (unsigned)kb_load_le(head->bytes + offsetof(Elf64_Ehdr, e_machine), 2) : 0;
+}
+
+bool kb_is_device_elf(const struct kb_head *head)
+{
+    return elf_machine(head) == EM_AMDGPU || elf_machine(head) == EM_CUDA || kb_is_intel_elf(head);
+}
+
+struct reader {
+    enum kbundle_format format;
+    kb_payload_reader *read;
+};
+
+static kbundle_error *find_reader(struct kb_range range, struct reader *reader)
+{
+    struct kb_head head;
+    KB_TRY(kb_range_head(range, &head));
+    *reader = (struct reader){KBUNDLE_FORMAT_UNKNOWN, NULL};
+    bool matches;
+    if (KB_HEAD_IS(&head, "\x03\x02\x23\x07") || KB_HEAD_IS(&head, "\x07\x23\x02\x03")) {
+        *reader = (struct reader){KBUNDLE_FORMAT_SPIRV, kb_read_spirv};
+    } else if (KB_HEAD_IS(&head, "BC\xc0\xde") || KB_HEAD_IS(&head, "\xde\xc0\x17\x0b")) {
+        *reader = (struct reader){KBUNDLE_FORMAT_BITCODE, kb_read_bitcode};
+    } else if (elf_machine(&head) == EM_AMDGPU) {
+        *reader = (struct reader){KBUNDLE_FORMAT_AMDGPU, kb_read_amdgpu};
+    } else if (elf_machine(&head) == EM_CUDA) {
+        *reader = (struct reader){KBUNDLE_FORMAT_CUBIN, kb_read_cubin};
+    } else if (KB_HEAD_IS(&head, KB_ELF_MAGIC)) {
+        *reader = (struct reader){KBUNDLE_FORMAT_NATIVE, kb_read_native_elf};
+    } else if (KB_HEAD_IS(&head, KB_ARCHIVE_MAGIC)) {
+        KB_TRY(kb_is_intel_archive(range, &matches));
+        if (matches)
+            *reader = (struct reader){KBUNDLE_FORMAT_NATIVE, kb_read_intel_archive};
+    } else {
+        KB_TRY(kb_is_ptx(range, &matches));
+        if (matches)
+            *reader = (struct reader){KBUNDLE_FORMAT_PTX, kb_read_ptx};
+    }
+    return NULL;
+}
+
+kbundle_error *kb_payload_identify(struct kb_range range, enum kbundle_format *format)
+{
+    KB_HOLD(held, range);
+    struct reader reader;
+    KB_TRY(find_reader(range, &reader));
+    *format = reader.format;
+    return NULL;
+}
+
+kbundle_error *kb_payload_read(struct kb_range range, unsigned flags, kbundle_payload **payload)
+{
+    *payload = NULL;
+    KB_HOLD(held, range);
+    struct reader reader;
+    KB_TRY(find_reader(range, &reader));
+    KB_PAYLOAD(result);
+    result = calloc(1, sizeof *result);
+    if (!result)
+        return kb_out_of_memory();
+    kb_arena_limit_for_input(&result->arena, range.size);
+    result->flags = flags;
+    result->format = reader.format;
+    result->kernels = kb_value_new(&result->arena, KBUNDLE_VALUE_LIST);
+    result->details = kb_value_new(&result->arena, KBUNDLE_VALUE_MAP);
+    kbundle_error *error = reader.read ? reader.read(result, range) : NULL;
+    /* What a reader concluded after its memory ran out is not to be believed. */
+    if (result->arena.failure) {
+        kbundle_error_free(error);
+        error = kb_error_place(kb_arena_error(&result->arena), range, 0);
+    }
+    KB_TRY(error);
+    *payload = result;
+    result = NULL;
+    return NULL;
+}
+
+kbundle_value *kb_add_kernel(kbundle_payload *payload, const char *name)
+{
+    if (!kb_set_add(&payload->arena, &payload->kernel_names, name))
+        return NULL;
+    kbundle_value *kernel = kb_put_map(payload->kernels, NULL);
+    kb_put_string(kernel, "name", name);
+    return kernel;
+}
+
+static bool is_builtin(const char *name)
+{
+    static const char *const prefixes[] = {"__spirv_", "llvm.", "spirv.llvm_", "__devicelib_"};
+    /* The same names occur mangled, as in _Z20__spirv_SpecConstantii. */
+    const char *mangled = kb_after(name, "_Z");
+    if (mangled)
+        name = mangled + strspn(mangled, "0123456789");
+    for (size_t i = 0; i < KB_COUNT(prefixes); i++) {
+        if (kb_after(name, prefixes[i]))
+            return true;
+    }
+    return false;
+}
+
+void kb_add_symbol(kbundle_payload *payload, const char *name, unsigned flags)
+{
+    if (!name || !*name || kb_set_has(&payload->kernel_names, name))
+        return;
+    if (!(flags & KBUNDLE_SYMBOL_DEFINED) && is_builtin(name))
+        flags |= KBUNDLE_SYMBOL_BUILTIN;
+    KB_PUSH(&payload->arena, &payload->symbols, (struct kbundle_symbol){name, flags});
+}
+
+void kb_put_triplet(kbundle_value *parent, const char *key, const uint64_t numbers[3])
+{
+    kbundle_value *list = kb_put_list(parent, key);
+    for (size_t i = 0; i < 3; i++)
+        kb_put_unsigned(list, NULL, numbers[i]);
+}
+
+struct kb_summary kb_payload_summary(const kbundle_payload *payload)
+{
+    return (struct kb_summary){payload->format, payload->code_object_version, payload->is_host_code,
+                               payload->is_unlinked, payload->has_spec_constants};
+}
+
+void kb_payload_default_entries(const kbundle_payload *payload, struct kb_arena *arena,
+                                kb_names *entries)
+{
+    KB_EACH_CHILD (kernel, payload->kernels)
+        KB_PUSH(arena, entries, kb_get_string(kernel, "name"));
+    /* Weak functions are each image's own copies, and reserved names the compiler's. */
+    for (size_t i = 0; i < payload->symbols.count; i++) {
+        const struct kbundle_symbol *symbol = &payload->symbols.items[i];
+        if (symbol->flags == (KBUNDLE_SYMBOL_DEFINED | KBUNDLE_SYMBOL_FUNCTION) &&
+            !kb_after(symbol->name, "__"))
+            KB_PUSH(arena, entries, symbol->name);
+    }
+}
+
+const char *kb_payload_extension(enum kbundle_format format)
+{
+    static const char *const extensions[] = {
+        [KBUNDLE_FORMAT_SPIRV] = ".spv",    [KBUNDLE_FORMAT_BITCODE] = ".bc",
+        [KBUNDLE_FORMAT_AMDGPU] = ".hsaco", [KBUNDLE_FORMAT_CUBIN] = ".cubin",
+        [KBUNDLE_FORMAT_PTX] = ".ptx",
+    };
+    return (size_t)format < KB_COUNT(extensions) && extensions[format] ? extensions[format]
+                                                                       : ".bin";
+}
+
+void kbundle_payload_free(kbundle_payload *payload)
+{
+    if (!payload)
+        return;
+    kb_store_free(&payload->embedded_bytes);
+    kb_arena_free(&payload->arena);
+    free(payload);
+}
+
+void kb_payload_release(kbundle_payload **payload)
+{
+    kbundle_payload_free(*payload);
+    *payload = NULL;
+}
+
+enum kbundle_format kbundle_payload_format(const kbundle_payload *payload)
+{
+    return payload->format;
+}
+
+const char *kbundle_payload_triple(const kbundle_payload *payload)
+{
+    return payload->triple;
+}
+
+const char *kbundle_payload_target(const kbundle_payload *payload)
+{
+    return payload->target;
+}
+
+size_t kbundle_payload_symbol_count(const kbundle_payload *payload)
+{
+    return payload->symbols.count;
+}
+
+const struct kbundle_symbol *kbundle_payload_symbol(const kbundle_payload *payload, size_t index)
+{
+    return index < payload->symbols.count ? &payload->symbols.items[index] : NULL;
+}
+
+const kbundle_value *kbundle_payload_kernels(const kbundle_payload *payload)
+{
+    return payload->kernels;
+}
+
+const kbundle_value *kbundle_payload_details(const kbundle_payload *payload)
+{
+    return payload->details;
+}
