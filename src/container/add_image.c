@@ -1,0 +1,118 @@
+/* From what a container says of an image to an image of the file. */
+#include "container/walk.h"
+#include "io/decode.h"
+#include "model/records.h"
+#include "model/target.h"
+#include "payload/payload.h"
+
+static void inherit(kbundle_image *image, const kbundle_image *outer)
+{
+    image->bundle = outer->bundle;
+    image->version = outer->version;
+    if (outer->kind != KBUNDLE_KIND_NONE)
+        image->kind = outer->kind;
+    if (!image->compile_options)
+        image->compile_options = outer->compile_options;
+    if (!image->link_options)
+        image->link_options = outer->link_options;
+    if (!image->has_entry_table) {
+        image->entries = outer->entries;
+        image->has_entry_table = outer->has_entry_table;
+    }
+    if (outer->properties.sets.count)
+        image->properties = outer->properties;
+    image->manifest = outer->manifest;
+}
+
+static bool names_processor(const kbundle_image *image)
+{
+    struct kb_target target = kb_label_parse(image->triple, image->target);
+    bool needs_processor = target.family == KB_FAMILY_AMDGPU || target.family == KB_FAMILY_NVPTX;
+    return image->target && (!needs_processor || target.processor[0]);
+}
+
+/* A damaged payload is for verify to report; here it only leaves the label as it is. */
+static kbundle_error *ask_payload_for_target(struct kb_arena *arena, kbundle_image *image)
+{
+    KB_PAYLOAD(payload);
+    kbundle_error *error = kb_payload_read(image->payload.bytes, 0, &payload);
+    if (!kb_error_is_in_input(error))
+        KB_TRY(error);
+    kbundle_error_free(error);
+    if (!payload || !payload->target)
+        return NULL;
+    enum kb_family family = kb_label_parse(payload->triple, payload->target).family;
+    if (!image->target || family == kb_label_parse(image->triple, image->target).family) {
+        image->target = kb_copy_string(arena, payload->target);
+        image->triple = image->triple ? image->triple : kb_copy_string(arena, payload->triple);
+    }
+    return NULL;
+}
+
+static kbundle_error *append(const struct kb_node *node, const kbundle_image *image)
+{
+    struct kb_walk *walk = node->walk;
+    kbundle_file *file = walk->file;
+    if (file->images.count >= walk->pool->options.max_images) {
+        walk->has_stopped = true;
+        return kb_error(KBUNDLE_ERROR_LIMIT,
+                        "more images than the limit of %" PRIu64 " (max-images)",
+                        walk->pool->options.max_images);
+    }
+    kbundle_image *copy = KB_NEW(walk->arena, kbundle_image, 1);
+    if (!copy || !KB_PUSH(walk->arena, &file->images, copy))
+        return kb_arena_error(walk->arena);
+    file->bundle_count += image->bundle != walk->last_bundle_key;
+    walk->last_bundle_key = image->bundle;
+    *copy = *image;
+    copy->file = file;
+    copy->index = file->images.count - 1;
+    copy->bundle = file->bundle_count - 1;
+    copy->location = node->location;
+    copy->member = node->member;
+    if (!copy->target)
+        copy->target = "unknown";
+    return NULL;
+}
+
+kbundle_error *kb_add_image(const struct kb_node *node, kbundle_image *image)
+{
+    struct kb_range bytes = image->payload.bytes;
+    if (node->outer)
+        inherit(image, node->outer);
+    if (!image->target)
+        image->target = kb_target_of_triple(node->walk->arena, image->triple);
+
+    /* Listing must not decode. But SYCL's CUDA and HIP images are containers, and which images a
+     * file has cannot depend on whether they are compressed. */
+    enum kb_family family = kb_label_parse(image->triple, image->target).family;
+    bool is_for_other_vendor = family == KB_FAMILY_AMDGPU || family == KB_FAMILY_NVPTX;
+    bool is_at_hand = bytes.size == 0 || bytes.source == node->range.source ||
+                      (image->container == KBUNDLE_CONTAINER_SYCL_OBJECT && is_for_other_vendor);
+    if (image->format == KBUNDLE_FORMAT_UNSTATED && is_at_hand) {
+        KB_HOLD(held, bytes);
+        struct kb_head head;
+        KB_TRY(kb_range_head(bytes, &head));
+        if (kb_starts_container(&head)) {
+            struct kb_node inside = kb_child(node, bytes, image->id);
+            inside.outer = image;
+            return kb_walk_sequence(&inside);
+        }
+        image->may_be_anything |= KB_HEAD_IS(&head, "CPCH"); /* a precompiled header */
+        KB_TRY(kb_payload_identify(bytes, &image->format));
+    }
+    if (is_at_hand && image->container != KBUNDLE_CONTAINER_KB &&
+        image->container != KBUNDLE_CONTAINER_BARE && !names_processor(image))
+        KB_TRY(ask_payload_for_target(node->walk->arena, image));
+
+    image->cannot_run = node->in_linked_file && is_for_other_vendor &&
+                        (node->is_relocatable || image->format == KBUNDLE_FORMAT_BITCODE);
+    if (image->container != KBUNDLE_CONTAINER_KB)
+        image->stored_size = kb_stored_size(bytes);
+    /* A record that cannot be read is for verify to report, and no reason to hide the image. */
+    kbundle_error *error = kb_records_read(node->walk->arena, image);
+    if (!kb_error_is_in_input(error))
+        KB_TRY(error);
+    kbundle_error_free(error);
+    return append(node, image);
+}

@@ -1,0 +1,40 @@
+/*
+ * Clang offload bundles, which HIP uses as its fat binaries. Each entry has an ID such as
+ * "hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-": a kind, a triple and perhaps a target.
+ *
+ *   binary      magic, u64 count, and for each entry u64 offset, size, ID length, and the ID
+ *   text        each entry between two comment lines that hold its ID
+ *   sections    each entry in an ELF section named magic + ID
+ *   compressed  "CCOB", u16 version, u16 method, sizes, half an MD5, and a binary or text bundle
+ */
+#ifndef KB_CONTAINER_OFFLOAD_BUNDLE_H
+#define KB_CONTAINER_OFFLOAD_BUNDLE_H
+
+#include "container/walk.h"
+
+#define KB_BUNDLE_MAGIC "__CLANG_OFFLOAD_BUNDLE__"
+#define KB_COMPRESSED_BUNDLE_MAGIC "CCOB"
+#define KB_HIP_SECTION ".hip_fatbin"
+#define KB_HIP_RECORDS_SECTION ".hipFatBinSegment"
+
+enum {
+    KB_BUNDLE_ALIGNMENT = 4096,
+    KB_CCOB_HASH_SIZE = 8,
+};
+
+bool kb_is_text_bundle(const struct kb_head *head);
+KB_MUST_CHECK kbundle_error *kb_read_section_bundle(const struct kb_node *node,
+                                                    const struct kb_elf *elf);
+/* Adds an entry as an image, unless it is the host's and empty. `id` is not copied. */
+KB_MUST_CHECK kbundle_error *kb_add_bundle_entry(const struct kb_node *node, size_t bundle,
+                                                 const char *id, struct kb_range payload,
+                                                 bool may_be_anything);
+
+/* The entries of a bundle must differ in target, and those of one processor must all name a
+ * feature or all leave it out. Readers disagree on which entry wins otherwise. */
+void kb_check_bundle_targets(const kbundle_image *const *images, size_t count,
+                             struct kb_findings *findings);
+kbundle_error *kb_check_hip_registration(const struct kb_deferred_check *check,
+                                         struct kb_findings *findings);
+
+#endif
