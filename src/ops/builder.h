@@ -1,0 +1,69 @@
+/* Images on their way into a container. */
+#ifndef KB_OPS_BUILDER_H
+#define KB_OPS_BUILDER_H
+
+#include "container/writer.h"
+#include "model/records.h"
+
+struct kbundle_draft {
+    kbundle_builder *builder;
+    kbundle_image image; /* what was given; the rest is zero */
+    bool has_kind, has_log;
+    kb_names warnings; /* from logs */
+};
+
+struct kbundle_builder {
+    struct kb_pool pool;
+    KB_VECTOR(kbundle_draft *) drafts;
+    /* Each file is opened once, since a pipe can be read only once. */
+    KB_VECTOR(struct kb_range) files;
+    struct kb_map files_by_path;
+    kb_names dependencies;
+    unsigned kb_compression_level; /* from a spec */
+};
+
+/* Opens an input, and notes it for the depfile. */
+KB_MUST_CHECK kbundle_error *kb_builder_open(kbundle_builder *builder, const char *path,
+                                             enum kb_named_by named_by, struct kb_range *range);
+/* Moves the name of a file that cannot be opened into the cause, so that the error can be given
+ * the place that names the file. Other errors pass through. */
+KB_MUST_CHECK kbundle_error *kb_error_of_named_file(kbundle_error *error);
+KB_MUST_CHECK kbundle_error *kb_builder_add(kbundle_builder *builder, struct kb_range payload,
+                                            kbundle_draft **draft);
+
+/* Copies the property. */
+KB_MUST_CHECK kbundle_error *kb_draft_add_property(kbundle_draft *draft, const char *set,
+                                                   struct kbundle_property property);
+
+/* Whether a set is the user's to fill. */
+static inline bool kb_is_user_set(const char *name)
+{
+    return !kb_after(name, KB_RESERVED_SETS);
+}
+
+/* The parts of a draft that come from files. */
+enum kb_part {
+    KB_PART_MANIFEST,
+    KB_PART_ENTRIES,
+    KB_PART_PROPERTIES,
+    KB_PART_COMPILATION,
+    KB_PART_COHERENCE,
+    KB_PART_WARNINGS,
+};
+
+KB_MUST_CHECK kbundle_error *kb_draft_load(kbundle_draft *draft, enum kb_part part,
+                                           const char *path, enum kb_named_by named_by);
+/* The same from a JSON value of `text`. Not for the manifest or the warnings. */
+KB_MUST_CHECK kbundle_error *kb_draft_take_json(kbundle_draft *draft, enum kb_part part,
+                                                const struct kb_text *text,
+                                                const kbundle_value *json);
+
+/* Fills in `write->inputs`: completes each draft from its payload, and checks it. */
+KB_MUST_CHECK kbundle_error *kb_resolve_drafts(const kbundle_builder *builder,
+                                               const struct kb_writer *writer,
+                                               struct kb_write *write);
+
+KB_MUST_CHECK kbundle_error *kb_format_depfile(const char *target, const kb_names *dependencies,
+                                               bool with_phony_rules, struct kb_buffer *text);
+
+#endif
