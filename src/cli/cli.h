@@ -1,0 +1,131 @@
+/*
+ * The kbundle command. It knows no format: it reaches the library through kbundle.h alone, and
+ * borrows only the general helpers of base/.
+ */
+#ifndef KB_CLI_CLI_H
+#define KB_CLI_CLI_H
+
+#include "base/arena.h"
+#include "base/json_writer.h"
+#include "base/value.h"
+
+/* As with grep and diff. */
+enum status {
+    STATUS_YES = 0,
+    STATUS_NO = 1,
+    STATUS_TROUBLE = 2,
+};
+
+struct option {
+    const char *name;
+    const char *value; /* what the help calls it; NULL for a flag; in brackets if optional */
+    const char *help;
+    char letter;
+};
+
+/* An option with its value, or an operand, whose name is NULL. */
+struct argument {
+    const char *name, *value;
+};
+
+struct cli;
+
+struct command {
+    const char *name, *operands, *summary, *description, *examples;
+    const struct option *options; /* its own, ending in one without a name */
+    size_t least_operands, most_operands;
+    bool reads; /* and so takes --json and the selectors */
+    /* An error is status 2, or 1 if it only says that nothing matched. */
+    kbundle_error *(*run)(struct cli *cli);
+};
+
+extern const struct command bundle_command, list_command, show_command, kernels_command,
+    size_command, unbundle_command, verify_command, diff_command;
+extern const struct option reading_options[], common_options[];
+
+struct cli {
+    const struct command *command;
+    struct kb_arena arena;
+    KB_VECTOR(struct argument) arguments; /* in the order given */
+    kb_names operands, response_files;
+    struct kbundle_open_options open;
+    struct kbundle_selector selector;
+    bool has_selector, wants_json;
+    struct kb_json json;
+    enum status status;
+};
+
+/* arguments.c */
+KB_MUST_CHECK kbundle_error *expand_response_files(struct cli *cli, char **words,
+                                                   kb_names *expanded);
+KB_MUST_CHECK kbundle_error *parse_arguments(struct cli *cli, const char *const *words,
+                                             size_t count);
+/* The last value given for an option: "" for a flag, NULL if it was not given. */
+const char *option_value(const struct cli *cli, const char *name);
+/* Leaves `*number` alone if `text` is NULL. Sizes may end in K, M, G or T. */
+KB_MUST_CHECK kbundle_error *parse_number(const char *name, const char *text, uint64_t least,
+                                          uint64_t most, uint64_t *number);
+
+/* settings.c */
+KB_MUST_CHECK kbundle_error *read_settings(struct cli *cli);
+
+/* help.c */
+void print_command_help(const struct command *command);
+
+/* input.c: a file that is open, and the images of it that were asked for. */
+struct input {
+    kbundle_file *file;
+    const kbundle_image **images;
+    size_t count;
+};
+
+#define INPUT(name) KB_CLEANUP(input_close) struct input name = {0}
+
+KB_MUST_CHECK kbundle_error *open_file(struct cli *cli, const char *path, bool found_in_directory,
+                                       struct input *input);
+/* Also reports the file's problems, and selects. Finding no image is KBUNDLE_ERROR_NO_MATCH,
+ * unless a problem has already said why. */
+KB_MUST_CHECK kbundle_error *open_input(struct cli *cli, const char *path, bool found_in_directory,
+                                        struct input *input);
+void input_close(struct input *input);
+
+/* paths.c: calls `visit` for each operand, and for each file under those that are directories.
+ * An error is reported and the walk goes on. */
+typedef kbundle_error *path_visitor(struct cli *cli, const char *path, bool found_in_directory,
+                                    void *context);
+void visit_operands(struct cli *cli, path_visitor *visit, void *context);
+
+/* output.c */
+/* Prints the error, frees it and raises the status. Takes NULL. */
+void report(struct cli *cli, kbundle_error *error);
+void report_problem(struct cli *cli, const kbundle_error *error);
+void raise_status(struct cli *cli, enum status status);
+/* Escapes whatever could act on a terminal, and ends the line. */
+KB_PRINTF(2, 3) void print_line(struct cli *cli, const char *format, ...);
+/* These give "" if the arena fails. */
+const char *readable_size(struct kb_arena *arena, uint64_t size);
+const char *number_text(struct kb_arena *arena, uint64_t number);
+/* A value on one line: strings bare at the top, all else as JSON. */
+const char *value_text(struct kb_arena *arena, const kbundle_value *value);
+/* 0 unless standard output is a terminal. */
+size_t terminal_width(void);
+
+/* The JSON object of a reading command, which is closed on the way out. */
+void json_begin(struct cli *cli, const char *list_key);
+void json_flush(struct cli *cli);
+/* The members that `list` and `show` share. `digest` may be NULL. */
+void json_image_members(struct cli *cli, const kbundle_file *file, const kbundle_image *image,
+                        enum kbundle_format format, const uint8_t *digest);
+void json_result(struct cli *cli, const kbundle_result *result);
+
+static inline void payload_release(kbundle_payload **payload)
+{
+    kbundle_payload_free(*payload);
+}
+
+static inline void result_release(kbundle_result **result)
+{
+    kbundle_result_free(*result);
+}
+
+#endif

@@ -1,0 +1,238 @@
+#include <fnmatch.h>
+
+#include "base/text.h"
+#include "cli/demangle.h"
+#include "cli/table.h"
+
+static const struct option options[] = {
+    {"sort", "FIELD", "a column or JSON key; numbers go largest first", 0},
+    {"top", "N", "only the first N rows (sorted by code size, unless --sort)", 0},
+    {"spills", NULL, "only kernels that spill registers", 0},
+    {"demangle", NULL, "show C++ names in readable form", 'C'},
+    {0},
+};
+
+static const struct column columns[] = {
+    {"IMAGE", RIGHT},   {"TARGET", LEFT},   {"CODE", RIGHT},   {"SGPR", RIGHT},
+    {"VGPR", RIGHT},    {"AGPR", RIGHT},    {"SPILLS", RIGHT}, {"SHARED", RIGHT},
+    {"SCRATCH", RIGHT}, {"KERNARG", RIGHT}, {"NAME", ELASTIC},
+};
+
+/* The keys of those columns, and then the others that can be sorted by. */
+static const char *const keys[] = {
+    "image",
+    "target",
+    "code_size",
+    "sgpr_count",
+    "vgpr_count",
+    "agpr_count",
+    "spills",
+    "group_segment_fixed_size",
+    "private_segment_fixed_size",
+    "kernarg_segment_size",
+    "name",
+    "sgpr_spill_count",
+    "vgpr_spill_count",
+    "kernarg_segment_align",
+    "wavefront_size",
+    "max_flat_workgroup_size",
+    "dynamic_call_stack",
+    "xnack_enabled",
+    "symbol",
+    "language",
+};
+
+struct row {
+    size_t position;
+    uint64_t number; /* to sort by; one more than the value, so that a missing one comes last */
+    const char *text;
+    const char **cells; /* or one, with the row's JSON */
+};
+
+struct listing {
+    struct cli *cli;
+    struct kb_arena arena;
+    struct demangler demangler;
+    const char *sort_key;
+    bool only_spills;
+    uint64_t top;
+    size_t count;
+    KB_VECTOR(struct row) rows;
+};
+
+static void listing_free(struct listing *listing)
+{
+    demangler_close(&listing->demangler);
+    kb_arena_free(&listing->arena);
+}
+
+static kbundle_error *find_sort_key(const char *name, const char **key)
+{
+    KB_BUFFER(list);
+    for (size_t i = 0; i < KB_COUNT(keys); i++) {
+        *key = keys[i];
+        if (kb_equal(name, keys[i]) ||
+            (i < KB_COUNT(columns) && kb_equal_ignoring_case(name, columns[i].title)))
+            return NULL;
+        kb_append_item(&list, keys[i]);
+    }
+    return kb_error(KBUNDLE_ERROR_INVALID, "cannot sort by '%s'; the fields are %s", name,
+                    kb_buffer_text(&list));
+}
+
+static bool is_wanted(const struct listing *listing, const kbundle_value *kernel)
+{
+    const struct kbundle_selector *selector = &listing->cli->selector;
+    bool matches = selector->kernel_count == 0;
+    for (size_t i = 0; i < selector->kernel_count; i++)
+        matches |= fnmatch(selector->kernels[i], kb_get_string(kernel, "name"), 0) == 0;
+    return matches && (!listing->only_spills || kb_get_unsigned(kernel, "sgpr_spill_count") ||
+                       kb_get_unsigned(kernel, "vgpr_spill_count"));
+}
+
+/* The fields of a row that are not the kernel's own, or that replace one. */
+static const kbundle_value *own_fields(const struct listing *listing, struct kb_arena *arena,
+                                       const kbundle_image *image, const kbundle_value *kernel)
+{
+    kbundle_value *fields = kb_value_new(arena, KBUNDLE_VALUE_MAP);
+    kb_put_unsigned(fields, "image", kbundle_image_index(image));
+    kb_put_string(fields, "target", kbundle_image_target(image));
+    if (listing->demangler.demangle)
+        kb_put_string(fields, "name",
+                      demangle(&listing->demangler, arena, kb_get_string(kernel, "name")));
+    if (kbundle_value_get(kernel, "sgpr_spill_count") ||
+        kbundle_value_get(kernel, "vgpr_spill_count"))
+        kb_put_unsigned(fields, "spills",
+                        kb_get_unsigned(kernel, "sgpr_spill_count") +
+                            kb_get_unsigned(kernel, "vgpr_spill_count"));
+    return fields;
+}
+
+static const kbundle_value *field_of(const kbundle_value *own, const kbundle_value *kernel,
+                                     const char *key)
+{
+    const kbundle_value *field = kbundle_value_get(own, key);
+    return field ? field : kbundle_value_get(kernel, key);
+}
+
+static const char *json_of(struct kb_arena *arena, const kbundle_value *own,
+                           const kbundle_value *kernel)
+{
+    struct kb_json json = {0};
+    kb_json_open_flat(&json, NULL, '{');
+    kb_json_value(&json, "image", kbundle_value_get(own, "image"));
+    kb_json_value(&json, "target", kbundle_value_get(own, "target"));
+    KB_EACH_CHILD (field, kernel)
+        kb_json_value(&json, field->key, field);
+    if (kbundle_value_get(own, "name"))
+        kb_json_value(&json, "demangled", kbundle_value_get(own, "name"));
+    kb_json_close(&json, '}');
+    const char *text = kb_copy_buffer(arena, &json.text);
+    kb_buffer_free(&json.text);
+    return text;
+}
+
+static kbundle_error *add_row(struct listing *listing, const kbundle_image *image,
+                              const kbundle_value *kernel)
+{
+    KB_ARENA(scratch);
+    struct kb_arena *arena = &listing->arena;
+    const kbundle_value *own = own_fields(listing, &scratch, image, kernel);
+    struct row row = {.position = listing->count++};
+    if (listing->cli->wants_json && !listing->sort_key) {
+        kb_json_verbatim(&listing->cli->json, json_of(&scratch, own, kernel));
+        json_flush(listing->cli);
+        return kb_arena_check(&scratch);
+    }
+    row.cells = KB_NEW(arena, const char *, listing->cli->wants_json ? 1 : KB_COUNT(columns));
+    if (!row.cells)
+        return kb_arena_error(arena);
+    const kbundle_value *key = field_of(own, kernel, listing->sort_key);
+    row.text = kb_copy_string(arena, kbundle_value_string(key));
+    row.number = key && !kb_equal(key->key, "image") ? kbundle_value_unsigned(key) + 1 : 0;
+    if (listing->cli->wants_json)
+        row.cells[0] = json_of(arena, own, kernel);
+    for (size_t i = 0; !listing->cli->wants_json && i < KB_COUNT(columns); i++) {
+        const kbundle_value *field = field_of(own, kernel, keys[i]);
+        row.cells[i] = field ? kb_copy_string(arena, value_text(&scratch, field)) : NULL;
+    }
+    KB_PUSH(arena, &listing->rows, row);
+    KB_TRY(kb_arena_check(&scratch));
+    return kb_arena_check(arena);
+}
+
+static int in_sort_order(const void *a, const void *b)
+{
+    const struct row *x = a, *y = b;
+    int order = x->text && y->text ? strcmp(x->text, y->text) : kb_compare(y->number, x->number);
+    return order ? order : kb_compare(x->position, y->position);
+}
+
+static kbundle_error *print_rows(struct listing *listing)
+{
+    TABLE(table, columns);
+    kb_sort(listing->rows.items, listing->rows.count, sizeof *listing->rows.items, in_sort_order);
+    for (size_t i = 0; i < kb_min(listing->rows.count, listing->top); i++) {
+        const char **cells = listing->rows.items[i].cells;
+        if (listing->cli->wants_json) {
+            kb_json_verbatim(&listing->cli->json, cells[0]);
+            json_flush(listing->cli);
+        }
+        for (size_t j = 0; !listing->cli->wants_json && j < KB_COUNT(columns); j++)
+            table_add(&table, cells[j]);
+    }
+    return table_print(&table);
+}
+
+static kbundle_error *add_image(struct listing *listing, const kbundle_image *image)
+{
+    KB_CLEANUP(payload_release) kbundle_payload *payload = NULL;
+    report(listing->cli, kbundle_image_inspect(image, 0, &payload));
+    KB_EACH_CHILD (kernel, payload ? kbundle_payload_kernels(payload) : NULL) {
+        if (is_wanted(listing, kernel))
+            KB_TRY(add_row(listing, image, kernel));
+    }
+    return NULL;
+}
+
+static kbundle_error *run(struct cli *cli)
+{
+    KB_CLEANUP(listing_free)
+    struct listing listing = {
+        .cli = cli, .only_spills = option_value(cli, "spills"), .top = UINT64_MAX};
+    const char *sort = option_value(cli, "sort"), *top = option_value(cli, "top");
+    KB_TRY(parse_number("top", top, 1, UINT32_MAX, &listing.top));
+    if (sort || top)
+        KB_TRY(find_sort_key(sort                  ? sort
+                             : listing.only_spills ? "spills"
+                                                   : "code_size",
+                             &listing.sort_key));
+    if (option_value(cli, "demangle"))
+        KB_TRY(demangler_open(&listing.demangler));
+    INPUT(input);
+    json_begin(cli, "kernels");
+    KB_TRY(open_input(cli, cli->operands.items[0], false, &input));
+    for (size_t i = 0; i < input.count; i++)
+        KB_TRY(add_image(&listing, input.images[i]));
+    if (listing.count == 0 && cli->status == STATUS_YES)
+        return kb_error_in(kb_error(KBUNDLE_ERROR_NO_MATCH,
+                                    listing.only_spills ? "no kernel spills" : "no kernels"),
+                           kbundle_file_name(input.file), NULL);
+    return print_rows(&listing);
+}
+
+const struct command kernels_command = {
+    .name = "kernels",
+    .operands = "FILE",
+    .summary = "show a row for each kernel, with what it costs",
+    .description =
+        "Lists each image's kernels with their code size, registers, spills and memory in bytes.\n"
+        "For NVIDIA's code, VGPR is the registers per thread. Exits with 1 if there is no row.\n",
+    .examples = "  kbundle kernels librocrand.so --target gfx1030 --sort vgpr --top 10 --demangle\n"
+                "  kbundle kernels app --spills\n",
+    .options = options,
+    .least_operands = 1,
+    .most_operands = 1,
+    .reads = true,
+    .run = run,
+};

@@ -1,0 +1,226 @@
+#include "base/map.h"
+#include "base/parallel.h"
+#include "base/text.h"
+#include "cli/table.h"
+
+static const struct option options[] = {
+    {"digests", NULL, "decode each payload, and give its SHA-256", 0},
+    {"all", NULL, "a row for each image, however many there are", 'a'},
+    {"summary", NULL, "a row for each target", 0},
+    {0},
+};
+
+/* A file with more than both gets a summary, unless rows were asked for. */
+enum {
+    MANY_IMAGES = 100,
+    MANY_BUNDLES = 16,
+};
+
+struct row {
+    const kbundle_image *image;
+    enum kbundle_format format;
+    bool has_digest;
+    uint8_t digest[KBUNDLE_SHA256_SIZE];
+    kbundle_error *error;
+};
+
+struct listing {
+    struct cli *cli;
+    bool wants_digests;
+    struct row *rows; /* of the current file */
+    size_t files, images;
+    uint64_t size;
+    kbundle_error *no_match; /* the first in a directory, in case nothing matches at all */
+};
+
+static kbundle_error *fill_row(void *context, size_t index)
+{
+    const struct listing *listing = context;
+    struct row *row = &listing->rows[index];
+    row->error = listing->wants_digests ? kbundle_image_sha256(row->image, row->digest) : NULL;
+    row->has_digest = listing->wants_digests && !row->error;
+    if (!row->error)
+        row->error = kbundle_image_identify(row->image, &row->format);
+    return NULL;
+}
+
+static kbundle_error *print_rows(const struct row *rows, size_t count)
+{
+    static const struct column columns[] = {
+        {"INDEX", RIGHT},      {"BUNDLE", RIGHT}, {"KIND", LEFT},
+        {"FORMAT", LEFT},      {"TARGET", LEFT},  {"SIZE", RIGHT},
+        {"COMPRESSION", LEFT}, {"SHA-256", LEFT}, {"LOCATION", ELASTIC},
+    };
+    TABLE(table, columns);
+    for (const struct row *row = rows; row < rows + count; row++) {
+        enum kbundle_compression compression = kbundle_image_compression(row->image);
+        KB_BUFFER(digest);
+        kb_append_hex(&digest, row->digest, row->has_digest ? sizeof row->digest : 0);
+        table_add(&table, number_text(&table.arena, kbundle_image_index(row->image)));
+        table_add(&table, number_text(&table.arena, kbundle_image_bundle(row->image)));
+        table_add(&table, kbundle_kind_name(kbundle_image_kind(row->image)));
+        table_add(&table, row->format ? kbundle_format_name(row->format) : "?");
+        table_add(&table, kbundle_image_target(row->image));
+        table_add(&table, readable_size(&table.arena, kbundle_image_size(row->image)));
+        table_add(&table, compression ? kbundle_compression_name(compression) : NULL);
+        table_add(&table, kb_copy_buffer(&table.arena, &digest));
+        table_add(&table, kbundle_image_location(row->image));
+    }
+    return table_print(&table);
+}
+
+struct group {
+    const char *target, *format;
+    uint64_t images, size, stored_size;
+};
+
+static int by_target(const void *a, const void *b)
+{
+    const struct group *x = a, *y = b;
+    int order = strverscmp(x->target, y->target);
+    return order ? order : strcmp(x->format, y->format);
+}
+
+static kbundle_error *print_summary(const struct row *rows, size_t count)
+{
+    static const struct column columns[] = {
+        {"TARGET", LEFT}, {"FORMAT", LEFT}, {"IMAGES", RIGHT}, {"SIZE", RIGHT}, {"STORED", RIGHT}};
+    TABLE(table, columns);
+    struct kb_map by_name = {0};
+    KB_VECTOR(struct group) groups = {0};
+    for (const struct row *row = rows; row < rows + count; row++) {
+        const char *target = kbundle_image_target(row->image);
+        const char *format = row->format ? kbundle_format_name(row->format) : "?";
+        size_t index = kb_map_add(&table.arena, &by_name,
+                                  kb_format(&table.arena, "%s %s", format, target), groups.count);
+        if (index == groups.count &&
+            !KB_PUSH(&table.arena, &groups, (struct group){target, format, 0, 0, 0}))
+            return kb_arena_error(&table.arena);
+        groups.items[index].images++;
+        groups.items[index].size += kbundle_image_size(row->image);
+        groups.items[index].stored_size += kbundle_image_stored_size(row->image);
+    }
+    kb_sort(groups.items, groups.count, sizeof *groups.items, by_target);
+    for (size_t i = 0; i < groups.count; i++) {
+        table_add(&table, groups.items[i].target);
+        table_add(&table, groups.items[i].format);
+        table_add(&table, number_text(&table.arena, groups.items[i].images));
+        table_add(&table, readable_size(&table.arena, groups.items[i].size));
+        table_add(&table, readable_size(&table.arena, groups.items[i].stored_size));
+    }
+    return table_print(&table);
+}
+
+static kbundle_error *print_file(struct listing *listing, const struct input *input,
+                                 bool has_heading)
+{
+    struct cli *cli = listing->cli;
+    size_t bundles = 0;
+    uint64_t size = 0, stored_size = 0;
+    for (size_t i = 0; i < input->count; i++) {
+        bundles += i == 0 || kbundle_image_bundle(input->images[i]) !=
+                                 kbundle_image_bundle(input->images[i - 1]);
+        size += kbundle_image_size(input->images[i]);
+        stored_size += kbundle_image_stored_size(input->images[i]);
+    }
+    listing->size += size;
+    bool is_long = input->count > MANY_IMAGES && bundles > MANY_BUNDLES &&
+                   !listing->wants_digests && !option_value(cli, "all");
+    if (listing->files)
+        print_line(cli, "%s", "");
+    if (has_heading)
+        print_line(cli, "%s:", kbundle_file_name(input->file));
+    KB_TRY((is_long || option_value(cli, "summary") ? print_summary : print_rows)(listing->rows,
+                                                                                  input->count));
+    const char *stored = readable_size(&cli->arena, stored_size);
+    print_line(cli, "%zu image%s in %zu bundle%s, %s%s%s%s", input->count, kb_plural(input->count),
+               bundles, kb_plural(bundles), readable_size(&cli->arena, size),
+               stored_size == size ? "" : ", stored in ", stored_size == size ? "" : stored,
+               is_long ? "; --all gives a row for each" : "");
+    return NULL;
+}
+
+static kbundle_error *list_images(struct listing *listing, const struct input *input,
+                                  bool has_heading)
+{
+    struct cli *cli = listing->cli;
+    KB_CLEANUP(kb_free_pointer) struct row *rows = calloc(input->count, sizeof *rows);
+    if (!rows)
+        return kb_out_of_memory();
+    listing->rows = rows;
+    for (size_t i = 0; i < input->count; i++)
+        rows[i] = (struct row){input->images[i], .format = kbundle_image_format(input->images[i])};
+    if (listing->wants_digests || cli->selector.format_count)
+        KB_TRY(kb_parallel_for(input->count, cli->open.threads, fill_row, listing));
+    for (size_t i = 0; i < input->count; i++) {
+        report(cli, rows[i].error);
+        if (!cli->wants_json)
+            continue;
+        kb_json_open_flat(&cli->json, NULL, '{');
+        json_image_members(cli, input->file, rows[i].image, rows[i].format,
+                           rows[i].has_digest ? rows[i].digest : NULL);
+        kb_json_close(&cli->json, '}');
+        json_flush(cli);
+    }
+    return cli->wants_json ? NULL : print_file(listing, input, has_heading);
+}
+
+static kbundle_error *list_file(struct cli *cli, const char *path, bool found_in_directory,
+                                void *context)
+{
+    struct listing *listing = context;
+    INPUT(input);
+    kbundle_error *error = open_input(cli, path, found_in_directory, &input);
+    if (error && found_in_directory && kbundle_error_code(error) == KBUNDLE_ERROR_NO_MATCH) {
+        if (!listing->no_match && kbundle_file_image_count(input.file))
+            listing->no_match = error;
+        else
+            kbundle_error_free(error);
+        return NULL;
+    }
+    if (error || input.count == 0)
+        return error;
+    KB_TRY(list_images(listing, &input, found_in_directory || cli->operands.count > 1));
+    listing->files++;
+    listing->images += input.count;
+    return NULL;
+}
+
+static kbundle_error *run(struct cli *cli)
+{
+    struct listing listing = {.cli = cli, .wants_digests = option_value(cli, "digests")};
+    json_begin(cli, "images");
+    visit_operands(cli, list_file, &listing);
+    if (listing.images == 0 && listing.no_match)
+        return listing.no_match;
+    kbundle_error_free(listing.no_match);
+    if (listing.images == 0 && cli->status == STATUS_YES)
+        return kb_error_in(kb_error(KBUNDLE_ERROR_NO_MATCH, "no device code"),
+                           cli->operands.count == 1 ? cli->operands.items[0] : NULL, NULL);
+    /* As with grep, something found in one file is a yes. */
+    if (listing.images && cli->status == STATUS_NO)
+        cli->status = STATUS_YES;
+    if (listing.files > 1 && !cli->wants_json) {
+        print_line(cli, "%s", "");
+        print_line(cli, "In all: %zu images in %zu files, %s", listing.images, listing.files,
+                   readable_size(&cli->arena, listing.size));
+    }
+    return NULL;
+}
+
+const struct command list_command = {
+    .name = "list",
+    .operands = "PATH...",
+    .summary = "show a row for each image in files or directories",
+    .description =
+        "Lists the images in containers, objects, libraries, archives and directories. It reads\n"
+        "headers only, so a format is '?' where learning it would take decoding.\n",
+    .examples = "  kbundle list saxpy.kb\n"
+                "  kbundle list /opt/rocm/lib --target 'gfx11*'\n"
+                "  kbundle list --json --digests app\n",
+    .options = options,
+    .least_operands = 1,
+    .most_operands = SIZE_MAX,
+    .reads = true,
+    .run = run,
+};

@@ -1,0 +1,103 @@
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "cli/cli.h"
+
+static const struct command *const commands[] = {
+    &bundle_command, &list_command,     &show_command,   &kernels_command,
+    &size_command,   &unbundle_command, &verify_command, &diff_command,
+};
+
+static void print_overview(FILE *stream)
+{
+    fputs("kbundle writes, reads and checks GPU fat binaries.\n\n"
+          "Usage: kbundle COMMAND [OPTION]... [OPERAND]...\n\nCommands:\n",
+          stream);
+    for (size_t i = 0; i < KB_COUNT(commands); i++)
+        fprintf(stream, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\nExamples:\n"
+          "  kbundle bundle saxpy.spv gfx90a.hsaco --compress -o saxpy.kb\n"
+          "  kbundle list librocrand.so\n"
+          "  kbundle verify dist/\n\n"
+          "'kbundle COMMAND --help' has more. Options may stand before or after operands, @FILE\n"
+          "stands for the words in FILE, and - is standard input or output.\n"
+          "Exit status: 0 yes; 1 no (a fault, a difference, no image); 2 the job could not be "
+          "done.\n",
+          stream);
+}
+
+static kbundle_error *find_command(const char *name, const struct command **command)
+{
+    KB_BUFFER(names);
+    for (size_t i = 0; i < KB_COUNT(commands); i++) {
+        *command = commands[i];
+        if (kb_equal(name, commands[i]->name))
+            return NULL;
+        kb_append_item(&names, commands[i]->name);
+    }
+    return kb_error(KBUNDLE_ERROR_INVALID, "unknown command '%s'; the commands are %s", name,
+                    kb_buffer_text(&names));
+}
+
+static kbundle_error *run_command(struct cli *cli, const char *const *words, size_t count)
+{
+    const struct command *command = cli->command;
+    KB_TRY(parse_arguments(cli, words, count));
+    if (option_value(cli, "help")) {
+        print_command_help(command);
+        return NULL;
+    }
+    if (cli->operands.count < command->least_operands ||
+        cli->operands.count > command->most_operands)
+        return kb_error(KBUNDLE_ERROR_INVALID, "%s operands; usage: kbundle %s %s",
+                        cli->operands.count < command->least_operands ? "missing" : "too many",
+                        command->name, command->operands);
+    KB_TRY(read_settings(cli));
+    return command->run(cli);
+}
+
+static kbundle_error *run(struct cli *cli, char **arguments)
+{
+    kb_names words = {0};
+    KB_TRY(expand_response_files(cli, arguments, &words));
+    const char *first = words.count ? words.items[0] : NULL;
+    bool wants_help = kb_equal(first, "--help") || kb_equal(first, "-h") || kb_equal(first, "help");
+    if (!first) {
+        print_overview(stderr);
+        raise_status(cli, STATUS_TROUBLE);
+    } else if (kb_equal(first, "--version")) {
+        printf("kbundle %s\n", kbundle_version());
+    } else if (wants_help && words.count == 1) {
+        print_overview(stdout);
+    } else if (wants_help) {
+        KB_TRY(find_command(words.items[1], &cli->command));
+        print_command_help(cli->command);
+    } else {
+        KB_TRY(find_command(first, &cli->command));
+        return run_command(cli, words.items + 1, words.count - 1);
+    }
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    /* So that exceeding `ulimit -f` is an error with a message, like a full disk. */
+    signal(SIGXFSZ, SIG_IGN);
+    struct cli cli = {0};
+    report(&cli, run(&cli, argv + (argc > 0)));
+    if (cli.json.depth) {
+        if (cli.json.depth > 1)
+            kb_json_close(&cli.json, ']');
+        kb_json_close(&cli.json, '}');
+        kb_append_text(&cli.json.text, "\n");
+        json_flush(&cli);
+    }
+    if (cli.status != STATUS_TROUBLE && (cli.arena.failure || cli.json.text.failed))
+        report(&cli, kb_out_of_memory());
+    if (fflush(stdout) != 0 || ferror(stdout))
+        report(&cli, kb_system_error("standard output", "write", errno));
+    kb_buffer_free(&cli.json.text);
+    kb_arena_free(&cli.arena);
+    return (int)cli.status;
+}

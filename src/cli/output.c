@@ -1,0 +1,130 @@
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/cli.h"
+
+void raise_status(struct cli *cli, enum status status)
+{
+    if (status > cli->status)
+        cli->status = status;
+}
+
+void report_problem(struct cli *cli, const kbundle_error *error)
+{
+    enum kbundle_code code = kbundle_error_code(error);
+    fflush(stdout);
+    fprintf(stderr, "kbundle: %s\n", kbundle_error_message(error));
+    if (code != KBUNDLE_ERROR_ABSENT)
+        raise_status(cli, code == KBUNDLE_ERROR_NO_MATCH ? STATUS_NO : STATUS_TROUBLE);
+}
+
+void report(struct cli *cli, kbundle_error *error)
+{
+    if (error)
+        report_problem(cli, error);
+    kbundle_error_free(error);
+}
+
+void print_line(struct cli *cli, const char *format, ...)
+{
+    KB_BUFFER(raw);
+    KB_BUFFER(line);
+    va_list arguments;
+    va_start(arguments, format);
+    kb_append_vformat(&raw, format, arguments);
+    va_end(arguments);
+    kb_append_printable(&line, kb_buffer_text(&raw));
+    if (raw.failed || line.failed)
+        cli->arena.failure = KBUNDLE_ERROR_MEMORY;
+    puts(kb_buffer_text(&line));
+}
+
+static const char *or_empty(const char *text)
+{
+    return text ? text : "";
+}
+
+const char *number_text(struct kb_arena *arena, uint64_t number)
+{
+    return or_empty(kb_format(arena, "%" PRIu64, number));
+}
+
+const char *readable_size(struct kb_arena *arena, uint64_t size)
+{
+    static const char units[] = "KMGTPE";
+    if (size < 1024)
+        return or_empty(kb_format(arena, "%" PRIu64 " B", size));
+    double amount = (double)size / 1024;
+    const char *unit = units;
+    for (; amount >= 1023.95; unit++)
+        amount /= 1024;
+    return or_empty(kb_format(arena, "%.1f %ciB", amount, *unit));
+}
+
+const char *value_text(struct kb_arena *arena, const kbundle_value *value)
+{
+    if (kbundle_value_string(value) && *value->string)
+        return value->string;
+    struct kb_json json = {.depth = 1, .flat_depth = 1};
+    kb_json_value(&json, NULL, value);
+    const char *text = kb_copy_buffer(arena, &json.text);
+    kb_buffer_free(&json.text);
+    return or_empty(text);
+}
+
+size_t terminal_width(void)
+{
+    struct winsize size;
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0)
+        return 0;
+    uint64_t columns;
+    if (size.ws_col)
+        return size.ws_col;
+    return kb_parse_decimal(getenv("COLUMNS"), UINT16_MAX, &columns) && columns ? columns : 80;
+}
+
+void json_begin(struct cli *cli, const char *list_key)
+{
+    if (!cli->wants_json)
+        return;
+    kb_json_open(&cli->json, NULL, '{');
+    kb_json_unsigned(&cli->json, "schema", 1);
+    if (list_key)
+        kb_json_open(&cli->json, list_key, '[');
+}
+
+void json_flush(struct cli *cli)
+{
+    fwrite(kb_buffer_text(&cli->json.text), 1, cli->json.text.size, stdout);
+    kb_buffer_clear(&cli->json.text);
+}
+
+void json_image_members(struct cli *cli, const kbundle_file *file, const kbundle_image *image,
+                        enum kbundle_format format, const uint8_t *digest)
+{
+    struct kb_json *json = &cli->json;
+    kb_json_string(json, "file", kbundle_file_name(file));
+    kb_json_unsigned(json, "index", kbundle_image_index(image));
+    kb_json_unsigned(json, "bundle", kbundle_image_bundle(image));
+    kb_json_string(json, "location", kbundle_image_location(image));
+    kb_json_string(json, "container", kbundle_container_name(kbundle_image_container(image)));
+    kb_json_string(json, "id", kbundle_image_id(image));
+    kb_json_string(json, "kind", kbundle_kind_name(kbundle_image_kind(image)));
+    kb_json_string(json, "format", kbundle_format_name(format));
+    kb_json_string(json, "triple", kbundle_image_triple(image));
+    kb_json_string(json, "target", kbundle_image_target(image));
+    kb_json_unsigned(json, "size", kbundle_image_size(image));
+    kb_json_unsigned(json, "stored_size", kbundle_image_stored_size(image));
+    kb_json_string(json, "compression", kbundle_compression_name(kbundle_image_compression(image)));
+    if (digest)
+        kb_json_hex(json, "sha256", digest, KBUNDLE_SHA256_SIZE);
+}
+
+void json_result(struct cli *cli, const kbundle_result *result)
+{
+    json_begin(cli, NULL);
+    KB_EACH_CHILD (member, kbundle_result_value(result))
+        kb_json_value(&cli->json, member->key, member);
+}

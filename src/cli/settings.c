@@ -1,0 +1,99 @@
+/* The options that several commands share. */
+#include "cli/cli.h"
+
+const struct option reading_options[] = {
+    {"target", "T,...", "by label: gfx90a takes all its variants, and globs work", 0},
+    {"device", "D,...", "in each bundle, the best image that the device can run", 0},
+    {"format", "F,...", "spirv, bitcode, amdgpu, cubin, ptx, native or unknown", 0},
+    {"kernel", "GLOB,...", "images that have such a kernel", 0},
+    {"index", "N,...", "by the number that list shows", 0},
+    {"scan", NULL, "also search sections that are not meant for device code", 0},
+    {"json", NULL, "print one JSON object", 0},
+    {0},
+};
+
+const struct option common_options[] = {
+    {"jobs", "N", "threads (default: the processors, at most 8)", 'j'},
+    {"max-depth", "N", "limit on containers inside containers (16)", 0},
+    {"max-images", "N", "limit on the images of one file (1048576)", 0},
+    {"max-decoded-size", "SIZE", "limit on one compressed unit or pipe (16G)", 0},
+    {"max-text-size", "SIZE", "limit on a spec or other text input (64M)", 0},
+    {"help", NULL, "show this text", 'h'},
+    {0},
+};
+
+/* All the values of an option that may be repeated, and may hold several with commas between. */
+static kbundle_error *collect(struct cli *cli, const char *name, kb_names *values)
+{
+    for (size_t i = 0; i < cli->arguments.count; i++) {
+        if (!kb_equal(cli->arguments.items[i].name, name))
+            continue;
+        cli->has_selector = true;
+        for (char *rest = kb_copy_string(&cli->arena, cli->arguments.items[i].value); rest;) {
+            const char *value = strsep(&rest, ",");
+            if (!*value)
+                return kb_error(KBUNDLE_ERROR_INVALID, "--%s has an empty value", name);
+            KB_PUSH(&cli->arena, values, value);
+        }
+    }
+    return kb_arena_check(&cli->arena);
+}
+
+static kbundle_error *read_selector(struct cli *cli)
+{
+    kb_names targets = {0}, devices = {0}, kernels = {0}, format_names = {0}, numbers = {0};
+    KB_TRY(collect(cli, "target", &targets));
+    KB_TRY(collect(cli, "device", &devices));
+    KB_TRY(collect(cli, "kernel", &kernels));
+    KB_TRY(collect(cli, "format", &format_names));
+    KB_TRY(collect(cli, "index", &numbers));
+    enum kbundle_format *formats = KB_NEW(&cli->arena, enum kbundle_format, format_names.count);
+    size_t *indexes = KB_NEW(&cli->arena, size_t, numbers.count);
+    if (!formats || !indexes)
+        return kb_arena_error(&cli->arena);
+    for (size_t i = 0; i < format_names.count; i++)
+        KB_TRY(kbundle_format_parse(format_names.items[i], &formats[i]));
+    for (size_t i = 0; i < numbers.count; i++) {
+        uint64_t index = 0;
+        KB_TRY(parse_number("index", numbers.items[i], 0, UINT32_MAX, &index));
+        indexes[i] = index;
+    }
+    cli->selector = (struct kbundle_selector){
+        .size = sizeof cli->selector,
+        .targets = targets.items,
+        .target_count = targets.count,
+        .devices = devices.items,
+        .device_count = devices.count,
+        .formats = formats,
+        .format_count = format_names.count,
+        .kernels = kernels.items,
+        .kernel_count = kernels.count,
+        .indexes = indexes,
+        .index_count = numbers.count,
+    };
+    return NULL;
+}
+
+kbundle_error *read_settings(struct cli *cli)
+{
+    struct kbundle_open_options *open = &cli->open;
+    uint64_t threads = 0;
+    const struct {
+        const char *name;
+        uint64_t most, *number;
+    } numbers[] = {
+        {"jobs", 1024, &threads},
+        {"max-depth", 64, &open->max_depth},
+        {"max-images", UINT32_MAX, &open->max_images},
+        {"max-decoded-size", INT64_MAX, &open->max_decoded_size},
+        {"max-text-size", UINT32_MAX, &open->max_text_size},
+    };
+    for (size_t i = 0; i < KB_COUNT(numbers); i++)
+        KB_TRY(parse_number(numbers[i].name, option_value(cli, numbers[i].name), 1, numbers[i].most,
+                            numbers[i].number));
+    open->size = sizeof *open;
+    open->threads = (unsigned)threads;
+    open->flags = KBUNDLE_OPEN_KEEP_GOING | (option_value(cli, "scan") ? KBUNDLE_OPEN_SCAN : 0);
+    cli->wants_json = option_value(cli, "json");
+    return cli->command->reads ? read_selector(cli) : NULL;
+}

@@ -1,0 +1,126 @@
+#include "cli/demangle.h"
+#include "cli/table.h"
+
+static const struct option options[] = {
+    {"by", "GROUPING", "target (default), bundle, kernel or content", 0},
+    {"top", "N", "in the table, fold all but the N largest rows into one", 0},
+    {"demangle", NULL, "in the table, show C++ names in readable form", 'C'},
+    {0},
+};
+
+enum {
+    BAR_WIDTH = 20
+};
+
+struct amounts {
+    uint64_t size, stored_size, duplicate_size, images;
+};
+
+static void add_amounts(struct amounts *sum, const kbundle_value *row)
+{
+    sum->size += kb_get_unsigned(row, "size") + kb_get_unsigned(row, "total");
+    sum->stored_size += kb_get_unsigned(row, "stored_size");
+    sum->duplicate_size += kb_get_unsigned(row, "duplicate_size");
+    sum->images += kb_get_unsigned(row, "images");
+}
+
+/* `largest` is 0 for a row without a bar. */
+static void add_row(struct table *table, const char *name, struct amounts row, struct amounts total,
+                    uint64_t largest)
+{
+    struct kb_arena *arena = &table->arena;
+    char bar[BAR_WIDTH + 1] = "";
+    if (largest)
+        memset(bar, '#',
+               kb_min((uint64_t)(BAR_WIDTH * (double)row.size / (double)largest + 0.5), BAR_WIDTH));
+    table_add(table, readable_size(arena, row.size));
+    table_add(table, kb_format(arena, "%.1f%%",
+                               total.size ? 100 * (double)row.size / (double)total.size : 0));
+    table_add(table, bar);
+    table_add(table, row.images && total.stored_size != total.size
+                         ? readable_size(arena, row.stored_size)
+                         : NULL);
+    table_add(table, row.duplicate_size ? readable_size(arena, row.duplicate_size) : NULL);
+    table_add(table, row.images ? number_text(arena, row.images) : NULL);
+    table_add(table, name);
+}
+
+static kbundle_error *print_table(struct cli *cli, const kbundle_value *result, uint64_t top)
+{
+    static const struct column columns[] = {
+        {"SIZE", RIGHT},       {"SHARE", RIGHT},  {"", LEFT},        {"STORED", RIGHT},
+        {"DUPLICATES", RIGHT}, {"IMAGES", RIGHT}, {"NAME", ELASTIC},
+    };
+    KB_CLEANUP(demangler_close) struct demangler demangler = {0};
+    if (option_value(cli, "demangle"))
+        KB_TRY(demangler_open(&demangler));
+    TABLE(table, columns);
+    const kbundle_value *rows = kbundle_value_get(result, "rows");
+    uint64_t largest = terminal_width() ? kb_get_unsigned(kbundle_value_first(rows), "size") : 0,
+             shown = 0;
+    struct amounts total = {0}, rest = {0};
+    add_amounts(&total, result);
+    KB_EACH_CHILD (row, rows) {
+        struct amounts own = {0};
+        const char *name = kb_get_string(row, "name");
+        add_amounts(shown < top ? &own : &rest, row);
+        if (shown++ < top)
+            add_row(&table, demangler.demangle ? demangle(&demangler, &table.arena, name) : name,
+                    own, total, largest);
+    }
+    if (shown > top)
+        add_row(&table, kb_format(&table.arena, "(%" PRIu64 " more)", shown - top), rest, total,
+                largest);
+    add_row(&table, "total", total, total, 0);
+    KB_TRY(table_print(&table));
+    print_line(cli, "The device code takes %s of the file's %s.",
+               readable_size(&cli->arena, total.stored_size),
+               readable_size(&cli->arena, kb_get_unsigned(result, "file_size")));
+    return NULL;
+}
+
+static kbundle_error *run(struct cli *cli)
+{
+    static const char *const groupings[] = {"target", "bundle", "kernel", "content"};
+    const char *by = option_value(cli, "by");
+    unsigned grouping = 0;
+    while (by && grouping < KB_COUNT(groupings) && !kb_equal(by, groupings[grouping]))
+        grouping++;
+    if (grouping == KB_COUNT(groupings))
+        return kb_error(KBUNDLE_ERROR_INVALID,
+                        "--by takes target, bundle, kernel or content, not '%s'", by);
+    uint64_t top = UINT64_MAX;
+    KB_TRY(parse_number("top", option_value(cli, "top"), 1, UINT32_MAX, &top));
+
+    INPUT(input);
+    KB_CLEANUP(result_release) kbundle_result *result = NULL;
+    kbundle_error *error = open_input(cli, cli->operands.items[0], false, &input);
+    if (!error && input.count)
+        error = kbundle_size(input.images, input.count, (enum kbundle_grouping)grouping, &result);
+    if (!result) {
+        json_begin(cli, "rows");
+        return error;
+    }
+    if (!cli->wants_json)
+        return print_table(cli, kbundle_result_value(result), top);
+    json_result(cli, result);
+    return NULL;
+}
+
+const struct command size_command = {
+    .name = "size",
+    .operands = "FILE",
+    .summary = "show where the bytes go",
+    .description =
+        "Divides the decoded size of the device code among targets, bundles, kernels or sorts of\n"
+        "content, so that the rows add up to the total. DUPLICATES are payloads that equal an\n"
+        "earlier one.\n",
+    .examples = "  kbundle size librocsparse.so\n"
+                "  kbundle size librocsparse.so --by content\n"
+                "  kbundle size app --by kernel --top 20 --demangle\n",
+    .options = options,
+    .least_operands = 1,
+    .most_operands = 1,
+    .reads = true,
+    .run = run,
+};
