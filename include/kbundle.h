@@ -248,8 +248,9 @@ const struct kbundle_property *kbundle_image_find_property(const kbundle_image *
 /* An image's bytes. Each of these checks whatever hash the container stores for them.
  *
  * Uncompressed bytes are not copied: the pointer leads into the caller's memory or into a
- * mapping of the file, which must not be truncated meanwhile. It stays valid until the file is
- * closed, or until kbundle_image_release() gives the memory back early. */
+ * mapping of the file, which must not be truncated meanwhile. In a .kb file it is a multiple of
+ * 256 bytes from the start. It stays valid until the file is closed, or until
+ * kbundle_image_release() has been called once for each pointer that the image handed out. */
 kbundle_error *kbundle_image_data(const kbundle_image *image, const void **data, size_t *size);
 kbundle_error *kbundle_image_manifest(const kbundle_image *image, const void **data, size_t *size);
 void kbundle_image_release(const kbundle_image *image);
@@ -281,7 +282,8 @@ struct kbundle_selector {
 };
 
 /* Fills `images`, which needs room for every image of the file, in index order. Selecting none
- * is KBUNDLE_ERROR_NO_MATCH, whose message names what the file does have. */
+ * is KBUNDLE_ERROR_NO_MATCH, whose message names what the file does have. A payload that cannot
+ * be read counts as matching its formats and kernels, so that the damage shows when it is used. */
 kbundle_error *kbundle_select(const kbundle_file *file, const struct kbundle_selector *selector,
                               const kbundle_image **images, size_t *count);
 
@@ -439,13 +441,26 @@ enum kbundle_grouping {
     KBUNDLE_BY_CONTENT = 3,
 };
 
+struct kbundle_size_options {
+    size_t size;
+    uint64_t grouping;          /* enum kbundle_grouping */
+    const char *const *kernels; /* globs: by kernel, only these get rows */
+    size_t kernel_count;
+};
+
+struct kbundle_diff_options {
+    size_t size;
+    const char *const *kernels; /* globs: compare only these kernels, and nothing else */
+    size_t kernel_count;
+};
+
 /* Each takes images of one file, in index order, and gives a map like the JSON of the command of
  * that name. A result does not depend on the files. */
 kbundle_error *kbundle_size(const kbundle_image *const *images, size_t count,
-                            enum kbundle_grouping grouping, kbundle_result **result);
+                            const struct kbundle_size_options *options, kbundle_result **result);
 kbundle_error *kbundle_diff(const kbundle_image *const *old_images, size_t old_count,
                             const kbundle_image *const *new_images, size_t new_count,
-                            kbundle_result **result);
+                            const struct kbundle_diff_options *options, kbundle_result **result);
 const kbundle_value *kbundle_result_value(const kbundle_result *result);
 void kbundle_result_free(kbundle_result *result);
 

@@ -146,6 +146,16 @@ bool kb_error_is_in_input(const kbundle_error *error)
     return error && error->code != KBUNDLE_ERROR_MEMORY && error->code != KBUNDLE_ERROR_IO;
 }
 
+kbundle_error *kb_forgive_input(kbundle_error *error, bool *was_bad)
+{
+    if (!kb_error_is_in_input(error))
+        return error;
+    kbundle_error_free(error);
+    if (was_bad)
+        *was_bad = true;
+    return NULL;
+}
+
 kbundle_error *kb_copy_options(void *ours, size_t our_size, const void *theirs)
 {
     memset(ours, 0, our_size);

@@ -37,6 +37,10 @@ KB_MUST_CHECK KB_PRINTF(2, 3) kbundle_error *kb_error_while(kbundle_error *error
 /* Whether the input is to blame, rather than the machine. */
 bool kb_error_is_in_input(const kbundle_error *error);
 
+/* Frees an error of the input, sets `*was_bad` if that is not NULL, and gives NULL. Any other
+ * error passes through. */
+KB_MUST_CHECK kbundle_error *kb_forgive_input(kbundle_error *error, bool *was_bad);
+
 /* Copies a caller's options struct, which may be older or newer than `ours`, or NULL. */
 KB_MUST_CHECK kbundle_error *kb_copy_options(void *ours, size_t our_size, const void *theirs);
 /* Refuses flags beyond `highest`, which a later release may have given a meaning. */

@@ -1,10 +1,21 @@
 #include "base/text.h"
 
+#include <fnmatch.h>
+
 bool kb_equal_ignoring_case(const char *a, const char *b)
 {
     while (*a && kb_to_lower(*a) == kb_to_lower(*b))
         a++, b++;
     return *a == *b;
+}
+
+bool kb_matches_any(const char *name, const char *const *globs, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (fnmatch(globs[i], name, 0) == 0)
+            return true;
+    }
+    return count == 0;
 }
 
 size_t kb_utf8_decode(const char *text, uint32_t *code_point)

@@ -27,6 +27,9 @@ static inline int kb_to_lower(int c)
 
 bool kb_equal_ignoring_case(const char *a, const char *b);
 
+/* Whether the name matches one of the globs, or there are none. */
+bool kb_matches_any(const char *name, const char *const *globs, size_t count);
+
 /* Decodes one character of a NUL-terminated string. Gives its length, or 0 if it is not UTF-8. */
 size_t kb_utf8_decode(const char *text, uint32_t *code_point);
 /* Whether a character acts on a terminal, or hides or reorders text, instead of being shown. */

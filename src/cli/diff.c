@@ -71,8 +71,13 @@ static kbundle_error *run(struct cli *cli)
     KB_CLEANUP(result_release) kbundle_result *result = NULL;
     kbundle_error *error = open_sides(cli, &old, &new);
     /* What could not be read would look as if it had been removed. */
+    if ((old.file && kbundle_file_problem_count(old.file)) ||
+        (new.file &&kbundle_file_problem_count(new.file)))
+        raise_status(cli, STATUS_TROUBLE);
+    struct kbundle_diff_options diff = {sizeof diff, cli->selector.kernels,
+                                        cli->selector.kernel_count};
     if (!error && cli->status != STATUS_TROUBLE)
-        error = kbundle_diff(old.images, old.count, new.images, new.count, &result);
+        error = kbundle_diff(old.images, old.count, new.images, new.count, &diff, &result);
     if (!result) {
         json_begin(cli, "changes");
         return error;

@@ -1,5 +1,3 @@
-#include <fnmatch.h>
-
 #include "base/text.h"
 #include "cli/demangle.h"
 #include "cli/table.h"
@@ -83,9 +81,8 @@ static kbundle_error *find_sort_key(const char *name, const char **key)
 static bool is_wanted(const struct listing *listing, const kbundle_value *kernel)
 {
     const struct kbundle_selector *selector = &listing->cli->selector;
-    bool matches = selector->kernel_count == 0;
-    for (size_t i = 0; i < selector->kernel_count; i++)
-        matches |= fnmatch(selector->kernels[i], kb_get_string(kernel, "name"), 0) == 0;
+    bool matches =
+        kb_matches_any(kb_get_string(kernel, "name"), selector->kernels, selector->kernel_count);
     return matches && (!listing->only_spills || kb_get_unsigned(kernel, "sgpr_spill_count") ||
                        kb_get_unsigned(kernel, "vgpr_spill_count"));
 }

@@ -41,6 +41,10 @@ static kbundle_error *fill_row(void *context, size_t index)
     row->has_digest = listing->wants_digests && !row->error;
     if (!row->error)
         row->error = kbundle_image_identify(row->image, &row->format);
+    /* An image may have been selected only because its kernels could not be read. */
+    KB_CLEANUP(payload_release) kbundle_payload *payload = NULL;
+    if (!row->error && listing->cli->selector.kernel_count)
+        row->error = kbundle_image_inspect(row->image, 0, &payload);
     return NULL;
 }
 
@@ -150,7 +154,7 @@ static kbundle_error *list_images(struct listing *listing, const struct input *i
     listing->rows = rows;
     for (size_t i = 0; i < input->count; i++)
         rows[i] = (struct row){input->images[i], .format = kbundle_image_format(input->images[i])};
-    if (listing->wants_digests || cli->selector.format_count)
+    if (listing->wants_digests || cli->selector.format_count || cli->selector.kernel_count)
         KB_TRY(kb_parallel_for(input->count, cli->open.threads, fill_row, listing));
     for (size_t i = 0; i < input->count; i++) {
         report(cli, rows[i].error);

@@ -92,15 +92,19 @@ static kbundle_error *run(struct cli *cli)
     uint64_t top = UINT64_MAX;
     KB_TRY(parse_number("top", option_value(cli, "top"), 1, UINT32_MAX, &top));
 
+    struct kbundle_size_options size = {sizeof size, grouping, cli->selector.kernels,
+                                        cli->selector.kernel_count};
     INPUT(input);
     KB_CLEANUP(result_release) kbundle_result *result = NULL;
     kbundle_error *error = open_input(cli, cli->operands.items[0], false, &input);
     if (!error && input.count)
-        error = kbundle_size(input.images, input.count, (enum kbundle_grouping)grouping, &result);
+        error = kbundle_size(input.images, input.count, &size, &result);
     if (!result) {
         json_begin(cli, "rows");
         return error;
     }
+    KB_EACH_CHILD (problem, kbundle_value_get(kbundle_result_value(result), "problems"))
+        report(cli, kb_error(KBUNDLE_ERROR_DAMAGED, "%s", problem->string));
     if (!cli->wants_json)
         return print_table(cli, kbundle_result_value(result), top);
     json_result(cli, result);

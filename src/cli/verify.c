@@ -58,7 +58,17 @@ static kbundle_error *verify_file(struct cli *cli, const char *path, bool found_
 {
     struct tally *tally = context;
     INPUT(input);
-    KB_TRY(open_file(cli, path, found_in_directory, &input));
+    kbundle_error *error = open_file(cli, path, found_in_directory, &input);
+    if (error && kbundle_error_code(error) == KBUNDLE_ERROR_DAMAGED) {
+        print_finding(cli, tally, path,
+                      &(struct kbundle_finding){"structure", KBUNDLE_SEVERITY_ERROR,
+                                                kbundle_error_cause(error),
+                                                .offset = KBUNDLE_NO_OFFSET});
+        tally->files++;
+        kbundle_error_free(error);
+        return NULL;
+    }
+    KB_TRY(error);
     struct kbundle_verify_options verify = {.size = sizeof verify, .selector = &cli->selector};
     if (found_in_directory || option_value(cli, "allow-empty"))
         verify.flags = KBUNDLE_VERIFY_ALLOW_EMPTY;

@@ -35,10 +35,7 @@ static bool names_processor(const kbundle_image *image)
 static kbundle_error *ask_payload_for_target(struct kb_arena *arena, kbundle_image *image)
 {
     KB_PAYLOAD(payload);
-    kbundle_error *error = kb_payload_read(image->payload.bytes, 0, &payload);
-    if (!kb_error_is_in_input(error))
-        KB_TRY(error);
-    kbundle_error_free(error);
+    KB_TRY(kb_forgive_input(kb_payload_read(image->payload.bytes, 0, &payload), NULL));
     if (!payload || !payload->target)
         return NULL;
     enum kb_family family = kb_label_parse(payload->triple, payload->target).family;
@@ -49,16 +46,29 @@ static kbundle_error *ask_payload_for_target(struct kb_arena *arena, kbundle_ima
     return NULL;
 }
 
+static kbundle_error *check_count(struct kb_walk *walk, uint64_t count)
+{
+    if (count < walk->pool->options.max_images)
+        return NULL;
+    walk->has_stopped = true;
+    return kb_error(KBUNDLE_ERROR_LIMIT, "more images than the limit of %" PRIu64 " (max-images)",
+                    walk->pool->options.max_images);
+}
+
+/* These count too, or images that share one empty container could keep the walk going for ever. */
+static kbundle_error *descend(const struct kb_node *node, const kbundle_image *image)
+{
+    KB_TRY(check_count(node->walk, node->walk->nested_containers++));
+    struct kb_node inside = kb_child(node, image->payload.bytes, image->id);
+    inside.outer = image;
+    return kb_walk_sequence(&inside);
+}
+
 static kbundle_error *append(const struct kb_node *node, const kbundle_image *image)
 {
     struct kb_walk *walk = node->walk;
     kbundle_file *file = walk->file;
-    if (file->images.count >= walk->pool->options.max_images) {
-        walk->has_stopped = true;
-        return kb_error(KBUNDLE_ERROR_LIMIT,
-                        "more images than the limit of %" PRIu64 " (max-images)",
-                        walk->pool->options.max_images);
-    }
+    KB_TRY(check_count(walk, file->images.count));
     kbundle_image *copy = KB_NEW(walk->arena, kbundle_image, 1);
     if (!copy || !KB_PUSH(walk->arena, &file->images, copy))
         return kb_arena_error(walk->arena);
@@ -93,11 +103,8 @@ kbundle_error *kb_add_image(const struct kb_node *node, kbundle_image *image)
         KB_HOLD(held, bytes);
         struct kb_head head;
         KB_TRY(kb_range_head(bytes, &head));
-        if (kb_starts_container(&head)) {
-            struct kb_node inside = kb_child(node, bytes, image->id);
-            inside.outer = image;
-            return kb_walk_sequence(&inside);
-        }
+        if (kb_starts_container(&head))
+            return descend(node, image);
         image->may_be_anything |= KB_HEAD_IS(&head, "CPCH"); /* a precompiled header */
         KB_TRY(kb_payload_identify(bytes, &image->format));
     }
@@ -105,14 +112,11 @@ kbundle_error *kb_add_image(const struct kb_node *node, kbundle_image *image)
         image->container != KBUNDLE_CONTAINER_BARE && !names_processor(image))
         KB_TRY(ask_payload_for_target(node->walk->arena, image));
 
-    image->cannot_run = node->in_linked_file && is_for_other_vendor &&
-                        (node->is_relocatable || image->format == KBUNDLE_FORMAT_BITCODE);
+    image->cannot_run |= node->in_linked_file && is_for_other_vendor &&
+                         (node->is_relocatable || image->format == KBUNDLE_FORMAT_BITCODE);
     if (image->container != KBUNDLE_CONTAINER_KB)
         image->stored_size = kb_stored_size(bytes);
     /* A record that cannot be read is for verify to report, and no reason to hide the image. */
-    kbundle_error *error = kb_records_read(node->walk->arena, image);
-    if (!kb_error_is_in_input(error))
-        KB_TRY(error);
-    kbundle_error_free(error);
+    KB_TRY(kb_forgive_input(kb_records_read(node->walk->arena, image), NULL));
     return append(node, image);
 }

@@ -78,13 +78,26 @@ static kbundle_error *read_strings(struct kb_cursor *cursor, const struct entry 
                 : NULL;
 }
 
+/* Leaves the one NUL that PTX also has when it is compressed. */
+static kbundle_error *drop_padding(struct kb_range *text)
+{
+    uint8_t tail[8];
+    size_t size = kb_min(text->size, sizeof tail);
+    KB_TRY(kb_range_read(*text, text->size - size, tail, size));
+    for (; size > 1 && !tail[size - 1] && !tail[size - 2]; size--)
+        text->size--;
+    return NULL;
+}
+
 static kbundle_error *find_payload(const struct kb_node *node, const struct entry *entry,
                                    kbundle_image *image)
 {
     struct kb_range *payload = &image->payload.bytes;
     image->is_opaque = (entry->flags & (FLAG_OPAQUE | FLAG_OLD_COMPRESSION)) || entry->key;
-    if (image->is_opaque || !(entry->flags & (FLAG_ZSTD | FLAG_LZ4)))
+    if (image->is_opaque)
         return NULL;
+    if (!(entry->flags & (FLAG_ZSTD | FLAG_LZ4)))
+        return entry->kind == KIND_PTX ? drop_padding(payload) : NULL;
     struct kb_unit unit = {entry->flags & FLAG_ZSTD ? KBUNDLE_COMPRESSION_ZSTD
                                                     : KBUNDLE_COMPRESSION_LZ4,
                            .size = entry->decoded_size};

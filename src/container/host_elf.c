@@ -76,9 +76,7 @@ kbundle_error *kb_read_host_elf(const struct kb_node *object)
     if (is_split)
         KB_TRY(kb_walk_report(&node, absent(&node, "kpack has moved it to a .kpack archive")));
     else if (records && kb_elf_is_64_lsb(&elf))
-        KB_PUSH(node.walk->arena, &node.walk->file->checks,
-                (struct kb_deferred_check){
-                    kb_check_hip_registration, {node.range, NULL}, node.location});
+        kb_defer_check(&node, kb_check_hip_registration, (struct kb_content){node.range, NULL});
 
     for (size_t i = 1; i < elf.section_count; i++) {
         if (!is_split || !kb_equal(elf.sections[i].name, KB_HIP_SECTION))

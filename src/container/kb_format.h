@@ -31,6 +31,11 @@ enum kb_file_encoding {
     KB_FILE_ZSTD = 1,
 };
 
+enum kb_file_image_flag {
+    KB_FILE_CANNOT_RUN = 1 << 0,
+    KB_FILE_OPAQUE = 1 << 1,
+};
+
 enum kb_file_tag {
     /* In the index: */
     KB_TAG_BLOB = 1,
@@ -42,8 +47,9 @@ enum kb_file_tag {
     KB_TAG_TRIPLE = 17,
     KB_TAG_COMPILE_OPTIONS = 18,
     KB_TAG_LINK_OPTIONS = 19,
-    KB_TAG_PROPERTY_SET = 20,
-    KB_TAG_PROPERTY = 21,
+    KB_TAG_ID = 20,
+    KB_TAG_PROPERTY_SET = 21,
+    KB_TAG_PROPERTY = 22,
 };
 
 /* A reader skips a record that it does not know, unless its tag has this bit. */

@@ -10,6 +10,7 @@ struct blob {
     uint32_t prefix;     /* a blob's number, from 1; 0 for none */
     struct kb_content content;
     bool is_used;
+    bool is_unknown; /* it, or its prefix, has an encoding of a later version */
 };
 
 struct reader {
@@ -26,17 +27,14 @@ struct reader {
 #define bad_index(reader, ...) \
     kb_damaged((reader)->index.range, (reader)->index.position, "bad .kb index: " __VA_ARGS__)
 
-static kbundle_error *check_zeros(const struct kb_deferred_check *check,
-                                  struct kb_findings *findings)
+static kbundle_error *warn_of_later_version(const struct kb_deferred_check *check,
+                                            struct kb_findings *findings)
 {
-    (void)findings;
-    KB_HOLD(held, check->content.bytes);
-    struct kb_cursor cursor;
-    kb_cursor_init(&cursor, check->content.bytes);
-    kb_skip_zeros(&cursor);
-    if (kb_left(&cursor))
-        return kb_damaged(cursor.range, cursor.position, "the padding between blobs is not zero");
-    return kb_cursor_check(&cursor, "the padding");
+    (void)check;
+    kb_find_fault(
+        findings, KB_RULE_LATER_VERSION, KBUNDLE_SEVERITY_WARNING, NULL,
+        "a later kbundle wrote this file; what it added is neither checked nor unbundled");
+    return NULL;
 }
 
 static kbundle_error *check_unused_blob(const struct kb_deferred_check *check,
@@ -46,12 +44,10 @@ static kbundle_error *check_unused_blob(const struct kb_deferred_check *check,
     return kb_content_check(&check->content, "a blob that no image uses");
 }
 
-static void defer_padding(struct reader *reader, uint64_t end)
+static void defer_padding(const struct reader *reader, uint64_t end)
 {
-    struct kb_range padding = kb_part(reader->file, reader->end_of_data, end - reader->end_of_data);
-    if (padding.size)
-        KB_PUSH(reader->arena, &reader->node->walk->file->checks,
-                (struct kb_deferred_check){check_zeros, {padding, NULL}, reader->node->location});
+    kb_expect_zeros(reader->node,
+                    kb_part(reader->file, reader->end_of_data, end - reader->end_of_data));
 }
 
 static kbundle_error *check_header_digest(struct kb_range file, const struct kb_head *head,
@@ -85,6 +81,8 @@ static kbundle_error *read_header(struct reader *reader, struct kb_range *index,
                     "the index", &unit.stored));
     KB_TRY(check_header_digest(reader->file, &head, unit.stored));
     *length = size;
+    if (kb_load_le(head.bytes + 10, 2) > KB_FILE_MINOR)
+        kb_defer_check(reader->node, warn_of_later_version, (struct kb_content){0});
     reader->end_of_data = KB_FILE_HEADER_SIZE + unit.stored.size;
     reader->start_of_data = kb_load_le(head.bytes + 24, 8);
     *index = unit.stored;
@@ -118,9 +116,7 @@ static kbundle_error *read_blob(struct reader *reader)
         kb_read(index, &blob.unit.digest, sizeof blob.unit.digest);
     }
     KB_TRY(kb_cursor_check(index, "a blob's record"));
-    if (encoding > KB_FILE_ZSTD)
-        return kb_unsupported(index->range, index->position,
-                              "a blob has the unknown encoding %" PRIu32, encoding);
+    blob.is_unknown = encoding > KB_FILE_ZSTD;
     if (!kb_fits(offset, stored_size, reader->file.size - reader->start_of_data))
         return bad_index(reader, "a blob lies outside the file");
     offset += reader->start_of_data;
@@ -149,6 +145,7 @@ static kbundle_error *resolve_blob(struct reader *reader, struct blob *blob)
     if (blob->prefix) {
         KB_TRY(resolve_blob(reader, &reader->blobs.items[blob->prefix - 1]));
         blob->unit.prefix = reader->blobs.items[blob->prefix - 1].content.bytes;
+        blob->is_unknown |= reader->blobs.items[blob->prefix - 1].is_unknown;
     }
     blob->content.bytes = blob->unit.stored;
     if (blob->unit.codec == KBUNDLE_COMPRESSION_NONE)
@@ -170,12 +167,15 @@ static kbundle_error *read_names(struct reader *reader)
     return KB_PUSH(&reader->scratch, &reader->name_lists, names) ? NULL : kb_out_of_memory();
 }
 
+static kbundle_error *too_new(const struct reader *reader, const char *what)
+{
+    return kb_unsupported(reader->index.range, reader->index.position,
+                          "this needs a later kbundle: %s is not known to " KBUNDLE_VERSION, what);
+}
+
 static kbundle_error *skip_unknown(const struct reader *reader, uint32_t tag)
 {
-    if (!(tag & KB_TAG_REQUIRED))
-        return NULL;
-    return kb_unsupported(reader->index.range, reader->index.position,
-                          "the file needs a later kbundle: it has the record 0x%" PRIx32, tag);
+    return tag & KB_TAG_REQUIRED ? too_new(reader, "a required record") : NULL;
 }
 
 static kbundle_error *read_property(struct reader *reader, struct kb_property_set *set)
@@ -183,8 +183,10 @@ static kbundle_error *read_property(struct reader *reader, struct kb_property_se
     struct kb_cursor *index = &reader->index;
     const char *name = kb_read_string(index, reader->arena);
     uint8_t type = kb_u8(index);
-    if (!set || type < KBUNDLE_PROPERTY_UINT32 || type > KBUNDLE_PROPERTY_STRING)
-        return bad_index(reader, "a property has no set, or an unknown type");
+    if (!set || type == 0)
+        return bad_index(reader, "a property has no set or no type");
+    if (type > KBUNDLE_PROPERTY_STRING)
+        return too_new(reader, "a property's type");
     struct kbundle_property property;
     if (type == KBUNDLE_PROPERTY_UINT32) {
         property = kb_uint32_property(name, kb_u32(index));
@@ -203,12 +205,12 @@ static kbundle_error *read_image_fields(struct reader *reader, kbundle_image *im
 {
     struct kb_cursor *index = &reader->index;
     const char **strings[] = {&image->target, &image->triple, &image->compile_options,
-                              &image->link_options};
+                              &image->link_options, &image->id};
     struct kb_property_set *set = NULL;
     while (kb_left(index)) {
         uint32_t tag = kb_u32(index);
         uint64_t outer_limit = kb_enter(index, kb_u64(index));
-        if (tag >= KB_TAG_TARGET && tag <= KB_TAG_LINK_OPTIONS)
+        if (tag >= KB_TAG_TARGET && tag <= KB_TAG_ID)
             *strings[tag - KB_TAG_TARGET] = kb_read_string(index, reader->arena);
         else if (tag == KB_TAG_PROPERTY_SET)
             set = kb_properties_open(reader->arena, &image->properties,
@@ -237,18 +239,23 @@ static kbundle_error *read_image(struct reader *reader)
     image.version = kb_u16(index);
     image.kind = (enum kbundle_kind)kb_u8(index);
     image.format = (enum kbundle_format)kb_u8(index);
+    uint32_t flags = kb_u32(index);
     uint32_t payload = kb_u32(index), manifest = kb_u32(index), entries = kb_u32(index);
-    KB_TRY(read_image_fields(reader, &image));
-    if (payload == 0 || payload > reader->blobs.count || manifest > reader->blobs.count ||
-        entries > reader->name_lists.count || !image.target)
-        return bad_index(reader,
-                         "an image has no target, or names a blob or list that is not there");
+    KB_TRY(kb_cursor_check(index, "an image's record"));
     if (bundle == reader->bundle_count) {
         reader->bundle_count++;
         reader->bundle_key = kb_new_bundle(reader->node);
     } else if (bundle + (size_t)1 != reader->bundle_count) {
         return bad_index(reader, "the bundles are not in order");
     }
+    KB_TRY(read_image_fields(reader, &image));
+    if (payload == 0 || payload > reader->blobs.count || manifest > reader->blobs.count ||
+        entries > reader->name_lists.count || !image.target)
+        return bad_index(reader,
+                         "an image has no target, or names a blob or list that is not there");
+    if (flags >= 2 * KB_FILE_OPAQUE || reader->blobs.items[payload - 1].is_unknown ||
+        (manifest && reader->blobs.items[manifest - 1].is_unknown))
+        return too_new(reader, "an image's flag or encoding");
     /* Later releases may know more kinds and formats. */
     if (!kbundle_kind_name(image.kind))
         image.kind = KBUNDLE_KIND_NONE;
@@ -256,7 +263,9 @@ static kbundle_error *read_image(struct reader *reader)
         image.format = KBUNDLE_FORMAT_UNKNOWN;
     image.may_be_anything = image.format == KBUNDLE_FORMAT_UNKNOWN;
     image.bundle = reader->bundle_key;
-    image.id = image.target;
+    image.id = image.id ? image.id : image.target;
+    image.cannot_run = flags & KB_FILE_CANNOT_RUN;
+    image.is_opaque = flags & KB_FILE_OPAQUE;
     if (manifest)
         image.manifest = use_blob(reader, manifest, &image.stored_size);
     image.payload = use_blob(reader, payload, &image.stored_size);
@@ -284,8 +293,13 @@ static kbundle_error *read_records(struct reader *reader, bool images)
     while (kb_left(index)) {
         uint32_t tag = kb_u32(index);
         uint64_t outer_limit = kb_enter(index, kb_u64(index));
-        if (images == (tag == KB_TAG_IMAGE))
-            KB_TRY(images ? read_image(reader) : read_shared_record(reader, tag));
+        uint64_t end = index->limit;
+        /* One image that cannot be read does not hide the others. */
+        if (images && tag == KB_TAG_IMAGE)
+            KB_TRY(kb_walk_report(reader->node, read_image(reader)));
+        else if (!images && tag != KB_TAG_IMAGE)
+            KB_TRY(read_shared_record(reader, tag));
+        kb_leave(index, end);
         kb_leave(index, outer_limit);
     }
     return kb_cursor_check(index, "the index");
@@ -309,10 +323,8 @@ kbundle_error *kb_read_kb(const struct kb_node *node, uint64_t *length)
         KB_TRY(resolve_blob(&reader, &reader.blobs.items[i]));
     KB_TRY(read_records(&reader, true));
     for (size_t i = 0; i < reader.blobs.count; i++) {
-        if (!reader.blobs.items[i].is_used)
-            KB_PUSH(reader.arena, &node->walk->file->checks,
-                    (struct kb_deferred_check){check_unused_blob, reader.blobs.items[i].content,
-                                               node->location});
+        if (!reader.blobs.items[i].is_used && !reader.blobs.items[i].is_unknown)
+            kb_defer_check(node, check_unused_blob, reader.blobs.items[i].content);
     }
     return kb_arena_check(reader.arena);
 }

@@ -11,6 +11,7 @@ struct reader {
     struct kb_arena *arena;
     struct kb_cursor cursor; /* over the one binary */
     unsigned version;
+    uint64_t payload_bytes; /* so far */
     /* A SYCLBIN of version 2 has an entry with the properties of each group of entries. */
     KB_VECTOR(struct kb_range) module_metadata;
     struct kb_map modules;
@@ -120,6 +121,9 @@ static kbundle_error *read_entry(struct reader *reader, uint64_t place)
         .may_be_anything = image_kind == KB_IMAGE_ASSEMBLY,
     };
     KB_TRY(kb_slice(cursor->range, offset, size, place + 24, "the payload", &image.payload.bytes));
+    reader->payload_bytes += size;
+    if (reader->payload_bytes > cursor->range.size)
+        return kb_damaged(cursor->range, place + 24, "the payloads of the offload binary overlap");
     KB_TRY(read_strings(reader, strings, string_count, &image));
     image.kind = kind_of(kind, image.triple);
     if (reader->version == 1)

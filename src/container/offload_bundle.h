@@ -34,7 +34,6 @@ KB_MUST_CHECK kbundle_error *kb_add_bundle_entry(const struct kb_node *node, siz
  * feature or all leave it out. Readers disagree on which entry wins otherwise. */
 void kb_check_bundle_targets(const kbundle_image *const *images, size_t count,
                              struct kb_findings *findings);
-kbundle_error *kb_check_hip_registration(const struct kb_deferred_check *check,
-                                         struct kb_findings *findings);
+kb_check kb_check_hip_registration;
 
 #endif

@@ -179,9 +179,21 @@ static kbundle_error *read_table_from_start(const struct kb_node *node, const st
                    : kb_damaged(unit->stored, 0, "the compressed data is not an offload bundle");
     kbundle_error *error = read_table(node, kb_whole(&start), table);
     *is_done = !error;
-    if (!kb_error_is_in_input(error))
-        return error;
-    kbundle_error_free(error);
+    return kb_forgive_input(error, NULL);
+}
+
+static kbundle_error *read_decoded(const struct kb_node *node, struct kb_range decoded)
+{
+    KB_HOLD(held, decoded);
+    struct kb_node inside = kb_child(node, decoded, NULL);
+    struct kb_head head;
+    KB_TRY(kb_range_head(decoded, &head));
+    kb_arena_limit_for_input(node->walk->arena, kb_min(decoded.size, 64 * kb_stored_size(decoded)));
+    if (kb_is_text_bundle(&head))
+        return kb_read_text_bundle(&inside);
+    uint64_t length = 0;
+    KB_TRY(kb_read_offload_bundle(&inside, &length));
+    kb_expect_zeros(node, kb_rest(decoded, length));
     return NULL;
 }
 
@@ -193,18 +205,13 @@ kbundle_error *kb_read_compressed_bundle(const struct kb_node *node, uint64_t *l
     KB_TRY(kb_source_decoded(node->walk->pool, &unit, &decoded));
     KB_CLEANUP(table_free) struct table table = {0};
     bool has_table = false;
-    uint64_t decoded_length;
+    uint64_t decoded_length = 0;
     KB_TRY(read_table_from_start(node, &unit, &table, &has_table));
-    if (has_table)
-        return add_entries(node, decoded, &table, &decoded_length);
-
-    KB_HOLD(held, decoded);
-    struct kb_node inside = kb_child(node, decoded, NULL);
-    struct kb_head head;
-    KB_TRY(kb_range_head(decoded, &head));
-    kb_arena_limit_for_input(node->walk->arena, kb_min(decoded.size, 64 * unit.stored.size));
-    return kb_is_text_bundle(&head) ? kb_read_text_bundle(&inside)
-                                    : kb_read_offload_bundle(&inside, &decoded_length);
+    if (!has_table)
+        return read_decoded(node, decoded);
+    KB_TRY(add_entries(node, decoded, &table, &decoded_length));
+    kb_expect_zeros(node, kb_rest(decoded, decoded_length));
+    return NULL;
 }
 
 /* The comment mark of a text bundle, or NULL. */

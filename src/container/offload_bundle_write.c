@@ -21,6 +21,10 @@ void kb_check_bundle_targets(const kbundle_image *const *images, size_t count,
         const kbundle_image *sibling = images[kb_map_add(
             &scratch, &processors, kb_format(&scratch, "%s %s", scope, target.processor), i)];
         struct kb_target other = kb_label_parse(sibling->triple, sibling->target);
+        if (image->kind == KBUNDLE_KIND_NONE && image->id && !kb_after(image->id, "host-"))
+            kb_find_fault(findings, KB_RULE_UNKNOWN_KIND, KBUNDLE_SEVERITY_WARNING, image,
+                          "the entry '%s' is of no kind that HIP, OpenMP or SYCL looks for",
+                          image->id);
         if (twin != i)
             kb_find_fault(findings, KB_RULE_DUPLICATE_TARGET, KBUNDLE_SEVERITY_ERROR, image,
                           "%s is in the bundle twice, and readers disagree on which one counts",

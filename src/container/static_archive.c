@@ -1,4 +1,6 @@
 /* Each member of an archive is a file of its own. */
+#include <errno.h>
+
 #include "container/walk.h"
 #include "io/archive.h"
 
@@ -12,8 +14,10 @@ static kbundle_error *open_thin_member(const struct kb_node *node, const char *n
     const char *path = kb_format(walk->arena, "%.*s%s", directory_length, archive, name);
     if (!path)
         return kb_arena_error(walk->arena);
-    KB_TRY(kb_error_while(kb_source_path(walk->pool, path, KB_NAMED_BY_INPUT, bytes),
-                          "a member of the thin archive %s", archive));
+    struct stat status;
+    if (stat(path, &status) != 0 ? errno == ENOENT : !S_ISREG(status.st_mode))
+        return kb_error(KBUNDLE_ERROR_DAMAGED, "a member of the thin archive is missing: %s", path);
+    KB_TRY(kb_source_path(walk->pool, path, KB_NAMED_BY_INPUT, bytes));
     kb_arena_limit_for_input(walk->arena, bytes->size);
     return NULL;
 }

@@ -18,6 +18,9 @@
 /* A pointer and a size for each payload. The runtime does not use it. */
 #define KB_SYCL_IMAGE_TABLE ".tgtimg"
 
+/* Keeps a section out of the 2 GiB that x86-64 code can reach. */
+#define KB_SECTION_IS_LARGE 0x10000000U
+
 #define KB_SYCL_REQUIREMENTS "SYCL/device requirements"
 /* What a record has no place for: version, kind, format, triple and target. */
 #define KB_SYCL_RECORD_SET KB_RESERVED_SETS "image"
@@ -44,10 +47,17 @@ KB_MUST_CHECK kbundle_error *kb_read_sycl_descriptors(const struct kb_node *node
                                                       struct kb_sycl_claims *claims);
 bool kb_sycl_claims_part_of(const struct kb_sycl_claims *claims, struct kb_range range);
 
+/* The strings that have been read. Records share them, so each is copied once. */
+struct kb_sycl_strings {
+    struct kb_arena *arena; /* for the strings, and for all else that a record needs */
+    struct kb_map by_address;
+    kb_names texts;
+};
+
 bool kb_is_sycl_record(uint64_t first_word);
 /* Reads the record of `size` bytes at `address`, all but its label. `format` gets that field. */
 KB_MUST_CHECK kbundle_error *kb_read_sycl_record(struct kb_memory *memory, uint64_t address,
-                                                 size_t size, struct kb_arena *arena,
+                                                 size_t size, struct kb_sycl_strings *strings,
                                                  kbundle_image *image, unsigned *format);
 
 /* The record's target string, which names only the architecture. */

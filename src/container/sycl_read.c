@@ -13,6 +13,7 @@ struct finder {
     const struct kb_node *node;
     struct kb_memory memory;
     struct kb_sycl_claims *claims;
+    struct kb_sycl_strings strings;
     size_t bundle;
     bool found_damage;
 };
@@ -31,7 +32,7 @@ static kbundle_error *add_record(struct finder *finder, uint64_t address, size_t
     struct kb_walk *walk = finder->node->walk;
     kbundle_image image;
     unsigned format;
-    KB_TRY(kb_read_sycl_record(&finder->memory, address, size, walk->arena, &image, &format));
+    KB_TRY(kb_read_sycl_record(&finder->memory, address, size, &finder->strings, &image, &format));
     struct kb_range *payload = &image.payload.bytes;
     if (payload->size)
         KB_PUSH(&finder->memory.elf->arena, &finder->claims->payloads, payload->offset);
@@ -65,7 +66,8 @@ static kbundle_error *choose_record_size(struct finder *finder, uint64_t address
     kbundle_image image;
     unsigned format;
     kbundle_error *error =
-        kb_read_sycl_record(&finder->memory, address, *size, &scratch, &image, &format);
+        kb_read_sycl_record(&finder->memory, address, *size,
+                            &(struct kb_sycl_strings){.arena = &scratch}, &image, &format);
     if (!kb_error_is_in_input(error))
         return error;
     kbundle_error_free(error);
@@ -128,11 +130,14 @@ static bool may_hold_descriptors(const struct kb_section *section)
 static kbundle_error *search_all(struct finder *finder)
 {
     const struct kb_elf *elf = finder->memory.elf;
+    bool has_image_table = kb_elf_section(elf, KB_SYCL_IMAGE_TABLE);
     for (size_t i = 0; i < elf->section_count; i++) {
         const struct kb_section *section = &elf->sections[i];
         uint64_t address = kb_section_address(elf, section);
         const struct kb_region *region = kb_memory_region(&finder->memory, address);
-        if (region && region->may_hold_pointers && may_hold_descriptors(section))
+        /* CUDA's libraries have hundreds of megabytes of large data, and no image table. */
+        bool is_ruled_out = (section->header.sh_flags & KB_SECTION_IS_LARGE) && !has_image_table;
+        if (region && region->may_hold_pointers && may_hold_descriptors(section) && !is_ruled_out)
             KB_TRY(search(finder, address, section->bytes));
     }
     for (size_t i = 0; elf->section_count == 0 && i < finder->memory.regions.count; i++) {
@@ -186,7 +191,10 @@ static kbundle_error *check_image_table(struct finder *finder, const struct kb_s
 kbundle_error *kb_read_sycl_descriptors(const struct kb_node *node, struct kb_elf *elf,
                                         struct kb_sycl_claims *claims)
 {
-    struct finder finder = {.node = node, .claims = claims, .bundle = kb_new_bundle(node)};
+    struct finder finder = {.node = node,
+                            .claims = claims,
+                            .strings.arena = node->walk->arena,
+                            .bundle = kb_new_bundle(node)};
     KB_TRY(kb_memory_init(&finder.memory, elf));
     KB_TRY(search_all(&finder));
     KB_TRY(kb_arena_check(&elf->arena));

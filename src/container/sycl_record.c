@@ -10,6 +10,7 @@ enum {
 struct reader {
     struct kb_memory *memory;
     struct kb_arena *arena;
+    struct kb_sycl_strings *known;
     /* Both span the file. Strings lie apart from tables, so each gets a window. */
     struct kb_cursor tables, strings;
 };
@@ -51,8 +52,10 @@ static kbundle_error *read_string(struct reader *reader, struct span table, uint
     uint64_t pointer;
     struct kb_range bytes;
     KB_TRY(read_pointer(reader, table, offset, &pointer));
-    *text = "";
-    if (pointer == 0)
+    struct kb_sycl_strings *known = reader->known;
+    size_t index = kb_map_get(&known->by_address, &pointer, sizeof pointer);
+    *text = index < known->texts.count ? known->texts.items[index] : "";
+    if (pointer == 0 || index != KB_MISSING)
         return NULL;
     if (!kb_memory_at(reader->memory, pointer, &bytes))
         return bad_pointer(table, offset, what);
@@ -61,6 +64,10 @@ static kbundle_error *read_string(struct reader *reader, struct span table, uint
     *text = kb_read_string(&reader->strings, reader->arena);
     kb_leave(&reader->strings, outer_limit);
     KB_TRY(kb_cursor_check(&reader->strings, what));
+    kb_map_intern(reader->arena, &known->by_address,
+                  kb_copy(reader->arena, &pointer, sizeof pointer), sizeof pointer,
+                  known->texts.count);
+    KB_PUSH(reader->arena, &known->texts, *text);
     return kb_arena_check(reader->arena);
 }
 
@@ -191,11 +198,13 @@ static kbundle_error *read_fields(struct reader *reader, struct span record, kbu
 }
 
 kbundle_error *kb_read_sycl_record(struct kb_memory *memory, uint64_t address, size_t size,
-                                   struct kb_arena *arena, kbundle_image *image, unsigned *format)
+                                   struct kb_sycl_strings *strings, kbundle_image *image,
+                                   unsigned *format)
 {
     struct reader reader;
     reader.memory = memory;
-    reader.arena = arena;
+    reader.arena = strings->arena;
+    reader.known = strings;
     kb_cursor_init(&reader.tables, memory->elf->range);
     kb_cursor_init(&reader.strings, memory->elf->range);
     struct span record = {.address = address};

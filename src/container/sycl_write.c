@@ -8,9 +8,6 @@
 #include "io/elf_writer.h"
 #include "io/encode.h"
 
-/* Keeps the payloads out of the 2 GiB that x86-64 code can reach. */
-#define SECTION_IS_LARGE 0x10000000U
-
 enum {
     MAX_RECORDS = UINT16_MAX, /* in one descriptor */
     PAYLOAD_ALIGNMENT = 16,
@@ -295,9 +292,9 @@ static void add_sections(struct writer *writer)
         kb_object_section(object, KB_SYCL_IMAGE_TABLE, SHT_PROGBITS, writable, 16);
     writer->hooks[0] = kb_object_section(object, ".init_array.00001", SHT_INIT_ARRAY, writable, 8);
     writer->hooks[1] = kb_object_section(object, ".fini_array.00001", SHT_FINI_ARRAY, writable, 8);
-    writer->payloads =
-        kb_object_section(object, has_large_data ? ".lrodata" : ".rodata.sycl", SHT_PROGBITS,
-                          SHF_ALLOC | (has_large_data ? SECTION_IS_LARGE : 0), PAYLOAD_ALIGNMENT);
+    writer->payloads = kb_object_section(
+        object, has_large_data ? ".lrodata" : ".rodata.sycl", SHT_PROGBITS,
+        SHF_ALLOC | (has_large_data ? KB_SECTION_IS_LARGE : 0), PAYLOAD_ALIGNMENT);
 }
 
 kbundle_error *kb_plan_sycl_object(struct kb_write *write, struct kb_plan *plan)

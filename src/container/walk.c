@@ -8,6 +8,10 @@
 #include "io/cursor.h"
 #include "payload/payload.h"
 
+enum {
+    MAX_PROBLEMS = 10000,
+};
+
 #define MAGIC(text) text, sizeof(text) - 1
 
 /* The containers that start with a magic number and know their own length. */
@@ -85,10 +89,39 @@ kbundle_error *kb_walk_report(const struct kb_node *node, kbundle_error *error)
         kbundle_error_code(error) == KBUNDLE_ERROR_MEMORY)
         return error;
     error = kb_error_in(error, kbundle_file_name(walk->file), node->location);
+    walk->has_stopped = walk->file->problems.count + 1 == MAX_PROBLEMS;
+    if (walk->has_stopped)
+        return kb_error_while(error, "giving up after %d faults, the last being", MAX_PROBLEMS);
     if (KB_PUSH(walk->arena, &walk->file->problems, error))
         return NULL;
     kbundle_error_free(error);
     return kb_arena_error(walk->arena);
+}
+
+static kbundle_error *check_zeros(const struct kb_deferred_check *check,
+                                  struct kb_findings *findings)
+{
+    (void)findings;
+    KB_HOLD(held, check->content.bytes);
+    struct kb_cursor cursor;
+    kb_cursor_init(&cursor, check->content.bytes);
+    kb_skip_zeros(&cursor);
+    if (kb_left(&cursor))
+        return kb_damaged(cursor.range, cursor.position,
+                          "bytes that belong to no image are not zero");
+    return kb_cursor_check(&cursor, "the padding");
+}
+
+void kb_defer_check(const struct kb_node *node, kb_check *run, struct kb_content content)
+{
+    KB_PUSH(node->walk->arena, &node->walk->file->checks,
+            (struct kb_deferred_check){run, content, node->location});
+}
+
+void kb_expect_zeros(const struct kb_node *node, struct kb_range padding)
+{
+    if (padding.size)
+        kb_defer_check(node, check_zeros, (struct kb_content){padding, NULL});
 }
 
 /* Going on would only run into the limit again, so this ends the walk. */
@@ -122,7 +155,7 @@ static kbundle_error *probe(const struct kb_node *node, const struct container *
     if (!kb_error_is_in_input(error) || walk->has_stopped || walk->arena->failure)
         return error;
     kbundle_error_free(error);
-    *walk = before;
+    walk->last_bundle_key = before.last_bundle_key;
     file->images.count = images;
     file->checks.count = checks;
     file->bundle_count = bundles;
@@ -130,29 +163,41 @@ static kbundle_error *probe(const struct kb_node *node, const struct container *
     return NULL;
 }
 
+/* Where each magic occurs next, so that no byte is searched twice for the same one. */
+struct search {
+    struct kb_cursor *cursor;
+    uint64_t next[KB_COUNT(containers)];
+};
+
+/* Moves the cursor to the first magic from `position` on, or to the end. */
+static const struct container *find_magic(struct search *search, uint64_t position)
+{
+    size_t first = 0;
+    for (size_t i = 0; i < KB_COUNT(containers); i++) {
+        if (search->next[i] <= position) {
+            kb_seek(search->cursor, position);
+            kb_find(search->cursor, containers[i].magic, containers[i].magic_size);
+            search->next[i] = search->cursor->position;
+        }
+        first = search->next[i] < search->next[first] ? i : first;
+    }
+    kb_seek(search->cursor, search->next[first]);
+    return kb_left(search->cursor) ? &containers[first] : NULL;
+}
+
 kbundle_error *kb_walk_scan(const struct kb_node *node)
 {
     struct kb_cursor cursor;
     kb_cursor_init(&cursor, node->range);
-    uint64_t next[KB_COUNT(containers)] = {0}; /* where each magic occurs next */
-    for (uint64_t position = 0; position < node->range.size;) {
-        size_t first = 0;
-        for (size_t i = 0; i < KB_COUNT(containers); i++) {
-            if (next[i] < position || position == 0) {
-                kb_seek(&cursor, position);
-                kb_find(&cursor, containers[i].magic, containers[i].magic_size);
-                next[i] = cursor.position;
-            }
-            first = next[i] < next[first] ? i : first;
-        }
-        KB_TRY(kb_cursor_check(&cursor, "the section"));
+    struct search search = {.cursor = &cursor};
+    uint64_t position = 0;
+    for (const struct container *container; (container = find_magic(&search, position));) {
         uint64_t length = 0;
-        struct kb_node candidate = rest_of(node, next[first]);
-        if (candidate.range.size)
-            KB_TRY(probe(&candidate, &containers[first], &length));
-        position = next[first] + kb_max(length, 1);
+        struct kb_node candidate = rest_of(node, cursor.position);
+        KB_TRY(probe(&candidate, container, &length));
+        position = cursor.position + kb_max(length, 1);
     }
-    return NULL;
+    return kb_cursor_check(&cursor, "the section");
 }
 
 static kbundle_error *unexpected_bytes(struct kb_range range, const struct kb_head *head,
@@ -171,6 +216,7 @@ kbundle_error *kb_walk_sequence(const struct kb_node *node)
     KB_TRY(check_depth(node));
     struct kb_cursor cursor;
     kb_cursor_init(&cursor, node->range);
+    struct search search = {.cursor = &cursor};
     for (kb_skip_zeros(&cursor); kb_left(&cursor); kb_skip_zeros(&cursor)) {
         struct kb_node rest = rest_of(node, cursor.position);
         struct kb_head head;
@@ -182,11 +228,10 @@ kbundle_error *kb_walk_sequence(const struct kb_node *node)
                                    : unexpected_bytes(rest.range, &head, KBUNDLE_ERROR_DAMAGED,
                                                       "a container should start here");
         KB_TRY(kb_walk_report(node, error));
-        if (length == 0) {
-            rest = rest_of(&rest, 1);
-            return kb_walk_scan(&rest);
-        }
-        kb_skip(&cursor, length);
+        if (length)
+            kb_skip(&cursor, length);
+        else
+            find_magic(&search, cursor.position + 1);
     }
     return kb_cursor_check(&cursor, "the section");
 }

@@ -13,6 +13,7 @@ struct kb_walk {
     struct kb_pool *pool;
     struct kb_arena *arena;
     size_t bundle_keys, last_bundle_key;
+    uint64_t nested_containers;
     bool is_probing; /* damage then only means "not a container" */
     bool has_stopped;
 };
@@ -65,6 +66,10 @@ size_t kb_new_bundle(const struct kb_node *node);
 /* Completes the image from its payload and adds a copy. If it states no format and its payload
  * is a container, the images in there are added instead, and inherit its record. */
 KB_MUST_CHECK kbundle_error *kb_add_image(const struct kb_node *node, kbundle_image *image);
+
+/* These leave work that reading does not need to verify. */
+void kb_defer_check(const struct kb_node *node, kb_check *run, struct kb_content content);
+void kb_expect_zeros(const struct kb_node *node, struct kb_range padding);
 
 /* Records a problem and gives NULL, so that the walk goes on; or gives back an error that must
  * end it. Passes NULL through. */

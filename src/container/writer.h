@@ -17,7 +17,8 @@ enum kb_field {
     KB_FIELD_STRINGS = 1 << 6, /* the further keys of an offload binary */
     KB_FIELD_COMPILATION = 1 << 7,
     KB_FIELD_COHERENCE = 1 << 8,
-    KB_ALL_FIELDS = (1 << 9) - 1,
+    KB_FIELD_FORMAT = 1 << 9, /* where the payload does not show it */
+    KB_ALL_FIELDS = (1 << 10) - 1,
 };
 
 /* An image whose record is complete and has been checked against its payload. */

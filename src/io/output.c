@@ -159,6 +159,21 @@ void kb_output_close(struct kb_output *output)
     output->is_open = false;
 }
 
+static bool stat_directory(const char *path, struct stat *status)
+{
+    KB_BUFFER(directory);
+    append_directory(&directory, path);
+    kb_append_text(&directory, ".");
+    return stat(kb_buffer_text(&directory), status) == 0;
+}
+
+bool kb_is_same_name(const char *a, const char *b)
+{
+    struct stat x, y;
+    return kb_equal(kb_base_name(a), kb_base_name(b)) && stat_directory(a, &x) &&
+           stat_directory(b, &y) && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+}
+
 kbundle_error *kb_make_directory(const char *path)
 {
     KB_BUFFER(part);

@@ -36,6 +36,8 @@ KB_MUST_CHECK kbundle_error *kb_output_write(struct kb_output *output,
 KB_MUST_CHECK kbundle_error *kb_output_commit(struct kb_output *output);
 void kb_output_close(struct kb_output *output);
 
+/* Whether two paths lead to the same name in the same directory. The file need not exist. */
+bool kb_is_same_name(const char *a, const char *b);
 /* Like mkdir -p. */
 KB_MUST_CHECK kbundle_error *kb_make_directory(const char *path);
 

@@ -59,7 +59,13 @@ static kbundle_error *append_to_file(struct kb_store *store, const void *data, s
 static kbundle_error *spill(struct kb_store *store)
 {
     int fd;
-    KB_TRY(kb_temporary_file(&fd));
+    kbundle_error *error = kb_temporary_file(&fd);
+    if (error) {
+        /* A program in a read-only container must still be able to load its code. */
+        kbundle_error_free(error);
+        store->memory_limit = SIZE_MAX;
+        return NULL;
+    }
     KB_CLEANUP(kb_store_free) struct kb_store old = *store;
     *store = (struct kb_store){.in_file = true, .fd = fd};
     return append_to_file(store, old.data, old.size);

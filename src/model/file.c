@@ -23,7 +23,7 @@ void kbundle_close(kbundle_file *file)
     if (!file)
         return;
     for (size_t i = 0; i < file->images.count; i++)
-        kbundle_image_release(file->images.items[i]);
+        kb_image_close_views(file->images.items[i]);
     for (size_t i = 0; i < file->problems.count; i++)
         kbundle_error_free(file->problems.items[i]);
     pthread_mutex_destroy(&file->views_lock);

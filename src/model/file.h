@@ -5,10 +5,15 @@
 #include "model/image.h"
 
 struct kb_findings;
+struct kb_deferred_check;
+
+/* An error of the input is a finding too. */
+typedef kbundle_error *kb_check(const struct kb_deferred_check *check,
+                                struct kb_findings *findings);
 
 /* Something that only verify has to look at, noted by the reader that came across it. */
 struct kb_deferred_check {
-    kbundle_error *(*run)(const struct kb_deferred_check *check, struct kb_findings *findings);
+    kb_check *run;
     struct kb_content content;
     const char *location;
 };

@@ -45,6 +45,8 @@ KB_MUST_CHECK kbundle_error *kb_content_check(const struct kb_content *content, 
 KB_MUST_CHECK kbundle_error *kb_content_sha256(const struct kb_content *content, const char *what,
                                                struct kb_digest *digest);
 
+void kb_image_close_views(kbundle_image *image);
+
 /* Gives an error the file, location and number of an image. */
 KB_MUST_CHECK kbundle_error *kb_error_in_image(kbundle_error *error, const kbundle_image *image);
 

@@ -4,6 +4,7 @@
 
 struct kb_image_views {
     struct kb_view payload, manifest;
+    size_t users;
 };
 
 kbundle_error *kb_content_sha256(const struct kb_content *content, const char *what,
@@ -55,6 +56,7 @@ static const char *keep_view(const kbundle_image *image, bool of_manifest, struc
             *offer = (struct kb_view){0};
         }
         data = view->data;
+        own->views->users += data != NULL;
     }
     pthread_mutex_unlock(&file->views_lock);
     return data;
@@ -89,20 +91,25 @@ kbundle_error *kbundle_image_manifest(const kbundle_image *image, const void **d
     return get_bytes(image, true, data, size);
 }
 
+void kb_image_close_views(kbundle_image *image)
+{
+    if (image->views) {
+        kb_view_close(&image->views->payload);
+        kb_view_close(&image->views->manifest);
+    }
+    free(image->views);
+    image->views = NULL;
+}
+
 void kbundle_image_release(const kbundle_image *image)
 {
     if (!image)
         return;
     kbundle_file *file = image->file;
     pthread_mutex_lock(&file->views_lock);
-    struct kb_image_views *views = image->views;
-    file->images.items[image->index]->views = NULL;
+    if (image->views && image->views->users && --image->views->users == 0)
+        kb_image_close_views(file->images.items[image->index]);
     pthread_mutex_unlock(&file->views_lock);
-    if (views) {
-        kb_view_close(&views->payload);
-        kb_view_close(&views->manifest);
-        free(views);
-    }
 }
 
 kbundle_error *kbundle_image_sha256(const kbundle_image *image, uint8_t digest[KBUNDLE_SHA256_SIZE])

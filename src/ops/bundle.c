@@ -95,6 +95,7 @@ static unsigned given_fields(const kbundle_draft *draft)
         has_strings,
         image->compilation || draft->has_log,
         image->coherence,
+        image->format == KBUNDLE_FORMAT_UNKNOWN,
     };
     unsigned fields = 0;
     for (unsigned i = 0; i < KB_COUNT(is_given); i++)
@@ -116,6 +117,7 @@ static void warn_of_lost_fields(const kbundle_builder *builder, const struct kb_
         "offload binary's strings",
         "compilation record",
         "coherence profile",
+        "the format 'unknown'",
     };
     unsigned lost = 0;
     for (size_t i = 0; i < builder->drafts.count; i++)
@@ -184,7 +186,7 @@ static kbundle_error *prepare_depfile(const kbundle_builder *builder, const char
                                       struct kb_output *depfile)
 {
     KB_BUFFER(text);
-    if (kb_equal(options->depfile, path))
+    if (kb_is_same_name(options->depfile, path))
         return kb_error(KBUNDLE_ERROR_INVALID, "the depfile and the output are the same file");
     KB_TRY(check_not_an_input(builder, options->depfile));
     KB_TRY(kb_format_depfile(path, &builder->dependencies,

@@ -11,6 +11,27 @@ const char *kb_digest_text(struct kb_arena *arena, const struct kb_digest *diges
     return kb_copy_buffer(arena, &hex);
 }
 
+const char *kb_record_fingerprint(struct kb_arena *arena, const kbundle_image *image)
+{
+    struct kb_json json = {.lossless = true};
+    kb_json_open_flat(&json, NULL, '[');
+    kb_json_unsigned(&json, kbundle_kind_name(image->kind), image->version);
+    kb_json_string(&json, kbundle_image_compile_options(image), kbundle_image_link_options(image));
+    kb_json_unsigned(&json, NULL, image->manifest.bytes.size);
+    kb_json_value(&json, NULL, image->compilation);
+    kb_json_value(&json, NULL, image->coherence);
+    for (size_t i = 0; i < image->entries.count; i++)
+        kb_json_string(&json, NULL, image->entries.items[i]);
+    for (size_t i = 0; i < image->properties.sets.count; i++) {
+        const struct kb_property_set *set = &image->properties.sets.items[i];
+        for (size_t j = 0; j < set->properties.count && !kb_after(set->name, KB_RESERVED_SETS); j++)
+            kb_json_property(&json, &set->properties.items[j]);
+    }
+    const char *text = kb_copy_buffer(arena, &json.text);
+    kb_buffer_free(&json.text);
+    return text;
+}
+
 kbundle_value *kb_add_change(const struct kb_subject *subject, const char *change,
                              const char *field)
 {

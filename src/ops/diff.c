@@ -4,6 +4,7 @@
  * bundles are paired in the same way, and kernels by name and target, whichever image they are in.
  */
 #include "base/parallel.h"
+#include "base/text.h"
 #include "model/file.h"
 #include "ops/changes.h"
 #include "ops/result.h"
@@ -24,6 +25,7 @@ struct job {
     struct kb_arena arena;
     KB_VECTOR(struct item) items[2];
     KB_VECTOR(struct bundle) bundles[2];
+    struct kbundle_diff_options options;
     kbundle_value *changes;
 };
 
@@ -140,15 +142,30 @@ static const char *slot_trait(struct kb_arena *arena, const struct item *item, c
     return kb_format(arena, "%d %s %s", (int)item->payload->format, item->image->target, kernel);
 }
 
+/* Tells apart the images of a bundle that have the same payload. */
+static const char *record_trait(struct kb_arena *arena, const struct item *item)
+{
+    const char *content = content_trait(arena, item),
+               *record = kb_record_fingerprint(arena, item->image);
+    return content && record ? kb_format(arena, "%s %s", content, record) : NULL;
+}
+
+static void pair_equal_images(struct kb_pairing *pairing, const struct bundle bundles[2],
+                              const char *(*trait)(struct kb_arena *, const struct item *))
+{
+    for (enum kb_side side = KB_BEFORE; side <= KB_AFTER; side++) {
+        for (size_t i = 0; i < bundles[side].count; i++)
+            kb_pairing_add(pairing, side, i, trait(pairing->arena, &bundles[side].items[i]));
+    }
+    kb_pairing_settle_in_order(pairing);
+}
+
 static kbundle_error *pair_images(struct kb_pairing *pairing, struct kb_arena *arena,
                                   const struct bundle bundles[2])
 {
     KB_TRY(kb_pairing_init(pairing, arena, bundles[KB_BEFORE].count, bundles[KB_AFTER].count));
-    for (enum kb_side side = KB_BEFORE; side <= KB_AFTER; side++) {
-        for (size_t i = 0; i < bundles[side].count; i++)
-            kb_pairing_add(pairing, side, i, content_trait(arena, &bundles[side].items[i]));
-    }
-    kb_pairing_settle_in_order(pairing);
+    pair_equal_images(pairing, bundles, record_trait);
+    pair_equal_images(pairing, bundles, content_trait);
     /* Only what is left has to be looked into. */
     for (enum kb_side side = KB_BEFORE; side <= KB_AFTER; side++) {
         for (size_t i = 0; i < bundles[side].count; i++) {
@@ -213,6 +230,8 @@ static kbundle_error *compare_kernel(const struct job *job, struct kb_arena *are
     struct kb_subject subject = {job->changes,
                                  {old ? old->image : NULL, new ? new->image : NULL},
                                  kb_get_string((old ? old : new)->fields, "name")};
+    if (!kb_matches_any(subject.kernel, job->options.kernels, job->options.kernel_count))
+        return NULL;
     if (!old || !new) {
         kb_add_change(&subject, old ? "removed" : "added", NULL);
         return NULL;
@@ -281,9 +300,9 @@ static kbundle_error *compare_bundles(const struct job *job, struct bundle old, 
     KB_TRY(pair_images(&pairing, &arena, bundles));
     for (size_t i = 0; i < old.count; i++) {
         size_t partner = pairing.partners[KB_BEFORE][i];
-        if (partner < new.count)
+        if (partner < new.count && !job->options.kernel_count)
             KB_TRY(compare_images(job, &arena, &old.items[i], &new.items[partner]));
-        else
+        else if (partner == KB_MISSING)
             kb_add_change(&(struct kb_subject){job->changes, {old.items[i].image, NULL}, NULL},
                           "removed", NULL);
     }
@@ -321,10 +340,11 @@ static kbundle_error *compare_files(struct job *job, kbundle_result *result)
 
 kbundle_error *kbundle_diff(const kbundle_image *const *old_images, size_t old_count,
                             const kbundle_image *const *new_images, size_t new_count,
-                            kbundle_result **result)
+                            const struct kbundle_diff_options *options, kbundle_result **result)
 {
     *result = NULL;
     KB_CLEANUP(job_free) struct job job = {0};
+    KB_TRY(kb_copy_options(&job.options, sizeof job.options, options));
     KB_TRY(load_side(&job, KB_BEFORE, old_images, old_count));
     KB_TRY(load_side(&job, KB_AFTER, new_images, new_count));
     KB_TRY(kb_result_new(result));

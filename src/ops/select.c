@@ -1,7 +1,7 @@
 /* Choosing images by label, device, format, kernel and number. */
 #include <fnmatch.h>
 
-#include "base/buffer.h"
+#include "base/text.h"
 #include "model/device.h"
 #include "model/file.h"
 #include "payload/payload.h"
@@ -35,10 +35,8 @@ static kbundle_error *has_kernel(const kbundle_image *image, const char *const *
     KB_PAYLOAD(payload);
     KB_TRY(kbundle_image_inspect(image, 0, &payload));
     *has = false;
-    KB_EACH_CHILD (kernel, payload->kernels) {
-        for (size_t i = 0; i < count && !*has; i++)
-            *has = fnmatch(patterns[i], kb_get_string(kernel, "name"), 0) == 0;
-    }
+    KB_EACH_CHILD (kernel, payload->kernels)
+        *has = *has || kb_matches_any(kb_get_string(kernel, "name"), patterns, count);
     return NULL;
 }
 
@@ -154,7 +152,8 @@ static kbundle_error *no_match(const kbundle_file *file, const struct kbundle_se
     KB_CLEANUP(listing_free) struct listing listing = {0};
     bool of_kernels = selector->kernel_count && !selector->target_count && !selector->device_count;
     for (size_t i = 0; i < count && listing.seen.count <= MAX_LISTED; i++)
-        KB_TRY(list_choices(images[i], of_kernels, selector->format_count, &listing));
+        KB_TRY(kb_forgive_input(
+            list_choices(images[i], of_kernels, selector->format_count, &listing), NULL));
     if (selector->index_count && count)
         kb_append_format(&listing.text, "; the indexes are 0 to %zu", count - 1);
     kbundle_error *error = count
@@ -175,8 +174,9 @@ kbundle_error *kbundle_select(const kbundle_file *file, const struct kbundle_sel
     KB_TRY(kb_copy_options(&selector, sizeof selector, given));
     size_t passed = 0;
     for (size_t i = 0; i < file->images.count; i++) {
-        bool passes;
-        KB_TRY(passes_filters(file->images.items[i], &selector, &passes));
+        bool passes = false;
+        kbundle_error *error = passes_filters(file->images.items[i], &selector, &passes);
+        KB_TRY(kb_forgive_input(error, &passes));
         if (passes)
             images[passed++] = file->images.items[i];
     }

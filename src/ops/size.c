@@ -1,5 +1,6 @@
 /* Where the bytes go. Every byte of every payload is in exactly one row. */
 #include "base/parallel.h"
+#include "base/text.h"
 #include "model/file.h"
 #include "ops/result.h"
 #include "payload/payload.h"
@@ -12,7 +13,8 @@ struct row {
 struct job {
     const kbundle_image *const *images;
     size_t count;
-    enum kbundle_grouping grouping;
+    struct kbundle_size_options options;
+    kbundle_error **problems; /* for each image */
     struct kb_arena arena;
     bool *may_repeat; /* only payloads of equal size can be equal, so only those are hashed */
     struct kb_digest *digests;
@@ -23,6 +25,8 @@ struct job {
 
 static void job_free(struct job *job)
 {
+    for (size_t i = 0; job->problems && i < job->count; i++)
+        kbundle_error_free(job->problems[i]);
     kb_arena_free(&job->arena);
     pthread_mutex_destroy(&job->lock);
 }
@@ -56,10 +60,13 @@ static void divide(struct job *job, const kbundle_payload *payload, uint64_t lef
 {
     static const char *const purposes[KB_PURPOSE_COUNT] = {"code", "debug", "metadata", "symbols",
                                                            "data"};
-    if (job->grouping == KBUNDLE_BY_KERNEL) {
-        KB_EACH_CHILD (kernel, payload->kernels)
-            claim(job, kb_get_string(kernel, "name"), kb_get_unsigned(kernel, "code_size"), &left);
-        claim(job, "(not kernel code)", left, &left);
+    if (job->options.grouping == KBUNDLE_BY_KERNEL) {
+        KB_EACH_CHILD (kernel, payload->kernels) {
+            const char *name = kb_get_string(kernel, "name");
+            if (kb_matches_any(name, job->options.kernels, job->options.kernel_count))
+                claim(job, name, kb_get_unsigned(kernel, "code_size"), &left);
+        }
+        claim(job, "(everything else)", left, &left);
         return;
     }
     for (size_t i = 0; i < KB_PURPOSE_COUNT; i++)
@@ -69,23 +76,33 @@ static void divide(struct job *job, const kbundle_payload *payload, uint64_t lef
 
 static bool looks_inside(const struct job *job)
 {
-    return job->grouping == KBUNDLE_BY_KERNEL || job->grouping == KBUNDLE_BY_CONTENT;
+    return job->options.grouping == KBUNDLE_BY_KERNEL ||
+           job->options.grouping == KBUNDLE_BY_CONTENT;
 }
 
 static kbundle_error *measure_image(void *context, size_t index)
 {
     struct job *job = context;
     const kbundle_image *image = job->images[index];
+    KB_PAYLOAD(payload);
+    kbundle_error *error = NULL;
     if (job->may_repeat[index] && image->payload.digest)
         job->digests[index] = *image->payload.digest;
     else if (job->may_repeat[index])
-        KB_TRY(kbundle_image_sha256(image, job->digests[index].bytes));
-    if (!looks_inside(job))
-        return NULL;
-    KB_PAYLOAD(payload);
-    KB_TRY(kbundle_image_inspect(image, 0, &payload));
+        error = kbundle_image_sha256(image, job->digests[index].bytes);
+    job->may_repeat[index] &= !error;
+    if (!error && looks_inside(job))
+        error = kbundle_image_inspect(image, 0, &payload);
+    if (error && !kb_error_is_in_input(error))
+        return error;
+    job->problems[index] = error;
+
+    uint64_t size = image->payload.bytes.size;
     pthread_mutex_lock(&job->lock);
-    divide(job, payload, image->payload.bytes.size);
+    if (payload)
+        divide(job, payload, size);
+    else if (looks_inside(job))
+        claim(job, "(unreadable)", size, &size);
     pthread_mutex_unlock(&job->lock);
     return NULL;
 }
@@ -94,7 +111,8 @@ static kbundle_error *measure_images(struct job *job)
 {
     job->may_repeat = KB_NEW(&job->arena, bool, job->count);
     job->digests = KB_NEW(&job->arena, struct kb_digest, job->count);
-    if (!job->may_repeat || !job->digests)
+    job->problems = KB_NEW(&job->arena, kbundle_error *, job->count);
+    if (!job->may_repeat || !job->digests || !job->problems)
         return kb_arena_error(&job->arena);
     struct kb_map sizes = {0};
     for (size_t i = 0; i < job->count; i++) {
@@ -118,7 +136,7 @@ static struct row add_up_images(struct job *job)
         if (job->may_repeat[i] &&
             kb_map_intern(&job->arena, &seen, &job->digests[i], sizeof job->digests[i], i) != i)
             part.duplicate_size = part.size;
-        if (job->grouping == KBUNDLE_BY_BUNDLE)
+        if (job->options.grouping == KBUNDLE_BY_BUNDLE)
             part.name = kb_format(&job->arena, "%zu%s%s", image->bundle, image->member ? " " : "",
                                   image->member ? image->member : "");
         if (!looks_inside(job))
@@ -152,6 +170,12 @@ static kbundle_error *measure(struct job *job, kbundle_result *result)
     kb_put_unsigned(result->root, "file_size", kbundle_file_size(job->images[0]->file));
     kb_put_unsigned(result->root, "total", total.size);
     put_costs(result->root, &total);
+    kbundle_value *problems = kb_put_list(result->root, "problems");
+    for (size_t i = 0; i < job->count; i++) {
+        if (job->problems[i])
+            kb_put_string(problems, NULL,
+                          kb_copy_string(&result->arena, kbundle_error_message(job->problems[i])));
+    }
     kbundle_value *rows = kb_put_list(result->root, "rows");
     for (size_t i = 0; i < job->rows.count; i++) {
         const struct row *row = &job->rows.items[i];
@@ -165,14 +189,14 @@ static kbundle_error *measure(struct job *job, kbundle_result *result)
 }
 
 kbundle_error *kbundle_size(const kbundle_image *const *images, size_t count,
-                            enum kbundle_grouping grouping, kbundle_result **result)
+                            const struct kbundle_size_options *options, kbundle_result **result)
 {
     *result = NULL;
+    KB_CLEANUP(job_free) struct job job = {images, count, .lock = PTHREAD_MUTEX_INITIALIZER};
+    KB_TRY(kb_copy_options(&job.options, sizeof job.options, options));
     KB_TRY(kb_check_one_file(images, count));
-    if ((unsigned)grouping > KBUNDLE_BY_CONTENT)
-        return kb_error(KBUNDLE_ERROR_INVALID, "unknown grouping %d", (int)grouping);
-    KB_CLEANUP(job_free)
-    struct job job = {images, count, grouping, .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (job.options.grouping > KBUNDLE_BY_CONTENT)
+        return kb_error(KBUNDLE_ERROR_INVALID, "unknown grouping %" PRIu64, job.options.grouping);
     KB_TRY(kb_result_new(result));
     return kb_result_finish(result, measure(&job, *result));
 }

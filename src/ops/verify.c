@@ -126,10 +126,8 @@ static kbundle_error *select_images(const kbundle_file *file,
     if (!job->images)
         return kb_arena_error(&job->arena);
     kbundle_error *error = kbundle_select(file, options->selector, job->images, &job->count);
-    if (!error || kbundle_error_code(error) == KBUNDLE_ERROR_INVALID)
+    if (!error || kbundle_error_code(error) != KBUNDLE_ERROR_NO_MATCH)
         return error;
-    if (kbundle_error_code(error) != KBUNDLE_ERROR_NO_MATCH)
-        return kb_findings_absorb(findings, KB_RULE_PAYLOAD, NULL, error);
     /* A file that could not be read is not known to be empty. */
     if (!(options->flags & KBUNDLE_VERIFY_ALLOW_EMPTY) && file->problems.count == 0)
         kb_findings_add_error(findings, KB_RULE_NO_DEVICE_CODE, NULL, error);

@@ -7,6 +7,8 @@ static bool check_format(const kbundle_image *image, const kbundle_payload *payl
                          struct kb_findings *findings)
 {
     bool is_known = payload->format != KBUNDLE_FORMAT_UNKNOWN;
+    /* Compilers do write empty images; but an empty input is a step of the build that failed. */
+    bool is_empty = image->payload.bytes.size == 0;
     /* Not all machine code has a magic number. */
     bool is_excused = image->format == KBUNDLE_FORMAT_UNKNOWN ||
                       (image->format == KBUNDLE_FORMAT_NATIVE && !is_known);
@@ -16,9 +18,9 @@ static bool check_format(const kbundle_image *image, const kbundle_payload *payl
                       is_known ? kbundle_format_name(payload->format) : "of no known format");
     else if (!is_known && !image->may_be_anything && image->format != KBUNDLE_FORMAT_NATIVE)
         kb_find_fault(findings, KB_RULE_PAYLOAD,
-                      image->payload.bytes.size ? KBUNDLE_SEVERITY_ERROR : KBUNDLE_SEVERITY_WARNING,
+                      is_empty && image->file ? KBUNDLE_SEVERITY_WARNING : KBUNDLE_SEVERITY_ERROR,
                       image, "the payload is %s",
-                      image->payload.bytes.size ? "not device code of any known format" : "empty");
+                      is_empty ? "empty" : "not device code of any known format");
     return is_known;
 }
 
@@ -61,6 +63,14 @@ static bool agrees(const kbundle_image *image, struct kb_target label, struct kb
            (payload->format == KBUNDLE_FORMAT_SPIRV && is_intermediate);
 }
 
+/* AMD's compute and graphics runtimes do not load each other's code. */
+static bool system_agrees(const kbundle_image *image, const kbundle_payload *payload)
+{
+    const char *label = kb_after(image->triple, "amdgcn-amd-"),
+               *code = kb_after(payload->triple, "amdgcn-amd-");
+    return !label || !code || strncmp(label, code, strcspn(code, "-")) == 0;
+}
+
 static void check_target(const kbundle_image *image, const kbundle_payload *payload,
                          struct kb_findings *findings)
 {
@@ -75,14 +85,19 @@ static void check_target(const kbundle_image *image, const kbundle_payload *payl
     /* Intel's processors, such as pvc, are known by their triple alone. */
     if (target.family == KB_FAMILY_OTHER && triple.ahead_of_time)
         target = triple;
-    const char *wrong = !agrees(image, target, code, payload)                    ? image->target
-                        : image->triple && !agrees(image, triple, code, payload) ? image->triple
-                                                                                 : NULL;
+    const char *wrong = NULL;
+    if (!agrees(image, target, code, payload))
+        wrong = image->target;
+    else if (image->triple &&
+             (!agrees(image, triple, code, payload) || !system_agrees(image, payload)))
+        wrong = image->triple;
     if (wrong)
         kb_find_fault(findings, KB_RULE_TARGET_MISMATCH, KBUNDLE_SEVERITY_ERROR, image,
                       "labelled %s, but the payload is %s for %s", wrong,
                       kbundle_format_name(payload->format),
-                      payload->target ? payload->target : "a host");
+                      wrong == image->triple && payload->triple ? payload->triple
+                      : payload->target                         ? payload->target
+                                                                : "a host");
 }
 
 static void check_entries(const kbundle_image *image, const kbundle_payload *payload,

@@ -2,11 +2,12 @@
  * Other machine code: Intel's images, and host code that is used as a device's.
  *
  *   zebin          e_machine 205, or a section of type ZEINFO; a section .text.NAME per kernel
- *   patch tokens   e_type 0xff04, e_machine 0; keeps the SPIR-V that it was built from
+ *   patch tokens   e_type 0xff04, e_machine 0; a section that lists the kernels
  *   CPU image      e_type 0xff04, e_machine 62; keeps its bitcode, in a section of type NULL
  *   several GPUs   a static archive of the first two, with members pad_N in between
  */
 #include "io/archive.h"
+#include "io/cursor.h"
 #include "model/target.h"
 #include "payload/elf_code.h"
 
@@ -17,7 +18,10 @@ enum {
     TYPE_LAST_ZEBIN = 0xff13,
 };
 
-#define SECTION_PATCH_TOKEN_SPIRV 0xff000009U
+#define SECTION_PATCH_TOKENS 0xff000005U
+#define SECTION_SPIRV 0xff000009U
+/* Stored like a kernel, but is none. */
+#define SYMBOL_TABLE_KERNEL "Intel_Symbol_Table_Void_Program"
 
 bool kb_is_intel_elf(const struct kb_head *head)
 {
@@ -59,10 +63,36 @@ static void read_zebin(kbundle_payload *payload, const struct kb_elf *elf)
 {
     for (size_t i = 0; i < elf->section_count; i++) {
         const char *name = kb_after(elf->sections[i].name, ".text.");
-        if (name && !kb_equal(name, "Intel_Symbol_Table_Void_Program"))
+        if (name && !kb_equal(name, SYMBOL_TABLE_KERNEL))
             kb_put_unsigned(kb_add_kernel(payload, kb_copy_string(&payload->arena, name)),
                             "code_size", elf->sections[i].bytes.size);
     }
+}
+
+/* After a header and a list of tokens, each kernel has a header with the sizes of its name, its
+ * tokens and its four heaps, and then those. */
+static kbundle_error *read_patch_tokens(kbundle_payload *payload, const struct kb_section *section)
+{
+    if (!section)
+        return NULL;
+    struct kb_cursor cursor;
+    kb_cursor_init(&cursor, section->bytes);
+    kb_skip(&cursor, 16);
+    uint32_t count = kb_u32(&cursor);
+    kb_skip(&cursor, 4);
+    kb_skip(&cursor, kb_u32(&cursor));
+    for (; count && !cursor.failed; count--) {
+        kb_skip(&cursor, 12);
+        uint64_t name_size = kb_u32(&cursor), rest = 0;
+        for (size_t i = 0; i < 5; i++)
+            rest += kb_u32(&cursor);
+        uint32_t code_size = kb_u32(&cursor);
+        const char *name = kb_read_text(&cursor, &payload->arena, name_size);
+        kb_skip(&cursor, rest);
+        if (!kb_equal(name, SYMBOL_TABLE_KERNEL))
+            kb_put_unsigned(kb_add_kernel(payload, name), "code_size", code_size);
+    }
+    return kb_cursor_check(&cursor, "the list of kernels");
 }
 
 static kbundle_error *read_host_code(kbundle_payload *payload, struct kb_elf *elf)
@@ -104,7 +134,9 @@ kbundle_error *kb_read_native_elf(kbundle_payload *payload, struct kb_range rang
     set_intel_target(payload, "spir64_gen", is_zebin ? "zebin" : "patch-tokens");
     if (is_zebin)
         read_zebin(payload, &elf);
-    return read_source_section(payload, kb_elf_section_of_type(&elf, SECTION_PATCH_TOKEN_SPIRV));
+    else
+        KB_TRY(read_patch_tokens(payload, kb_elf_section_of_type(&elf, SECTION_PATCH_TOKENS)));
+    return read_source_section(payload, kb_elf_section_of_type(&elf, SECTION_SPIRV));
 }
 
 /* Moves to the next member that is neither padding nor the portable fallback. */
@@ -126,11 +158,7 @@ kbundle_error *kb_is_intel_archive(struct kb_range range, bool *is_intel)
     struct kb_member member;
     *is_intel = false;
     KB_TRY(kb_archive_open(&archive, range));
-    kbundle_error *error = next_device_member(&archive, &member, is_intel);
-    if (!kb_error_is_in_input(error))
-        return error;
-    kbundle_error_free(error);
-    return NULL;
+    return kb_forgive_input(next_device_member(&archive, &member, is_intel), NULL);
 }
 
 kbundle_error *kb_read_intel_archive(kbundle_payload *payload, struct kb_range range)

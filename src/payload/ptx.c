@@ -16,11 +16,20 @@ struct scanner {
     uint64_t start;
 };
 
+struct shared {
+    uint64_t size, alignment;
+    uint64_t last_user; /* the offset of a block */
+};
+
 struct reader {
     struct scanner scanner;
     kbundle_payload *payload;
     KB_VECTOR(struct kbundle_symbol) symbols;
     const char *fault;
+    /* Shared memory that is declared outside any function counts for the kernels that name it. */
+    KB_VECTOR(struct shared) shared;
+    struct kb_map shared_by_name;
+    bool functions_use_shared; /* so that a kernel's total would take the call graph */
 };
 
 static void scanner_free(struct scanner *scanner)
@@ -162,20 +171,34 @@ static struct variable read_variable(struct reader *reader)
     return variable;
 }
 
-/* Skips the rest of a block, and gives the shared memory that is declared in it. Words are not
- * assembled on the way, since bodies are nearly all of the text. */
+/* Gives the shared memory so far, with what the token declares or names. */
+static uint64_t add_shared(struct reader *reader, uint64_t total, uint64_t block)
+{
+    if (at(reader, ".shared")) {
+        struct variable variable = read_variable(reader);
+        return kb_align(total, variable.alignment) + variable.size;
+    }
+    size_t index = kb_map_find(&reader->shared_by_name, token(reader));
+    struct shared *shared = index < reader->shared.count ? &reader->shared.items[index] : NULL;
+    if (!shared || shared->last_user == block)
+        return total;
+    shared->last_user = block;
+    return kb_align(total, shared->alignment) + shared->size;
+}
+
+/* Skips the rest of a block, and gives the shared memory that it uses. Words are assembled only
+ * where they could matter, since bodies are nearly all of the text. */
 static uint64_t skip_block(struct reader *reader)
 {
     struct scanner *scanner = &reader->scanner;
-    uint64_t depth = 1, shared = 0;
-    for (int last = '{'; depth && scanner->next;) {
+    uint64_t depth = 1, shared = 0, block = scanner->cursor.position;
+    for (int last = ' '; depth && scanner->next;) {
         int c = scanner->next;
-        if (c == '.' && (last == ';' || last == '{' || last == '}')) {
-            if (kb_equal(advance(reader), ".shared")) {
-                struct variable variable = read_variable(reader);
-                shared = kb_align(shared, variable.alignment) + variable.size;
-            }
-            last = *token(reader) == ';' ? ';' : '.';
+        /* In "ld.shared" the dot follows a letter; in a declaration it does not. */
+        if (c == '.' ? !is_name_character(last) : reader->shared.count && is_name_character(c)) {
+            advance(reader);
+            shared = add_shared(reader, shared, block);
+            last = *token(reader) == '.' ? '_' : *token(reader);
             continue;
         }
         step(scanner);
@@ -183,8 +206,7 @@ static uint64_t skip_block(struct reader *reader)
             skip_comment(scanner);
         else if (c == '"')
             skip_string(scanner);
-        else if (!kb_is_space(c))
-            last = c;
+        last = c;
         depth = depth + (c == '{') - (c == '}');
     }
     if (depth)
@@ -265,7 +287,9 @@ static void read_function(struct reader *reader, unsigned flags, bool is_externa
     kbundle_value *kernel = is_kernel && has_body ? kb_add_kernel(payload, name) : NULL;
     kb_put_unsigned(kernel, "code_size", size);
     kb_put_unsigned(kernel, "code_offset", start);
-    kb_put_unsigned(kernel, "group_segment_fixed_size", shared);
+    reader->functions_use_shared |= !is_kernel && shared;
+    if (!reader->functions_use_shared)
+        kb_put_unsigned(kernel, "group_segment_fixed_size", shared);
     for (kbundle_value *field = kb_first_child(fields), *next; field; field = next) {
         next = field->next;
         kb_attach(kernel, field->key, field);
@@ -310,6 +334,12 @@ static void read_statements(struct reader *reader)
             const char *name = read_variable(reader).name;
             if (name && is_name_character(*name))
                 KB_PUSH(&payload->arena, &reader->symbols, (struct kbundle_symbol){name, flags});
+        } else if (at(reader, ".shared")) {
+            struct variable variable = read_variable(reader);
+            kb_map_add(&payload->arena, &reader->shared_by_name, variable.name,
+                       reader->shared.count);
+            KB_PUSH(&payload->arena, &reader->shared,
+                    (struct shared){variable.size, variable.alignment, 0});
         } else if (at(reader, "{")) {
             skip_block(reader);
             payload->bytes_for[in_section ? KB_DEBUG : KB_DATA] +=
