@@ -31,7 +31,7 @@ LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out src/cli/%,$(SOURCES)
 CLI_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter src/cli/%,$(SOURCES)))
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
 
-.PHONY: all deps check-deps demo test interop sanitize lint format typecheck clean
+.PHONY: all deps check-deps demo test interop interop-deps sanitize lint format typecheck clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/kbundle $(BUILD)/libkbundle.a $(BUILD)/libkbundle.so
@@ -85,7 +85,10 @@ demo: $(BUILD)/kbundle $(BUILD)/samples/pick_image
 test: all $(TEST_PROGRAMS) $(BUILD)/samples/pick_image
 	@BUILD=$(BUILD) tests/run tests/cases/*.sh
 
-interop: all $(TEST_PROGRAMS)
+interop-deps:
+	@tests/support/install-reference-tools
+
+interop: all $(TEST_PROGRAMS) | $(filter interop-deps,$(MAKECMDGOALS))
 	@BUILD=$(BUILD) tests/run tests/interop/*.sh
 
 sanitize:

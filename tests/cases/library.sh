@@ -1,0 +1,60 @@
+# shellcheck shell=bash
+# The C API, and the shape of the library.
+
+test_uncompressed_bytes_are_used_in_place() {
+    "$PROGRAMS/api" in-place "$SAMPLES"
+}
+
+test_threads_share_a_file() {
+    "$PROGRAMS/api" threads "$SAMPLES"
+}
+
+test_errors_have_code_file_and_offset() {
+    "$PROGRAMS/api" errors "$SAMPLES"
+}
+
+test_option_structs_of_other_releases() {
+    "$PROGRAMS/api" option-sizes "$SAMPLES"
+}
+
+test_random_records_survive_containers_and_specs() {
+    "$PROGRAMS/api" random-records "$SAMPLES"
+}
+
+test_exports_are_exactly_the_header() {
+    same "$(nm -D --defined-only "$BUILD/libkbundle.so" | sed -n 's/.* T \([^@]*\).*/\1/p' | sort)" \
+        "$(grep -v '^ *[/]*\*' "$ROOT/include/kbundle.h" | grep -o 'kbundle_[a-z0-9_]*(' | tr -d '(' | sort -u)"
+}
+
+test_library_never_prints_or_exits() {
+    nm -D --undefined-only "$BUILD/libkbundle.so" | sed 's/.* //; s/@.*//' >imports
+    has imports malloc
+    exits 1 grep -xE 'exit|_exit|printf|puts|fprintf|fputs|perror|stdout|stderr' imports
+}
+
+test_includes_point_down_only() {
+    local below=
+    for layer in base io model payload container ops; do
+        below+=${below:+|}$layer
+        grep -h '^#include "' "$ROOT/src/$layer"/* >includes
+        exits 1 grep -vE "\"(($below)/|kbundle.h)" includes
+    done
+    grep -h '^#include "' "$ROOT"/src/cli/* >includes
+    exits 1 grep -vE '"(base|cli)/' includes
+}
+
+test_demo_runs() {
+    mkdir -p demo/samples
+    ln -s "$BUILD/kbundle" demo
+    ln -s "$BUILD/samples/pick_image" demo/samples
+    ln -s "$SAMPLES" samples
+    exits 0 samples/demo.sh demo
+    has out "ok: 4 images in 1 file"
+    has out "gfx90a:xnack+ runs image 2: $(size_of "$SAMPLES/gfx90a.hsaco") bytes of amdgpu for gfx90a"
+}
+
+test_make_names_missing_packages() {
+    exits 2 env PKG_CONFIG_LIBDIR=/nonexistent PKG_CONFIG_PATH= make -C "$ROOT" BUILD="$PWD/build"
+    has err "libelf-dev libzstd-dev"
+    [ ! -e build ]
+}

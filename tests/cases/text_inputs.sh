@@ -1,0 +1,98 @@
+# shellcheck shell=bash
+# Specs, and DPC++'s .prop, .sym and .table files.
+
+set_up() {
+    cp "$SAMPLES"/saxpy.{spv,manifest} "$FIXTURES"/sources/wrapped.{prop,sym} .
+    printf '[Symbols|Code|Manifest|Properties]\nwrapped.sym|saxpy.spv|saxpy.manifest|wrapped.prop\n' >x.table
+    cat >x.json <<'JSON'
+{"images": [{"file": "saxpy.spv", "manifest": "saxpy.manifest",
+             "entries": "wrapped.sym", "properties": "wrapped.prop"}]}
+JSON
+    kbundle bundle saxpy.spv --manifest saxpy.manifest --entries wrapped.sym --properties wrapped.prop -o clean.kb
+}
+
+test_files_as_people_save_them() {
+    for change in '' 's/$/\r/' '1s/^/\xef\xbb\xbf/' 's/$/ \t/' 's/^/\n  /' ':a; N; $!ba; s/\n/\r/g'; do
+        set_up
+        sed -i "$change" x.table x.json wrapped.prop wrapped.sym
+        kbundle bundle --table x.table -o table.kb
+        kbundle bundle --spec x.json -o spec.kb
+        cmp clean.kb table.kb
+        cmp clean.kb spec.kb
+    done
+}
+
+test_other_encodings_are_named() {
+    set_up
+    iconv -f UTF-8 -t UTF-16 wrapped.sym >wide.sym
+    refuses "wide.sym: line 1, column 1: the file is UTF-16" bundle saxpy.spv --entries wide.sym -o x.kb
+    iconv -f UTF-8 -t UTF-16LE x.json >wide.json
+    refuses "UTF-16" bundle --spec wide.json -o x.kb
+    printf 'ok\ncaf\xe9\n' >latin.sym
+    refuses "line 2, column 4: byte 0xe9 is not UTF-8" bundle saxpy.spv --entries latin.sym -o x.kb
+}
+
+bad_prop() {
+    printf '[set]\n%s\n' "$2" >x.prop
+    refuses "x.prop: line 2: $1" bundle "$SAMPLES/saxpy.spv" --properties x.prop -o x.kb
+}
+
+test_property_files() {
+    printf '[a]\nx=1|1\ny=1|4294967295\n[b]\n[a]\nx=2|IAAAAAAAAAw/\n[kbundle/sha256]\npayload=1|0' >x.prop
+    kbundle bundle "$SAMPLES/saxpy.spv" --properties x.prop -o x.kb
+    same "$(query '.images[0].properties' show x.kb)" '{"a":{"x":{"hex":"ff"},"y":4294967295},"b":{}}'
+    bad_prop "'x' must be a decimal number" 'x=1|4294967296'
+    bad_prop "'x' must be a decimal number" 'x=1|-1'
+    bad_prop "'x' has '='" 'x=2|AAAAAAAAAAA='
+    bad_prop "the value of 'x' is shorter" 'x=2|gAAAAAAAAAw'
+    bad_prop "'x' has type '3'" 'x=3|text'
+    bad_prop "expected [SET]" 'x=1'
+    echo 'x=1|1' >x.prop
+    refuses "before any [SET]" bundle "$SAMPLES/saxpy.spv" --properties x.prop -o x.kb
+}
+
+bad_table() {
+    printf '%s\n' "${@:2}" >x.table
+    refuses "x.table: $1" bundle --table x.table -o x.kb
+}
+
+test_tables() {
+    set_up
+    bad_table "line 1: unknown column 'Symbol'" '[Code|Symbol]' 'saxpy.spv|wrapped.sym'
+    bad_table "line 1: a table starts with a title" 'saxpy.spv'
+    bad_table "line 2: the row has 1 cell" '[Code|Symbols]' 'saxpy.spv'
+    bad_table "line 3: gone.spv: cannot open" '[code]' saxpy.spv gone.spv
+}
+
+bad_spec() {
+    echo "{\"images\": [{\"file\": \"$SAMPLES/saxpy.spv\","$'\n'"$2}]}" >x.json
+    refuses "$1" bundle --spec x.json -o x.kb
+    has err "x.json: line 2, column"
+}
+
+test_specs_are_read_strictly() {
+    bad_spec 'column 11: unknown key "Target"; the keys are' '"Target": "spir64"'
+    bad_spec 'the key "file" is given twice' '"file": "b"'
+    bad_spec 'cannot hold \u0000' '"link_options": "a\u0000b"'
+    bad_spec 'a bad escape' '"manifest": "C:\work"'
+    bad_spec "'01' is not JSON" '"bundle": 01'
+    bad_spec 'no comma before' '"bundle": 1,'
+    bad_spec 'not valid JSON' '"bundle": 1}]} {"x": [{'
+    bad_spec '"bundle" must be a whole number' '"bundle": 1.5'
+    bad_spec "unknown kind 'opencl'" '"kind": "opencl"'
+    bad_spec 'gone: cannot open' '"manifest": "gone"'
+    bad_spec 'is not a regular file' '"manifest": "/dev/zero"'
+    bad_spec 'from 0 to 4294967295' '"properties": {"s": {"k": 4294967296}}'
+    bad_spec 'pairs of hexadecimal digits' '"properties": {"s": {"k": {"hex": "abc"}}}'
+    bad_spec '"bits" must be a whole number from 1 to 8' '"properties": {"s": {"k": {"hex": "ab", "bits": 9}}}'
+    echo '{"schema": 2, "future": 1}' >x.json
+    refuses 'reads "schema": 1 only' bundle --spec x.json -o x.kb
+}
+
+test_image_options_apply_to_all_or_to_one() {
+    local spv=$SAMPLES/saxpy.spv
+    kbundle bundle "$spv" -o x.kb --compile-options=-all --properties <(echo '{"s": {"a": 1}}') \
+        --image "$spv" --compile-options=-own --properties <(echo '{"s": {"b": "two"}}') --image "$spv"
+    same "$(query '[.images[] | .compile_options, .properties.s]' show x.kb)" \
+        '["-all",{"a":1},"-own",{"a":1,"b":"two"},"-all",{"a":1}]'
+}

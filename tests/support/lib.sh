@@ -1,0 +1,99 @@
+# shellcheck shell=bash
+# What every test can use. Any command that fails ends the test.
+set -Eeuo pipefail
+shopt -s inherit_errexit
+trap 'echo "failed at ${BASH_SOURCE[0]##*/}:$LINENO: $BASH_COMMAND" >&2' ERR
+
+export SAMPLES=$ROOT/samples FIXTURES=$ROOT/tests/fixtures PROGRAMS=$BUILD/tests/programs
+export PATH=$BUILD:$PATH
+# A sanitizer's report must not look like one of kbundle's own statuses.
+export ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99
+
+fail() {
+    echo "${BASH_SOURCE[-1]##*/}:${BASH_LINENO[-2]}: $*" >&2
+    exit 1
+}
+
+skip() {
+    echo "$*"
+    exit 77
+}
+
+# Each argument is a command or a path.
+need() {
+    for tool; do
+        command -v "$tool" >/dev/null || [ -e "$tool" ] || skip "needs $tool"
+    done
+}
+
+need_x86_64() {
+    [ "$(uname -m)" = x86_64 ] || skip "needs an x86-64 host"
+}
+
+same() {
+    [ "$1" = "$2" ] || fail "$(printf 'expected: %s\n     got: %s' "$2" "$1")"
+}
+
+has() {
+    grep -qF -- "$2" "$1" || fail "no '$2' in $1: $(head -c 2000 "$1")"
+}
+
+lacks() {
+    ! grep -qF -- "$2" "$1" || fail "'$2' is in $1: $(head -c 2000 "$1")"
+}
+
+# Runs a command, which must exit with the given status. Its output goes to out and err.
+exits() {
+    local status=0
+    "${@:2}" >out 2>err || status=$?
+    [ $status -eq "$1" ] || fail "status $status, not $1: ${*:2}: $(head -c 2000 err out)"
+}
+
+# kbundle must exit with 2, and say so in one line that has the given text.
+refuses() {
+    exits 2 kbundle "${@:2}"
+    has err "$1"
+    same "$(wc -l <err)" 1
+}
+
+# Prints what a jq filter makes of a command's JSON.
+query() {
+    kbundle "${@:2}" --json | jq -c "$1"
+}
+
+# verify must exit with the given status, and find exactly the given rules.
+finds() {
+    exits "$1" kbundle verify --json "${@:3}"
+    same "$(jq -r '[.findings[].rule] | unique | join(" ")' out)" "$2"
+}
+
+# Prints the offset of the first occurrence of a string, or of the Nth.
+offset_of() {
+    grep -aboF -- "$2" "$1" | sed -n "${3:-1}s/:.*//p"
+}
+
+# Overwrites bytes at an offset with a printf format.
+poke() {
+    # shellcheck disable=SC2059 # the format is the data
+    printf -- "$3" | dd of="$1" bs=1 seek="$2" conv=notrunc status=none
+}
+
+flip() {
+    poke "$1" "$2" "$(printf '\\%03o' $(($(od -An -tu1 -j "$2" -N1 "$1") ^ 1)))"
+}
+
+size_of() {
+    stat -c %s "$1"
+}
+
+# Turns assembler directives on standard input into a file of just those bytes.
+assemble() {
+    as -o assembled.o
+    objcopy -O binary -j .text assembled.o "$1"
+}
+
+# The payloads of a file, in order, must be the given files.
+holds() {
+    same "$(kbundle list --json --digests "$1" | jq -r '.images[].sha256')" \
+        "$(sha256sum "${@:2}" | cut -c 1-64)"
+}
