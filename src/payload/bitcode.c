@@ -27,8 +27,8 @@ enum {
     MODULE_FUNCTION = 8,
     MODULE_OLD_ALIAS = 9,
     MODULE_ALIAS = 14,
-    MODULE_IFUNC = 15,
     MODULE_SOURCE = 16,
+    MODULE_IFUNC = 18,
 };
 
 enum {

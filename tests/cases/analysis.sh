@@ -50,7 +50,7 @@ test_diff_ignores_container_compression_and_order() {
     for output in b.kb b.hipfb b.o; do
         kbundle bundle "$SAMPLES"/{gfx1100,gfx90a}.hsaco --kind hip --compress -o $output
         exits 0 kbundle diff a.kb $output
-        same "$(cat out)" ""
+        is_empty out
     done
     exits 0 kbundle diff "$FIXTURES"/{lz4,zstd}.fatbin
     kbundle bundle --image "$SAMPLES/saxpy.spv" --link-options=-a --image "$SAMPLES/saxpy.spv" -o c.kb

@@ -65,7 +65,7 @@ test_listing_needs_only_the_index() {
     dd if=/dev/zero of=x.kb bs=1 seek=$((data)) count=$(($(size_of x.kb) - data)) conv=notrunc status=none
     kbundle list x.kb --json | cmp - before
     exits 2 kbundle unbundle x.kb -o parts
-    same "$(ls parts)" ""
+    rmdir parts
 }
 
 # A file of one blob and one image, with further index records from standard input.

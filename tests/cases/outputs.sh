@@ -104,7 +104,7 @@ test_what_a_container_cannot_hold() {
     exits 0 kbundle bundle "$SAMPLES/gfx90a.hsaco" --compile-options=-O2 --manifest "$SAMPLES/saxpy.manifest" -o x.hipfb
     has err "no place for them: compile options, manifest"
     exits 0 kbundle bundle "$SAMPLES/gfx90a.hsaco" --compile-options=-O2 -o x.offload
-    same "$(cat err)" ""
+    is_empty err
     for output in x.o x.hipfb x.offload; do
         refuses "2 bundles" bundle "$SAMPLES/gfx90a.hsaco" --image "$SAMPLES/gfx1100.hsaco" --bundle 1 -o $output
     done

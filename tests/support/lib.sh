@@ -30,8 +30,14 @@ need_x86_64() {
     [ "$(uname -m)" = x86_64 ] || skip "needs an x86-64 host"
 }
 
+# Two commands that both fail print the same nothing, so that is never what is expected.
 same() {
+    [ -n "$2" ] || fail "nothing to compare '$1' with"
     [ "$1" = "$2" ] || fail "$(printf 'expected: %s\n     got: %s' "$2" "$1")"
+}
+
+is_empty() {
+    [ ! -s "$1" ] || fail "$1 is not empty: $(head -c 2000 "$1")"
 }
 
 has() {
@@ -64,7 +70,7 @@ query() {
 # verify must exit with the given status, and find exactly the given rules.
 finds() {
     exits "$1" kbundle verify --json "${@:3}"
-    same "$(jq -r '[.findings[].rule] | unique | join(" ")' out)" "$2"
+    same "[$(jq -r '[.findings[].rule] | unique | join(" ")' out)]" "[$2]"
 }
 
 # Prints the offset of the first occurrence of a string, or of the Nth.

@@ -1,0 +1,39 @@
+# shellcheck shell=bash
+# What the tests against other tools share.
+# shellcheck source=tests/support/tools.sh
+. "$ROOT/tests/support/tools.sh"
+
+export HERE=$ROOT/tests/interop ROCRAND=$ROCM_LIBRARIES/librocrand.so.1 ROCSPARSE=$ROCM_LIBRARIES/librocsparse.so.0
+# Debian's, which has the YAML module.
+export PYTHON=/usr/bin/python3
+
+# Runs a command in DPC++'s environment, whose libraries must not reach other programs.
+with_dpcpp() {
+    PATH=$DPCPP/bin:$PATH OCL_ICD_VENDORS=$DPCPP/etc/OpenCL/vendors LD_LIBRARY_PATH=$DPCPP/lib "$@"
+}
+
+icpx() {
+    with_dpcpp "$DPCPP/bin/icpx" "$@"
+}
+
+cuda_library() {
+    find -L "$CUDA/lib64" "$CUDA/lib" -maxdepth 1 -name "lib$1.so.[0-9]*" 2>/dev/null | sort | head -n 1 | grep . ||
+        echo "lib$1"
+}
+
+# Runs a command, which must stay under the given number of megabytes.
+within_memory() {
+    need /usr/bin/time
+    /usr/bin/time -f %M -o memory "${@:2}"
+    [ "$(cat memory)" -lt $(($1 * 1000)) ] || fail "$(cat memory) KB: ${*:2}"
+}
+
+sorted_digests() {
+    sha256sum "$@" | cut -c 1-64 | sort
+}
+
+# The payloads of a file must be the given files, in any order.
+holds_all() {
+    same "$(kbundle list --json --digests "$1" | jq -r '.images[].sha256' | sort)" "$(sorted_digests "${@:2}")"
+    finds 0 "" "$1"
+}
