@@ -419,8 +419,8 @@ kbundle_error *kbundle_builder_write_fd(kbundle_builder *builder, int fd,
 
 struct kbundle_unbundle_options {
     size_t size;
-    /* Called once for each image, one call at a time, from any thread. If the image is damaged,
-     * `path` is NULL and `error` says why. */
+    /* Called for each image in order, on the calling thread. If the image is damaged, `path` is
+     * NULL and `error` says why. */
     void (*done)(void *context, const kbundle_image *image, const char *path,
                  const kbundle_error *error);
     void *done_context;

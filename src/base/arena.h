@@ -51,12 +51,20 @@ KB_PRINTF(2, 0) char *kb_vformat(struct kb_arena *arena, const char *format, va_
 
 typedef KB_VECTOR(const char *) kb_names;
 
-/* Appends a value, or fails the arena and gives false. Earlier elements may move. */
-#define KB_PUSH(arena, vector, ...)                                                          \
-    (kb_vector_reserve(arena, &(vector)->items, (vector)->count, &(vector)->capacity,        \
-                       sizeof *(vector)->items)                                              \
-         ? ((vector)->items[(vector)->count] = (__VA_ARGS__), (vector)->count++, (bool)true) \
+/* Appends a value, and gives true; unless the arena fails, even in making that value. Earlier
+ * elements may move. */
+#define KB_PUSH(arena, vector, ...)                                                   \
+    (kb_vector_reserve(arena, &(vector)->items, (vector)->count, &(vector)->capacity, \
+                       sizeof *(vector)->items)                                       \
+         ? ((vector)->items[(vector)->count] = (__VA_ARGS__),                         \
+            kb_vector_keep(arena, &(vector)->count))                                  \
          : (bool)false)
+
+static inline bool kb_vector_keep(const struct kb_arena *arena, size_t *count)
+{
+    *count += !arena->failure;
+    return !arena->failure;
+}
 
 bool kb_vector_reserve(struct kb_arena *arena, void *address_of_items, size_t count,
                        size_t *capacity, size_t item_size);

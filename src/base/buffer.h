@@ -18,7 +18,7 @@ struct kb_buffer {
 void kb_buffer_free(struct kb_buffer *buffer);
 void kb_buffer_clear(struct kb_buffer *buffer);
 /* The contents as a string; never NULL. */
-const char *kb_buffer_text(const struct kb_buffer *buffer);
+__attribute__((returns_nonnull)) const char *kb_buffer_text(const struct kb_buffer *buffer);
 /* Adds `size` bytes for the caller to fill; NULL on failure. */
 char *kb_buffer_extend(struct kb_buffer *buffer, size_t size);
 

@@ -56,7 +56,7 @@ static const char *next_word(const char *at, struct kb_buffer *word)
         if (*at == '\\' && at[1])
             kb_append(word, ++at, 1);
         else if (quote ? *at == quote : *at == '"' || *at == '\'')
-            quote = quote ? '\0' : *at;
+            quote = (char)(quote ? 0 : *at);
         else
             kb_append(word, at, 1);
     }

@@ -31,10 +31,12 @@ static kbundle_error *print_changes(struct cli *cli, const kbundle_value *change
         KB_BUFFER(subject);
         append_subject(&subject, change);
         const char *how = kb_get_string(change, "change"), *field = kb_get_string(change, "field");
-        char sign = kb_equal(how, "added") ? '+' : kb_equal(how, "removed") ? '-' : '~';
+        int sign = kb_equal(how, "added") ? '+' : kb_equal(how, "removed") ? '-' : '~';
         if (!field || !kb_equal(kb_buffer_text(&heading), kb_buffer_text(&subject)))
             print_line(cli, "%c %s", field ? '~' : sign, kb_buffer_text(&subject));
         kb_buffer_clear(&heading);
+        if (subject.failed)
+            return kb_out_of_memory();
         if (!field)
             continue;
         kb_append_text(&heading, kb_buffer_text(&subject));
@@ -44,7 +46,7 @@ static kbundle_error *print_changes(struct cli *cli, const kbundle_value *change
         else
             print_line(cli, "  %c %s: %s", sign, field,
                        side_text(&arena, change, sign == '+' ? "new" : "old"));
-        if (subject.failed || arena.failure)
+        if (heading.failed || arena.failure)
             return kb_out_of_memory();
     }
     return NULL;

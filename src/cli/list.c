@@ -97,8 +97,9 @@ static kbundle_error *print_summary(const struct row *rows, size_t count)
         const char *format = row->format ? kbundle_format_name(row->format) : "?";
         size_t index = kb_map_add(&table.arena, &by_name,
                                   kb_format(&table.arena, "%s %s", format, target), groups.count);
-        if (index == groups.count &&
-            !KB_PUSH(&table.arena, &groups, (struct group){target, format, 0, 0, 0}))
+        if (index == groups.count)
+            KB_PUSH(&table.arena, &groups, (struct group){target, format, 0, 0, 0});
+        if (index >= groups.count)
             return kb_arena_error(&table.arena);
         groups.items[index].images++;
         groups.items[index].size += kbundle_image_size(row->image);

@@ -149,6 +149,8 @@ static void print_property(struct cli *cli, const char *set,
                          property->bits, kb_plural(property->bits));
     }
     describe_sycl_property(&words, set, property);
+    if (value.failed || words.failed)
+        cli->arena.failure = KBUNDLE_ERROR_MEMORY;
     print_line(cli, "      %s = %s%s%s%s", property->name, kb_buffer_text(&value),
                words.size ? "  (" : "", kb_buffer_text(&words), words.size ? ")" : "");
 }

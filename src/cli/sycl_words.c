@@ -28,6 +28,7 @@ static void describe_removed_arguments(struct kb_buffer *words,
     }
     kb_append_format(words, "%" PRIu64 " argument%s; removed: %s", property->bits,
                      kb_plural(property->bits), removed.size ? kb_buffer_text(&removed) : "none");
+    words->failed |= removed.failed;
 }
 
 static void describe_aspects(struct kb_buffer *words, const struct kbundle_property *property)

@@ -49,6 +49,8 @@ static void print_finding(struct cli *cli, struct tally *tally, const char *file
                          kbundle_image_target(finding->image));
     if (finding->offset != KBUNDLE_NO_OFFSET)
         kb_append_format(&place, "offset 0x%" PRIx64 ": ", finding->offset);
+    if (place.failed)
+        cli->arena.failure = KBUNDLE_ERROR_MEMORY;
     print_line(cli, "%s: %s%s: %s [%s]", file, kb_buffer_text(&place), severity, finding->message,
                finding->rule);
 }

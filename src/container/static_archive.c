@@ -34,7 +34,9 @@ kbundle_error *kb_read_static_archive(const struct kb_node *node)
         if (!member.name)
             return NULL;
         size_t index = kb_map_add(&archive.arena, &names, member.name, uses.count);
-        if (index == uses.count && !KB_PUSH(&archive.arena, &uses, 0))
+        if (index == uses.count)
+            KB_PUSH(&archive.arena, &uses, 0);
+        if (index >= uses.count)
             return kb_arena_error(&archive.arena);
         size_t use = ++uses.items[index];
         const char *shown =

@@ -20,6 +20,7 @@ struct decoder {
     ZSTD_DCtx *zstd;
     z_stream zlib;
     struct kb_view prefix;
+    struct kb_arena arena;
     char *chunks;
     ZSTD_inBuffer in;
     ZSTD_outBuffer out;
@@ -32,7 +33,7 @@ static void decoder_free(struct decoder *decoder)
     if (decoder->zlib.state)
         inflateEnd(&decoder->zlib);
     kb_view_close(&decoder->prefix);
-    free(decoder->chunks);
+    kb_arena_free(&decoder->arena);
 }
 
 static kbundle_error *undecodable(const struct kb_unit *unit, const char *reason)
@@ -50,7 +51,7 @@ static kbundle_error *zstd_check(const struct kb_unit *unit, size_t result)
 static kbundle_error *decoder_init(struct decoder *decoder)
 {
     const struct kb_unit *unit = decoder->unit;
-    decoder->chunks = malloc(2 * KB_CHUNK);
+    decoder->chunks = kb_alloc(&decoder->arena, 2, KB_CHUNK);
     if (!decoder->chunks)
         return kb_out_of_memory();
     decoder->in.src = decoder->chunks;

@@ -16,6 +16,7 @@ struct job {
 struct encoder {
     ZSTD_CCtx *zstd;
     struct kb_view prefix;
+    struct kb_arena arena;
     char *chunk;
     struct kb_store frame;
     struct kb_sink sink;
@@ -25,7 +26,7 @@ static void encoder_free(struct encoder *encoder)
 {
     ZSTD_freeCCtx(encoder->zstd);
     kb_view_close(&encoder->prefix);
-    free(encoder->chunk);
+    kb_arena_free(&encoder->arena);
     kb_store_free(&encoder->frame);
 }
 
@@ -76,7 +77,7 @@ static kbundle_error *compress_frame(void *context, size_t index)
     struct kb_frame *frame = &job->frames[index];
     KB_CLEANUP(encoder_free) struct encoder encoder = {.frame.memory_limit = 2 * KB_MIB};
     encoder.zstd = ZSTD_createCCtx();
-    encoder.chunk = malloc(KB_CHUNK);
+    encoder.chunk = kb_alloc(&encoder.arena, 1, KB_CHUNK);
     if (!encoder.zstd || !encoder.chunk)
         return kb_out_of_memory();
     struct kb_hash hash;

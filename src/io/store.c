@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
+#include "base/arena.h"
 
 int kb_write_all(int fd, const void *data, size_t size)
 {
@@ -127,12 +127,9 @@ int kb_store_read(const struct kb_store *store, uint64_t offset, void *out, size
 kbundle_error *kb_store_stream(const struct kb_store *store, const char *name, uint64_t offset,
                                uint64_t size, struct kb_sink sink)
 {
-    KB_CLEANUP(kb_free_pointer) char *chunk = NULL;
-    if (store->in_file && size) {
-        chunk = malloc(kb_min(size, KB_CHUNK));
-        if (!chunk)
-            return kb_out_of_memory();
-    }
+    KB_ARENA(arena);
+    char *chunk = store->in_file ? kb_alloc(&arena, kb_min(size, KB_CHUNK), 1) : NULL;
+    KB_TRY(kb_arena_check(&arena));
     for (uint64_t done = 0; done < size; done += KB_CHUNK) {
         size_t count = kb_min(size - done, KB_CHUNK);
         int failure = chunk ? kb_store_read(store, offset + done, chunk, count) : 0;

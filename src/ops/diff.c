@@ -228,12 +228,12 @@ static kbundle_error *compare_kernel(const struct job *job, struct kb_arena *are
                                      const struct kernel *old, const struct kernel *new)
 {
     struct kb_subject subject = {job->changes,
-                                 {old ? old->image : NULL, new ? new->image : NULL},
-                                 kb_get_string((old ? old : new)->fields, "name")};
+                                 {old->image, new->image},
+                                 kb_get_string(old->fields ? old->fields : new->fields, "name")};
     if (!kb_matches_any(subject.kernel, job->options.kernels, job->options.kernel_count))
         return NULL;
-    if (!old || !new) {
-        kb_add_change(&subject, old ? "removed" : "added", NULL);
+    if (!old->fields || !new->fields) {
+        kb_add_change(&subject, old->fields ? "removed" : "added", NULL);
         return NULL;
     }
     const char *before, *after;
@@ -269,6 +269,7 @@ static kernels changed_kernels(struct kb_arena *arena, struct bundle own, struct
 static kbundle_error *compare_kernels(const struct job *job, struct kb_arena *arena,
                                       const struct bundle bundles[2])
 {
+    static const struct kernel none;
     kb_names traits[2] = {{0}};
     kernels old = changed_kernels(arena, bundles[KB_BEFORE], bundles[KB_AFTER], &traits[KB_BEFORE]);
     kernels new = changed_kernels(arena, bundles[KB_AFTER], bundles[KB_BEFORE], &traits[KB_AFTER]);
@@ -282,11 +283,11 @@ static kbundle_error *compare_kernels(const struct job *job, struct kb_arena *ar
     for (size_t i = 0; i < old.count; i++) {
         size_t partner = pairing.partners[KB_BEFORE][i];
         KB_TRY(compare_kernel(job, arena, &old.items[i],
-                              partner < new.count ? &new.items[partner] : NULL));
+                              partner < new.count ? &new.items[partner] : &none));
     }
     for (size_t i = 0; i < new.count; i++) {
         if (pairing.partners[KB_AFTER][i] == KB_MISSING)
-            KB_TRY(compare_kernel(job, arena, NULL, &new.items[i]));
+            KB_TRY(compare_kernel(job, arena, &none, &new.items[i]));
     }
     return kb_arena_check(arena);
 }

@@ -6,28 +6,34 @@
 #include "container/walk.h"
 #include "payload/payload.h"
 
-static kbundle_error *begin(const struct kbundle_open_options *options, kbundle_file **file)
-{
-    *file = malloc(sizeof **file);
-    if (!*file)
-        return kb_out_of_memory();
-    **file = (kbundle_file){.views_lock = PTHREAD_MUTEX_INITIALIZER};
-    return kb_pool_init(&(*file)->pool, options);
-}
+struct origin {
+    const char *name;
+    int fd;
+    const void *data; /* instead of `fd` */
+    size_t size;
+};
 
-static kbundle_error *walk(kbundle_file *file)
+static kbundle_error *read_file(kbundle_file *file, const struct origin *origin,
+                                const struct kbundle_open_options *options)
 {
+    KB_TRY(kb_pool_init(&file->pool, options));
+    KB_TRY(origin->data ? kb_source_memory(&file->pool, origin->name, origin->data, origin->size,
+                                           &file->range)
+                        : kb_source_fd(&file->pool, origin->fd, origin->name, &file->range));
     KB_TRY(kb_walk_file(file));
     if (file->problems.count && !(file->pool.options.flags & KBUNDLE_OPEN_KEEP_GOING))
         return kb_error_copy(file->problems.items[0]);
     return NULL;
 }
 
-/* `error` is from finding the bytes. */
-static kbundle_error *finish(kbundle_error *error, kbundle_file **file)
+static kbundle_error *open_origin(const struct origin *origin,
+                                  const struct kbundle_open_options *options, kbundle_file **file)
 {
-    if (!error)
-        error = walk(*file);
+    *file = malloc(sizeof **file);
+    if (!*file)
+        return kb_out_of_memory();
+    **file = (kbundle_file){.views_lock = PTHREAD_MUTEX_INITIALIZER};
+    kbundle_error *error = read_file(*file, origin, options);
     if (error) {
         kbundle_close(*file);
         *file = NULL;
@@ -38,10 +44,7 @@ static kbundle_error *finish(kbundle_error *error, kbundle_file **file)
 kbundle_error *kbundle_open_fd(int fd, const char *name, const struct kbundle_open_options *options,
                                kbundle_file **file)
 {
-    kbundle_error *error = begin(options, file);
-    if (!error)
-        error = kb_source_fd(&(*file)->pool, fd, name ? name : "input", &(*file)->range);
-    return finish(error, file);
+    return open_origin(&(struct origin){name ? name : "input", .fd = fd}, options, file);
 }
 
 kbundle_error *kbundle_open(const char *path, const struct kbundle_open_options *options,
@@ -59,11 +62,9 @@ kbundle_error *kbundle_open(const char *path, const struct kbundle_open_options 
 kbundle_error *kbundle_open_memory(const void *data, size_t size, const char *name,
                                    const struct kbundle_open_options *options, kbundle_file **file)
 {
-    kbundle_error *error = begin(options, file);
-    if (!error)
-        error =
-            kb_source_memory(&(*file)->pool, name ? name : "memory", data, size, &(*file)->range);
-    return finish(error, file);
+    return open_origin(
+        &(struct origin){name ? name : "memory", .data = size ? data : "", .size = size}, options,
+        file);
 }
 
 kbundle_error *kbundle_image_identify(const kbundle_image *image, enum kbundle_format *format)

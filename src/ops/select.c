@@ -140,7 +140,7 @@ static kbundle_error *list_choices(const kbundle_image *image, bool of_kernels, 
             kb_format(&listing->arena, "%s for %s", kbundle_format_name(format), image->target);
         list_name(listing, pair ? pair : "");
     } else {
-        list_name(listing, image->target);
+        list_name(listing, kbundle_image_target(image));
     }
     return NULL;
 }

@@ -1,32 +1,55 @@
-/* Payloads to files, and a spec that puts them together again. */
-#include "base/json_writer.h"
+/*
+ * Payloads to files. Threads write a batch of nameless files, and the calling thread then names
+ * them: only with one thread running can a signal be kept from falling into the middle of that.
+ */
 #include "base/parallel.h"
 #include "base/text.h"
 #include "io/output.h"
+#include "io/plan.h"
 #include "model/file.h"
-#include "ops/builder.h"
+#include "ops/spec_write.h"
+#include "payload/payload.h"
 
-struct outcome {
-    struct kb_buffer name; /* of the payload's file; empty if it was not written */
+enum {
+    BATCH_SIZE = 32,
+};
+
+struct file {
+    struct kb_buffer path;
+    struct kb_output output;
+};
+
+struct slot {
+    const kbundle_image *image;
+    const char *directory;
     enum kbundle_format format;
+    struct file payload, manifest;
+    kbundle_error *damage;
 };
 
 struct job {
-    const kbundle_image *const *images;
-    size_t count;
-    const char *directory;
     struct kbundle_unbundle_options options;
-    struct outcome *outcomes;
-    pthread_mutex_t lock; /* guards the callback and what follows */
-    size_t damaged;
+    struct kb_arena arena;
+    struct slot slots[BATCH_SIZE];
+    KB_VECTOR(struct kb_extracted) extracted;
 };
+
+static void clear_slots(struct job *job)
+{
+    for (struct slot *slot = job->slots; slot < job->slots + BATCH_SIZE; slot++) {
+        kb_output_close(&slot->payload.output);
+        kb_output_close(&slot->manifest.output);
+        kb_buffer_free(&slot->payload.path);
+        kb_buffer_free(&slot->manifest.path);
+        kbundle_error_free(slot->damage);
+        *slot = (struct slot){0};
+    }
+}
 
 static void job_free(struct job *job)
 {
-    for (size_t i = 0; job->outcomes && i < job->count; i++)
-        kb_buffer_free(&job->outcomes[i].name);
-    free(job->outcomes);
-    pthread_mutex_destroy(&job->lock);
+    clear_slots(job);
+    kb_arena_free(&job->arena);
 }
 
 /* Text from the input, reduced to what is harmless in a file name and in a shell. */
@@ -62,185 +85,98 @@ static void append_name(struct kb_buffer *name, const kbundle_image *image, cons
     kb_append_text(name, extension);
 }
 
-static kbundle_error *write_file(const struct job *job, struct kb_range bytes, const char *name,
-                                 const char *suffix, struct kb_buffer *path)
+static kbundle_error *write_file(struct file *file, struct kb_range bytes)
 {
-    kb_buffer_clear(path);
-    kb_append_format(path, "%s%s%s%s", job->directory, kb_ends_with(job->directory, "/") ? "" : "/",
-                     name, suffix);
-    if (path->failed)
+    if (file->path.failed)
         return kb_out_of_memory();
-    KB_OUTPUT(output);
-    KB_TRY(kb_output_open(&output, path->data, KB_REPLACE));
-    KB_TRY(kb_range_write(bytes, output.fd, path->data));
-    return kb_output_commit(&output);
+    KB_TRY(kb_output_open(&file->output, file->path.data, KB_REPLACE));
+    return kb_range_write(bytes, file->output.fd, file->path.data);
 }
 
-static kbundle_error *extract(const struct job *job, const kbundle_image *image,
-                              struct outcome *outcome, struct kb_buffer *path)
+static kbundle_error *extract(struct slot *slot)
 {
+    const kbundle_image *image = slot->image;
     KB_HOLD(held, image->payload.bytes);
     KB_HOLD(held_manifest, image->manifest.bytes);
     KB_TRY(kb_content_check(&image->payload, "the payload"));
     KB_TRY(kb_content_check(&image->manifest, "the manifest"));
-    KB_TRY(kbundle_image_identify(image, &outcome->format));
+    KB_TRY(kbundle_image_identify(image, &slot->format));
     struct kb_head head;
     KB_TRY(kb_range_head(image->payload.bytes, &head));
-    bool is_text = outcome->format == KBUNDLE_FORMAT_UNKNOWN && !image->is_opaque && head.size &&
+    bool is_text = slot->format == KBUNDLE_FORMAT_UNKNOWN && !image->is_opaque && head.size &&
                    strlen(head.bytes) == head.size;
-    append_name(&outcome->name, image, is_text ? ".txt" : kb_payload_extension(outcome->format));
-    if (outcome->name.failed)
-        return kb_out_of_memory();
-    if (image->manifest.bytes.size)
-        KB_TRY(write_file(job, image->manifest.bytes, outcome->name.data, ".manifest", path));
-    return write_file(job, image->payload.bytes, outcome->name.data, "", path);
+    kb_append_text(&slot->payload.path, slot->directory);
+    append_name(&slot->payload.path, image, is_text ? ".txt" : kb_payload_extension(slot->format));
+    KB_TRY(write_file(&slot->payload, image->payload.bytes));
+    if (image->manifest.bytes.size == 0)
+        return NULL;
+    kb_append_format(&slot->manifest.path, "%s.manifest", slot->payload.path.data);
+    return write_file(&slot->manifest, image->manifest.bytes);
 }
 
-static kbundle_error *unbundle_image(void *context, size_t index)
+static kbundle_error *fill_slot(void *slots, size_t index)
 {
-    struct job *job = context;
-    const kbundle_image *image = job->images[index];
-    KB_BUFFER(path);
-    kbundle_error *error = extract(job, image, &job->outcomes[index], &path);
-    if (error && !kb_error_is_in_input(error))
+    struct slot *slot = (struct slot *)slots + index;
+    kbundle_error *error = extract(slot);
+    if (!kb_error_is_in_input(error))
         return error;
-    error = kb_error_in_image(error, image);
-    if (error)
-        kb_buffer_free(&job->outcomes[index].name);
-    pthread_mutex_lock(&job->lock);
-    job->damaged += error != NULL;
-    if (job->options.done)
-        job->options.done(job->options.done_context, image, error ? NULL : path.data, error);
-    pthread_mutex_unlock(&job->lock);
-    kbundle_error_free(error);
+    slot->damage = kb_error_in_image(error, slot->image);
     return NULL;
 }
 
-static void put_properties(struct kb_json *json, const kbundle_image *image)
+static kbundle_error *commit_file(struct job *job, struct file *file, const char **name)
 {
-    bool is_open = false;
-    for (size_t i = 0; i < image->properties.sets.count; i++) {
-        const struct kb_property_set *set = &image->properties.sets.items[i];
-        if (!kb_is_user_set(set->name))
-            continue;
-        if (!is_open)
-            kb_json_open(json, "properties", '{');
-        is_open = true;
-        kb_json_open(json, set->name, '{');
-        for (size_t j = 0; j < set->properties.count; j++)
-            kb_json_property(json, &set->properties.items[j]);
-        kb_json_close(json, '}');
-    }
-    if (is_open)
-        kb_json_close(json, '}');
+    if (!file->output.is_open)
+        return NULL;
+    *name = kb_copy_string(&job->arena, kb_base_name(file->path.data));
+    return kb_output_commit(&file->output);
 }
 
-static void put_records(struct kb_json *json, const kbundle_image *image)
+static kbundle_error *commit_slot(struct job *job, struct slot *slot)
 {
-    if (image->compilation) {
-        /* An explicit null keeps SOURCE_DATE_EPOCH from adding a time to the rebuilt image. */
-        kb_json_open(json, "compilation", '{');
-        kb_json_string(json, "time", kb_get_string(image->compilation, "time"));
-        KB_EACH_CHILD (member, image->compilation) {
-            if (!kb_equal(member->key, "time"))
-                kb_json_value(json, member->key, member);
-        }
-        kb_json_close(json, '}');
+    if (!slot->damage) {
+        struct kb_extracted extracted = {slot->image, slot->format, NULL, NULL};
+        KB_TRY(commit_file(job, &slot->payload, &extracted.name));
+        KB_TRY(commit_file(job, &slot->manifest, &extracted.manifest_name));
+        KB_PUSH(&job->arena, &job->extracted, extracted);
     }
-    if (image->coherence)
-        kb_json_value(json, "coherence", image->coherence);
+    if (job->options.done)
+        job->options.done(job->options.done_context, slot->image,
+                          slot->damage ? NULL : slot->payload.path.data, slot->damage);
+    return kb_arena_check(&job->arena);
 }
 
-static void put_image(struct kb_json *json, const kbundle_image *image, struct outcome *outcome)
+static kbundle_error *unbundle_batch(struct job *job, const kbundle_image *const *images,
+                                     size_t count, const char *directory)
 {
-    kb_json_open(json, NULL, '{');
-    kb_json_string(json, "file", outcome->name.data);
-    kb_json_unsigned(json, "bundle", image->bundle);
-    if (image->version)
-        kb_json_unsigned(json, "version", image->version);
-    if (image->container != KBUNDLE_CONTAINER_BARE)
-        kb_json_string(json, "kind", kbundle_kind_name(image->kind));
-    kb_json_string(json, "format", kbundle_format_name(outcome->format));
-    if (image->triple)
-        kb_json_string(json, "triple", image->triple);
-    kb_json_string(json, "target", image->target);
-    if (*kbundle_image_compile_options(image))
-        kb_json_string(json, "compile_options", image->compile_options);
-    if (*kbundle_image_link_options(image))
-        kb_json_string(json, "link_options", image->link_options);
-    if (image->manifest.bytes.size) {
-        kb_append_text(&outcome->name, ".manifest");
-        json->text.failed |= outcome->name.failed;
-        kb_json_string(json, "manifest", outcome->name.data);
-    }
-    if (image->has_entry_table) {
-        kb_json_open(json, "entries", '[');
-        for (size_t i = 0; i < image->entries.count; i++)
-            kb_json_string(json, NULL, image->entries.items[i]);
-        kb_json_close(json, ']');
-    }
-    put_properties(json, image);
-    put_records(json, image);
-    kb_json_close(json, '}');
-}
-
-static void json_free(struct kb_json *json)
-{
-    kb_buffer_free(&json->text);
-}
-
-static kbundle_error *write_spec(const struct job *job)
-{
-    KB_BUFFER(path);
-    kb_append_format(&path, "%s/bundle.json", job->directory);
-    if (path.failed)
-        return kb_out_of_memory();
-    KB_OUTPUT(output);
-    KB_TRY(kb_output_open(&output, path.data, KB_REPLACE));
-    KB_CLEANUP(json_free) struct kb_json json = {.lossless = true};
-    kb_json_open(&json, NULL, '{');
-    kb_json_unsigned(&json, "schema", 1);
-    unsigned level = job->images[0]->file->kb_compression_level;
-    if (level) {
-        kb_json_open_flat(&json, "kb", '{');
-        kb_json_unsigned(&json, "compression_level", level);
-        kb_json_close(&json, '}');
-    }
-    kb_json_open(&json, "images", '[');
-    for (size_t i = 0; i < job->count; i++) {
-        if (job->outcomes[i].name.size)
-            put_image(&json, job->images[i], &job->outcomes[i]);
-        if (json.text.size > KB_CHUNK) {
-            KB_TRY(kb_output_write(&output, &json.text));
-            kb_buffer_clear(&json.text);
-        }
-    }
-    kb_json_close(&json, ']');
-    kb_json_close(&json, '}');
-    kb_append_text(&json.text, "\n");
-    KB_TRY(kb_output_write(&output, &json.text));
-    return kb_output_commit(&output);
+    clear_slots(job);
+    for (size_t i = 0; i < count; i++)
+        job->slots[i] = (struct slot){.image = images[i], .directory = directory};
+    KB_TRY(kb_parallel_for(count, images[0]->file->pool.options.threads, fill_slot, job->slots));
+    for (size_t i = 0; i < count; i++)
+        KB_TRY(commit_slot(job, &job->slots[i]));
+    return NULL;
 }
 
 kbundle_error *kbundle_unbundle(const kbundle_image *const *images, size_t count,
                                 const char *directory,
                                 const struct kbundle_unbundle_options *options)
 {
-    KB_CLEANUP(job_free)
-    struct job job = {images, count, directory, .lock = PTHREAD_MUTEX_INITIALIZER};
+    KB_CLEANUP(job_free) struct job job = {0};
     KB_TRY(kb_copy_options(&job.options, sizeof job.options, options));
     KB_TRY(kb_check_one_file(images, count));
-    job.outcomes = calloc(count, sizeof *job.outcomes);
-    if (!job.outcomes)
-        return kb_out_of_memory();
-    const kbundle_file *file = images[0]->file;
+    const char *slash = kb_ends_with(directory, "/") ? "" : "/";
+    const char *prefix = kb_format(&job.arena, "%s%s", directory, slash);
+    const char *spec = kb_format(&job.arena, "%s%sbundle.json", directory, slash);
+    KB_TRY(kb_arena_check(&job.arena));
     KB_TRY(kb_make_directory(directory));
-    KB_TRY(kb_parallel_for(count, file->pool.options.threads, unbundle_image, &job));
-    if (job.damaged < count)
-        KB_TRY(write_spec(&job));
-    if (job.damaged == 0)
+    for (size_t first = 0; first < count; first += BATCH_SIZE)
+        KB_TRY(unbundle_batch(&job, images + first, kb_min(count - first, BATCH_SIZE), prefix));
+    if (job.extracted.count)
+        KB_TRY(kb_write_spec(spec, job.extracted.items, job.extracted.count));
+    if (job.extracted.count == count)
         return NULL;
     return kb_error_in(kb_error(KBUNDLE_ERROR_DAMAGED, "%zu of %zu images could not be taken out",
-                                job.damaged, count),
-                       kbundle_file_name(file), NULL);
+                                count - job.extracted.count, count),
+                       kbundle_file_name(images[0]->file), NULL);
 }

@@ -91,7 +91,8 @@ static const char *read_key(struct reader *reader)
     } else {
         kb_read(&reader->cursor, text, token.number);
         text[token.number] = '\0';
-        size_t slot = token.number * 7 + (uint8_t)text[1] * 3U + (uint8_t)text[token.number - 1];
+        size_t slot =
+            token.number * 7 + (size_t)(uint8_t)text[1] * 3 + (uint8_t)text[token.number - 1];
         const char **cached = &reader->keys[slot % KEY_CACHE_SIZE];
         if (!kb_equal(*cached, text))
             *cached = kb_copy_string(reader->arena, text);

@@ -68,7 +68,7 @@ test_input_text_stays_text() {
 }
 
 test_full_standard_output_is_an_error() {
-    exits 2 bash -c 'kbundle list "$0" >/dev/full' "$SAMPLES/saxpy.spv"
+    exits 2 bash -c 'kbundle list - >/dev/full' <"$SAMPLES/saxpy.spv"
     has err "No space left"
 }
 

@@ -47,8 +47,8 @@ test_text_bundles() {
     compress packed 2 zstd text
     holds text payload
     holds packed payload
-    head -c -60 text >cut
-    refuses "has no end mark" list cut
+    head -c -60 text >short
+    refuses "has no end mark" list short
 }
 
 test_entry_ids_of_every_generation() {
@@ -117,8 +117,8 @@ test_a_flipped_bit_in_a_compressed_bundle() {
 test_entries_that_do_not_fit() {
     handmade good $gfx90a "$SAMPLES/gfx90a.hsaco" $gfx1100 "$SAMPLES/gfx1100.hsaco"
     "$PROGRAMS/sweep" every-cut good
-    head -c -1 good >cut
-    refuses "cut: offset 0x57: truncated or damaged: the bundle entry '$gfx1100'" list cut
+    head -c -1 good >short
+    refuses "short: offset 0x57: truncated or damaged: the bundle entry '$gfx1100'" list short
     has out gfx90a
     cp good x && poke x 32 '\xff\xff\xff\xff\xff\xff\xff\xff'
     refuses "the bundle entry '$gfx90a'" list x

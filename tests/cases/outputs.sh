@@ -64,6 +64,7 @@ test_unbundle_stays_inside_its_directory() {
 }
 
 test_depfile_makes_make_rebuild() {
+    # shellcheck disable=SC2016 # the dollar sign is part of the name
     local odd='a b#c$d:e[1]%'
     mkdir "$odd"
     cp "$SAMPLES"/* "$odd"

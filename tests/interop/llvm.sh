@@ -29,7 +29,7 @@ test_relocatable_device_code() {
     for version in 15 19 22; do
         mkdir $version
         (
-            cd $version
+            cd $version || exit
             hip $version -fgpu-rdc -c -o x.o
             holds_all x.o fill-hip-*[6+].bc
             "clang-$version" -B"/usr/lib/llvm-$version/bin" -fgpu-rdc --hip-link -nogpulib -no-hip-rt --offload-arch=gfx906 \

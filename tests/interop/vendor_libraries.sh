@@ -29,8 +29,8 @@ test_rocrand() {
 
 test_rocsparse() {
     need "$ROCSPARSE" "$PYTHON" llvm-objdump-22
-    within_memory 16 kbundle list "$ROCSPARSE" --json >list
-    same "$(jq -c "$counts" list)" '[111,777,7]'
+    within_memory 16 kbundle list "$ROCSPARSE" --json >rows
+    same "$(jq -c "$counts" rows)" '[111,777,7]'
     same "$(kbundle kernels "$ROCSPARSE" --json | grep -c '"image"')" 88137
     finds 0 "" "$ROCSPARSE"
     same "$(query '(100 * .rows[0].size / .total | round), .rows[0].name' size "$ROCSPARSE" --by content)" $'64\n"debug"'

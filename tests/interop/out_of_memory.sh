@@ -1,0 +1,47 @@
+# shellcheck shell=bash
+# Each allocation fails in turn. These stand apart from tests/cases because sanitizers have an
+# allocator of their own.
+
+# The command must either give up with status 2, or do just what it does with enough memory.
+each_allocation() {
+    [ -e failing.so ] || cc -shared -fPIC "$ROOT/tests/support/failing_malloc.c" -o failing.so
+    local expected=0 status n=0
+    rm -rf made && mkdir made
+    kbundle "$@" -j1 >made/stdout 2>err || expected=$?
+    [ $expected -lt 2 ]
+    rm -rf expected && mv made expected
+    touch failed
+    while [ -e failed ]; do
+        n=$((n + 1)) status=0
+        rm -rf failed made && mkdir made
+        FAIL_AT=$n LD_PRELOAD=./failing.so kbundle "$@" -j1 >made/stdout 2>err || status=$?
+        [ $status != 2 ] || ! grep -qi memory err || continue
+        [ $status = $expected ] || fail "allocation $n: status $status: $*: $(cat err)"
+        diff -r expected made || fail "allocation $n: another result: $*"
+    done
+    [ $n -gt 5 ]
+}
+
+test_writing() {
+    for output in x.kb x.o; do
+        each_allocation bundle --spec "$SAMPLES/saxpy.json" --compress -o made/$output --depfile made/x.d
+    done
+    each_allocation bundle "$FIXTURES"/v[24].hsaco --compress --emit offload-bundle --embed code -o made/x.o
+    each_allocation bundle "$FIXTURES"/{reduce.ptx,nvptx.bc} --properties "$FIXTURES/sources/wrapped.prop" -o made/x.offload
+}
+
+test_reading() {
+    ar qcS all.a "$FIXTURES"/{hip19-compressed.o,hip22-embedded.bc,intel-wrapped.o,lz4.fatbin,several.intel}
+    each_allocation list all.a --digests
+    each_allocation verify all.a "$ROOT/tests/golden"
+    each_allocation unbundle "$ROOT/tests/golden/v1-zstd.kb" -o made/parts
+}
+
+test_analysis() {
+    each_allocation show "$ROOT/tests/golden/v1-sycl.o"
+    each_allocation show "$FIXTURES/plain.fatbin" --json
+    each_allocation kernels "$FIXTURES/hip15.o" --sort vgpr --device gfx906
+    each_allocation size "$FIXTURES/hip15.o" --by kernel
+    each_allocation diff "$ROOT/tests/golden/v1-zstd.kb" "$FIXTURES/intel-wrapped.o"
+    each_allocation diff "$FIXTURES"/{v5,spills}.hsaco --json
+}
