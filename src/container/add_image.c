@@ -55,13 +55,27 @@ static kbundle_error *check_count(struct kb_walk *walk, uint64_t count)
                     walk->pool->options.max_images);
 }
 
-/* These count too, or images that share one empty container could keep the walk going for ever. */
-static kbundle_error *descend(const struct kb_node *node, const kbundle_image *image)
+/* Sets `*is_container` and adds the images inside, or else identifies the payload. */
+static kbundle_error *look_inside(const struct kb_node *node, kbundle_image *image,
+                                  bool *is_container)
 {
-    KB_TRY(check_count(node->walk, node->walk->nested_containers++));
-    struct kb_node inside = kb_child(node, image->payload.bytes, image->id);
-    inside.outer = image;
-    return kb_walk_sequence(&inside);
+    KB_HOLD(held, image->payload.bytes);
+    struct kb_head head;
+    KB_TRY(kb_range_head(image->payload.bytes, &head));
+    *is_container = kb_starts_container(&head);
+    bool may_wrap_spirv = image->kind == KBUNDLE_KIND_OPENMP && !node->outer &&
+                          kb_after(image->triple, "spir") && KB_HEAD_IS(&head, KB_ELF_MAGIC);
+    if (*is_container || may_wrap_spirv) {
+        /* These count too, or images that share one empty container could go on for ever. */
+        KB_TRY(check_count(node->walk, node->walk->nested_containers++));
+        struct kb_node inside =
+            kb_child(node, image->payload.bytes, may_wrap_spirv ? NULL : image->id);
+        inside.outer = image;
+        KB_TRY(may_wrap_spirv ? kb_read_openmp_spirv(&inside, is_container)
+                              : kb_walk_sequence(&inside));
+    }
+    image->may_be_anything |= KB_HEAD_IS(&head, "CPCH"); /* a precompiled header */
+    return *is_container ? NULL : kb_payload_identify(image->payload.bytes, &image->format);
 }
 
 static kbundle_error *append(const struct kb_node *node, const kbundle_image *image)
@@ -99,15 +113,11 @@ kbundle_error *kb_add_image(const struct kb_node *node, kbundle_image *image)
     bool is_for_other_vendor = family == KB_FAMILY_AMDGPU || family == KB_FAMILY_NVPTX;
     bool is_at_hand = bytes.size == 0 || bytes.source == node->range.source ||
                       (image->container == KBUNDLE_CONTAINER_SYCL_OBJECT && is_for_other_vendor);
-    if (image->format == KBUNDLE_FORMAT_UNSTATED && is_at_hand) {
-        KB_HOLD(held, bytes);
-        struct kb_head head;
-        KB_TRY(kb_range_head(bytes, &head));
-        if (kb_starts_container(&head))
-            return descend(node, image);
-        image->may_be_anything |= KB_HEAD_IS(&head, "CPCH"); /* a precompiled header */
-        KB_TRY(kb_payload_identify(bytes, &image->format));
-    }
+    bool is_container = false;
+    if (image->format == KBUNDLE_FORMAT_UNSTATED && is_at_hand)
+        KB_TRY(look_inside(node, image, &is_container));
+    if (is_container)
+        return NULL;
     if (is_at_hand && image->container != KBUNDLE_CONTAINER_KB &&
         image->container != KBUNDLE_CONTAINER_BARE && !names_processor(image))
         KB_TRY(ask_payload_for_target(node->walk->arena, image));

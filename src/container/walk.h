@@ -41,6 +41,8 @@ KB_MUST_CHECK kbundle_error *kb_read_host_elf(const struct kb_node *node);
 KB_MUST_CHECK kbundle_error *kb_read_static_archive(const struct kb_node *node);
 KB_MUST_CHECK kbundle_error *kb_read_bare_payload(const struct kb_node *node);
 KB_MUST_CHECK kbundle_error *kb_read_text_bundle(const struct kb_node *node);
+/* For the payload of `node->outer`. Sets `*found` if that is such a wrapper. */
+KB_MUST_CHECK kbundle_error *kb_read_openmp_spirv(const struct kb_node *node, bool *found);
 
 KB_MUST_CHECK kbundle_error *kb_walk_file(kbundle_file *file);
 

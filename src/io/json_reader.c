@@ -133,7 +133,11 @@ static void convert_number(kbundle_value *value, const char *token, double appro
 {
     bool negative = *token == '-';
     uint64_t magnitude;
-    bool is_integer = kb_scan_decimal(token + negative, &magnitude) == token + token_size(token);
+    const char *end = kb_scan_decimal(token + negative, &magnitude);
+    /* Many programs write 12 as 12.0. */
+    if (kb_after(end, "."))
+        end += 1 + strspn(end + 1, "0");
+    bool is_integer = end == token + token_size(token);
     if (is_integer && (!negative || magnitude == 0)) {
         value->type = KBUNDLE_VALUE_UNSIGNED;
         value->number = magnitude;

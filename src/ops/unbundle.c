@@ -146,6 +146,15 @@ static kbundle_error *commit_slot(struct job *job, struct slot *slot)
     return kb_arena_check(&job->arena);
 }
 
+/* Large images come in small batches, so that the caller hears of progress. */
+static size_t batch_size(const kbundle_image *const *images, size_t count)
+{
+    size_t size = 0;
+    for (uint64_t bytes = 0; size < kb_min(count, BATCH_SIZE) && bytes < 256 * KB_MIB; size++)
+        bytes += images[size]->payload.bytes.size;
+    return size;
+}
+
 static kbundle_error *unbundle_batch(struct job *job, const kbundle_image *const *images,
                                      size_t count, const char *directory)
 {
@@ -170,8 +179,10 @@ kbundle_error *kbundle_unbundle(const kbundle_image *const *images, size_t count
     const char *spec = kb_format(&job.arena, "%s%sbundle.json", directory, slash);
     KB_TRY(kb_arena_check(&job.arena));
     KB_TRY(kb_make_directory(directory));
-    for (size_t first = 0; first < count; first += BATCH_SIZE)
-        KB_TRY(unbundle_batch(&job, images + first, kb_min(count - first, BATCH_SIZE), prefix));
+    for (size_t first = 0, size; first < count; first += size) {
+        size = batch_size(images + first, count - first);
+        KB_TRY(unbundle_batch(&job, images + first, size, prefix));
+    }
     if (job.extracted.count)
         KB_TRY(kb_write_spec(spec, job.extracted.items, job.extracted.count));
     if (job.extracted.count == count)

@@ -63,7 +63,7 @@ test_dotnet_forms() {
 
 test_counters_are_exact_and_ratios_safe() {
     same "$(with --coherence '{}')" '{"coherence_hit_rate":0,"lazy_sync_ratio":0,"average_sync_time_ns":0}'
-    with --coherence '{"total_accesses": 9007199254740993}' >out
+    with --coherence '{"total_accesses": 9007199254740993.0}' >out
     exits 0 kbundle show x.kb --json
     has out '"total_accesses": 9007199254740993'
 }

@@ -178,3 +178,16 @@ test_ninja_reads_the_depfile() {
     ninja -n >out
     has out "kbundle bundle"
 }
+
+test_linked_openmp() {
+    need clang-19 clang-22
+    printf 'void fill(int *p) {\n#pragma omp target map(p[0:1])\n*p = 1;\n}\n' >omp.c
+    for version in 19 22; do
+        rm -f ./*.img
+        "clang-$version" -fopenmp -fopenmp-targets=x86_64-pc-linux-gnu -fPIC -O2 -c omp.c -o x.o
+        "clang-linker-wrapper-$version" --host-triple=x86_64-pc-linux-gnu --linker-path=/usr/bin/ld --save-temps \
+            -shared x.o -o x.so
+        holds_all x.so ./*.img
+        same "$(query '.images[] | [.kind, .format, .target]' list x.so)" '["openmp","native","x86_64"]'
+    done
+}

@@ -129,3 +129,17 @@ test_every_library_object_of_dpcpp() {
     done
     finds 0 "" "$DPCPP/lib"
 }
+
+test_intels_openmp() {
+    need "$DPCPP/bin/icx"
+    printf 'void fill(int *p) {\n#pragma omp target map(p[0:1])\n*p = 1;\n}\n' >omp.c
+    with_dpcpp icx -fiopenmp -fopenmp-targets=spir64 -c omp.c -o x.o
+    "$DPCPP/bin/compiler/clang-offload-bundler" -type=o -unbundle -targets=openmp-spir64 -input=x.o -output=device.bc
+    holds_all x.o device.bc
+
+    "$DPCPP/bin/compiler/clang-offload-wrapper" -o=wrapper.bc -host=x86_64-unknown-linux-gnu -kind=openmp \
+        -target=spir64 "$SAMPLES/saxpy.spv"
+    "$DPCPP/bin/compiler/clang" -fPIC -c wrapper.bc -o wrapped.o
+    holds_all wrapped.o "$SAMPLES/saxpy.spv"
+    same "$(query '.images[] | [.kind, .target]' list wrapped.o)" '["openmp","spir64"]'
+}
