@@ -79,7 +79,7 @@ static kbundle_error *add_word(struct expansion *expansion, const char *word, un
     KB_TRY(load(expansion, path, &text));
     KB_PUSH(arena, &expansion->cli->response_files, path);
     const char *at = kb_buffer_text(&text);
-    at += kb_after(at, "\xef\xbb\xbf") ? 3 : 0;
+    at += kb_after(text.data, "\xef\xbb\xbf") ? 3 : 0;
     while (*(at += strspn(at, " \t\n\v\f\r"))) {
         KB_BUFFER(inner);
         at = next_word(at, &inner);

@@ -119,8 +119,11 @@ static const char *json_of(struct kb_arena *arena, const kbundle_value *own,
     kb_json_open_flat(&json, NULL, '{');
     kb_json_value(&json, "image", kbundle_value_get(own, "image"));
     kb_json_value(&json, "target", kbundle_value_get(own, "target"));
-    KB_EACH_CHILD (field, kernel)
-        kb_json_value(&json, field->key, field);
+    KB_EACH_CHILD (field, kernel) {
+        /* A payload's metadata may have any key, but cannot speak for the container. */
+        if (!kb_equal(field->key, "image") && !kb_equal(field->key, "target"))
+            kb_json_value(&json, field->key, field);
+    }
     if (kbundle_value_get(own, "name"))
         kb_json_value(&json, "demangled", kbundle_value_get(own, "name"));
     kb_json_close(&json, '}');

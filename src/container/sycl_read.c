@@ -14,6 +14,8 @@ struct finder {
     struct kb_memory memory;
     struct kb_sycl_claims *claims;
     struct kb_sycl_strings strings;
+    const struct kb_section *section; /* of the last payload */
+    struct kb_node in_section;
     size_t bundle;
     bool found_damage;
 };
@@ -23,6 +25,28 @@ bool kb_sycl_claims_part_of(const struct kb_sycl_claims *claims, struct kb_range
     size_t end = kb_count_up_to(claims->payloads.items, claims->payloads.count, sizeof(uint64_t),
                                 range.offset + range.size - 1);
     return range.size && end && claims->payloads.items[end - 1] >= range.offset;
+}
+
+static bool lies_in(struct kb_range part, const struct kb_section *section)
+{
+    return kb_fits(part.offset - section->bytes.offset, part.size, section->bytes.size);
+}
+
+/* The section that a payload is in, if the file still has a table of them. */
+static const struct kb_node *place_of(struct finder *finder, struct kb_range payload)
+{
+    const struct kb_elf *elf = finder->memory.elf;
+    if (finder->section && lies_in(payload, finder->section))
+        return &finder->in_section;
+    for (size_t i = 1; payload.size && i < elf->section_count; i++) {
+        if (lies_in(payload, &elf->sections[i])) {
+            finder->section = &elf->sections[i];
+            finder->in_section =
+                kb_child(finder->node, finder->section->bytes, finder->section->name);
+            return &finder->in_section;
+        }
+    }
+    return finder->node;
 }
 
 static kbundle_error *add_record(struct finder *finder, uint64_t address, size_t size)
@@ -36,6 +60,7 @@ static kbundle_error *add_record(struct finder *finder, uint64_t address, size_t
     struct kb_range *payload = &image.payload.bytes;
     if (payload->size)
         KB_PUSH(&finder->memory.elf->arena, &finder->claims->payloads, payload->offset);
+    const struct kb_node *place = place_of(finder, *payload);
     image.bundle = finder->bundle;
     image.format = formats[format];
     if (format == KB_SYCL_FORMAT_ZSTD) {
@@ -51,7 +76,7 @@ static kbundle_error *add_record(struct finder *finder, uint64_t address, size_t
         image.may_be_anything = true;
     }
     kb_sycl_read_label(walk->arena, &image);
-    return kb_add_image(finder->node, &image);
+    return kb_add_image(place, &image);
 }
 
 /* Version 1 has stood for two layouts, and a record of version 3 may keep that of 2. */
@@ -151,19 +176,14 @@ static kbundle_error *search_all(struct finder *finder)
 /* Intel's OpenMP images are in the table too, in sections named like the entries of a bundle. */
 static kbundle_error *add_unclaimed(struct finder *finder, struct kb_range payload, bool *added)
 {
-    const struct kb_elf *elf = finder->memory.elf;
-    for (size_t i = 0; i < elf->section_count && !*added; i++) {
-        const struct kb_section *section = &elf->sections[i];
-        const char *id = kb_after(section->name, KB_BUNDLE_MAGIC);
-        *added = id && !kb_after(id, "sycl-") &&
-                 kb_fits(payload.offset - section->bytes.offset, payload.size, section->bytes.size);
-        if (*added) {
-            struct kb_node node = kb_child(finder->node, section->bytes, section->name);
-            KB_TRY(kb_add_bundle_entry(&node, finder->node->object_key,
-                                       kb_copy_string(node.walk->arena, id), payload, true));
-        }
-    }
-    return NULL;
+    const struct kb_node *place = place_of(finder, payload);
+    const char *id =
+        place == finder->node ? NULL : kb_after(finder->section->name, KB_BUNDLE_MAGIC);
+    *added = id && !kb_after(id, "sycl-");
+    if (!*added)
+        return NULL;
+    return kb_add_bundle_entry(place, place->object_key, kb_copy_string(place->walk->arena, id),
+                               payload, true);
 }
 
 static kbundle_error *check_image_table(struct finder *finder, const struct kb_section *table)
