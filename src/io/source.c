@@ -80,9 +80,14 @@ static kbundle_error *add_hold(struct kb_source *source)
     return error;
 }
 
-/* Moves a source that the caller holds to the front of the pool's recent ones. */
+/* Moves a source that the caller holds to the front of the pool's recent ones. What drops out at
+ * the other end may be the source itself, from its old place. */
 static void keep_recent(struct kb_source *source)
 {
+    pthread_mutex_lock(&source->lock);
+    source->holds++;
+    pthread_mutex_unlock(&source->lock);
+
     struct kb_pool *pool = source->pool;
     struct kb_source *pushed = source;
     pthread_mutex_lock(&pool->lock);
@@ -93,14 +98,8 @@ static void keep_recent(struct kb_source *source)
         if (pushed == source)
             break;
     }
-    if (pushed != source) {
-        pthread_mutex_lock(&source->lock);
-        source->holds++;
-        pthread_mutex_unlock(&source->lock);
-    }
     pthread_mutex_unlock(&pool->lock);
-    if (pushed != source)
-        kb_release(&pushed);
+    kb_release(&pushed);
 }
 
 kbundle_error *kb_hold(struct kb_range range, struct kb_source **held)
