@@ -25,6 +25,9 @@ LANGUAGE = -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Iinclude -Isrc $(MODUL
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -pthread $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS)
 
+# Each step prints one short line; V=1 prints the commands.
+STEP = $(if $(V),,@printf '%s\n' '$@';)
+
 SONAME := libkbundle.so.0
 SOURCES := $(sort $(wildcard src/*/*.c))
 LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out src/cli/%,$(SOURCES)))
@@ -52,32 +55,32 @@ check-deps: $(filter deps,$(MAKECMDGOALS))
 
 $(BUILD)/%.o: %.c Makefile | check-deps
 	@mkdir -p $(@D)
-	$(COMPILE) -fPIC -fvisibility=hidden -MMD -MP -c $< -o $@
+	$(STEP) $(COMPILE) -fPIC -fvisibility=hidden -MMD -MP -c $< -o $@
 
 $(BUILD)/libkbundle.a: $(LIBRARY_OBJECTS)
-	rm -f $@
-	$(AR) qcsD $@ $^
+	@rm -f $@
+	$(STEP) $(AR) qcsD $@ $^
 
 $(BUILD)/$(SONAME): $(LIBRARY_OBJECTS) src/libkbundle.map
-	$(LINK) -shared -Wl,-soname,$(SONAME),--version-script=src/libkbundle.map \
+	$(STEP) $(LINK) -shared -Wl,-soname,$(SONAME),--version-script=src/libkbundle.map \
 	    $(LIBRARY_OBJECTS) $(MODULE_LIBS) $(LDLIBS) -o $@
 
 $(BUILD)/libkbundle.so: $(BUILD)/$(SONAME)
-	ln -sf $(SONAME) $@
+	$(STEP) ln -sf $(SONAME) $@
 
 $(BUILD)/kbundle: $(CLI_OBJECTS) $(BUILD)/libkbundle.a
-	$(LINK) $^ $(MODULE_LIBS) -ldl $(LDLIBS) -o $@
+	$(STEP) $(LINK) $^ $(MODULE_LIBS) -ldl $(LDLIBS) -o $@
 
 # The sample and the test programs use the shared library, as other people's programs would.
 USE_LIBRARY = -L$(BUILD) -lkbundle -Wl,-rpath,$(abspath $(BUILD))
 
 $(BUILD)/samples/%: samples/%.c $(BUILD)/libkbundle.so
 	@mkdir -p $(@D)
-	$(COMPILE) $(LDFLAGS) $< $(USE_LIBRARY) -o $@
+	$(STEP) $(COMPILE) $(LDFLAGS) $< $(USE_LIBRARY) -o $@
 
 $(BUILD)/tests/programs/%: tests/programs/%.c $(wildcard tests/programs/*.h) $(BUILD)/libkbundle.so
 	@mkdir -p $(@D)
-	$(COMPILE) $(LDFLAGS) $< $(USE_LIBRARY) $(MODULE_LIBS) -o $@
+	$(STEP) $(COMPILE) $(LDFLAGS) $< $(USE_LIBRARY) $(MODULE_LIBS) -o $@
 
 demo: $(BUILD)/kbundle $(BUILD)/samples/pick_image
 	@samples/demo.sh $(BUILD)

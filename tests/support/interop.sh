@@ -16,9 +16,12 @@ icpx() {
     with_dpcpp "$DPCPP/bin/icpx" "$@"
 }
 
+# Prints the library's path; or, if it is not there, a path for `need` to miss.
 cuda_library() {
-    find -L "$CUDA/lib64" "$CUDA/lib" -maxdepth 1 -name "lib$1.so.[0-9]*" 2>/dev/null | sort | head -n 1 | grep . ||
-        echo "lib$1"
+    local directory=$CUDA/lib64
+    [ -d "$directory" ] || directory=$CUDA/lib
+    local versions=("$directory/lib$1.so".[0-9]*)
+    echo "${versions[0]}"
 }
 
 # Runs a command, which must stay under the given number of megabytes.
