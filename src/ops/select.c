@@ -166,24 +166,24 @@ static kbundle_error *no_match(const kbundle_file *file, const struct kbundle_se
     return kb_error_in(error, kbundle_file_name(file), NULL);
 }
 
-kbundle_error *kbundle_select(const kbundle_file *file, const struct kbundle_selector *given,
+kbundle_error *kbundle_select(const kbundle_file *file, const struct kbundle_selector *selector,
                               const kbundle_image **images, size_t *count)
 {
     *count = 0;
-    struct kbundle_selector selector;
-    KB_TRY(kb_copy_options(&selector, sizeof selector, given));
+    struct kbundle_selector own;
+    KB_TRY(kb_copy_options(&own, sizeof own, selector));
     size_t passed = 0;
     for (size_t i = 0; i < file->images.count; i++) {
         bool passes = false;
-        kbundle_error *error = passes_filters(file->images.items[i], &selector, &passes);
+        kbundle_error *error = passes_filters(file->images.items[i], &own, &passes);
         KB_TRY(kb_forgive_input(error, &passes));
         if (passes)
             images[passed++] = file->images.items[i];
     }
-    if (selector.device_count)
-        KB_TRY(keep_best(&selector, images, &passed));
+    if (own.device_count)
+        KB_TRY(keep_best(&own, images, &passed));
     *count = passed;
-    return passed ? NULL : no_match(file, &selector, kb_file_images(file), file->images.count);
+    return passed ? NULL : no_match(file, &own, kb_file_images(file), file->images.count);
 }
 
 static kbundle_error *offers_kernel(const kbundle_image *image, const char *name, bool *offers)
@@ -200,12 +200,12 @@ static kbundle_error *offers_kernel(const kbundle_image *image, const char *name
     return NULL;
 }
 
-kbundle_error *kbundle_best_image(const kbundle_file *file, size_t bundle, const char *device_name,
+kbundle_error *kbundle_best_image(const kbundle_file *file, size_t bundle, const char *device,
                                   const char *kernel, const kbundle_image **image)
 {
     *image = NULL;
-    struct kb_target device;
-    KB_TRY(kb_device_parse(device_name, &device));
+    struct kb_target parsed;
+    KB_TRY(kb_device_parse(device, &parsed));
     const kbundle_image *const *images = kb_file_images(file);
     size_t first = 0;
     while (first < file->images.count && images[first]->bundle != bundle)
@@ -216,7 +216,7 @@ kbundle_error *kbundle_best_image(const kbundle_file *file, size_t bundle, const
     size_t end = kb_bundle_end(images, file->images.count, first);
     unsigned best_rank = 0;
     for (size_t i = first; i < end; i++) {
-        unsigned rank = kb_device_rank(&device, images[i]);
+        unsigned rank = kb_device_rank(&parsed, images[i]);
         bool is_better = rank > best_rank;
         if (is_better && kernel)
             KB_TRY(offers_kernel(images[i], kernel, &is_better));
@@ -228,6 +228,6 @@ kbundle_error *kbundle_best_image(const kbundle_file *file, size_t bundle, const
     if (*image)
         return NULL;
     struct kbundle_selector asked = {.kernel_count =
-                                         best_of(images + first, end - first, &device) != NULL};
+                                         best_of(images + first, end - first, &parsed) != NULL};
     return no_match(file, &asked, images + first, end - first);
 }

@@ -153,17 +153,17 @@ static kbundle_error *verify(const kbundle_file *file, const struct kbundle_veri
     return kb_arena_check(&findings->arena);
 }
 
-kbundle_error *kbundle_verify(const kbundle_file *file, const struct kbundle_verify_options *given,
-                              kbundle_report **report)
+kbundle_error *kbundle_verify(const kbundle_file *file,
+                              const struct kbundle_verify_options *options, kbundle_report **report)
 {
-    struct kbundle_verify_options options;
+    struct kbundle_verify_options own;
     *report = NULL;
-    KB_TRY(kb_copy_options(&options, sizeof options, given));
-    KB_TRY(kb_check_flags(options.flags, KBUNDLE_VERIFY_ALLOW_EMPTY));
+    KB_TRY(kb_copy_options(&own, sizeof own, options));
+    KB_TRY(kb_check_flags(own.flags, KBUNDLE_VERIFY_ALLOW_EMPTY));
     kbundle_report *result = calloc(1, sizeof *result);
     if (!result)
         return kb_out_of_memory();
-    kbundle_error *error = verify(file, &options, result);
+    kbundle_error *error = verify(file, &own, result);
     if (error)
         kbundle_report_free(result);
     else
