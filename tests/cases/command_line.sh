@@ -75,6 +75,7 @@ test_full_standard_output_is_an_error() {
 test_limits_are_named_and_can_be_raised() {
     kbundle bundle --spec "$SAMPLES/saxpy.json" --compress -o four.kb
     refuses "limit of 3 (max-images)" list four.kb --max-images 3
+    finds 1 limit four.kb --max-images 3
     exits 0 kbundle list four.kb --max-images 4
     refuses "limit of 2048 (max-decoded-size)" list four.kb --max-decoded-size 2K
     refuses "limit of 10 (max-text-size)" bundle --spec "$SAMPLES/saxpy.json" -o x.kb --max-text-size 10
