@@ -30,8 +30,10 @@ STEP = $(if $(V),,@printf '%s\n' '$@';)
 
 SONAME := libkbundle.so.0
 SOURCES := $(sort $(wildcard src/*/*.c))
-LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out src/cli/%,$(SOURCES)))
-CLI_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter src/cli/%,$(SOURCES)))
+CLI_SOURCES := $(filter src/cli/% src/compat/%,$(SOURCES))
+LIBRARY_SOURCES := $(filter-out $(CLI_SOURCES),$(SOURCES))
+LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
+CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
 
 .PHONY: all deps check-deps demo test interop interop-deps sanitize lint format typecheck clean
@@ -98,8 +100,8 @@ sanitize:
 	$(MAKE) test BUILD=$(BUILD)/sanitize \
 	    CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
 
-C_FILES = $(wildcard include/*.h src/*/*.[ch] samples/*.c tests/*/*.[ch])
-SCRIPTS = .ci/run tests/run $(wildcard samples/*.sh tests/*/*.sh) \
+C_FILES = $(wildcard include/*.h src/*/*.[ch] samples/*.c samples/*/*.c tests/*/*.[ch])
+SCRIPTS = .ci/run tests/run $(wildcard src/*/*.sh src/*/*.bash samples/*.sh tests/*/*.sh) \
           $(filter-out %.c %.sh,$(wildcard tests/support/*))
 TIDIED := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 
@@ -121,5 +123,7 @@ typecheck:
 
 clean:
 	rm -rf $(BUILD)
+
+include $(wildcard src/*/*.mk tests/*/*.mk)
 
 -include $(LIBRARY_OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d)

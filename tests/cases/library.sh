@@ -34,13 +34,14 @@ test_library_never_prints_or_exits() {
 
 test_includes_point_down_only() {
     local below=
-    for layer in base io model payload container ops; do
+    for layer in base io model payload container prune ops compat; do
         below+=${below:+|}$layer
+        [ -d "$ROOT/src/$layer" ] || continue
         grep -h '^#include "' "$ROOT/src/$layer"/* >includes
         exits 1 grep -vE "\"(($below)/|kbundle.h)" includes
     done
     grep -h '^#include "' "$ROOT"/src/cli/* >includes
-    exits 1 grep -vE '"(base|cli)/' includes
+    exits 1 grep -vE '"((base|cli)/|compat/compat.h)' includes
 }
 
 test_demo_runs() {
