@@ -14,8 +14,6 @@ kbundle_error *kb_device_parse(const char *name, struct kb_target *device)
         problem = "devices are gfx..., sm_..., spir64, spir64_x86_64 and spir64_gen";
     if (problem)
         return kb_error(KBUNDLE_ERROR_INVALID, "'%s' is no device: %s", name, problem);
-    if (device->xnack == KB_ANY)
-        device->xnack = KB_OFF;
     return NULL;
 }
 
@@ -23,8 +21,8 @@ static unsigned amd_rank(const struct kb_target *device, const struct kb_target 
 {
     if (code->family == KB_FAMILY_AMDGCNSPIRV)
         return PORTABLE + 1;
-    if (code->family != KB_FAMILY_AMDGPU ||
-        (code->xnack != KB_ANY && code->xnack != device->xnack) ||
+    enum kb_setting xnack = device->xnack == KB_ANY ? KB_OFF : device->xnack;
+    if (code->family != KB_FAMILY_AMDGPU || (code->xnack != KB_ANY && code->xnack != xnack) ||
         (code->sramecc != KB_ANY && code->sramecc != device->sramecc))
         return 0;
     if (!code->processor[0])
@@ -69,4 +67,35 @@ unsigned kb_device_rank(const struct kb_target *device, const kbundle_image *ima
         return 0;
     /* For one target, bitcode is the form that the fewest runtimes take. */
     return 2 * rank + (image->format != KBUNDLE_FORMAT_BITCODE);
+}
+
+bool kb_device_may_run(const struct kb_target *device, const kbundle_image *image)
+{
+    struct kb_target code = kb_label_parse(image->triple, image->target), settled = *device;
+    if (settled.xnack == KB_ANY)
+        settled.xnack = code.xnack;
+    if (settled.sramecc == KB_ANY)
+        settled.sramecc = code.sramecc;
+    return kb_device_rank(&settled, image) != 0;
+}
+
+static bool runs_one(const struct kb_target *device, const kbundle_image *const *images,
+                     size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (kb_device_rank(device, images[i]))
+            return true;
+    }
+    return false;
+}
+
+bool kb_device_is_covered(const struct kb_target *device, const kbundle_image *const *images,
+                          size_t count)
+{
+    if (device->sramecc != KB_ANY)
+        return runs_one(device, images, count);
+    struct kb_target off = *device, on = *device;
+    off.sramecc = KB_OFF;
+    on.sramecc = KB_ON;
+    return runs_one(&off, images, count) && runs_one(&on, images, count);
 }

@@ -1,5 +1,6 @@
 #include "model/target.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 
 #include "base/text.h"
@@ -112,6 +113,24 @@ struct kb_target kb_label_parse(const char *triple, const char *target)
     if (target)
         kb_target_parse(target, &parsed);
     return parsed.family == KB_FAMILY_OTHER ? kb_triple_parse(triple) : parsed;
+}
+
+static bool setting_matches(enum kb_setting wanted, enum kb_setting found)
+{
+    return wanted == KB_ANY || wanted == found;
+}
+
+bool kb_target_matches(const char *pattern, const char *target)
+{
+    struct kb_target wanted, found;
+    kb_target_parse(target, &found);
+    if (fnmatch(pattern, target, 0) == 0 ||
+        (found.processor[0] && fnmatch(pattern, found.processor, 0) == 0))
+        return true;
+    return !kb_target_parse(pattern, &wanted) && wanted.processor[0] &&
+           kb_equal(wanted.processor, found.processor) &&
+           setting_matches(wanted.xnack, found.xnack) &&
+           setting_matches(wanted.sramecc, found.sramecc);
 }
 
 const char *kb_target_text(struct kb_arena *arena, const struct kb_target *target)

@@ -37,6 +37,9 @@ struct kb_target kb_triple_parse(const char *triple);
 /* The target, or where that names no family, the triple. Either may be NULL. */
 struct kb_target kb_label_parse(const char *triple, const char *target);
 
+/* Whether a glob matches a target or its processor, or is a target whose features it has. */
+bool kb_target_matches(const char *pattern, const char *target);
+
 /* Without aliases, and with features in order. Text that does not parse stays as it is. */
 const char *kb_target_canonical(struct kb_arena *arena, const char *text);
 const char *kb_target_text(struct kb_arena *arena, const struct kb_target *target);

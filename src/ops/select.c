@@ -1,6 +1,4 @@
 /* Choosing images by label, device, format, kernel and number. */
-#include <fnmatch.h>
-
 #include "base/text.h"
 #include "model/device.h"
 #include "model/file.h"
@@ -10,24 +8,6 @@
 enum {
     MAX_LISTED = 24
 };
-
-static bool setting_matches(enum kb_setting wanted, enum kb_setting found)
-{
-    return wanted == KB_ANY || wanted == found;
-}
-
-static bool target_matches(const char *pattern, const kbundle_image *image)
-{
-    struct kb_target wanted, found;
-    kb_target_parse(image->target, &found);
-    if (fnmatch(pattern, image->target, 0) == 0 ||
-        (found.processor[0] && fnmatch(pattern, found.processor, 0) == 0))
-        return true;
-    return !kb_target_parse(pattern, &wanted) && wanted.processor[0] &&
-           kb_equal(wanted.processor, found.processor) &&
-           setting_matches(wanted.xnack, found.xnack) &&
-           setting_matches(wanted.sramecc, found.sramecc);
-}
 
 static kbundle_error *has_kernel(const kbundle_image *image, const char *const *patterns,
                                  size_t count, bool *has)
@@ -48,7 +28,7 @@ static kbundle_error *passes_filters(const kbundle_image *image,
     for (size_t i = 0; i < selector->index_count; i++)
         by_index |= selector->indexes[i] == image->index;
     for (size_t i = 0; i < selector->target_count && by_index; i++)
-        by_target |= target_matches(selector->targets[i], image);
+        by_target |= kb_target_matches(selector->targets[i], image->target);
     *passes = by_index && by_target;
     if (*passes && selector->format_count) {
         enum kbundle_format format;
