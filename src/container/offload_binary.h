@@ -11,6 +11,7 @@
 #define KB_CONTAINER_OFFLOAD_BINARY_H
 
 #include "container/walk.h"
+#include "io/plan.h"
 
 #define KB_OFFLOAD_BINARY_MAGIC "\x10\xff\x10\xad"
 #define KB_OFFLOAD_BINARY_SECTION ".llvm.offloading"
@@ -30,7 +31,9 @@ enum kb_offload_image_kind {
     KB_IMAGE_OBJECT = 1,
     KB_IMAGE_BITCODE = 2,
     KB_IMAGE_CUBIN = 3,
+    KB_IMAGE_FATBIN = 4,
     KB_IMAGE_ASSEMBLY = 5,
+    KB_IMAGE_SYCLBIN = 6, /* in DPC++; LLVM after 22 gives the number to SPIR-V */
 };
 
 /* LLVM 21 renumbered these and left the version as it was. */
@@ -41,6 +44,20 @@ enum kb_offload_kind {
     KB_OFFLOAD_HIP = 4,
     KB_OFFLOAD_SYCL = 8,
 };
+
+struct kb_offload_string {
+    const char *key, *value;
+};
+
+/* An entry as it is stored. */
+struct kb_offload_entry {
+    unsigned image_kind, offload_kind, flags;
+    KB_VECTOR(struct kb_offload_string) strings;
+    struct kb_range content;
+};
+
+/* Appends a whole binary of version 1 to a plan whose size is a multiple of 8. */
+void kb_plan_offload_entry(const struct kb_offload_entry *entry, struct kb_plan *plan);
 
 /* Adds the sets of a SYCLBIN's property text to the image, and makes its kernels the entries. */
 KB_MUST_CHECK kbundle_error *kb_syclbin_read_metadata(const struct kb_node *node,

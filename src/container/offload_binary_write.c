@@ -2,46 +2,66 @@
 #include "container/offload_binary.h"
 #include "container/writer.h"
 
-struct strings {
-    struct kb_buffer records, text;
-    size_t count;
-};
-
-static void strings_free(struct strings *strings)
+void kb_plan_offload_entry(const struct kb_offload_entry *entry, struct kb_plan *plan)
 {
-    kb_buffer_free(&strings->records);
-    kb_buffer_free(&strings->text);
+    uint64_t records_offset = KB_OFFLOAD_HEADER_SIZE + KB_OFFLOAD_ENTRY_SIZE;
+    uint64_t text_offset = records_offset + 16 * entry->strings.count;
+    KB_BUFFER(records);
+    KB_BUFFER(text);
+    kb_append_string(&text, "");
+    for (size_t i = 0; i < entry->strings.count; i++) {
+        kb_append_le(&records, 8, text_offset + text.size);
+        kb_append_string(&text, entry->strings.items[i].key);
+        kb_append_le(&records, 8, text_offset + text.size);
+        kb_append_string(&text, entry->strings.items[i].value);
+    }
+    uint64_t payload_offset = kb_align(text_offset + text.size, 8);
+
+    KB_BUFFER(header);
+    kb_append_text(&header, KB_OFFLOAD_BINARY_MAGIC);
+    kb_append_le(&header, 4, 1);
+    kb_append_le(&header, 8, kb_align(payload_offset + entry->content.size, 8));
+    kb_append_le(&header, 8, KB_OFFLOAD_HEADER_SIZE);
+    kb_append_le(&header, 8, KB_OFFLOAD_ENTRY_SIZE);
+    kb_append_le(&header, 2, entry->image_kind);
+    kb_append_le(&header, 2, entry->offload_kind);
+    kb_append_le(&header, 4, entry->flags);
+    kb_append_le(&header, 8, records_offset);
+    kb_append_le(&header, 8, entry->strings.count);
+    kb_append_le(&header, 8, payload_offset);
+    kb_append_le(&header, 8, entry->content.size);
+    kb_plan_buffer(plan, &header);
+    kb_plan_buffer(plan, &records);
+    kb_plan_buffer(plan, &text);
+    kb_plan_align(plan, 8);
+    kb_plan_range(plan, entry->content);
+    kb_plan_align(plan, 8);
 }
 
-/* The offsets count from the start of the text until the number of records is known. */
-static void add_string(struct strings *strings, const char *key, const char *value)
+static void add_string(const struct kb_write *write, struct kb_offload_entry *entry,
+                       const char *key, const char *value)
 {
-    const char *pair[] = {key, value};
-    for (size_t i = 0; i < KB_COUNT(pair); i++) {
-        kb_append_le(&strings->records, 8, strings->text.size);
-        kb_append_string(&strings->text, pair[i]);
-    }
-    strings->count++;
+    KB_PUSH(write->arena, &entry->strings, (struct kb_offload_string){key, value});
 }
 
 static void collect_strings(const struct kb_write *write, const kbundle_image *image,
-                            struct strings *strings)
+                            struct kb_offload_entry *entry)
 {
     const char *triple = image->triple ? image->triple : image->target;
-    add_string(strings, "triple", triple);
+    add_string(write, entry, "triple", triple);
     /* Code for no particular processor: LLVM 19 leaves this empty, and 22 writes "generic". */
     const char *none = write->options.llvm_version >= 21 ? "generic" : "";
-    add_string(strings, "arch", *kb_processor_in_label(image) ? image->target : none);
+    add_string(write, entry, "arch", *kb_processor_in_label(image) ? image->target : none);
     if (*kbundle_image_compile_options(image))
-        add_string(strings, "compile-opts", image->compile_options);
+        add_string(write, entry, "compile-opts", image->compile_options);
     if (*kbundle_image_link_options(image))
-        add_string(strings, "link-opts", image->link_options);
+        add_string(write, entry, "link-opts", image->link_options);
     const struct kb_property_set *set =
         kb_properties_set(&image->properties, KB_OFFLOAD_STRINGS_SET);
     for (size_t i = 0; set && i < set->properties.count; i++) {
         const struct kbundle_property *property = &set->properties.items[i];
         if (property->type == KBUNDLE_PROPERTY_STRING)
-            add_string(strings, property->name, property->data);
+            add_string(write, entry, property->name, property->data);
         else
             kb_warn(write, image, "an offload binary holds only strings; '%s' is left out",
                     property->name);
@@ -86,42 +106,14 @@ static enum kb_offload_image_kind image_kind(const kbundle_image *image)
     }
 }
 
-static void plan_binary(const struct kb_write *write, const kbundle_image *image,
-                        struct kb_plan *plan)
-{
-    KB_CLEANUP(strings_free) struct strings strings = {0};
-    kb_append_string(&strings.text, "");
-    collect_strings(write, image, &strings);
-    uint64_t records = KB_OFFLOAD_HEADER_SIZE + KB_OFFLOAD_ENTRY_SIZE;
-    uint64_t text = records + strings.records.size;
-    uint64_t payload = kb_align(text + strings.text.size, 8);
-    for (size_t at = 0; at < strings.records.size; at += 8)
-        kb_patch_le(&strings.records, at, 8, text + kb_load_le(strings.records.data + at, 8));
-
-    KB_BUFFER(header);
-    kb_append_text(&header, KB_OFFLOAD_BINARY_MAGIC);
-    kb_append_le(&header, 4, 1);
-    kb_append_le(&header, 8, kb_align(payload + image->payload.bytes.size, 8));
-    kb_append_le(&header, 8, KB_OFFLOAD_HEADER_SIZE);
-    kb_append_le(&header, 8, KB_OFFLOAD_ENTRY_SIZE);
-    kb_append_le(&header, 2, image_kind(image));
-    kb_append_le(&header, 2, offload_kind(write, image));
-    kb_append_le(&header, 4, 0);
-    kb_append_le(&header, 8, records);
-    kb_append_le(&header, 8, strings.count);
-    kb_append_le(&header, 8, payload);
-    kb_append_le(&header, 8, image->payload.bytes.size);
-    kb_plan_buffer(plan, &header);
-    kb_plan_buffer(plan, &strings.records);
-    kb_plan_buffer(plan, &strings.text);
-    kb_plan_align(plan, 8);
-    kb_plan_range(plan, image->payload.bytes);
-    kb_plan_align(plan, 8);
-}
-
 kbundle_error *kb_plan_offload_binary(struct kb_write *write, struct kb_plan *plan)
 {
-    for (size_t i = 0; i < write->count; i++)
-        plan_binary(write, &write->inputs[i].image, plan);
+    for (size_t i = 0; i < write->count; i++) {
+        const kbundle_image *image = &write->inputs[i].image;
+        struct kb_offload_entry entry = {image_kind(image), offload_kind(write, image),
+                                         .content = image->payload.bytes};
+        collect_strings(write, image, &entry);
+        kb_plan_offload_entry(&entry, plan);
+    }
     return kb_arena_check(write->arena);
 }

@@ -11,6 +11,7 @@
 #define KB_CONTAINER_OFFLOAD_BUNDLE_H
 
 #include "container/walk.h"
+#include "io/plan.h"
 
 #define KB_BUNDLE_MAGIC "__CLANG_OFFLOAD_BUNDLE__"
 #define KB_COMPRESSED_BUNDLE_MAGIC "CCOB"
@@ -35,5 +36,19 @@ KB_MUST_CHECK kbundle_error *kb_add_bundle_entry(const struct kb_node *node, siz
 void kb_check_bundle_targets(const kbundle_image *const *images, size_t count,
                              struct kb_findings *findings);
 kb_check kb_check_hip_registration;
+
+/* An entry as it is stored. The host's is one like any other. */
+struct kb_bundle_entry {
+    const char *id;
+    struct kb_range content;
+};
+
+/* Appends a binary bundle. Entries lie at multiples of `alignment` from its magic. */
+void kb_plan_binary_bundle(const struct kb_bundle_entry *entries, size_t count, uint64_t alignment,
+                           struct kb_plan *plan);
+/* Replaces the plan of a bundle by that of its compressed form. `*version` is 2 or 3; or 0, which
+ * becomes the lowest that can hold the sizes. */
+KB_MUST_CHECK kbundle_error *kb_compress_bundle(struct kb_pool *pool, unsigned level,
+                                                unsigned *version, struct kb_plan *plan);
 
 #endif

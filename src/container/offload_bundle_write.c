@@ -75,86 +75,104 @@ static const char *entry_id(const struct kb_write *write, struct kb_input *input
     return format_id(write->arena, is_v4 ? "hipv4" : "hip", triple, target);
 }
 
-static kbundle_error *plan_plain(struct kb_write *write, struct kb_plan *plan)
+void kb_plan_binary_bundle(const struct kb_bundle_entry *entries, size_t count, uint64_t alignment,
+                           struct kb_plan *plan)
 {
-    KB_VECTOR(const kbundle_image *) entries = {0};
-    kbundle_image host = {.id = format_id(write->arena, "host", write->options.host, "")};
-    bool has_host = false;
-    for (size_t i = 0; i < write->count; i++)
-        has_host |= is_host_entry(&write->inputs[i].image);
-    if (!has_host)
-        KB_PUSH(write->arena, &entries, &host);
-    for (size_t i = 0; i < write->count; i++) {
-        write->inputs[i].image.id = entry_id(write, &write->inputs[i]);
-        KB_PUSH(write->arena, &entries, &write->inputs[i].image);
-    }
-    KB_TRY(kb_arena_check(write->arena));
-    KB_FINDINGS(findings);
-    kb_check_bundle_targets(entries.items + !has_host, write->count, &findings);
-    KB_TRY(kb_raise_objections(write, &findings));
-
-    uint64_t offset = strlen(KB_BUNDLE_MAGIC) + 8;
-    for (size_t i = 0; i < entries.count; i++)
-        offset += 24 + strlen(entries.items[i]->id);
+    uint64_t start = plan->size, offset = strlen(KB_BUNDLE_MAGIC) + 8;
+    for (size_t i = 0; i < count; i++)
+        offset += 24 + strlen(entries[i].id);
     KB_BUFFER(table);
     kb_append_text(&table, KB_BUNDLE_MAGIC);
-    kb_append_le(&table, 8, entries.count);
-    for (size_t i = 0; i < entries.count; i++) {
-        offset = kb_align(offset, KB_BUNDLE_ALIGNMENT);
+    kb_append_le(&table, 8, count);
+    for (size_t i = 0; i < count; i++) {
+        offset = kb_align(offset, alignment);
         kb_append_le(&table, 8, offset);
-        kb_append_le(&table, 8, entries.items[i]->payload.bytes.size);
-        kb_append_le(&table, 8, strlen(entries.items[i]->id));
-        kb_append_text(&table, entries.items[i]->id);
-        offset += entries.items[i]->payload.bytes.size;
+        kb_append_le(&table, 8, entries[i].content.size);
+        kb_append_le(&table, 8, strlen(entries[i].id));
+        kb_append_text(&table, entries[i].id);
+        offset += entries[i].content.size;
     }
     kb_plan_buffer(plan, &table);
-    for (size_t i = 0; i < entries.count; i++) {
-        kb_plan_align(plan, KB_BUNDLE_ALIGNMENT);
-        kb_plan_range(plan, entries.items[i]->payload.bytes);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t position = plan->size - start;
+        kb_plan_zeros(plan, kb_align(position, alignment) - position);
+        kb_plan_range(plan, entries[i].content);
     }
-    return kb_arena_check(write->arena);
 }
 
 /* Version 2 has sizes of 32 bits, and is the one that every ROCm from 6.2 on loads. */
-static kbundle_error *choose_version(const struct kb_write *write, uint64_t size, unsigned *version)
+static kbundle_error *choose_version(uint64_t size, unsigned *version)
 {
-    *version = write->options.ccob_version ? write->options.ccob_version : 2;
+    if (*version == 0)
+        *version = size <= UINT32_MAX ? 2 : 3;
     if (*version == 3 || size <= UINT32_MAX)
         return NULL;
-    if (write->options.ccob_version == 2)
-        return kb_error(KBUNDLE_ERROR_INVALID,
-                        "the bundle has %" PRIu64 " bytes, and compressed bundles of version 2 "
-                        "end at 4 GiB",
-                        size);
-    kb_warn(write, NULL,
-            "the bundle exceeds 4 GiB and needs a compressed bundle of version 3, "
-            "which ROCm 6 and LLVM 19 cannot read");
-    *version = 3;
-    return NULL;
+    return kb_error(KBUNDLE_ERROR_INVALID,
+                    "the bundle has %" PRIu64 " bytes, and compressed bundles of version 2 "
+                    "end at 4 GiB",
+                    size);
 }
 
-kbundle_error *kb_plan_offload_bundle(struct kb_write *write, struct kb_plan *plan)
+kbundle_error *kb_compress_bundle(struct kb_pool *pool, unsigned level, unsigned *version,
+                                  struct kb_plan *plan)
 {
-    if (!write->level)
-        return plan_plain(write, plan);
-    struct kb_frame frame = {.content.arena = write->arena, .long_distance = true};
-    KB_TRY(plan_plain(write, &frame.content));
+    KB_TRY(kb_arena_check(plan->arena));
+    struct kb_frame frame = {.content = *plan, .long_distance = true};
     struct kb_hash md5;
     KB_TRY(kb_plan_stream(&frame.content, kb_hash_begin(&md5, KB_MD5, (struct kb_sink){0})));
-    KB_TRY(kb_compress(write->pool, &frame, 1, write->level));
-    unsigned version;
-    KB_TRY(choose_version(write, kb_max(frame.content.size, 24 + frame.stored.size), &version));
+    KB_TRY(kb_compress(pool, &frame, 1, level));
+    KB_TRY(choose_version(kb_max(frame.content.size, 24 + frame.stored.size), version));
     struct kb_digest digest = kb_hash_end(&md5);
 
-    size_t width = version == 3 ? 8 : 4;
+    size_t width = *version == 3 ? 8 : 4;
     KB_BUFFER(header);
     kb_append_text(&header, KB_COMPRESSED_BUNDLE_MAGIC);
-    kb_append_le(&header, 2, version);
+    kb_append_le(&header, 2, *version);
     kb_append_le(&header, 2, 1); /* zstd */
     kb_append_le(&header, width, 8 + 2 * width + KB_CCOB_HASH_SIZE + frame.stored.size);
     kb_append_le(&header, width, frame.content.size);
     kb_append(&header, digest.bytes, KB_CCOB_HASH_SIZE);
+    *plan = (struct kb_plan){.arena = plan->arena};
     kb_plan_buffer(plan, &header);
     kb_plan_range(plan, frame.stored);
-    return kb_arena_check(write->arena);
+    return kb_arena_check(plan->arena);
+}
+
+static kbundle_error *plan_plain(struct kb_write *write, struct kb_plan *plan)
+{
+    struct kb_arena *arena = write->arena;
+    KB_VECTOR(struct kb_bundle_entry) entries = {0};
+    KB_VECTOR(const kbundle_image *) images = {0};
+    bool has_host = false;
+    for (size_t i = 0; i < write->count; i++)
+        has_host |= is_host_entry(&write->inputs[i].image);
+    if (!has_host)
+        KB_PUSH(arena, &entries,
+                (struct kb_bundle_entry){.id = format_id(arena, "host", write->options.host, "")});
+    for (size_t i = 0; i < write->count; i++) {
+        kbundle_image *image = &write->inputs[i].image;
+        image->id = entry_id(write, &write->inputs[i]);
+        KB_PUSH(arena, &images, image);
+        KB_PUSH(arena, &entries, (struct kb_bundle_entry){image->id, image->payload.bytes});
+    }
+    KB_TRY(kb_arena_check(arena));
+    KB_FINDINGS(findings);
+    kb_check_bundle_targets(images.items, images.count, &findings);
+    KB_TRY(kb_raise_objections(write, &findings));
+    kb_plan_binary_bundle(entries.items, entries.count, KB_BUNDLE_ALIGNMENT, plan);
+    return kb_arena_check(arena);
+}
+
+kbundle_error *kb_plan_offload_bundle(struct kb_write *write, struct kb_plan *plan)
+{
+    KB_TRY(plan_plain(write, plan));
+    if (!write->level)
+        return NULL;
+    unsigned version = write->options.ccob_version;
+    KB_TRY(kb_compress_bundle(write->pool, write->level, &version, plan));
+    if (version == 3 && !write->options.ccob_version)
+        kb_warn(write, NULL,
+                "the bundle exceeds 4 GiB and needs a compressed bundle of version 3, "
+                "which ROCm 6 and LLVM 19 cannot read");
+    return NULL;
 }
