@@ -37,6 +37,8 @@ static void copy_field(char *text, const char *field, size_t size)
 /* Nothing else shows that an archive was cut between two members. */
 static kbundle_error *read_index(struct kb_archive *archive, struct kb_range index, size_t width)
 {
+    archive->index = index;
+    archive->index_width = width;
     struct kb_cursor cursor;
     kb_cursor_init(&cursor, index);
     for (uint64_t count = kb_be(&cursor, width); count && !cursor.failed; count--)
@@ -47,6 +49,9 @@ static kbundle_error *read_index(struct kb_archive *archive, struct kb_range ind
 static kbundle_error *read_bsd_index(struct kb_archive *archive, struct kb_range index,
                                      size_t width)
 {
+    archive->index = index;
+    archive->index_width = width;
+    archive->has_bsd_index = true;
     struct kb_cursor cursor;
     kb_cursor_init(&cursor, index);
     for (uint64_t count = kb_le(&cursor, width) / (2 * width); count && !cursor.failed; count--) {
@@ -100,6 +105,7 @@ static kbundle_error *read_member(struct kb_archive *archive, struct kb_member *
         size = 0;
     KB_TRY(
         kb_slice(archive->range, place + sizeof header, size, place, "a member", &member->bytes));
+    member->place = place;
     archive->position = kb_align(place + sizeof header + size, 2);
 
     if (kb_equal(name, "//")) {
@@ -129,4 +135,36 @@ kbundle_error *kb_archive_next(struct kb_archive *archive, struct kb_member *mem
                           "truncated: the symbol index names a member at %" PRIu64,
                           archive->last_indexed);
     return NULL;
+}
+
+/* GNU's names follow the offsets in order. BSD's index gives the offset of each name as well. */
+kbundle_error *kb_archive_symbols(struct kb_archive *archive, struct kb_archive_symbol **symbols,
+                                  size_t *count)
+{
+    *count = 0;
+    size_t width = archive->index_width;
+    if (!width)
+        return NULL;
+    bool is_bsd = archive->has_bsd_index;
+    char *text;
+    KB_TRY(kb_range_load(archive->index, &archive->arena, &text));
+    struct kb_cursor cursor;
+    kb_cursor_init(&cursor, archive->index);
+    uint64_t total = is_bsd ? kb_le(&cursor, width) / (2 * width) : kb_be(&cursor, width);
+    *symbols = KB_NEW(&archive->arena, struct kb_archive_symbol, total);
+    if (!*symbols)
+        return kb_arena_error(&archive->arena);
+    uint64_t names = (1 + total) * (is_bsd ? 2 * width : width), name = 0;
+    for (uint64_t i = 0; i < total; i++) {
+        if (is_bsd)
+            name = kb_le(&cursor, width);
+        if (!kb_fits(names, name, archive->index.size - 1))
+            return kb_damaged(archive->index, 0, "a name lies outside the archive's symbol index");
+        (*symbols)[i].place = is_bsd ? kb_le(&cursor, width) : kb_be(&cursor, width);
+        (*symbols)[i].name = text + names + name;
+        if (!is_bsd)
+            name += strlen(text + names + name) + 1;
+    }
+    *count = total;
+    return kb_cursor_check(&cursor, "the archive's symbol index");
 }
