@@ -23,6 +23,7 @@ struct kbundle_file {
     struct kb_range range;
     KB_VECTOR(kbundle_image *) images;
     size_t bundle_count;
+    size_t empty_bundle_count; /* those without an image, which have no number */
     KB_VECTOR(kbundle_error *) problems;
     KB_VECTOR(struct kb_deferred_check) checks;
     bool is_bare_payload;

@@ -32,6 +32,7 @@ struct kbundle_image {
     const kbundle_value *compilation, *coherence; /* read from their property sets */
 
     uint64_t stored_size;
+    unsigned ccob_version;        /* of the compressed offload bundle that it is in, if any */
     bool has_entry_table;         /* so that an empty one means "none", not "not recorded" */
     bool is_opaque;               /* the payload is in an encoding that only its vendor reads */
     bool may_be_anything;         /* the container is also used for source text and the like */
