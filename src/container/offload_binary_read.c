@@ -1,4 +1,4 @@
-#include "container/offload_binary.h"
+#include "container/stored.h"
 #include "io/cursor.h"
 #include "model/target.h"
 
@@ -11,7 +11,8 @@ struct reader {
     struct kb_arena *arena;
     struct kb_cursor cursor; /* over the one binary */
     unsigned version;
-    uint64_t payload_bytes; /* so far */
+    uint64_t payload_bytes;        /* so far */
+    struct kb_offload_entry entry; /* the current one, if the walk wants it as stored */
     /* A SYCLBIN of version 2 has an entry with the properties of each group of entries. */
     KB_VECTOR(struct kb_range) module_metadata;
     struct kb_map modules;
@@ -36,7 +37,9 @@ static kbundle_error *read_strings(struct reader *reader, uint64_t offset, uint6
         kb_seek(cursor, value_offset);
         const char *value = reader->version == 1 ? kb_read_string(cursor, reader->arena)
                                                  : kb_read_text(cursor, reader->arena, value_size);
-        if (kb_equal(key, "triple"))
+        if (reader->node->walk->stored)
+            KB_PUSH(reader->arena, &reader->entry.strings, (struct kb_offload_string){key, value});
+        else if (kb_equal(key, "triple"))
             triple = value;
         else if (kb_equal(key, "arch"))
             processor = value;
@@ -124,7 +127,13 @@ static kbundle_error *read_entry(struct reader *reader, uint64_t place)
     reader->payload_bytes += size;
     if (reader->payload_bytes > cursor->range.size)
         return kb_damaged(cursor->range, place + 24, "the payloads of the offload binary overlap");
+    reader->entry =
+        (struct kb_offload_entry){image_kind, kind, flags, .content = image.payload.bytes};
     KB_TRY(read_strings(reader, strings, string_count, &image));
+    if (reader->node->walk->stored) {
+        KB_PUSH(reader->arena, &reader->node->walk->stored->offload_entries, reader->entry);
+        return kb_arena_check(reader->arena);
+    }
     image.kind = kind_of(kind, image.triple);
     if (reader->version == 1)
         return kb_add_image(reader->node, &image);

@@ -1,5 +1,5 @@
 #include "base/sorted.h"
-#include "container/offload_bundle.h"
+#include "container/stored.h"
 #include "io/cursor.h"
 #include "io/decode.h"
 #include "model/target.h"
@@ -11,8 +11,11 @@ kbundle_error *kb_add_bundle_entry(const struct kb_node *node, size_t bundle, co
                                    struct kb_range payload, bool may_be_anything)
 {
     struct kb_arena *arena = node->walk->arena;
+    struct kb_stored *stored = node->walk->stored;
+    if (stored)
+        KB_PUSH(arena, &stored->bundle_entries, (struct kb_bundle_entry){id, payload});
     KB_TRY(kb_arena_check(arena));
-    if (kb_after(id, "host-") && payload.size == 0)
+    if (stored || (kb_after(id, "host-") && payload.size == 0))
         return NULL;
     kbundle_image image = {
         .bundle = bundle,

@@ -16,6 +16,7 @@ struct kb_walk {
     uint64_t nested_containers;
     bool is_probing; /* damage then only means "not a container" */
     bool has_stopped;
+    struct kb_stored *stored; /* if set, gets the entries of LLVM's containers: see stored.h */
 };
 
 /* A place in the file. Its range's source is held. */
