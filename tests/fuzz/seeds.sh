@@ -1,0 +1,142 @@
+# shellcheck shell=bash
+# A function seed_NAME makes a target: it fills the directory NAME with inputs to start from.
+
+# For their makers of the forms that no fixture has.
+# shellcheck source=tests/cases/offload_bundles.sh
+. "$ROOT/tests/cases/offload_bundles.sh"
+# shellcheck source=tests/cases/other_containers.sh
+. "$ROOT/tests/cases/other_containers.sh"
+
+small_spirv=$FIXTURES/importer.spv
+small_amdgpu=$FIXTURES/debug_props.amdgpu
+
+# Payloads
+
+seed_spirv() {
+    cp "$SAMPLES"/*.spv "$FIXTURES"/*.spv spirv
+}
+
+seed_bitcode() {
+    cp "$SAMPLES"/*.bc "$FIXTURES"/*.bc bitcode
+}
+
+seed_amdgpu() {
+    cp "$FIXTURES"/*.{hsaco,amdgpu} amdgpu
+}
+
+seed_cubin() {
+    cp "$FIXTURES"/*.cubin cubin
+}
+
+seed_ptx() {
+    cp "$FIXTURES"/*.ptx ptx
+    cat >ptx/declarations <<'PTX'
+/* a comment */ .version 8.0
+.target sm_90a, debug
+.address_size 64
+.file 1 "a\"b.cu"
+.extern .func (.param .b32 r) vprintf(.param .b64 a, .param .b64 b);
+.weak .global .align 4 .b8 table[4] = {1, 2, 3, 4};
+.visible .func helper() .noreturn { ret; }
+.visible .entry k(.param .align 8 .b8 p[16], .param .u64 .ptr .global .align 4 q)
+.maxntid 256, 1, 1 .reqntid 8 .minnctapersm 2 .maxnreg 32 { .shared .u32 s[8]; { ret; } }
+.section .debug_info { .b8 1 }
+PTX
+}
+
+seed_native() {
+    cp "$FIXTURES"/*.intel native
+}
+
+# Containers
+
+seed_kb() {
+    cp "$ROOT"/tests/golden/*.kb kb
+    kbundle bundle "$small_spirv" "$small_amdgpu" --manifest "$SAMPLES/saxpy.manifest" \
+        --properties "$FIXTURES/sources/wrapped.prop" --link-options=-lm -o kb/small.kb
+    kbundle bundle "$FIXTURES"/v[45].hsaco --compress -o kb/prefixed.kb
+}
+
+seed_offload_bundle() {
+    : >empty
+    cp "$FIXTURES"/hip22-{compressed.hipfb,text.i} offload_bundle
+    handmade offload_bundle/plain host-x86_64-unknown-linux-gnu- empty \
+        hipv4-amdgcn-amd-amdhsa--gfx803:xnack- "$small_amdgpu" sycl-spir64-unknown-unknown "$small_spirv"
+    for version in 1 2 3; do
+        for method in zlib zstd; do
+            compress "offload_bundle/$version$method" $version $method offload_bundle/plain
+        done
+    done
+    compress offload_bundle/text 2 zstd "$FIXTURES/hip22-text.i"
+    handmade offload_bundle/nested sycl-amdgcn-amd-amdhsa-gfx803 offload_bundle/3zstd
+}
+
+seed_offload_binary() {
+    : >empty
+    cp "$FIXTURES"/*.offload offload_binary
+    kbundle bundle "$small_spirv" "$small_amdgpu" --link-options=-lm -o offload_binary/two.offload
+    version_2 offload_binary/version2 "1 0 $small_amdgpu triple=amdgcn-amd-amdhsa arch=gfx803" \
+        "1 1 empty note=only" "2 0 $FIXTURES/zstd.fatbin triple=nvptx64-nvidia-cuda"
+    test_syclbin
+    cp one one.syclbin two.syclbin offload_binary
+}
+
+seed_fatbin() {
+    cp "$FIXTURES"/*.fatbin fatbin
+}
+
+seed_host_elf() {
+    cp "$FIXTURES"/*.o host_elf
+    kbundle bundle "$small_spirv" "$small_amdgpu" --properties "$FIXTURES/sources/wrapped.prop" -o sycl.o
+    kbundle bundle "$small_spirv" --compress --host aarch64-unknown-linux-gnu -o host_elf/aarch64.o
+    kbundle bundle "$small_spirv" --embed code -o host_elf/embedded.o
+    local small=-Wl,-z,noseparate-code,-z,norelro,--build-id=none
+    cc -shared -nostdlib $small sycl.o -o host_elf/sycl.so
+    cc -shared -nostdlib $small -s -Wl,-z,pack-relative-relocs sycl.o -o host_elf/stripped.so
+    [ "$(uname -m)" != x86_64 ] || cc -shared -nostdlib $small "$FIXTURES/hip19-compressed.o" -o host_elf/hip.so
+    mv sycl.o host_elf
+}
+
+seed_archive() {
+    cp "$small_spirv" a_rather_long_member_name.spv
+    echo 'int x;' | cc -xc -c - -o host.o
+    ar qcs archive/gnu.a host.o a_rather_long_member_name.spv "$FIXTURES/hip22-compressed.hipfb"
+    ar qcS archive/nested.a archive/gnu.a "$SAMPLES/saxpy.manifest"
+    ar qcT thin.a saxpy.spv gfx90a.hsaco && mv thin.a archive
+    printf '!<arch>\n%-48s%-10d`\nname.spv' '#1/8' $((8 + $(size_of "$small_spirv"))) |
+        cat - "$small_spirv" >archive/bsd.a
+}
+
+# Text
+
+seed_json() {
+    cp "$SAMPLES/saxpy.json" json
+    cat >json/inline <<'JSON'
+{"kb": {"compression_level": 3}, "images": [{"file": "saxpy.spv", "bundle": 1, "version": 3,
+ "kind": "sycl", "format": "spirv", "triple": "spir64-unknown-unknown", "target": "spir64",
+ "link_options": "\u00e9\ud83d\ude00\udcff\n", "entries": ["saxpy"], "manifest": null,
+ "properties": {"s": {"t": {"text": "x"}}}, "coherence": {"coherence_hits": 3}}]}
+JSON
+    cat >json/compilation <<'JSON'
+{"CompilationTime": "2026-01-31T14:05:00.123+01:00", "OptimizationLevel": "Aggressive",
+ "options": {"a": [true, false, null, -1, 1.5e3]}, "warnings": ["unused"]}
+JSON
+    cat >json/coherence <<'JSON'
+{"TotalTrackedBuffers": 4, "coherent_buffers": 3, "incoherent_buffers": 1, "total_accesses": 9,
+ "coherence_hits": 7, "coherence_misses": 2, "SynchronizationOperations": 2,
+ "TotalSyncTime": "1.00:00:01.5000000", "coherence_efficiency": 0.5}
+JSON
+}
+
+seed_lines() {
+    cp "$FIXTURES"/sources/wrapped.{prop,sym} lines
+    printf '\xef\xbb\xbf[Code|Manifest]\r\nsaxpy.spv|saxpy.manifest\r\ngfx90a.hsaco|\r\n' >lines/table
+    printf 'a.cl:1:2: \e[1mwarning:\e[0m unused\na.cu(3): warning #177-D: never used\n' >lines/log
+    echo '{"s": {"a": 1, "b": {"hex": "02", "bits": 2}}}' >lines/properties
+}
+
+seed_arguments() {
+    echo "--target 'gfx9*,sm_80' --device=gfx90a:xnack+ -j2 --index 1,2 \"a b\" c\\ d" >arguments/selectors
+    echo '--format spirv --kernel=s* --max-decoded-size 1GiB --max-depth=3 --json -- -x' >arguments/limits
+    echo '@saxpy.manifest --image a --compress=3 -ox.kb' >arguments/nested
+}
