@@ -67,7 +67,7 @@ test_depfile_makes_make_rebuild() {
     # shellcheck disable=SC2016 # the dollar sign is part of the name
     local odd='a b#c$d:e[1]%'
     mkdir "$odd"
-    cp "$SAMPLES"/* "$odd"
+    cp "$SAMPLES"/*.* "$odd"
     echo "--spec '$odd/saxpy.json'" >arguments
     printf 'x.kb:\n\tkbundle bundle @arguments -o $@ --depfile x.d --depfile-phony\n-include x.d\n' >Makefile
     touch -d '2 hours ago' arguments "$odd"/*
