@@ -5,8 +5,8 @@
 #include "io/archive.h"
 
 /* A thin archive names its members by paths that start from its own directory. */
-static kbundle_error *open_thin_member(const struct kb_node *node, const char *name,
-                                       struct kb_range *bytes)
+kbundle_error *kb_open_thin_member(const struct kb_node *node, const char *name,
+                                   struct kb_range *bytes)
 {
     struct kb_walk *walk = node->walk;
     const char *archive = node->range.source->name;
@@ -46,7 +46,7 @@ kbundle_error *kb_read_static_archive(const struct kb_node *node)
         struct kb_node child = kb_child(node, member.bytes, shown);
         child.member = kb_copy_string(node->walk->arena, member.name);
         kbundle_error *error =
-            archive.is_thin ? open_thin_member(node, member.name, &child.range) : NULL;
+            archive.is_thin ? kb_open_thin_member(node, member.name, &child.range) : NULL;
         KB_TRY(error ? kb_walk_report(node, error) : kb_walk_object(&child, member.name, true));
     }
 }

@@ -45,6 +45,10 @@ KB_MUST_CHECK kbundle_error *kb_read_text_bundle(const struct kb_node *node);
 /* For the payload of `node->outer`. Sets `*found` if that is such a wrapper. */
 KB_MUST_CHECK kbundle_error *kb_read_openmp_spirv(const struct kb_node *node, bool *found);
 
+/* The bytes of a member of the thin archive that the node is. */
+KB_MUST_CHECK kbundle_error *kb_open_thin_member(const struct kb_node *node, const char *name,
+                                                 struct kb_range *bytes);
+
 KB_MUST_CHECK kbundle_error *kb_walk_file(kbundle_file *file);
 
 /* A part of `parent`, one level down. `name` may be NULL. */
