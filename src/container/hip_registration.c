@@ -7,8 +7,9 @@
 
 static kbundle_error *leads_to_bundle(const struct kb_memory *memory, uint64_t pointer, bool *does)
 {
-    /* An object compiled with -fgpu-rdc gets its bundle when it is linked. */
-    *does = pointer == KB_EXTERNAL_ADDRESS && memory->elf->header.e_type == ET_REL;
+    /* An object compiled with -fgpu-rdc gets its bundle when it is linked. Where that was
+     * not done, the rule "unlinked" has the better advice. */
+    *does = pointer == KB_EXTERNAL_ADDRESS;
     struct kb_range bytes;
     if (*does || !kb_memory_at(memory, pointer, &bytes))
         return NULL;

@@ -11,6 +11,7 @@
 #define KB_CONTAINER_OFFLOAD_BUNDLE_H
 
 #include "container/walk.h"
+#include "io/decode.h"
 #include "io/plan.h"
 
 #define KB_BUNDLE_MAGIC "__CLANG_OFFLOAD_BUNDLE__"
@@ -24,6 +25,11 @@ enum {
 };
 
 bool kb_is_text_bundle(const struct kb_head *head);
+/* The comment mark of a text bundle, or NULL. */
+const char *kb_text_bundle_mark(const struct kb_head *head);
+/* Also sets `node->ccob_version`. */
+KB_MUST_CHECK kbundle_error *kb_read_compressed_header(struct kb_node *node, struct kb_unit *unit,
+                                                       uint64_t *length);
 KB_MUST_CHECK kbundle_error *kb_read_section_bundle(const struct kb_node *node,
                                                     const struct kb_elf *elf);
 /* Adds an entry as an image, unless it is the host's and empty. `id` is not copied. */

@@ -21,6 +21,7 @@ kbundle_error *kb_add_bundle_entry(const struct kb_node *node, size_t bundle, co
         .bundle = bundle,
         .container = KBUNDLE_CONTAINER_OFFLOAD_BUNDLE,
         .id = id,
+        .ccob_version = node->ccob_version,
         .payload.bytes = payload,
         .may_be_anything = may_be_anything || kb_after(id, "host-"),
     };
@@ -105,7 +106,7 @@ static kbundle_error *check_overlaps(struct kb_range bytes, struct table *table)
 static kbundle_error *add_entries(const struct kb_node *node, struct kb_range bytes,
                                   struct table *table, uint64_t *length)
 {
-    size_t bundle = kb_new_bundle(node);
+    size_t bundle = kb_new_bundle(node), images = node->walk->file->images.count;
     uint64_t end = table->size;
     const struct entry *bad = NULL;
     for (size_t i = 0; i < table->entries.count; i++) {
@@ -127,6 +128,7 @@ static kbundle_error *add_entries(const struct kb_node *node, struct kb_range by
                           " and %" PRIu64,
                           bad->id, bad->size, bad->offset, table->size, bytes.size);
     KB_TRY(check_overlaps(bytes, table));
+    kb_note_if_empty(node, images);
     *length = end;
     return NULL;
 }
@@ -138,8 +140,8 @@ kbundle_error *kb_read_offload_bundle(const struct kb_node *node, uint64_t *leng
     return add_entries(node, node->range, &table, length);
 }
 
-static kbundle_error *read_compressed_header(const struct kb_node *node, struct kb_unit *unit,
-                                             uint64_t *length)
+kbundle_error *kb_read_compressed_header(struct kb_node *node, struct kb_unit *unit,
+                                         uint64_t *length)
 {
     struct kb_cursor cursor;
     kb_cursor_init(&cursor, node->range);
@@ -161,6 +163,7 @@ static kbundle_error *read_compressed_header(const struct kb_node *node, struct 
                     "the compressed bundle", &unit->stored));
     if (version == 1) /* which does not state its length */
         KB_TRY(kb_decode_measure(node->walk->pool, unit));
+    node->ccob_version = version;
     *length = cursor.position + unit->stored.size;
     return NULL;
 }
@@ -202,23 +205,23 @@ static kbundle_error *read_decoded(const struct kb_node *node, struct kb_range d
 
 kbundle_error *kb_read_compressed_bundle(const struct kb_node *node, uint64_t *length)
 {
+    struct kb_node ccob = *node;
     struct kb_unit unit;
     struct kb_range decoded;
-    KB_TRY(read_compressed_header(node, &unit, length));
+    KB_TRY(kb_read_compressed_header(&ccob, &unit, length));
     KB_TRY(kb_source_decoded(node->walk->pool, &unit, &decoded));
     KB_CLEANUP(table_free) struct table table = {0};
     bool has_table = false;
     uint64_t decoded_length = 0;
-    KB_TRY(read_table_from_start(node, &unit, &table, &has_table));
+    KB_TRY(read_table_from_start(&ccob, &unit, &table, &has_table));
     if (!has_table)
-        return read_decoded(node, decoded);
-    KB_TRY(add_entries(node, decoded, &table, &decoded_length));
-    kb_expect_zeros(node, kb_rest(decoded, decoded_length));
+        return read_decoded(&ccob, decoded);
+    KB_TRY(add_entries(&ccob, decoded, &table, &decoded_length));
+    kb_expect_zeros(&ccob, kb_rest(decoded, decoded_length));
     return NULL;
 }
 
-/* The comment mark of a text bundle, or NULL. */
-static const char *comment_mark(const struct kb_head *head)
+const char *kb_text_bundle_mark(const struct kb_head *head)
 {
     static const char *const marks[] = {"//", "#", ";"};
     const char *line = head->bytes + strspn(head->bytes, "\xef\xbb\xbf\r\n");
@@ -231,7 +234,7 @@ static const char *comment_mark(const struct kb_head *head)
 
 bool kb_is_text_bundle(const struct kb_head *head)
 {
-    return comment_mark(head) != NULL;
+    return kb_text_bundle_mark(head) != NULL;
 }
 
 /* The rest of the line, which an editor may have given a CR or spaces. */
@@ -252,7 +255,7 @@ kbundle_error *kb_read_text_bundle(const struct kb_node *node)
     struct kb_arena *arena = node->walk->arena;
     struct kb_head head;
     KB_TRY(kb_range_head(node->range, &head));
-    const char *end_mark = kb_format(arena, "\n%s" TEXT_END, comment_mark(&head));
+    const char *end_mark = kb_format(arena, "\n%s" TEXT_END, kb_text_bundle_mark(&head));
     if (!end_mark)
         return kb_arena_error(arena);
     size_t bundle = kb_new_bundle(node);

@@ -1,6 +1,7 @@
 #include "container/walk.h"
 
 #include "base/text.h"
+#include "container/cuda_fatbin.h"
 #include "container/kb_format.h"
 #include "container/offload_binary.h"
 #include "container/offload_bundle.h"
@@ -24,7 +25,7 @@ static const struct container {
     {MAGIC(KB_BUNDLE_MAGIC), kb_read_offload_bundle},
     {MAGIC(KB_COMPRESSED_BUNDLE_MAGIC), kb_read_compressed_bundle},
     {MAGIC(KB_OFFLOAD_BINARY_MAGIC), kb_read_offload_binary},
-    {MAGIC("\x50\xed\x55\xba"), kb_read_cuda_fatbin},
+    {MAGIC(KB_FATBIN_MAGIC), kb_read_cuda_fatbin},
     {MAGIC(KB_SYCLBIN_MAGIC), kb_read_syclbin},
 };
 
@@ -76,6 +77,13 @@ struct kb_node kb_child(const struct kb_node *parent, struct kb_range range, con
 size_t kb_new_bundle(const struct kb_node *node)
 {
     return ++node->walk->bundle_keys;
+}
+
+void kb_note_if_empty(const struct kb_node *node, size_t count)
+{
+    struct kb_walk *walk = node->walk;
+    if (!walk->is_probing && !node->outer && walk->file->images.count == count)
+        walk->file->empty_bundle_count++;
 }
 
 kbundle_error *kb_walk_report(const struct kb_node *node, kbundle_error *error)

@@ -27,6 +27,7 @@ struct kb_node {
     unsigned depth;
     size_t object_key;          /* the bundle that the offload binaries of one object share */
     const kbundle_image *outer; /* the image whose payload this is, if any */
+    unsigned ccob_version;      /* of the compressed bundle that this is in; else 0 */
     bool in_linked_file, is_relocatable;
 };
 
@@ -70,6 +71,8 @@ bool kb_holds_images(const struct kb_head *head);
 
 /* A value for `image->bundle` that no other bundle has. */
 size_t kb_new_bundle(const struct kb_node *node);
+/* Notes a bundle that has been read whole and has added nothing to the file's `count` images. */
+void kb_note_if_empty(const struct kb_node *node, size_t count);
 /* Completes the image from its payload and adds a copy. If it states no format and its payload
  * is a container, the images in there are added instead, and inherit its record. */
 KB_MUST_CHECK kbundle_error *kb_add_image(const struct kb_node *node, kbundle_image *image);
