@@ -94,20 +94,35 @@ static bool is_literal(const char *at, const char *end)
     return at == end;
 }
 
+/* A no-break space or a BOM in a token would not show in a message that only quoted it. */
+static kbundle_error *bad_token(const struct kb_text *text, size_t start, size_t size)
+{
+    for (size_t at = start; at < start + size; at++) {
+        uint32_t code_point;
+        if (kb_utf8_decode(text->data + at, &code_point) > 1)
+            return kb_bad_text(text, at, "JSON allows U+%04" PRIX32 " only inside a string",
+                               code_point);
+    }
+    return kb_bad_text(text, start, "'%.*s' is not JSON", (int)kb_min(size, 40),
+                       text->data + start);
+}
+
 /* Checks each token, which leaves only the grammar to cJSON. */
 static kbundle_error *prepare(const struct kb_text *text, char *copy)
 {
     unsigned depth = 0;
+    uint64_t values = 0;
     for (size_t at = 0; copy[at];) {
         size_t size = copy[at] == '"' ? 0 : token_size(copy + at);
         if (copy[at] == '"') {
             KB_TRY(prepare_string(text, copy, &at));
         } else if (size) {
             if (!is_literal(copy + at, copy + at + size))
-                return kb_bad_text(text, at, "'%.*s' is not JSON", (int)kb_min(size, 40),
-                                   copy + at);
+                return bad_token(text, at, size);
             at += size;
         } else {
+            if (strchr("[{,", copy[at]))
+                KB_TRY(kb_text_check_count(text, ++values, "JSON values", at));
             if (strchr("[{", copy[at]) && ++depth > MAX_DEPTH)
                 return kb_bad_text(text, at, "nested more than %d deep", MAX_DEPTH);
             if (strchr("]}", copy[at]) && depth)
@@ -150,7 +165,8 @@ static void convert_number(kbundle_value *value, const char *token, double appro
     }
 }
 
-static kbundle_error *convert(struct parser *parser, const cJSON *node, kbundle_value **out)
+/* Empties `node` as it goes, so that the two trees do not take memory at once. */
+static kbundle_error *convert(struct parser *parser, cJSON *node, kbundle_value **out)
 {
     kbundle_value *value = *out = kb_value_new(parser->arena, KBUNDLE_VALUE_NULL);
     if (!value)
@@ -169,17 +185,18 @@ static kbundle_error *convert(struct parser *parser, const cJSON *node, kbundle_
     } else if (!cJSON_IsNull(node)) {
         value->type = cJSON_IsObject(node) ? KBUNDLE_VALUE_MAP : KBUNDLE_VALUE_LIST;
     }
+    KB_ARENA(scratch);
     struct kb_map keys = {0};
-    for (const cJSON *member = node->child; member; member = member->next) {
-        size_t key_position = member->string ? next_token(parser) : 0;
-        if (member->string && !kb_set_add(&parser->scratch, &keys, member->string))
-            return kb_bad_text(parser->text, key_position, "the key \"%s\" is given twice",
-                               member->string);
+    for (; node->child; cJSON_DeleteItemFromArray(node, 0)) {
+        const char *key = kb_copy_string(parser->arena, node->child->string);
+        size_t key_position = key ? next_token(parser) : 0;
+        if (key && !kb_set_add(&scratch, &keys, key))
+            return kb_bad_text(parser->text, key_position, "the key \"%s\" is given twice", key);
         kbundle_value *child;
-        KB_TRY(convert(parser, member, &child));
-        kb_attach(value, kb_copy_string(parser->arena, member->string), child);
+        KB_TRY(convert(parser, node->child, &child));
+        kb_attach(value, key, child);
     }
-    return NULL;
+    return kb_arena_check(&scratch);
 }
 
 kbundle_error *kb_json_parse(const struct kb_text *text, struct kb_arena *arena,
@@ -209,7 +226,6 @@ kbundle_error *kb_json_parse(const struct kb_text *text, struct kb_arena *arena,
     kbundle_value *value;
     KB_TRY(convert(&parser, parser.tree, &value));
     *root = value;
-    KB_TRY(kb_arena_check(&parser.scratch));
     return kb_arena_check(arena);
 }
 

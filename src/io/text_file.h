@@ -6,14 +6,20 @@
 
 struct kb_text {
     const char *name;
-    char *data;  /* valid UTF-8 without a BOM, ending at the first NUL */
-    char *next;  /* for kb_next_line */
-    size_t line; /* the number of the line last given */
+    uint64_t max_size; /* the limit that it was loaded under, if any */
+    char *data;        /* valid UTF-8 without a BOM, ending at the first NUL */
+    char *next;        /* for kb_next_line */
+    size_t line;       /* the number of the line last given */
 };
 
 /* The text lives in `arena`. */
 KB_MUST_CHECK kbundle_error *kb_text_load(struct kb_text *text, struct kb_range range,
                                           struct kb_arena *arena);
+
+/* A line or value may take two bytes of text and two hundred of memory, so their count has a
+ * limit too. `position` is that of the last one. */
+KB_MUST_CHECK kbundle_error *kb_text_check_count(const struct kb_text *text, uint64_t count,
+                                                 const char *things, size_t position);
 
 /* The first character that is not white space. */
 char kb_text_first(const struct kb_text *text);

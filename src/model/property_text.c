@@ -46,7 +46,7 @@ static kbundle_error *parse_property(const struct kb_text *text, struct kb_arena
 {
     char *equals = strchr(line, '='), *bar = equals ? strchr(equals, '|') : NULL;
     if (!bar || equals == line)
-        return kb_bad_line(text, "expected [SET] or KEY=TYPE|VALUE");
+        return kb_bad_line(text, "expected [SET] or KEY=TYPE|VALUE, not '%.60s'", line);
     *equals = *bar = '\0';
     const char *name = kb_trim(line), *type = kb_trim(equals + 1), *value = kb_trim(bar + 1);
     if (kb_equal(type, "2"))
