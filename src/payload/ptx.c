@@ -311,8 +311,10 @@ static void read_header(struct reader *reader)
     while (kb_equal(advance(reader), ","))
         is_debug |= kb_equal(advance(reader), "debug");
     kb_put_boolean(payload->details, "debug_info", is_debug);
-    bool is_64 = at(reader, ".address_size") && next_number(reader) == 64;
-    payload->triple = is_64 ? "nvptx64-nvidia-cuda" : "nvptx-nvidia-cuda";
+    uint64_t bits = at(reader, ".address_size") ? next_number(reader) : 32;
+    if (bits != 32 && bits != 64)
+        reader->fault = "truncated or damaged: the PTX has no address size of 32 or 64";
+    payload->triple = bits == 64 ? "nvptx64-nvidia-cuda" : "nvptx-nvidia-cuda";
 }
 
 static void read_statements(struct reader *reader)
@@ -320,7 +322,10 @@ static void read_statements(struct reader *reader)
     kbundle_payload *payload = reader->payload;
     unsigned flags = 0;
     bool is_external = false, in_section = false;
+    bool is_declaring = false, ends_in_directive = false;
     for (; *token(reader) && !reader->fault && !payload->arena.failure; advance(reader)) {
+        ends_in_directive = *token(reader) == '.';
+        is_declaring |= at(reader, ".global") || at(reader, ".const") || at(reader, ".shared");
         if (at(reader, ".visible") || at(reader, ".weak") || at(reader, ".extern")) {
             is_external = at(reader, ".extern");
             flags = is_external ? 0 : KBUNDLE_SYMBOL_DEFINED;
@@ -330,6 +335,7 @@ static void read_statements(struct reader *reader)
         uint64_t start = reader->scanner.start;
         if (at(reader, ".entry") || at(reader, ".func")) {
             read_function(reader, flags, is_external);
+            ends_in_directive = false;
         } else if ((at(reader, ".global") || at(reader, ".const")) && (flags || is_external)) {
             const char *name = read_variable(reader).name;
             if (name && is_name_character(*name))
@@ -347,9 +353,13 @@ static void read_statements(struct reader *reader)
             in_section = false;
         }
         in_section |= at(reader, ".section");
+        if (at(reader, ";"))
+            is_declaring = ends_in_directive = false;
         flags = 0;
         is_external = false;
     }
+    if (!reader->fault && (is_declaring || ends_in_directive))
+        reader->fault = "truncated: the PTX ends inside a declaration";
 }
 
 static void reader_free(struct reader *reader)
