@@ -106,6 +106,8 @@ kbundle_error *kb_add_image(const struct kb_node *node, kbundle_image *image)
         inherit(image, node->outer);
     if (!image->target)
         image->target = kb_target_of_triple(node->walk->arena, image->triple);
+    if (node->walk->stored)
+        return append(node, image);
 
     /* Listing must not decode. But SYCL's CUDA and HIP images are containers, and which images a
      * file has cannot depend on whether they are compressed. */
