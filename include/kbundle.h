@@ -170,6 +170,7 @@ struct kbundle_open_options {
     uint64_t max_images;       /* in one file; default 1,048,576 */
     uint64_t max_decoded_size; /* of one compressed unit or one pipe; default 16 GiB */
     uint64_t max_text_size;    /* of a spec or other text input; default 64 MiB */
+    uint64_t max_table_size;   /* in memory, beyond 32 times the input; default 64 MiB */
 };
 
 /* Opening reads headers only. A host file without device code opens, with no images. */

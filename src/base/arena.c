@@ -26,9 +26,11 @@ void kb_arena_free(struct kb_arena *arena)
 
 kbundle_error *kb_arena_error(const struct kb_arena *arena)
 {
-    if (arena->failure != KBUNDLE_ERROR_DAMAGED)
+    if (arena->failure != KBUNDLE_ERROR_LIMIT)
         return kb_out_of_memory();
-    return kb_error(KBUNDLE_ERROR_DAMAGED, "its tables describe far more data than it holds");
+    return kb_error(
+        KBUNDLE_ERROR_LIMIT,
+        "its tables describe far more data than it holds, over the limit (max-table-size)");
 }
 
 kbundle_error *kb_arena_check(const struct kb_arena *arena)
@@ -36,15 +38,10 @@ kbundle_error *kb_arena_check(const struct kb_arena *arena)
     return arena->failure ? kb_arena_error(arena) : NULL;
 }
 
-void kb_arena_limit_for_input(struct kb_arena *arena, uint64_t size)
-{
-    arena->limit = kb_max(arena->limit, arena->total + 64 * KB_MIB) + 32 * size;
-}
-
 static char *add_block(struct kb_arena *arena, size_t size)
 {
     if (arena->limit && !kb_fits(arena->total, size, arena->limit)) {
-        arena->failure = KBUNDLE_ERROR_DAMAGED;
+        arena->failure = KBUNDLE_ERROR_LIMIT;
         return NULL;
     }
     struct kb_block *block = calloc(1, sizeof *block + size);

@@ -15,7 +15,7 @@ struct kb_arena {
     char *next;
     size_t left;
     uint64_t total;
-    uint64_t limit; /* on `total`; 0 for none */
+    uint64_t limit; /* on `total`, from kb_limit_tables(); 0 for none */
     enum kbundle_code failure;
 };
 
@@ -26,9 +26,6 @@ void kb_arena_free(struct kb_arena *arena);
 KB_MUST_CHECK kbundle_error *kb_arena_check(const struct kb_arena *arena);
 /* The error, for use after an allocation has returned NULL. */
 KB_NEW_ERROR kbundle_error *kb_arena_error(const struct kb_arena *arena);
-/* Tables whose rows all point at one long string can describe far more than they weigh. This
- * stops such an input, of `size` bytes, long before it fills the memory. */
-void kb_arena_limit_for_input(struct kb_arena *arena, uint64_t size);
 
 /* Zeroed memory for `count` objects. */
 void *kb_alloc(struct kb_arena *arena, uint64_t count, size_t size);

@@ -18,6 +18,7 @@ const struct option common_options[] = {
     {"max-images", "N", "limit on the images of one file (1048576)", 0},
     {"max-decoded-size", "SIZE", "limit on one compressed unit or pipe (16G)", 0},
     {"max-text-size", "SIZE", "limit on a spec or other text input (64M)", 0},
+    {"max-table-size", "SIZE", "limit on tables in memory, beyond 32 times the input (64M)", 0},
     {"help", NULL, "show this text", 'h'},
     {0},
 };
@@ -87,6 +88,7 @@ kbundle_error *read_settings(struct cli *cli)
         {"max-images", UINT32_MAX, &open->max_images},
         {"max-decoded-size", INT64_MAX, &open->max_decoded_size},
         {"max-text-size", UINT32_MAX, &open->max_text_size},
+        {"max-table-size", INT64_MAX, &open->max_table_size},
     };
     for (size_t i = 0; i < KB_COUNT(numbers); i++)
         KB_TRY(parse_number(numbers[i].name, option_value(cli, numbers[i].name), 1, numbers[i].most,

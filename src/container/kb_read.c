@@ -3,6 +3,7 @@
 #include "io/cursor.h"
 #include "io/decode.h"
 #include "io/encode.h"
+#include "io/table_limit.h"
 #include "model/findings.h"
 
 struct blob {
@@ -95,8 +96,9 @@ static kbundle_error *read_header(struct reader *reader, struct kb_range *index,
         return kb_damaged(range, 40, "the index cannot have the size that the header gives");
     if (encoding == KB_FILE_PLAIN)
         return NULL;
-    kb_arena_limit_for_input(reader->arena, unit.size);
-    return kb_source_decoded(reader->node->walk->pool, &unit, index);
+    KB_TRY(kb_source_decoded(reader->node->walk->pool, &unit, index));
+    kb_limit_tables(reader->arena, *index);
+    return NULL;
 }
 
 static kbundle_error *read_blob(struct reader *reader)

@@ -2,6 +2,7 @@
 #include "container/stored.h"
 #include "io/cursor.h"
 #include "io/decode.h"
+#include "io/table_limit.h"
 #include "model/target.h"
 
 #define TEXT_START " " KB_BUNDLE_MAGIC "__START__ "
@@ -194,7 +195,7 @@ static kbundle_error *read_decoded(const struct kb_node *node, struct kb_range d
     struct kb_node inside = kb_child(node, decoded, NULL);
     struct kb_head head;
     KB_TRY(kb_range_head(decoded, &head));
-    kb_arena_limit_for_input(node->walk->arena, kb_min(decoded.size, 64 * kb_stored_size(decoded)));
+    kb_limit_tables(node->walk->arena, decoded);
     if (kb_is_text_bundle(&head))
         return kb_read_text_bundle(&inside);
     uint64_t length = 0;

@@ -3,6 +3,7 @@
 
 #include "container/walk.h"
 #include "io/archive.h"
+#include "io/table_limit.h"
 
 /* A thin archive names its members by paths that start from its own directory. */
 kbundle_error *kb_open_thin_member(const struct kb_node *node, const char *name,
@@ -18,7 +19,7 @@ kbundle_error *kb_open_thin_member(const struct kb_node *node, const char *name,
     if (stat(path, &status) != 0 ? errno == ENOENT : !S_ISREG(status.st_mode))
         return kb_error(KBUNDLE_ERROR_DAMAGED, "a member of the thin archive is missing: %s", path);
     KB_TRY(kb_source_path(walk->pool, path, KB_NAMED_BY_INPUT, bytes));
-    kb_arena_limit_for_input(walk->arena, bytes->size);
+    kb_limit_tables(walk->arena, *bytes);
     return NULL;
 }
 

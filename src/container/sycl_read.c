@@ -8,6 +8,7 @@
 #include "container/sycl.h"
 #include "io/cursor.h"
 #include "io/decode.h"
+#include "io/table_limit.h"
 
 struct finder {
     const struct kb_node *node;
@@ -87,7 +88,7 @@ static kbundle_error *choose_record_size(struct finder *finder, uint64_t address
     if (version == 2)
         return NULL;
     KB_ARENA(scratch);
-    kb_arena_limit_for_input(&scratch, finder->node->range.size);
+    kb_limit_tables(&scratch, finder->node->range);
     kbundle_image image;
     unsigned format;
     kbundle_error *error =

@@ -7,6 +7,7 @@
 #include "container/offload_bundle.h"
 #include "io/archive.h"
 #include "io/cursor.h"
+#include "io/table_limit.h"
 #include "payload/payload.h"
 
 enum {
@@ -316,7 +317,7 @@ kbundle_error *kb_walk_file(kbundle_file *file)
 {
     struct kb_walk walk = {file, &file->pool, &file->pool.arena, .bundle_keys = 0};
     struct kb_node root = {&walk, file->range, "", .depth = 1};
-    kb_arena_limit_for_input(walk.arena, file->range.size);
+    kb_limit_tables(walk.arena, file->range);
     kbundle_error *error = kb_walk_object(&root, kbundle_file_name(file),
                                           file->pool.options.flags & KBUNDLE_OPEN_ANY_FILE);
     walk.has_stopped = false;

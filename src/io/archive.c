@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "io/cursor.h"
+#include "io/table_limit.h"
 
 kbundle_error *kb_archive_open(struct kb_archive *archive, struct kb_range range)
 {
@@ -16,7 +17,7 @@ kbundle_error *kb_archive_open(struct kb_archive *archive, struct kb_range range
     KB_TRY(kb_range_head(range, &head));
     *archive = (struct kb_archive){
         .range = range, .is_thin = KB_HEAD_IS(&head, KB_THIN_ARCHIVE_MAGIC), .position = SARMAG};
-    kb_arena_limit_for_input(&archive->arena, range.size);
+    kb_limit_tables(&archive->arena, range);
     return NULL;
 }
 

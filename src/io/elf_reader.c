@@ -1,5 +1,7 @@
 #include "io/elf_reader.h"
 
+#include "io/table_limit.h"
+
 void kb_elf_close(struct kb_elf *elf)
 {
     kb_arena_free(&elf->arena);
@@ -157,7 +159,7 @@ static kbundle_error *read_segments(struct kb_elf *elf)
 kbundle_error *kb_elf_open(struct kb_elf *elf, struct kb_range range)
 {
     *elf = (struct kb_elf){.range = range};
-    kb_arena_limit_for_input(&elf->arena, range.size);
+    kb_limit_tables(&elf->arena, range);
     KB_TRY(read_file_header(elf));
     KB_TRY(read_sections(elf));
     return read_segments(elf);

@@ -5,6 +5,7 @@
 #include "payload/bitcode.h"
 
 #include "base/sorted.h"
+#include "io/table_limit.h"
 
 enum {
     BLOCK_MODULE = 8,
@@ -347,7 +348,7 @@ kbundle_error *kb_read_bitcode(kbundle_payload *payload, struct kb_range range)
     KB_TRY(unwrap(&range));
     KB_CLEANUP(reader_free) struct reader reader = {.payload = payload};
     struct kb_cursor *cursor = &reader.stream.cursor;
-    kb_arena_limit_for_input(&reader.arena, range.size);
+    kb_limit_tables(&reader.arena, range);
     kb_bitstream_init(&reader.stream, range, &reader.arena);
     if (kb_u32(cursor) != kb_load_le("BC\xc0\xde", 4))
         return kb_damaged(range, 0, "truncated or damaged: the bitcode has no magic number");

@@ -5,6 +5,7 @@
 #include "payload/bitcode_metadata.h"
 
 #include "base/sorted.h"
+#include "io/table_limit.h"
 
 enum {
     CODE_VALUE = 2,
@@ -112,7 +113,8 @@ kbundle_error *kb_read_metadata(struct kb_bitstream *stream, struct kb_bit_block
                                 struct kb_metadata *metadata)
 {
     KB_CLEANUP(table_free) struct table table = {.stream = stream};
-    kb_arena_limit_for_input(&table.arena, block->end - block->start);
+    kb_limit_tables(&table.arena,
+                    kb_part(stream->cursor.range, block->start, block->end - block->start));
     const char *name = "";
     while (kb_next_record(stream, block)) {
         struct item item = {.id = table.next_id, .code = stream->code};

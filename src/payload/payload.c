@@ -2,6 +2,7 @@
 
 #include "io/archive.h"
 #include "io/elf_reader.h"
+#include "io/table_limit.h"
 
 static unsigned elf_machine(const struct kb_head *head)
 {
@@ -66,7 +67,7 @@ kbundle_error *kb_payload_read(struct kb_range range, unsigned flags, kbundle_pa
     result = calloc(1, sizeof *result);
     if (!result)
         return kb_out_of_memory();
-    kb_arena_limit_for_input(&result->arena, range.size);
+    kb_limit_tables(&result->arena, range);
     result->flags = flags;
     result->format = reader.format;
     result->kernels = kb_value_new(&result->arena, KBUNDLE_VALUE_LIST);

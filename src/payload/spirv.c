@@ -8,6 +8,7 @@
 #include "payload/spirv.h"
 
 #include "io/cursor.h"
+#include "io/table_limit.h"
 
 enum {
     MAGIC = 0x07230203,
@@ -340,7 +341,7 @@ static void reader_free(struct reader *reader)
 kbundle_error *kb_read_spirv(kbundle_payload *payload, struct kb_range range)
 {
     KB_CLEANUP(reader_free) struct reader reader = {.payload = payload};
-    kb_arena_limit_for_input(&reader.module.arena, range.size);
+    kb_limit_tables(&reader.module.arena, range);
     kb_cursor_init(&reader.cursor, range);
     KB_TRY(read_header(&reader));
     KB_TRY(read_instructions(&reader));

@@ -1,0 +1,25 @@
+#include "io/table_limit.h"
+
+#include "io/decode.h"
+
+enum {
+    MEMORY_PER_BYTE = 32,
+    CREDIBLE_RATIO = 64, /* of compression */
+};
+
+static uint64_t weight(struct kb_range range)
+{
+    const struct kb_unit *unit = kb_unit_of(range);
+    if (!unit)
+        return range.size;
+    return kb_min(range.size, CREDIBLE_RATIO * kb_stored_size(range) + weight(unit->prefix));
+}
+
+void kb_limit_tables(struct kb_arena *arena, struct kb_range input)
+{
+    /* Bytes without a pool are of our own making. */
+    if (!input.source || !input.source->pool)
+        return;
+    uint64_t allowance = kb_min(input.source->pool->options.max_table_size, INT64_MAX);
+    arena->limit = kb_max(arena->limit, arena->total + allowance) + MEMORY_PER_BYTE * weight(input);
+}
