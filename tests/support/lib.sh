@@ -48,9 +48,22 @@ lacks() {
     ! grep -qF -- "$2" "$1" || fail "'$2' is in $1: $(head -c 2000 "$1")"
 }
 
+# A sanitizer reserves terabytes of address space, and takes its time.
+is_sanitized() {
+    grep -qE '__[at]san_init' "$BUILD/kbundle"
+}
+
+# Runs a program with 1 GiB of address space and ten seconds of processor time.
+confined() (
+    is_sanitized || ulimit -v 1048576 -t 10
+    exec "$@"
+)
+
 # Runs a command, which must exit with the given status. Its output goes to out and err.
+# Whatever kbundle turns down, it must turn down in little memory and time.
 exits() {
     local status=0
+    [ "$1" = 0 ] || [ "$2" != kbundle ] || set -- "$1" confined "${@:2}"
     "${@:2}" >out 2>err || status=$?
     [ $status -eq "$1" ] || fail "status $status, not $1: ${*:2}: $(head -c 2000 err out)"
 }
