@@ -54,11 +54,12 @@ static kbundle_error *check_characters(const struct kb_text *text, size_t size)
 {
     if (kb_after(text->data, "\xff\xfe") || kb_after(text->data, "\xfe\xff"))
         return kb_bad_text(text, 0, "the file is UTF-16; save it as UTF-8");
+    if (strlen(text->data) < size)
+        return kb_bad_text(text, strlen(text->data),
+                           "a NUL byte: the file is UTF-16 or binary, not UTF-8");
     for (size_t at = 0, lines = 0, length; at < size; at += length) {
         uint32_t code_point;
         length = kb_utf8_decode(text->data + at, &code_point);
-        if (code_point == 0)
-            return kb_bad_text(text, at, "a NUL byte: the file is UTF-16 or binary, not UTF-8");
         if (length == 0)
             return kb_bad_text(
                 text, at, "byte 0x%02" PRIx32 " is not UTF-8; save the file as UTF-8", code_point);
