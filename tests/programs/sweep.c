@@ -3,6 +3,7 @@
  *
  *   sweep every-change FILE   each bit flip, truncation and added byte must fail verify
  *   sweep every-cut FILE      each truncation must fail verify
+ *   sweep some-cuts FILE      the same for seeded truncations, and for those near the end
  *   sweep survive FILE        seeded changes, which need not be noticed, must do no harm
  */
 #include "check.h"
@@ -53,12 +54,47 @@ static void must_fail(const unsigned char *data, size_t size, const char *change
     }
 }
 
+static long rounds(void)
+{
+    const char *text = getenv("SWEEP_ROUNDS");
+    return text ? strtol(text, NULL, 10) : 600;
+}
+
+static void some_cuts(const unsigned char *data, size_t size)
+{
+    uint64_t random = size;
+    for (long round = 0; round < rounds() / 4; round++) {
+        size_t cut = size - 1 - (round < 16 ? (size_t)round : next_random(&random)) % size;
+        must_fail(data, cut, "a cut at", cut);
+    }
+}
+
+static void every_cut(const unsigned char *data, size_t size)
+{
+    for (size_t cut = 0; cut < size; cut++)
+        must_fail(data, cut, "a cut at", cut);
+}
+
+static void every_change(unsigned char *data, size_t size)
+{
+    every_cut(data, size);
+    for (size_t bit = 0; bit < 8 * size; bit++) {
+        data[bit / 8] ^= (unsigned char)(1U << bit % 8);
+        must_fail(data, size, "a flip of bit", bit);
+        data[bit / 8] ^= (unsigned char)(1U << bit % 8);
+    }
+    unsigned char *longer = calloc(size + 1, 1);
+    CHECK(longer != NULL);
+    memcpy(longer, data, size);
+    must_fail(longer, size + 1, "a zero at", size);
+    free(longer);
+}
+
 static void survive(unsigned char *data, size_t size)
 {
     static const unsigned char extremes[] = {0x00, 0x01, 0x7f, 0x80, 0xff};
-    const char *rounds = getenv("SWEEP_ROUNDS");
     uint64_t random = size;
-    for (long round = rounds ? strtol(rounds, NULL, 10) : 600; round > 0; round--) {
+    for (long round = rounds(); round > 0; round--) {
         size_t at = next_random(&random) % size;
         unsigned char original = data[at];
         if (round % 2)
@@ -78,20 +114,14 @@ int main(int argc, char **argv)
     CHECK(verifies(data, size, true));
     if (equal(argv[1], "survive"))
         survive(data, size);
-    for (size_t cut = 0; !equal(argv[1], "survive") && cut < size; cut++)
-        must_fail(data, cut, "a cut at", cut);
-    if (equal(argv[1], "every-change")) {
-        for (size_t bit = 0; bit < 8 * size; bit++) {
-            data[bit / 8] ^= (unsigned char)(1U << bit % 8);
-            must_fail(data, size, "a flip of bit", bit);
-            data[bit / 8] ^= (unsigned char)(1U << bit % 8);
-        }
-        unsigned char *longer = calloc(size + 1, 1);
-        CHECK(longer != NULL);
-        memcpy(longer, data, size);
-        must_fail(longer, size + 1, "a zero at", size);
-        free(longer);
-    }
+    else if (equal(argv[1], "some-cuts"))
+        some_cuts(data, size);
+    else if (equal(argv[1], "every-cut"))
+        every_cut(data, size);
+    else if (equal(argv[1], "every-change"))
+        every_change(data, size);
+    else
+        CHECK(!"a known sweep");
     free(data);
     return 0;
 }
