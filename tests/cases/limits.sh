@@ -1,0 +1,90 @@
+# shellcheck shell=bash
+# Small files that stand for much: each is refused by the name of a limit, or read in little memory.
+
+# A zstd frame of a file's bytes and then so many MiB of zeros.
+long_frame() { # output, file, MiB
+    assemble "$1" <<ASM
+.long 0xfd2fb528; .byte 0xc0, 0x38; .quad $(size_of "$2") + ($3 << 20)
+.short $(size_of "$2") << 3; .byte 0; .incbin "$2"
+.rept 8 * $3; .byte 2, 0, 16, 0; .endr
+.byte 1, 0, 0
+ASM
+}
+
+# A compressed bundle with one entry of zeros. Its hash is wrong.
+long_bundle() { # output, MiB that it declares, MiB that it has
+    assemble table <<ASM
+start: .ascii "__CLANG_OFFLOAD_BUNDLE__"; .quad 1, end - start, $2 << 20, end - id
+id: .ascii "hipv4-amdgcn-amd-amdhsa--gfx90a"; end:
+ASM
+    long_frame frame table "$3"
+    assemble "$1" <<ASM
+start: .ascii "CCOB"; .short 3, 1; .quad end - start, $(size_of table) + ($2 << 20), 0; .incbin "frame"; end:
+ASM
+}
+
+test_a_small_file_that_decodes_to_gigabytes() {
+    long_bundle over.hipfb 17408 17408
+    [ "$(size_of over.hipfb)" -lt 600000 ]
+    refuses "over the limit of 17179869184 (max-decoded-size)" list over.hipfb
+    finds 1 limit over.hipfb
+    same "$(confined kbundle list over.hipfb --max-decoded-size 18G --json | jq '.images[].size')" $((17 << 30))
+
+    long_bundle longer.hipfb 1 17408
+    finds 1 structure longer.hipfb
+    has out "decodes to more than the"
+    long_bundle shorter.hipfb 15360 1
+    finds 1 structure shorter.hipfb
+    has out "decodes to fewer than the"
+}
+
+test_the_limit_on_decoding_holds_for_every_container() {
+    : >nothing
+    long_frame frame nothing 17408
+    assemble x.fatbin <<ASM
+.long 0xba55ed50; .short 1, 16; .quad end - entry
+entry: .short 2, 0x101; .long 64; .quad end - data; .long end - data, 0; .short 7, 1; .long 80, 0, 0
+.quad 0x8011, 0, 17 << 30; data: .incbin "frame"; end:
+ASM
+    finds 1 limit x.fatbin
+    truncate -s 2M zeros
+    for output in x.kb x.o x.hipfb; do
+        kbundle bundle zeros --format native --target spir64_gen --compress -o $output 2>err
+        finds 1 limit $output --max-decoded-size 1M
+    done
+    refuses "(max-decoded-size)" list - --max-decoded-size 1M < <(cat zeros)
+}
+
+# OpExtension "a" again and again, which compresses to nothing.
+test_tables_that_describe_more_than_they_hold() {
+    assemble names.spv <<ASM
+.incbin "$FIXTURES/spec_constant.spv"
+.rept 1 << 17; .long 0x0002000a, 0x61; .endr
+ASM
+    kbundle bundle names.spv --compress -o x.kb
+    finds 1 limit x.kb --max-table-size 1M
+    has out "(max-table-size)"
+    finds 0 "" x.kb --max-table-size 256M
+    finds 0 "" names.spv --max-table-size 1M
+}
+
+test_text_of_more_than_64_mib() {
+    truncate -s $(((64 << 20) + 1)) long
+    refuses "over the limit of 67108864 (max-text-size)" bundle --spec long -o x.kb
+    refuses "(max-text-size)" bundle --table long -o x.kb
+    for option in entries properties compilation coherence warnings; do
+        refuses "(max-text-size)" bundle "$SAMPLES/saxpy.spv" "--$option" long -o x.kb
+    done
+    refuses "a NUL byte" bundle --spec long --max-text-size 65M -o x.kb
+    refuses "limited to 64 MiB" list @<(yes)
+}
+
+test_text_of_very_many_small_things() {
+    head -n $(((2 << 20) + 1)) <(yes '') >lines
+    refuses "more lines than the limit of 2097152 (max-text-size / 32)" \
+        bundle "$SAMPLES/saxpy.spv" --properties lines -o x.kb
+    kbundle bundle "$SAMPLES/saxpy.spv" --properties lines --max-text-size 65M -o x.kb
+    { echo '['; tr '\n' , <lines | sed 's/,/0,/g'; echo '0]'; } >values
+    refuses "more JSON values than the limit of 2097152" bundle --spec values -o x.kb
+    refuses "nested more than 64 deep" bundle --spec <(tr '\n' '[' <lines) -o x.kb
+}
