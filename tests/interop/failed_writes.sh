@@ -1,0 +1,95 @@
+# shellcheck shell=bash
+# A full disk and an interrupt at each write in turn, and a closed pipe. These stand apart from
+# tests/cases because they replace functions that sanitizers watch.
+
+set_up() {
+    for name in failing_write no_tmpfile; do
+        cc -D_GNU_SOURCE -shared -fPIC "$ROOT/tests/support/$name.c" -o $name.so
+    done
+    # Longer than any buffer, so that it takes several writes.
+    { cat "$SAMPLES/gfx90a.hsaco"; seq 20000; } >long.hsaco
+}
+
+# Each file in made/ must be as it is in old/ or in new/, and none of old/ may be gone.
+is_old_or_new() {
+    for name in $(ls -A made) $(ls -A old); do
+        cmp -s "made/$name" "old/$name" || cmp -s "made/$name" "new/$name" || fail "$name is partial: $*"
+    done
+}
+
+stop_each_write() { # preloads, signal or 0, command
+    local n=0 status
+    touch failed
+    while [ -e failed ]; do
+        n=$((n + 1)) status=0
+        rm -rf failed made && cp -r old made
+        env --default-signal FAIL_AT=$n FAIL_BY="$2" LD_PRELOAD="$1" "${@:3}" >out 2>err &
+        wait $! || status=$?
+        is_old_or_new "write $n: $*"
+        if [ ! -e failed ]; then
+            same $status 0
+        elif [ "$2" = 0 ]; then
+            same $status 2
+            has err "No space left"
+        else
+            same $status $((128 + $2))
+        fi
+    done
+    diff -r new made
+    [ $n -gt 2 ]
+}
+
+# The command writes into made/: first new files, and then over old ones.
+each_write() {
+    rm -rf old new made && mkdir old made
+    "$@" >out
+    mv made new
+    stop_each_write ./failing_write.so 0 "$@"
+    for name in new/*; do echo old >"old/${name#new/}"; done
+    for preloads in ./failing_write.so ./failing_write.so:./no_tmpfile.so; do
+        stop_each_write $preloads 0 "$@"
+        stop_each_write $preloads "$(kill -l INT)" "$@"
+    done
+}
+
+test_bundle() {
+    set_up
+    for output in x.kb x.o x.hipfb x.offload; do
+        each_write kbundle bundle long.hsaco "$SAMPLES/gfx1100.hsaco" -o made/$output --depfile made/x.d
+    done
+    each_write kbundle bundle long.hsaco "$SAMPLES/gfx1100.hsaco" --compress --embed code -o made/x.o
+}
+
+test_unbundle() {
+    set_up
+    kbundle bundle long.hsaco --image "$SAMPLES/saxpy.spv" --manifest "$SAMPLES/saxpy.manifest" --compress -o x.kb
+    each_write kbundle unbundle x.kb -o made -j 2
+}
+
+# A command that prints to a full disk or to nobody must not end as if it had been heard.
+is_not_heard() {
+    local status=0
+    "$@" >/dev/full 2>err || status=$?
+    same "$status $(grep -c 'No space left' err)" "2 1"
+    for action in default ignore; do
+        status=0
+        env --$action-signal=PIPE "$@" >&4 2>err || status=$?
+        [ $action = default ] || same "$status $(grep -c 'Broken pipe' err)" "2 1"
+        [ $action = ignore ] || same "$status $(wc -c <err)" "141 0"
+    done
+}
+
+test_standard_output_that_is_full_or_closed() {
+    local file=$ROOT/tests/golden/v1-zstd.kb
+    mkfifo pipe
+    # shellcheck disable=SC2094 # a reader just long enough to open the other end
+    exec 3<>pipe 4>pipe 3<&-
+    for command in list show kernels size verify; do
+        is_not_heard kbundle $command "$file"
+        is_not_heard kbundle $command "$file" --json
+    done
+    is_not_heard kbundle diff "$file" "$FIXTURES/hip15.o"
+    is_not_heard kbundle unbundle "$file" --index 0 --stdout
+    is_not_heard kbundle unbundle "$file" -o parts
+    is_not_heard kbundle bundle "$SAMPLES/saxpy.spv" --emit kb -o -
+}
