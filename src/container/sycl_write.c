@@ -5,12 +5,17 @@
  * `icpx -fsycl` takes such an object for unlinked device code and builds it anew.
  */
 #include "container/sycl.h"
+#include "container/sycl_tables.h"
 #include "io/elf_writer.h"
 #include "io/encode.h"
 
 enum {
-    MAX_RECORDS = UINT16_MAX, /* in one descriptor */
     PAYLOAD_ALIGNMENT = 16,
+};
+
+/* Where an image's bytes are in their section. */
+struct place {
+    uint64_t manifest, payload;
 };
 
 struct writer {
@@ -18,15 +23,9 @@ struct writer {
     struct kb_frame *frames;
     struct kb_object object;
     struct kb_object_section *payloads, *constants, *tables, *image_table, *code, *hooks[2];
-    struct kb_buffer constant_bytes, table_bytes;
-    struct kb_map strings;
+    KB_VECTOR(struct kb_sycl_record) records;
+    KB_VECTOR(struct place) places;
 };
-
-static void writer_free(struct writer *writer)
-{
-    kb_buffer_free(&writer->constant_bytes);
-    kb_buffer_free(&writer->table_bytes);
-}
 
 /* Gives whether anything of the bitcode is left to write. */
 static bool yield_to_spirv(const struct kb_write *write, struct kb_sycl_hazards *hazards,
@@ -114,111 +113,54 @@ static struct kb_properties all_properties(struct kb_arena *arena, const struct 
     return all;
 }
 
-/* Makes room for a table of zeros, and gives its offset. */
-static size_t add_table(struct writer *writer, size_t count, size_t element_size)
-{
-    size_t offset = writer->table_bytes.size;
-    kb_append_zeros(&writer->table_bytes, count * element_size);
-    return offset;
-}
-
-static void put_range(struct writer *writer, size_t slot, const struct kb_object_section *section,
-                      uint64_t offset, uint64_t size)
-{
-    kb_object_pointer(&writer->object, writer->tables, slot, section, offset);
-    kb_object_pointer(&writer->object, writer->tables, slot + 8, section, offset + size);
-}
-
-/* Adds a table, and points the range at `slot` to it unless it is empty. */
-static size_t put_table(struct writer *writer, size_t slot, size_t count, size_t element_size)
-{
-    size_t offset = add_table(writer, count, element_size);
-    if (count)
-        put_range(writer, slot, writer->tables, offset, count * element_size);
-    return offset;
-}
-
-static void put_string(struct writer *writer, size_t slot, const char *text)
-{
-    size_t end = writer->constant_bytes.size;
-    size_t offset = kb_map_add(writer->write->arena, &writer->strings, text, end);
-    if (offset == end)
-        kb_append_string(&writer->constant_bytes, text);
-    kb_object_pointer(&writer->object, writer->tables, slot, writer->constants, offset);
-}
-
-static void put_property(struct writer *writer, size_t slot,
-                         const struct kbundle_property *property)
-{
-    uint64_t size = property->number;
-    put_string(writer, slot, property->name);
-    if (property->type == KBUNDLE_PROPERTY_STRING) {
-        put_string(writer, slot + 8, property->data);
-        size = property->size + 1;
-    } else if (property->type == KBUNDLE_PROPERTY_BYTES) {
-        struct kb_buffer *constants = &writer->constant_bytes;
-        kb_append_padding(constants, 8);
-        kb_object_pointer(&writer->object, writer->tables, slot + 8, writer->constants,
-                          constants->size);
-        kb_append_le(constants, 8, property->bits);
-        kb_append(constants, property->data, property->size);
-        kb_append_zeros(constants, 1); /* the runtime reads some byte arrays as C strings */
-        size = 8 + property->size;
-    }
-    kb_patch_le(&writer->table_bytes, slot + 16, 4, property->type);
-    kb_patch_le(&writer->table_bytes, slot + 24, 8, size);
-}
-
-static void put_sets(struct writer *writer, size_t slot, const struct kb_properties *properties)
-{
-    size_t sets = put_table(writer, slot, properties->sets.count, KB_SYCL_SET_SIZE);
-    for (size_t i = 0; i < properties->sets.count; i++, sets += KB_SYCL_SET_SIZE) {
-        const struct kb_property_set *set = &properties->sets.items[i];
-        put_string(writer, sets, set->name);
-        size_t members = put_table(writer, sets + 8, set->properties.count, KB_SYCL_PROPERTY_SIZE);
-        for (size_t j = 0; j < set->properties.count; j++)
-            put_property(writer, members + j * KB_SYCL_PROPERTY_SIZE, &set->properties.items[j]);
-    }
-}
-
-static uint64_t put_bytes(struct writer *writer, size_t slot, struct kb_range bytes)
+static uint64_t put_bytes(struct writer *writer, struct kb_range bytes)
 {
     struct kb_plan *content = &writer->payloads->content;
     kb_plan_align(content, PAYLOAD_ALIGNMENT);
     uint64_t offset = content->size;
-    put_range(writer, slot, writer->payloads, offset, bytes.size);
     kb_plan_range(content, bytes);
     kb_plan_zeros(content, 1); /* CUDA's driver reads PTX as a C string */
     return offset;
 }
 
-/* Runtimes read the layout of version 2 whatever the version says, and tell formats by content. */
-static void put_record(struct writer *writer, size_t slot, size_t index)
+/* Runtimes tell formats by content, so the record names only compression. */
+static void put_image(struct writer *writer, size_t index)
 {
-    const kbundle_image *image = &writer->write->inputs[index].image;
-    kb_patch_le(&writer->table_bytes, slot, 2, KB_RECORD_VERSION);
-    kb_patch_le(&writer->table_bytes, slot + 2, 1, KB_SYCL_KIND);
-    kb_patch_le(&writer->table_bytes, slot + 3, 1, writer->frames ? KB_SYCL_FORMAT_ZSTD : 0);
-    put_string(writer, slot + 8, kb_sycl_target_string(image));
-    put_string(writer, slot + 16, kbundle_image_compile_options(image));
-    put_string(writer, slot + 24, kbundle_image_link_options(image));
-    if (image->manifest.bytes.size)
-        put_bytes(writer, slot + 32, image->manifest.bytes);
-
+    struct kb_arena *arena = writer->write->arena;
+    const struct kb_input *input = &writer->write->inputs[index];
+    const kbundle_image *image = &input->image;
     struct kb_range stored = writer->frames ? writer->frames[index].stored : image->payload.bytes;
-    uint64_t offset = put_bytes(writer, slot + 48, stored);
+    struct place place = {0};
+    if (image->manifest.bytes.size)
+        place.manifest = put_bytes(writer, image->manifest.bytes);
+    place.payload = put_bytes(writer, stored);
+    KB_PUSH(arena, &writer->places, place);
+    KB_PUSH(arena, &writer->records,
+            (struct kb_sycl_record){image, kb_sycl_target_string(image),
+                                    writer->frames ? KB_SYCL_FORMAT_ZSTD : 0, stored,
+                                    all_properties(arena, input)});
+
     uint8_t row[16] = {0};
     kb_store_le(row + 8, 8, stored.size);
     kb_object_pointer(&writer->object, writer->image_table, index * sizeof row, writer->payloads,
-                      offset);
+                      place.payload);
     kb_plan_bytes(&writer->image_table->content, row, sizeof row);
+}
 
-    size_t entries = put_table(writer, slot + 64, image->entries.count, KB_SYCL_ENTRY_SIZE);
-    for (size_t i = 0; i < image->entries.count; i++)
-        put_string(writer, entries + i * KB_SYCL_ENTRY_SIZE + 8, image->entries.items[i]);
-    struct kb_properties all = all_properties(writer->write->arena, &writer->write->inputs[index]);
-    if (!writer->write->arena->failure)
-        put_sets(writer, slot + 80, &all);
+static void put_pointer(struct writer *writer, const struct kb_sycl_pointer *pointer)
+{
+    const struct place *place = &writer->places.items[pointer->record];
+    const struct {
+        const struct kb_object_section *section;
+        uint64_t start;
+    } areas[] = {
+        [KB_SYCL_TABLES] = {writer->tables, 0},
+        [KB_SYCL_CONSTANTS] = {writer->constants, 0},
+        [KB_SYCL_MANIFEST] = {writer->payloads, place->manifest},
+        [KB_SYCL_PAYLOAD] = {writer->payloads, place->payload},
+    };
+    kb_object_pointer(&writer->object, writer->tables, pointer->slot, areas[pointer->area].section,
+                      areas[pointer->area].start + pointer->offset);
 }
 
 /* A function that passes the descriptor on. It jumps rather than calls, so it needs no frame. */
@@ -255,7 +197,7 @@ static void put_hook(struct writer *writer, struct kb_object_section *array, uin
     kb_plan_zeros(&array->content, 8);
 }
 
-static void put_descriptors(struct writer *writer)
+static void put_tables(struct writer *writer, const struct kb_sycl_tables *tables)
 {
     struct kb_object *object = &writer->object;
     uint32_t functions[] = {
@@ -264,17 +206,13 @@ static void put_descriptors(struct writer *writer)
     };
     kb_object_symbol(object, writer->write->options.anchor, STB_WEAK, writer->tables, 0,
                      KB_SYCL_DESCRIPTOR_SIZE);
-    for (size_t first = 0; first < writer->write->count; first += MAX_RECORDS) {
-        size_t count = kb_min(writer->write->count - first, MAX_RECORDS);
-        size_t descriptor = add_table(writer, 1, KB_SYCL_DESCRIPTOR_SIZE);
-        size_t records = add_table(writer, count, KB_SYCL_RECORD_SIZE);
-        kb_patch_le(&writer->table_bytes, descriptor, 2, 1);
-        kb_patch_le(&writer->table_bytes, descriptor + 2, 2, count);
-        kb_object_pointer(object, writer->tables, descriptor + 8, writer->tables, records);
-        for (size_t i = 0; i < count; i++)
-            put_record(writer, records + i * KB_SYCL_RECORD_SIZE, first + i);
-        for (size_t i = 0; i < KB_COUNT(functions); i++)
-            put_hook(writer, writer->hooks[i], functions[i], descriptor);
+    kb_plan_buffer(&writer->constants->content, &tables->constants);
+    kb_plan_buffer(&writer->tables->content, &tables->tables);
+    for (size_t i = 0; i < tables->pointers.count; i++)
+        put_pointer(writer, &tables->pointers.items[i]);
+    for (size_t i = 0; i < tables->descriptors.count; i++) {
+        for (size_t j = 0; j < KB_COUNT(functions); j++)
+            put_hook(writer, writer->hooks[j], functions[j], tables->descriptors.items[i]);
     }
 }
 
@@ -299,15 +237,18 @@ static void add_sections(struct writer *writer)
 
 kbundle_error *kb_plan_sycl_object(struct kb_write *write, struct kb_plan *plan)
 {
-    KB_CLEANUP(writer_free) struct writer writer = {.write = write};
+    struct writer writer = {.write = write};
     KB_TRY(kb_object_init(&writer.object, write->arena, write->options.host));
     KB_TRY(avoid_hazards(write));
     KB_TRY(kb_hash_inputs(write));
     if (write->level)
         KB_TRY(compress_payloads(&writer));
     add_sections(&writer);
-    put_descriptors(&writer);
-    kb_plan_buffer(&writer.constants->content, &writer.constant_bytes);
-    kb_plan_buffer(&writer.tables->content, &writer.table_bytes);
+    for (size_t i = 0; i < write->count; i++)
+        put_image(&writer, i);
+    KB_TRY(kb_arena_check(write->arena));
+    KB_CLEANUP(kb_sycl_tables_free) struct kb_sycl_tables tables = {.arena = write->arena};
+    KB_TRY(kb_sycl_lay_out(&tables, writer.records.items, writer.records.count));
+    put_tables(&writer, &tables);
     return kb_object_finish(&writer.object, plan);
 }
