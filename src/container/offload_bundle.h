@@ -15,6 +15,8 @@
 #include "io/plan.h"
 
 #define KB_BUNDLE_MAGIC "__CLANG_OFFLOAD_BUNDLE__"
+#define KB_TEXT_BUNDLE_START " " KB_BUNDLE_MAGIC "__START__ "
+#define KB_TEXT_BUNDLE_END " " KB_BUNDLE_MAGIC "__END__ "
 #define KB_COMPRESSED_BUNDLE_MAGIC "CCOB"
 #define KB_HIP_SECTION ".hip_fatbin"
 #define KB_HIP_RECORDS_SECTION ".hipFatBinSegment"
@@ -52,6 +54,9 @@ struct kb_bundle_entry {
 /* Appends a binary bundle. Entries lie at multiples of `alignment` from its magic. */
 void kb_plan_binary_bundle(const struct kb_bundle_entry *entries, size_t count, uint64_t alignment,
                            struct kb_plan *plan);
+/* Appends a text bundle for a language whose comments start with `comment_mark`. */
+void kb_plan_text_bundle(const struct kb_bundle_entry *entries, size_t count,
+                         const char *comment_mark, struct kb_plan *plan);
 /* Replaces the plan of a bundle by that of its compressed form. `*version` is 2 or 3; or 0, which
  * becomes the lowest that can hold the sizes. */
 KB_MUST_CHECK kbundle_error *kb_compress_bundle(struct kb_pool *pool, unsigned level,

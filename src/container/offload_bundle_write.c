@@ -100,6 +100,24 @@ void kb_plan_binary_bundle(const struct kb_bundle_entry *entries, size_t count, 
     }
 }
 
+static void plan_text_mark(struct kb_plan *plan, const char *comment_mark, const char *mark,
+                           const char *id)
+{
+    KB_BUFFER(line);
+    kb_append_format(&line, "\n%s%s%s\n", comment_mark, mark, id);
+    kb_plan_buffer(plan, &line);
+}
+
+void kb_plan_text_bundle(const struct kb_bundle_entry *entries, size_t count,
+                         const char *comment_mark, struct kb_plan *plan)
+{
+    for (size_t i = 0; i < count; i++) {
+        plan_text_mark(plan, comment_mark, KB_TEXT_BUNDLE_START, entries[i].id);
+        kb_plan_range(plan, entries[i].content);
+        plan_text_mark(plan, comment_mark, KB_TEXT_BUNDLE_END, entries[i].id);
+    }
+}
+
 /* Version 2 has sizes of 32 bits, and is the one that every ROCm from 6.2 on loads. */
 static kbundle_error *choose_version(uint64_t size, unsigned *version)
 {
