@@ -52,11 +52,11 @@ kbundle_error *kb_text_check_count(const struct kb_text *text, uint64_t count, c
 
 static kbundle_error *check_characters(const struct kb_text *text, size_t size)
 {
+    size_t first_nul = strlen(text->data);
     if (kb_after(text->data, "\xff\xfe") || kb_after(text->data, "\xfe\xff"))
         return kb_bad_text(text, 0, "the file is UTF-16; save it as UTF-8");
-    if (strlen(text->data) < size)
-        return kb_bad_text(text, strlen(text->data),
-                           "a NUL byte: the file is UTF-16 or binary, not UTF-8");
+    if (first_nul < size)
+        return kb_bad_text(text, first_nul, "a NUL byte: the file is UTF-16 or binary, not UTF-8");
     for (size_t at = 0, lines = 0, length; at < size; at += length) {
         uint32_t code_point;
         length = kb_utf8_decode(text->data + at, &code_point);
@@ -79,7 +79,7 @@ kbundle_error *kb_text_load(struct kb_text *text, struct kb_range range, struct 
                        "%" PRIu64 " bytes of text, over the limit of %" PRIu64 " (max-text-size)",
                        range.size, limit);
     KB_TRY(kb_range_load(range, arena, &text->data));
-    size_t skipped = kb_after(text->data, BOM) ? strlen(BOM) : 0;
+    size_t skipped = strncmp(text->data, BOM, strlen(BOM)) == 0 ? strlen(BOM) : 0;
     text->next = text->data += skipped;
     return check_characters(text, range.size - skipped);
 }

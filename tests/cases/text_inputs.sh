@@ -32,7 +32,7 @@ write_texts() {
     printf '{"coherence_hits": 3,\n"COHERENCE_MISSES": 1}\n' >coherence
     printf '[données]\ncafé=1|7\n' >properties
     printf 'saxpy\nscale\n' >entries
-    printf 'é.cl:1:2: warning: unused ‘x’\n1 warning generated.\n' >warnings
+    printf 'é.cl:1:2: warning: unused «x»\n1 warning generated.\n' >warnings
     printf -- '--%s\n' {compilation=compilation,coherence=coherence,properties=properties} \
         {entries=entries,warnings=warnings,'link-options "-L dépôt"'} >arguments
     texts=(compilation coherence properties entries warnings arguments)
@@ -42,7 +42,7 @@ test_records_and_response_files_as_people_save_them() {
     write_texts
     kbundle bundle "$SAMPLES/saxpy.spv" @arguments -o clean.kb
     same "$(query '.images[] | [.compilation[], .coherence.coherence_hit_rate, .properties."données", .link_options]' show clean.kb)" \
-        '["2026-01-31T14:05:00Z",{"auteur":"Zoë"},["é.cl:1:2: warning: unused ‘x’"],0.75,{"café":7},"-L dépôt"]'
+        '["2026-01-31T14:05:00Z",{"auteur":"Zoë"},["é.cl:1:2: warning: unused «x»"],0.75,{"café":7},"-L dépôt"]'
     for change in "${changes[@]}"; do
         write_texts
         sed -i "$change" "${texts[@]}"
