@@ -35,6 +35,16 @@ static uint16_t machine_of(const char *triple)
     return EM_NONE;
 }
 
+kbundle_error *kb_check_host(const char *triple)
+{
+    if (machine_of(triple) != EM_NONE)
+        return NULL;
+    return kb_error(KBUNDLE_ERROR_INVALID,
+                    "cannot write an object for the host '%s'; the hosts are "
+                    "x86_64-unknown-linux-gnu and aarch64-unknown-linux-gnu",
+                    triple);
+}
+
 /* A linker turns control-flow protection off for the whole program if one object lacks this
  * note. Whoever adds code must begin each function with a landing pad. */
 static void declare_control_flow_protection(struct kb_object *object)
@@ -57,11 +67,7 @@ kbundle_error *kb_object_init(struct kb_object *object, struct kb_arena *arena,
                               const char *host_triple)
 {
     *object = (struct kb_object){.arena = arena, .machine = machine_of(host_triple)};
-    if (object->machine == EM_NONE)
-        return kb_error(KBUNDLE_ERROR_INVALID,
-                        "cannot write an object for the host '%s'; the hosts are "
-                        "x86_64-unknown-linux-gnu and aarch64-unknown-linux-gnu",
-                        host_triple);
+    KB_TRY(kb_check_host(host_triple));
     kb_object_section(object, "", SHT_NULL, 0, 0);
     kb_object_section(object, ".note.GNU-stack", SHT_PROGBITS, 0, 1);
     declare_control_flow_protection(object);

@@ -31,6 +31,8 @@ struct kb_object {
 
 /* The triple of the machine that the library was built for. */
 const char *kb_default_host(void);
+/* Refuses a host for which no object can be written. */
+KB_MUST_CHECK kbundle_error *kb_check_host(const char *triple);
 
 KB_MUST_CHECK kbundle_error *kb_object_init(struct kb_object *object, struct kb_arena *arena,
                                             const char *host_triple);

@@ -1,0 +1,204 @@
+/* clang-offload-bundler, LLVM 22's and Intel's in one: its command line and its environment. */
+#include "compat/bundler.h"
+
+static const struct tool_option options[] = {
+    {"type", TOOL_TEXT, "TYPE", "i, ii, cui, hipi, d, s, ll, bc, gch, ast, o, a, ao or aoo"},
+    {"targets", TOOL_LIST, "ID,...", "each is KIND-TRIPLE[-PROCESSOR[:FEATURE]...]"},
+    {"input", TOOL_TEXT, "FILE", "when bundling, one for each target"},
+    {"output", TOOL_TEXT, "FILE", "when unbundling, one for each target"},
+    {"inputs", TOOL_LIST, "FILE,...", "the old form of -input"},
+    {"outputs", TOOL_LIST, "FILE,...", "the old form of -output"},
+    {"unbundle", TOOL_FLAG, NULL, "take entries out"},
+    {"list", TOOL_FLAG, NULL, "print the IDs of the entries"},
+    {"check-section", TOOL_FLAG, NULL, "exit with 0 if the target is there, else with 1"},
+    {"allow-missing-bundles", TOOL_FLAG, NULL,
+     "write an empty file for a target that is not there"},
+    {"hip-openmp-compatible", TOOL_FLAG, NULL, "let HIP and OpenMP entries serve each other"},
+    {"check-input-archive", TOOL_FLAG, NULL, "refuse a member whose targets conflict"},
+    {"excluded-targets", TOOL_LIST, "ID,...", "with ao and aoo, skip members that have these"},
+    {"base-temp-dir", TOOL_TEXT, "DIR", "where aoo puts the files that it lists"},
+    {"bundle-align", TOOL_NUMBER, "N", "of the entries in a binary bundle (1)"},
+    {"compress", TOOL_FLAG, NULL, "compress a binary or text bundle with zstd"},
+    {"compression-level", TOOL_NUMBER, "N", "zstd's level (3)"},
+    {"add-target-symbols-to-bundled-object", TOOL_FLAG, NULL,
+     "add .tgtsym (the default for Intel's targets)"},
+    {"verbose", TOOL_FLAG, NULL, "describe compression on standard error"},
+    {"###", TOOL_FLAG, NULL, "print the commands that would be run; there are none"},
+    {0},
+};
+
+static const struct {
+    const char *name;
+    enum bundler_layout layout;
+    const char *comment_mark;
+} types[] = {
+    {"i", LAYOUT_TEXT, "//"},     {"ii", LAYOUT_TEXT, "//"},   {"cui", LAYOUT_TEXT, "//"},
+    {"hipi", LAYOUT_TEXT, "//"},  {"d", LAYOUT_TEXT, "#"},     {"s", LAYOUT_TEXT, "#"},
+    {"ll", LAYOUT_TEXT, ";"},     {"bc", LAYOUT_BINARY, NULL}, {"gch", LAYOUT_BINARY, NULL},
+    {"ast", LAYOUT_BINARY, NULL}, {"o", LAYOUT_OBJECT, NULL},  {"a", LAYOUT_ARCHIVE, NULL},
+    {"ao", LAYOUT_MEMBER, NULL},  {"aoo", LAYOUT_LIST, NULL},
+};
+
+static kbundle_error *read_type(struct bundler *bundler)
+{
+    const char *name = tool_text(bundler->call, "type", NULL);
+    if (!name)
+        return tool_misuse("-type is required; see --help");
+    KB_BUFFER(names);
+    for (size_t i = 0; i < KB_COUNT(types); i++) {
+        bundler->layout = types[i].layout;
+        bundler->comment_mark = types[i].comment_mark;
+        if (kb_equal(name, types[i].name))
+            return NULL;
+        kb_append_item(&names, types[i].name);
+    }
+    return tool_misuse("'%s': invalid file type specified; the types are %s", name,
+                       kb_buffer_text(&names));
+}
+
+static kbundle_error *read_files(struct tool_call *call, const char *option, const char *old_option,
+                                 kb_names *files)
+{
+    *files = tool_list(call, option);
+    if (!tool_text(call, old_option, NULL))
+        return NULL;
+    if (files->count)
+        return tool_misuse("-%s and -%s cannot be used together", old_option, option);
+    tool_warn(call, "-%s is deprecated, use -%s instead", old_option, option);
+    *files = tool_list(call, old_option);
+    return NULL;
+}
+
+static kbundle_error *read_targets(struct bundler *bundler)
+{
+    struct kb_arena *arena = &bundler->call->arena;
+    kb_names targets = tool_list(bundler->call, "targets");
+    kb_names excluded = tool_list(bundler->call, "excluded-targets");
+    for (size_t i = 0; i < targets.count; i++)
+        KB_PUSH(arena, &bundler->targets, entry_id_parse(arena, targets.items[i]));
+    for (size_t i = 0; i < excluded.count; i++)
+        KB_PUSH(arena, &bundler->excluded, entry_id_parse(arena, excluded.items[i]));
+    return kb_arena_check(arena);
+}
+
+static const char *variable(const char *name)
+{
+    return kb_equal(getenv("OFFLOAD_BUNDLER_IGNORE_ENV_VAR"), "1") ? NULL : getenv(name);
+}
+
+/* An option overrides its variable. */
+static void read_compression(struct bundler *bundler)
+{
+    const struct tool_call *call = bundler->call;
+    bundler->compresses =
+        tool_number(call, "compress", kb_equal(variable("OFFLOAD_BUNDLER_COMPRESS"), "1"));
+    bundler->is_verbose =
+        tool_number(call, "verbose", kb_equal(variable("OFFLOAD_BUNDLER_VERBOSE"), "1"));
+
+    const char *text = variable("OFFLOAD_BUNDLER_COMPRESSION_LEVEL");
+    int64_t level = 0;
+    if (text && !tool_parse_number(text, &level)) {
+        tool_warn(call, "OFFLOAD_BUNDLER_COMPRESSION_LEVEL is ignored: '%s' is no number", text);
+        level = 0;
+    }
+    bundler->level = tool_zstd_level(tool_number(call, "compression-level", level));
+
+    text = variable("COMPRESSED_BUNDLE_FORMAT_VERSION");
+    if (kb_equal(text, "2") || kb_equal(text, "3"))
+        bundler->ccob_version = (unsigned)(*text - '0');
+    else if (text)
+        tool_warn(call, "COMPRESSED_BUNDLE_FORMAT_VERSION is ignored: it is 2 or 3, not '%s'",
+                  text);
+}
+
+static kbundle_error *check_targets(const struct bundler *bundler, bool needs_host)
+{
+    size_t hosts = 0;
+    bool is_all_hip = true;
+    for (size_t i = 0; i < bundler->targets.count; i++) {
+        const struct entry_id *id = &bundler->targets.items[i];
+        KB_TRY(entry_id_check(id));
+        hosts += entry_id_is_host(id);
+        is_all_hip &= entry_id_is_hip(id);
+        for (const struct entry_id *other = bundler->targets.items; other < id; other++) {
+            if (entry_ids_equal(id, other))
+                return tool_misuse("Duplicate targets are not allowed: '%s'", id->text);
+            if (entry_ids_conflict(id, other))
+                return tool_misuse("conflicting targets '%s' and '%s': one names a feature that "
+                                   "the other leaves open",
+                                   other->text, id->text);
+        }
+    }
+    if (hosts > 1 || (needs_host && hosts == 0 && !is_all_hip))
+        return tool_misuse("expecting exactly one host target but got %zu", hosts);
+    return NULL;
+}
+
+static kbundle_error *check_counts(const struct bundler *bundler, const char *mode, size_t targets,
+                                   size_t inputs, size_t outputs)
+{
+    const struct {
+        const char *what;
+        size_t given, needed;
+    } counts[] = {
+        {"target", bundler->targets.count, targets},
+        {"input", bundler->inputs.count, inputs},
+        {"output", bundler->outputs.count, outputs},
+    };
+    for (size_t i = 0; i < KB_COUNT(counts); i++) {
+        if (counts[i].given != counts[i].needed)
+            return tool_misuse("%s takes %zu %s%s here, not %zu", mode, counts[i].needed,
+                               counts[i].what, kb_plural(counts[i].needed), counts[i].given);
+    }
+    return NULL;
+}
+
+static kbundle_error *run_mode(const struct bundler *bundler)
+{
+    const struct tool_call *call = bundler->call;
+    bool lists = tool_flag(call, "list"), unbundles = tool_flag(call, "unbundle"),
+         checks = tool_flag(call, "check-section");
+    size_t count = bundler->targets.count;
+    if (lists + unbundles + checks > 1)
+        return tool_misuse("only one of -unbundle, -list and -check-section can be used");
+    if (bundler->excluded.count && !unbundles)
+        return tool_misuse("-excluded-targets goes only with -unbundle");
+    if (lists) {
+        KB_TRY(check_counts(bundler, "-list", 0, 1, 0));
+        return bundler_list(bundler);
+    }
+    if (count == 0)
+        return tool_misuse("-targets is required; see --help");
+    KB_TRY(check_targets(bundler, !unbundles && !checks));
+    if (checks) {
+        KB_TRY(check_counts(bundler, "-check-section", 1, 1, 0));
+        return bundler_check_section(bundler);
+    }
+    if (unbundles) {
+        KB_TRY(check_counts(bundler, "-unbundle", count, 1, count));
+        return bundler_unbundle(bundler);
+    }
+    if (bundler->layout >= LAYOUT_ARCHIVE)
+        return tool_misuse("Archive files are only supported for unbundling");
+    KB_TRY(check_counts(bundler, "bundling", count, count, 1));
+    return bundler_bundle(bundler);
+}
+
+static kbundle_error *run(struct tool_call *call)
+{
+    struct bundler bundler = {.call = call};
+    KB_TRY(read_type(&bundler));
+    KB_TRY(read_files(call, "input", "inputs", &bundler.inputs));
+    KB_TRY(read_files(call, "output", "outputs", &bundler.outputs));
+    KB_TRY(read_targets(&bundler));
+    read_compression(&bundler);
+    return run_mode(&bundler);
+}
+
+const struct tool bundler_tool = {
+    .name = "clang-offload-bundler",
+    .summary = "bundle, unbundle and list Clang offload bundles",
+    .usage = "-type=TYPE [-unbundle] -targets=ID,... -input=FILE... -output=FILE...",
+    .options = options,
+    .run = run,
+};

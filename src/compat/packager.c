@@ -1,0 +1,220 @@
+/* llvm-offload-binary, which until LLVM 22 was clang-offload-packager. */
+#include "compat/tool.h"
+#include "io/archive_writer.h"
+
+static const struct tool_option options[] = {
+    {"o", TOOL_TEXT, "FILE", "pack the images into FILE"},
+    {"image", TOOL_TEXT, "KEY=VALUE,...", "file, kind, triple, arch and any others; repeatable"},
+    {"archive", TOOL_FLAG, NULL, "when extracting, make each 'file' an archive of all matches"},
+    {0},
+};
+
+/* By image kind. A file's extension gives its kind, and the other way round. */
+static const char *const extensions[] = {
+    [KB_IMAGE_OTHER] = ".",          [KB_IMAGE_OBJECT] = ".o",      [KB_IMAGE_BITCODE] = ".bc",
+    [KB_IMAGE_CUBIN] = ".cubin",     [KB_IMAGE_FATBIN] = ".fatbin", [KB_IMAGE_ASSEMBLY] = ".s",
+    [KB_IMAGE_SYCLBIN] = ".syclbin",
+};
+
+/* One --image. */
+struct image {
+    const char *text, *file, *kind; /* the last two may be NULL */
+    struct kb_offload_entry entry;  /* with all other keys */
+};
+
+static const char *string_of(const struct kb_offload_entry *entry, const char *key)
+{
+    for (size_t i = 0; i < entry->strings.count; i++) {
+        if (kb_equal(entry->strings.items[i].key, key))
+            return entry->strings.items[i].value;
+    }
+    return "";
+}
+
+static unsigned offload_kind(const struct tool_call *call, const char *name)
+{
+    static const char *const names[] = {
+        "none",
+        [KB_OFFLOAD_OPENMP] = "openmp",
+        [KB_OFFLOAD_CUDA] = "cuda",
+        [KB_OFFLOAD_HIP] = "hip",
+        [KB_OFFLOAD_SYCL] = "sycl",
+    };
+    for (unsigned i = 0; i < KB_COUNT(names); i++) {
+        if (kb_equal(name, names[i]))
+            return i;
+    }
+    tool_warn(call, "the kind '%s' is taken for none; the others are openmp, cuda, hip and sycl",
+              name);
+    return 0;
+}
+
+/* The values of a repeated key are joined with commas. */
+static kbundle_error *parse_image(struct tool_call *call, const char *text, struct image *image)
+{
+    struct kb_arena *arena = &call->arena;
+    KB_VECTOR(struct kb_offload_string) pairs = {0};
+    struct kb_map keys = {0};
+    for (char *rest = kb_copy_string(arena, text), *value; (value = strsep(&rest, ","));) {
+        const char *key = strsep(&value, "=");
+        size_t index = kb_map_add(arena, &keys, key, pairs.count);
+        if (index >= pairs.count)
+            KB_PUSH(arena, &pairs, (struct kb_offload_string){key, value ? value : ""});
+        else
+            pairs.items[index].value =
+                kb_format(arena, "%s,%s", pairs.items[index].value, value ? value : "");
+        KB_TRY(kb_arena_check(arena));
+    }
+    *image = (struct image){.text = text};
+    for (size_t i = 0; i < pairs.count; i++) {
+        if (kb_equal(pairs.items[i].key, "file"))
+            image->file = pairs.items[i].value;
+        else if (kb_equal(pairs.items[i].key, "kind"))
+            image->kind = pairs.items[i].value;
+        else
+            KB_PUSH(arena, &image->entry.strings, pairs.items[i]);
+    }
+    if (image->kind)
+        image->entry.offload_kind = offload_kind(call, image->kind);
+    return kb_arena_check(arena);
+}
+
+static kbundle_error *pack_file(struct tool_call *call, const char *path,
+                                struct kb_offload_entry entry, struct kb_plan *plan)
+{
+    KB_TRY(tool_open(call, path, &entry.content));
+    KB_HOLD(held, entry.content);
+    enum kbundle_format format;
+    KB_TRY(kb_payload_identify(entry.content, &format));
+    /* With -flto, clang writes bitcode to files named like objects. */
+    const char *extension = format == KBUNDLE_FORMAT_BITCODE ? ".bc" : tool_extension(path);
+    for (unsigned i = 0; i < KB_COUNT(extensions); i++) {
+        if (kb_equal(extension, extensions[i]))
+            entry.image_kind = i;
+    }
+    kb_plan_offload_entry(&entry, plan);
+
+    const char *triple = string_of(&entry, "triple"), *processor = string_of(&entry, "arch");
+    return tool_check_label(
+        call, (kbundle_image){
+                  .container = KBUNDLE_CONTAINER_OFFLOAD_BINARY,
+                  .triple = *triple ? triple : NULL,
+                  .target = *processor && !kb_equal(processor, "generic") ? processor : NULL,
+                  .payload.bytes = entry.content,
+              });
+}
+
+static kbundle_error *pack(struct tool_call *call, kb_names images, const char *name)
+{
+    struct tool_output output = {name, {.arena = &call->arena}};
+    for (size_t i = 0; i < images.count; i++) {
+        struct image image;
+        KB_TRY(parse_image(call, images.items[i], &image));
+        if (!image.file)
+            return tool_misuse("--image=%s needs a 'file'", image.text);
+        for (char *rest = kb_copy_string(&call->arena, image.file); rest;)
+            KB_TRY(pack_file(call, strsep(&rest, ","), image.entry, &output.plan));
+    }
+    return tool_write(call, &output, 1, KB_WRITE_THROUGH);
+}
+
+static bool matches(const struct image *filter, const struct kb_offload_entry *entry)
+{
+    unsigned kind =
+        entry->offload_kind == KB_OFFLOAD_OLD_HIP ? KB_OFFLOAD_HIP : entry->offload_kind;
+    bool is_match = !filter->kind || kind == filter->entry.offload_kind;
+    for (size_t i = 0; i < filter->entry.strings.count; i++) {
+        const struct kb_offload_string *wanted = &filter->entry.strings.items[i];
+        is_match &= kb_equal(string_of(entry, wanted->key), wanted->value);
+    }
+    return is_match;
+}
+
+static const char *default_name(struct tool_call *call, const struct kb_offload_entry *entry,
+                                size_t number)
+{
+    unsigned kind = entry->image_kind < KB_COUNT(extensions) ? entry->image_kind : KB_IMAGE_OTHER;
+    return tool_file_name(
+        kb_format(&call->arena, "%s-%s-%s.%zu%s", tool_stem(call, tool_text(call, NULL, "")),
+                  string_of(entry, "triple"), string_of(entry, "arch"), number, extensions[kind]));
+}
+
+static kbundle_error *extract_matches(struct tool_call *call, const struct image *filter,
+                                      const struct kb_stored *stored)
+{
+    bool makes_archive = tool_flag(call, "archive");
+    if (makes_archive && !filter->file)
+        return tool_misuse("with --archive, each --image needs a 'file'");
+    KB_VECTOR(struct kb_new_member) found = {0};
+    for (size_t i = 0; i < stored->offload_entries.count; i++) {
+        const struct kb_offload_entry *entry = &stored->offload_entries.items[i];
+        if (!matches(filter, entry))
+            continue;
+        struct kb_new_member member = {
+            default_name(call, entry, found.count), tool_plan(call, entry->content), {0}};
+        if (makes_archive)
+            KB_TRY(tool_defined_symbols(call, entry->content, &member.symbols));
+        if (!filter->file)
+            KB_TRY(tool_write(call, &(struct tool_output){member.name, member.content}, 1,
+                              KB_REPLACE));
+        KB_PUSH(&call->arena, &found, member);
+    }
+    KB_TRY(kb_arena_check(&call->arena));
+    if (found.count == 0)
+        tool_warn(call, "%s: no image matches '%s'", tool_text(call, NULL, ""), filter->text);
+    if (found.count == 0 || !filter->file)
+        return NULL;
+    struct tool_output output = {filter->file, {.arena = &call->arena}};
+    if (makes_archive)
+        KB_TRY(kb_plan_archive(found.items, found.count, true, &output.plan));
+    else
+        output.plan = found.items[found.count - 1].content;
+    if (!makes_archive && found.count > 1)
+        tool_warn(call, "%zu images match '%s'; the last is taken", found.count, filter->text);
+    return tool_write(call, &output, 1, KB_WRITE_THROUGH);
+}
+
+static kbundle_error *read_any_file(const struct kb_node *node, void *context)
+{
+    (void)context;
+    return kb_walk_object(node, node->range.source->name, true);
+}
+
+static kbundle_error *extract(struct tool_call *call, kb_names images, const char *path)
+{
+    struct kb_range input;
+    struct tool_contents contents = {0};
+    KB_TRY(tool_open(call, path, &input));
+    KB_TRY(tool_read(call, input, read_any_file, NULL, &contents));
+    for (size_t i = 0; i < kb_max(images.count, 1); i++) {
+        struct image filter;
+        KB_TRY(parse_image(call, images.count ? images.items[i] : "", &filter));
+        KB_TRY(extract_matches(call, &filter, &contents.stored));
+    }
+    return NULL;
+}
+
+static kbundle_error *run(struct tool_call *call)
+{
+    const char *input = tool_text(call, NULL, NULL), *output = tool_text(call, "o", NULL);
+    kb_names images = tool_list(call, "image");
+    KB_TRY(kb_arena_check(&call->arena));
+    if (input && output)
+        return tool_misuse("-o packs, and an operand is extracted from; give only one of them");
+    if (input)
+        return extract(call, images, input);
+    if (output)
+        return pack(call, images, output);
+    tool_print_help(call->tool);
+    return NULL;
+}
+
+#define USAGE "{-o OUTPUT | INPUT} --image=KEY=VALUE,..."
+
+const struct tool offload_binary_tool = {
+    "llvm-offload-binary", "pack and extract LLVM's offload binaries", USAGE, options, 1, run,
+};
+
+const struct tool packager_tool = {
+    "clang-offload-packager", "the older name of llvm-offload-binary", USAGE, options, 1, run,
+};

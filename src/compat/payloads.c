@@ -1,0 +1,75 @@
+/* The little that the tools need to know of what they pack. */
+#include "compat/tool.h"
+#include "model/target.h"
+#include "payload/label.h"
+
+static void add_name(struct tool_call *call, kb_names *names, const char *name)
+{
+    KB_PUSH(&call->arena, names, kb_copy_string(&call->arena, name));
+}
+
+static kbundle_error *elf_symbols(struct tool_call *call, struct kb_range content, kb_names *names)
+{
+    KB_ELF(elf);
+    struct kb_elf_symbol *symbols;
+    size_t count;
+    KB_TRY(kb_elf_open(&elf, content));
+    KB_TRY(kb_elf_symbols(&elf, kb_elf_section_of_type(&elf, SHT_SYMTAB), &symbols, &count));
+    for (size_t i = 0; i < count; i++) {
+        if (symbols[i].is_defined && symbols[i].binding != STB_LOCAL)
+            add_name(call, names, symbols[i].name);
+    }
+    return NULL;
+}
+
+static kbundle_error *bitcode_symbols(struct tool_call *call, struct kb_range content,
+                                      kb_names *names)
+{
+    KB_PAYLOAD(payload);
+    KB_TRY(kb_payload_read(content, 0, &payload));
+    KB_EACH_CHILD (kernel, payload->kernels)
+        add_name(call, names, kb_get_string(kernel, "name"));
+    for (size_t i = 0; i < payload->symbols.count; i++) {
+        if (payload->symbols.items[i].flags & KBUNDLE_SYMBOL_DEFINED)
+            add_name(call, names, payload->symbols.items[i].name);
+    }
+    return NULL;
+}
+
+kbundle_error *tool_defined_symbols(struct tool_call *call, struct kb_range content,
+                                    kb_names *symbols)
+{
+    KB_HOLD(held, content);
+    struct kb_head head;
+    enum kbundle_format format;
+    KB_TRY(kb_range_head(content, &head));
+    KB_TRY(kb_payload_identify(content, &format));
+    if (KB_HEAD_IS(&head, KB_ELF_MAGIC))
+        KB_TRY(elf_symbols(call, content, symbols));
+    else if (format == KBUNDLE_FORMAT_BITCODE)
+        KB_TRY(bitcode_symbols(call, content, symbols));
+    return kb_arena_check(&call->arena);
+}
+
+kbundle_error *tool_check_label(struct tool_call *call, kbundle_image image)
+{
+    struct kb_range bytes = image.payload.bytes;
+    if (!image.target)
+        image.target = kb_target_of_triple(&call->arena, image.triple);
+    if (!image.target || kb_label_parse(image.triple, image.target).family == KB_FAMILY_OTHER)
+        return NULL;
+    KB_HOLD(held, bytes);
+    KB_PAYLOAD(payload);
+    KB_TRY(kb_forgive_input(kb_payload_read(bytes, 0, &payload), NULL));
+    /* Drivers also pass host objects and containers under the name of the device inside. */
+    if (!payload || payload->format == KBUNDLE_FORMAT_UNKNOWN ||
+        payload->format == KBUNDLE_FORMAT_NATIVE)
+        return NULL;
+    KB_FINDINGS(findings);
+    kb_check_label(&image, payload, &findings);
+    for (size_t i = 0; i < findings.list.count; i++) {
+        if (kb_ends_with(findings.list.items[i].rule, "-mismatch"))
+            tool_warn(call, "%s: %s", bytes.source->name, findings.list.items[i].message);
+    }
+    return kb_arena_check(&findings.arena);
+}

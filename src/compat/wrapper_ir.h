@@ -1,0 +1,21 @@
+/*
+ * SYCL descriptors as textual LLVM IR. Intel's wrapper writes bitcode, but the compiler that its
+ * driver runs next takes either, and text needs no LLVM to write.
+ */
+#ifndef KB_COMPAT_WRAPPER_IR_H
+#define KB_COMPAT_WRAPPER_IR_H
+
+#include "container/sycl_tables.h"
+
+struct wrapper_module {
+    const char *host;
+    const char *descriptor_name; /* which makes it global; or NULL */
+    bool registers;
+    KB_VECTOR(struct kb_sycl_record) records;
+};
+
+/* The text waits in a source of `pool` until it is written. */
+KB_MUST_CHECK kbundle_error *wrapper_write_ir(const struct wrapper_module *module,
+                                              struct kb_pool *pool, struct kb_range *text);
+
+#endif
