@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "cli/cli.h"
+#include "compat/compat.h"
 
 static const struct command *const commands[] = {
     &bundle_command, &list_command,     &show_command,   &kernels_command,
@@ -16,6 +17,7 @@ static void print_overview(FILE *stream)
           stream);
     for (size_t i = 0; i < KB_COUNT(commands); i++)
         fprintf(stream, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    fprintf(stream, "  %-9s %s\n", "compat", "stand in for one of LLVM's or Intel's offload tools");
     fputs("\nExamples:\n"
           "  kbundle bundle saxpy.spv gfx90a.hsaco --compress -o saxpy.kb\n"
           "  kbundle list librocrand.so\n"
@@ -84,6 +86,8 @@ int main(int argc, char **argv)
 {
     /* So that exceeding `ulimit -f` is an error with a message, like a full disk. */
     signal(SIGXFSZ, SIG_IGN);
+    if (compat_is_called(argv))
+        return compat_main(argv);
     struct cli cli = {0};
     report(&cli, run(&cli, argv + (argc > 0)));
     if (cli.json.depth) {
