@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "compat/tool.h"
+#include "io/table_limit.h"
 
 kbundle_error *tool_open(struct tool_call *call, const char *path, struct kb_range *range)
 {
@@ -78,7 +79,7 @@ kbundle_error *tool_read(struct tool_call *call, struct kb_range range, tool_rea
     struct kb_pool *pool = &call->builder->pool;
     kbundle_file file = {.range = range};
     struct kb_walk walk = {&file, pool, &pool->arena, .stored = &contents->stored};
-    kb_arena_limit_for_input(walk.arena, range.size);
+    kb_limit_tables(walk.arena, range);
     kbundle_error *error = read(&(struct kb_node){&walk, range, "", .depth = 1}, context);
     for (size_t i = file.problems.count; i--;) {
         kbundle_error_free(error);
