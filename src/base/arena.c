@@ -38,12 +38,26 @@ kbundle_error *kb_arena_check(const struct kb_arena *arena)
     return arena->failure ? kb_arena_error(arena) : NULL;
 }
 
+bool kb_arena_charge(struct kb_arena *arena, uint64_t size)
+{
+    if (!arena->failure && arena->limit && !kb_fits(arena->total, size, arena->limit))
+        arena->failure = KBUNDLE_ERROR_LIMIT;
+    arena->total += arena->failure ? 0 : size;
+    return !arena->failure;
+}
+
+void kb_arena_lift_limit(struct kb_arena *arena)
+{
+    /* A block that was refused has taken the place of the last one. */
+    arena->limit = arena->left = 0;
+    if (arena->failure == KBUNDLE_ERROR_LIMIT)
+        arena->failure = 0;
+}
+
 static char *add_block(struct kb_arena *arena, size_t size)
 {
-    if (arena->limit && !kb_fits(arena->total, size, arena->limit)) {
-        arena->failure = KBUNDLE_ERROR_LIMIT;
+    if (!kb_arena_charge(arena, size))
         return NULL;
-    }
     struct kb_block *block = calloc(1, sizeof *block + size);
     if (!block) {
         arena->failure = KBUNDLE_ERROR_MEMORY;
@@ -51,7 +65,6 @@ static char *add_block(struct kb_arena *arena, size_t size)
     }
     block->previous = arena->blocks;
     arena->blocks = block;
-    arena->total += size;
     return block->bytes;
 }
 
@@ -95,11 +108,13 @@ char *kb_copy_buffer(struct kb_arena *arena, const struct kb_buffer *buffer)
 
 char *kb_copy_string(struct kb_arena *arena, const char *text)
 {
-    return text ? kb_copy(arena, text, strlen(text)) : NULL;
+    return text && !arena->failure ? kb_copy(arena, text, strlen(text)) : NULL;
 }
 
 char *kb_vformat(struct kb_arena *arena, const char *format, va_list arguments)
 {
+    if (arena->failure)
+        return NULL;
     KB_BUFFER(text);
     kb_append_vformat(&text, format, arguments);
     return kb_copy_buffer(arena, &text);

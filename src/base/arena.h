@@ -15,7 +15,8 @@ struct kb_arena {
     char *next;
     size_t left;
     uint64_t total;
-    uint64_t limit; /* on `total`, from kb_limit_tables(); 0 for none */
+    uint64_t limit;     /* on `total`, from kb_limit_tables(); 0 for none */
+    uint64_t unclaimed; /* see kb_claim() */
     enum kbundle_code failure;
 };
 
@@ -26,6 +27,10 @@ void kb_arena_free(struct kb_arena *arena);
 KB_MUST_CHECK kbundle_error *kb_arena_check(const struct kb_arena *arena);
 /* The error, for use after an allocation has returned NULL. */
 KB_NEW_ERROR kbundle_error *kb_arena_error(const struct kb_arena *arena);
+/* Counts work on `size` bytes against the limit, as if they were allocated. False on failure. */
+bool kb_arena_charge(struct kb_arena *arena, uint64_t size);
+/* Removes the limit, and with it a failure that it has caused. */
+void kb_arena_lift_limit(struct kb_arena *arena);
 
 /* Zeroed memory for `count` objects. */
 void *kb_alloc(struct kb_arena *arena, uint64_t count, size_t size);

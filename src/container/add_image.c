@@ -1,6 +1,7 @@
 /* From what a container says of an image to an image of the file. */
 #include "container/walk.h"
 #include "io/decode.h"
+#include "io/table_limit.h"
 #include "model/records.h"
 #include "model/target.h"
 #include "payload/payload.h"
@@ -102,6 +103,11 @@ static kbundle_error *append(const struct kb_node *node, const kbundle_image *im
 kbundle_error *kb_add_image(const struct kb_node *node, kbundle_image *image)
 {
     struct kb_range bytes = image->payload.bytes;
+    /* Only a .kb file is meant to store equal payloads once. */
+    if (image->container != KBUNDLE_CONTAINER_KB) {
+        KB_TRY(kb_claim(node->walk->arena, bytes));
+        KB_TRY(kb_claim(node->walk->arena, image->manifest.bytes));
+    }
     if (node->outer)
         inherit(image, node->outer);
     if (!image->target)

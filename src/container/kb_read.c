@@ -14,6 +14,11 @@ struct blob {
     bool is_unknown; /* it, or its prefix, has an encoding of a later version */
 };
 
+struct name_list {
+    kb_names names;
+    uint64_t size;
+};
+
 struct reader {
     const struct kb_node *node;
     struct kb_arena *arena, scratch;
@@ -21,7 +26,7 @@ struct reader {
     struct kb_cursor index;
     uint64_t start_of_data, end_of_data; /* so far */
     KB_VECTOR(struct blob) blobs;
-    KB_VECTOR(kb_names) name_lists;
+    KB_VECTOR(struct name_list) name_lists;
     size_t bundle_count, bundle_key;
 };
 
@@ -163,10 +168,10 @@ static kbundle_error *read_names(struct reader *reader)
     KB_TRY(kb_arena_check(reader->arena));
     if (size && text[size - 1] != '\0')
         return bad_index(reader, "a list of names does not end in a NUL");
-    kb_names names = {0};
+    struct name_list list = {.size = size};
     for (const char *name = text; name < text + size; name += strlen(name) + 1)
-        KB_PUSH(reader->arena, &names, name);
-    return KB_PUSH(&reader->scratch, &reader->name_lists, names) ? NULL : kb_out_of_memory();
+        KB_PUSH(reader->arena, &list.names, name);
+    return KB_PUSH(&reader->scratch, &reader->name_lists, list) ? NULL : kb_out_of_memory();
 }
 
 static kbundle_error *too_new(const struct reader *reader, const char *what)
@@ -271,8 +276,12 @@ static kbundle_error *read_image(struct reader *reader)
     if (manifest)
         image.manifest = use_blob(reader, manifest, &image.stored_size);
     image.payload = use_blob(reader, payload, &image.stored_size);
-    if (entries)
-        image.entries = reader->name_lists.items[entries - 1];
+    if (entries) {
+        const struct name_list *list = &reader->name_lists.items[entries - 1];
+        image.entries = list->names;
+        /* The list is shared, but is looked through for each image. */
+        kb_arena_charge(reader->arena, list->size + list->names.count * sizeof(char *));
+    }
     return kb_add_image(reader->node, &image);
 }
 

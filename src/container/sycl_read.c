@@ -94,6 +94,7 @@ static kbundle_error *choose_record_size(struct finder *finder, uint64_t address
     kbundle_error *error =
         kb_read_sycl_record(&finder->memory, address, *size,
                             &(struct kb_sycl_strings){.arena = &scratch}, &image, &format);
+    kb_arena_charge(finder->node->walk->arena, scratch.total);
     if (!kb_error_is_in_input(error))
         return error;
     kbundle_error_free(error);
@@ -131,6 +132,7 @@ static kbundle_error *try_descriptor(struct finder *finder, uint64_t address, si
 /* A descriptor is version 1, a count that is not 0, a pointer and two null pointers. */
 static kbundle_error *search(struct finder *finder, uint64_t address, struct kb_range bytes)
 {
+    KB_TRY(kb_claim(&finder->memory.elf->arena, bytes));
     struct kb_cursor cursor;
     kb_cursor_init(&cursor, bytes);
     kb_skip(&cursor, kb_min(-address % 8, bytes.size));

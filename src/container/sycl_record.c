@@ -5,6 +5,7 @@
 enum {
     NEW_ENTRY_SIZE = 56,
     NEW_ENTRY_MARK = 0x00080001, /* version 1, kind 8 */
+    ROW_COST = 32,
 };
 
 struct reader {
@@ -71,6 +72,15 @@ static kbundle_error *read_string(struct reader *reader, struct span table, uint
     return kb_arena_check(reader->arena);
 }
 
+/* A string of a table's row, which will be hashed or compared for each row that shares it. */
+static kbundle_error *read_name(struct reader *reader, struct span table, uint64_t offset,
+                                const char *what, const char **text)
+{
+    KB_TRY(read_string(reader, table, offset, what, text));
+    kb_arena_charge(reader->arena, ROW_COST + strlen(*text));
+    return kb_arena_check(reader->arena);
+}
+
 static kbundle_error *read_span(struct reader *reader, struct span table, uint64_t offset,
                                 size_t element_size, const char *what, struct span *span)
 {
@@ -105,7 +115,7 @@ static kbundle_error *read_entries(struct reader *reader, struct span table, kb_
         return kb_damaged(table.bytes, 0, "the entries end in the middle of a record");
     for (uint64_t offset = 0; offset < table.bytes.size; offset += size) {
         const char *text;
-        KB_TRY(read_string(reader, table, offset + (is_new ? 24 : 8), "an entry's name", &text));
+        KB_TRY(read_name(reader, table, offset + (is_new ? 24 : 8), "an entry's name", &text));
         KB_PUSH(reader->arena, entries, text);
     }
     return NULL;
@@ -135,7 +145,7 @@ static kbundle_error *read_property(struct reader *reader, struct span table, ui
                                     struct kbundle_property *property)
 {
     uint64_t type, size;
-    KB_TRY(read_string(reader, table, offset, "a property's name", &property->name));
+    KB_TRY(read_name(reader, table, offset, "a property's name", &property->name));
     KB_TRY(read_number(reader, table, offset + 16, 4, &type));
     KB_TRY(read_number(reader, table, offset + 24, 8, &size));
     if (type == KBUNDLE_PROPERTY_BYTES)
@@ -148,7 +158,7 @@ static kbundle_error *read_property(struct reader *reader, struct span table, ui
         return kb_damaged(table.bytes, offset + 16,
                           "the property '%s' has the unknown type %" PRIu64, property->name, type);
     const char *text;
-    KB_TRY(read_string(reader, table, offset + 8, "a property's value", &text));
+    KB_TRY(read_name(reader, table, offset + 8, "a property's value", &text));
     *property = kb_string_property(property->name, text);
     return NULL;
 }
@@ -159,7 +169,7 @@ static kbundle_error *read_sets(struct reader *reader, struct span table,
     for (uint64_t offset = 0; offset < table.bytes.size; offset += KB_SYCL_SET_SIZE) {
         const char *name;
         struct span members;
-        KB_TRY(read_string(reader, table, offset, "a property set's name", &name));
+        KB_TRY(read_name(reader, table, offset, "a property set's name", &name));
         KB_TRY(read_span(reader, table, offset + 8, KB_SYCL_PROPERTY_SIZE, "the properties",
                          &members));
         struct kb_property_set *set = kb_properties_open(reader->arena, properties, name);

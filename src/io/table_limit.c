@@ -5,6 +5,7 @@
 enum {
     MEMORY_PER_BYTE = 32,
     CREDIBLE_RATIO = 64, /* of compression */
+    FREE_CLAIMS = 4,     /* on each byte, since containers nest */
 };
 
 static uint64_t weight(struct kb_range range)
@@ -22,4 +23,15 @@ void kb_limit_tables(struct kb_arena *arena, struct kb_range input)
         return;
     uint64_t allowance = kb_min(input.source->pool->options.max_table_size, INT64_MAX);
     arena->limit = kb_max(arena->limit, arena->total + allowance) + MEMORY_PER_BYTE * weight(input);
+    arena->unclaimed += FREE_CLAIMS * weight(input);
+}
+
+kbundle_error *kb_claim(struct kb_arena *arena, struct kb_range part)
+{
+    uint64_t stored_size = kb_stored_size(part);
+    if (stored_size <= arena->unclaimed)
+        arena->unclaimed -= stored_size;
+    else
+        kb_arena_charge(arena, part.size);
+    return kb_arena_check(arena);
 }

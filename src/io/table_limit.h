@@ -8,4 +8,9 @@
 /* Lets `arena` grow by what the tables of `input` may take. Calls add up. */
 void kb_limit_tables(struct kb_arena *arena, struct kb_range input);
 
+/* Notes that a row of a table leads to `part` of the input, which will be read for it. Rows that
+ * share their bytes take no memory, but any amount of time: once they have claimed the input
+ * several times over, each further part counts against the limit. */
+KB_MUST_CHECK kbundle_error *kb_claim(struct kb_arena *arena, struct kb_range part);
+
 #endif

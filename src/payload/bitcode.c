@@ -43,6 +43,10 @@ enum {
     NAME_OF_FUNCTION = 3,
 };
 
+enum {
+    MAX_RANGE_LENGTH = 41, /* two 64-bit numbers and a comma */
+};
+
 struct attribute_group {
     uint64_t id;
     struct kb_bitcode_attributes attributes;
@@ -82,7 +86,7 @@ static void read_string_attribute(struct module_reader *m, struct kb_bitcode_att
         attributes->processor = value;
     else if (kb_equal(key, "target-features"))
         attributes->features = value;
-    else if (kb_equal(key, "amdgpu-flat-work-group-size"))
+    else if (kb_equal(key, "amdgpu-flat-work-group-size") && strlen(value) <= MAX_RANGE_LENGTH)
         attributes->workgroup_size = value;
     else if (kb_equal(key, "sycl-optlevel"))
         attributes->optimization_level = value;
@@ -109,7 +113,9 @@ static void read_attribute_group(struct module_reader *m)
 
 static void read_attribute_lists(struct module_reader *m, struct kb_bit_block *block)
 {
-    KB_SORT(&m->groups);
+    /* A module has one such block, but a file could ask for the sorting again and again. */
+    if (kb_arena_charge(m->arena, m->groups.count * sizeof *m->groups.items))
+        KB_SORT(&m->groups);
     while (kb_next_record(m->stream, block)) {
         struct kb_bitcode_attributes attributes = {0};
         for (uint64_t id; m->stream->code == ATTRIBUTE_LIST && kb_next_operand(m->stream, &id);) {
@@ -199,7 +205,8 @@ static kbundle_error *read_embedded(struct module_reader *m, const char *section
 /* Value IDs go on from the globals through the constants. */
 static kbundle_error *read_constants(struct module_reader *m, struct kb_bit_block *block)
 {
-    KB_SORT(&m->placed);
+    if (kb_arena_charge(m->arena, m->placed.count * sizeof *m->placed.items))
+        KB_SORT(&m->placed);
     uint64_t value_id = m->module.globals.count;
     while (kb_next_record(m->stream, block)) {
         uint64_t code = m->stream->code;

@@ -245,15 +245,16 @@ static void read_tuning(struct reader *reader, kbundle_value *kernel)
             continue;
         for (size_t i = 1; kb_equal(advance(reader), ",") && i < 3; i++)
             numbers[i] = next_number(reader);
-        if (is_maximum)
-            kb_put_unsigned(kernel, "max_flat_workgroup_size",
-                            numbers[0] * numbers[1] * numbers[2]);
-        else if (is_required)
-            kb_put_triplet(kb_put_once(kernel, "attrs", KBUNDLE_VALUE_MAP), "reqd_workgroup_size",
-                           numbers);
+        kbundle_value *map = is_maximum ? kernel : kb_put_once(kernel, "attrs", KBUNDLE_VALUE_MAP);
+        const char *key = is_maximum    ? "max_flat_workgroup_size"
+                          : is_required ? "reqd_workgroup_size"
+                                        : "max_registers";
+        if (kbundle_value_get(map, key))
+            continue;
+        if (is_required)
+            kb_put_triplet(map, key, numbers);
         else
-            kb_put_unsigned(kb_put_once(kernel, "attrs", KBUNDLE_VALUE_MAP), "max_registers",
-                            numbers[0]);
+            kb_put_unsigned(map, key, numbers[0] * numbers[1] * numbers[2]);
     }
 }
 

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/response_file.h"
 #include "cli/cli.h"
 #include "fuzz.h"
 
@@ -108,7 +109,8 @@ void fuzz_arguments(const uint8_t *data, size_t size)
     snprintf(word, sizeof word, "@%s", as_file(data, size));
     struct cli cli = {.command = commands[size % KB_COUNT(commands)]};
     kb_names words = {0};
-    if (succeeds(expand_response_files(&cli, (char *[]){word, NULL}, &words)) &&
+    if (succeeds(kb_expand_response_files(&cli.arena, (char *[]){word, NULL}, &words,
+                                          &cli.response_files)) &&
         succeeds(parse_arguments(&cli, words.items, words.count)))
         succeeds(read_settings(&cli));
     kb_arena_free(&cli.arena);

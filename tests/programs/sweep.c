@@ -28,7 +28,8 @@ static void use_everything(const kbundle_file *file)
 static bool verifies(const unsigned char *data, size_t size, bool is_thorough)
 {
     unsigned char *copy = malloc(size + !size);
-    CHECK(copy != NULL);
+    if (!copy)
+        abort();
     memcpy(copy, data, size);
     struct kbundle_open_options options = {sizeof options, KBUNDLE_OPEN_KEEP_GOING, .threads = 1};
     kbundle_file *file;
