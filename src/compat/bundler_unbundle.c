@@ -213,6 +213,18 @@ static kbundle_error *plan_output(struct job *job, const struct request *request
                : NULL;
 }
 
+/* Or a link would go on without that code, and fail far from the cause. */
+static void warn_of_other_host(const struct job *job, const struct entry_id *id)
+{
+    const struct bundler_file *file = &job->files.items[0];
+    for (size_t i = 0; i < file->entries.count; i++) {
+        const struct bundler_entry *entry = &file->entries.items[i];
+        if (entry_id_is_host(&entry->id) && entry->content.size)
+            tool_warn(job->call, "%s has code for '%s', so the output for '%s' is empty",
+                      file->bytes.source->name, entry->id.text, id->text);
+    }
+}
+
 static kbundle_error *unbundle(struct job *job)
 {
     const struct bundler *bundler = job->bundler;
@@ -232,9 +244,13 @@ static kbundle_error *unbundle(struct job *job)
         KB_TRY(check_all_found(job, requests));
     for (size_t i = 0; i < count; i++) {
         outputs[i] = (struct tool_output){bundler->outputs.items[i], {.arena = arena}};
+        bool lacks_host = bundler->layout < LAYOUT_ARCHIVE && entry_id_is_host(requests[i].id) &&
+                          !requests[i].is_present;
         /* Drivers send every object of a link through here, and most are all host code. */
-        if (!found_any && bundler->layout < LAYOUT_ARCHIVE && entry_id_is_host(requests[i].id))
+        if (lacks_host && !found_any)
             kb_plan_range(&outputs[i].plan, job->files.items[0].bytes);
+        else if (lacks_host)
+            warn_of_other_host(job, requests[i].id);
         else
             KB_TRY(plan_output(job, &requests[i], &outputs[i].plan));
     }

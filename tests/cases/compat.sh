@@ -99,7 +99,9 @@ test_every_type_gives_back_its_inputs() {
         for compress in 0 1; do
             bundler -type=$type $targets -input={a,b,"$FIXTURES/v5.hsaco"} -output=x -compress=$compress
             bundler -type=$type $targets -unbundle -input=x -output={1,2,3}
-            cmp a 1 && cmp b 2 && cmp "$FIXTURES/v5.hsaco" 3
+            cmp a 1
+            cmp b 2
+            cmp "$FIXTURES/v5.hsaco" 3
             holds x a "$FIXTURES/v5.hsaco"
         done
     done
@@ -181,6 +183,8 @@ test_missing_bundles() {
     "${call[@]}" -input=plain.o -allow-missing-bundles
     cmp host plain.o
     is_empty device
+    exits 0 "${call[@]}" -input="$FIXTURES/hip22-rdc.o" -allow-missing-bundles
+    has err "has code for 'host-x86_64-pc-linux-gnu-', so the output for '$HOST' is empty"
     exits 0 bundler -type=o -list -input=plain.o
     is_empty out
     # Wrapped images belong to the host's code.
@@ -248,10 +252,12 @@ test_objects() {
 }
 
 test_archives() {
-    host_object one && host_object plain
+    host_object one
+    host_object plain
     mkdir twin
     bundler -type=o -targets=$HOST,hip-$AMD--gfx90a:xnack+ -input={one.o,"$FIXTURES/amdgcn.bc"} -output=a.o
-    bundle_of hip-$AMD--gfx90a,hipv4-$AMD--gfx90a:xnack+ -compress && mv x twin/a.o
+    bundle_of hip-$AMD--gfx90a,hipv4-$AMD--gfx90a:xnack+ -compress
+    mv x twin/a.o
     local call=(bundler -type=a -unbundle -input=lib.a)
     for flags in qcS qcST; do
         rm -f lib.a && ar $flags lib.a a.o plain.o twin/a.o
@@ -276,7 +282,8 @@ test_archives() {
 }
 
 test_intels_archive_types() {
-    host_object host && mkdir temp
+    host_object host
+    mkdir temp
     bundler -type=o -targets=$HOST,$SPIR -input={host.o,"$FIXTURES/kernels.bc"} -output=a.o
     bundler -type=o -targets=$HOST,$SPIR,openmp-spir64 -input={host.o,"$SAMPLES"/saxpy.{bc,spv}} -output=b.o
     ar qcS lib.a a.o host.o b.o
