@@ -26,7 +26,8 @@ int from_library(int x)
     return x * 7;
 }
 
-// Intel's bundler leaves this address space out of .tgtsym and ours does not, which must not matter.
+// Intel's bundler leaves this address space out of .tgtsym and ours does not, which must not
+// matter.
 extern const __attribute__((opencl_constant)) char format[] = "%d\n";
 
 void run_library_kernel(sycl::queue &queue, int *data)

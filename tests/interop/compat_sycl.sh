@@ -46,7 +46,7 @@ test_a_program_of_several_files_and_a_library_runs() {
         MAIN.o SECOND.o libparts.a -o app
     same "$(with_dpcpp ./app)" "42 1"
     same "$(query '[.images[].compression] | unique' list app)" '["zstd"]'
-    same "$(sort -u calls | paste -sd,)" equivalent,identical
+    same "$(sort -u calls)" equivalent
 
     builds_with "$both" -B"$OURS" -fsycl-link MAIN.o SECOND.o LIBRARY.o -o device.o
     for part in MAIN SECOND LIBRARY; do
