@@ -89,11 +89,14 @@ test_relocatable_device_code_with_a_static_library() {
 }
 
 # LLVM 22's own bundler finds no device code in this object.
-test_objects_of_clang_15_link_with_22() {
+test_objects_of_clang_15() {
     need clang-15 clang-22
     local flags=(-nogpulib --offload-arch=gfx906 -fgpu-rdc)
     clang-15 "${flags[@]}" -x hip -nogpuinc -fPIC -O2 -c "$SOURCE" -o old.o
     clang-22 -B"$BUILD/compat" "${flags[@]}" --hip-link -no-hip-rt -shared old.o -o x.so
+    same "$(kernels_of x.so)" '["gfx906 _Z4fillPii"]'
+    clang-15 -B"$BUILD/compat" -B/usr/lib/llvm-15/bin "${flags[@]}" --hip-link -no-hip-rt -shared old.o -o x.so -v 2>err
+    has err "$BUILD/compat/clang-offload-bundler"
     same "$(kernels_of x.so)" '["gfx906 _Z4fillPii"]'
 }
 

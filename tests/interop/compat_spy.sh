@@ -58,7 +58,7 @@ cat "$work/ours"
 
 result=identical
 for i in "${!outputs[@]}"; do
-    [ $status = 0 ] && ! cmp -s "${outputs[i]}" "$work/$i" || continue
+    if [ $status != 0 ] || cmp -s "${outputs[i]}" "$work/$i"; then continue; fi
     describe "$work/$i" >"$work/expected" 2>&1
     [ -s "$work/expected" ] && describe "${outputs[i]}" 2>&1 | diff "$work/expected" - >&2 || result=different
     [ "$result" = different ] || result=equivalent

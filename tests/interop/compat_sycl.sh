@@ -65,6 +65,8 @@ test_ahead_of_time_and_the_new_driver() {
     same "$(with_dpcpp ./app)" 448
     builds_with clang-offload-packager -B"$OURS" --offload-new-driver "$HERE/program.cpp" -o app
     same "$(with_dpcpp ./app)" 448
+    "$OURS/clang-offload-extract" app -q
+    holds app target.bin.*
 }
 
 test_wrappers_agree_on_every_option() {
@@ -97,6 +99,24 @@ test_wrappers_agree_on_every_option() {
         $compiler ours.bc "$ROOT/tests/support/sycl_stub.c" -w -o ours
         same "$(./ours)" "$(./theirs)"
     done
+    # Intel's extractor finds nothing in what lld links.
+    "$OURS/clang-offload-extract" ours -q
+    cat target.bin.? | cmp - <(cat "$SAMPLES/saxpy.spv" small "$SAMPLES/saxpy.bc" small)
+
+    "$OURS/clang-offload-wrapper" -o arm.ll -host=aarch64-unknown-linux-gnu -kind=sycl "${images[@]}" 2>err
+    clang-22 --target=aarch64-unknown-linux-gnu -Werror -c arm.ll -o arm.o
+    exits 0 kbundle diff theirs.o arm.o
+}
+
+test_extracting_intels_openmp() {
+    need "$DPCPP/bin/icpx"
+    "$INTEL/clang-offload-wrapper" -o=wrapper.bc -host=x86_64-unknown-linux-gnu -kind=openmp -target=spir64 "$SAMPLES/saxpy.spv"
+    "$INTEL/clang" -fPIC -c wrapper.bc -o wrapped.o
+    cc -shared wrapped.o -o a.out
+    mkdir ours theirs
+    (cd ours && "$OURS/clang-offload-extract" ../a.out >log)
+    (cd theirs && "$INTEL/clang-offload-extract" ../a.out >log)
+    diff -r ours theirs
 }
 
 # With .tgtsym, by which the driver chooses device code from archives.
