@@ -8,6 +8,7 @@
 enum {
     MAX_RESPONSE_DEPTH = 16,
     MAX_RESPONSE_BYTES = 64 << 20, /* of all response files together */
+    BYTES_PER_FILE = 1024,         /* count too, as short files can name each other very often */
 };
 
 struct expansion {
@@ -28,6 +29,7 @@ static kbundle_error *load(struct expansion *expansion, const char *path, struct
     if (!stream)
         return kb_system_error(path, "open the response file", errno);
     char chunk[4096];
+    expansion->bytes += BYTES_PER_FILE;
     for (size_t size; expansion->bytes <= MAX_RESPONSE_BYTES &&
                       (size = fread(chunk, 1, sizeof chunk, stream));) {
         kb_append(text, chunk, size);
@@ -50,14 +52,23 @@ static const char *next_word(const char *at, struct kb_buffer *word)
 {
     char quote = 0;
     for (; *at && (quote || !kb_is_space(*at)); at++) {
-        if (*at == '\\' && at[1])
-            kb_append(word, ++at, 1);
-        else if (quote ? *at == quote : *at == '"' || *at == '\'')
+        bool is_escaped = *at == '\\' && at[1];
+        at += is_escaped;
+        at += at[0] == '\r' && at[1] == '\n'; /* so that CRLF gives the same words as LF */
+        if (!is_escaped && (quote ? *at == quote : *at == '"' || *at == '\''))
             quote = (char)(quote ? 0 : *at);
         else
             kb_append(word, at, 1);
     }
     return quote ? NULL : at;
+}
+
+/* Joining files leaves a BOM anywhere. */
+static const char *skip_blanks(const char *at)
+{
+    while (kb_is_space(*at) || strncmp(at, "\xef\xbb\xbf", 3) == 0)
+        at += kb_is_space(*at) ? 1 : 3;
+    return at;
 }
 
 static kbundle_error *add_word(struct expansion *expansion, const char *word, unsigned depth)
@@ -76,8 +87,7 @@ static kbundle_error *add_word(struct expansion *expansion, const char *word, un
     KB_TRY(load(expansion, path, &text));
     KB_PUSH(arena, expansion->files, path);
     const char *at = kb_buffer_text(&text);
-    at += kb_after(text.data, "\xef\xbb\xbf") ? 3 : 0;
-    while (*(at += strspn(at, " \t\n\v\f\r"))) {
+    while (*(at = skip_blanks(at))) {
         KB_BUFFER(inner);
         at = next_word(at, &inner);
         if (!at)
