@@ -1,3 +1,4 @@
+/* src/install/manual/help.awk makes the man page and the completions from this layout. */
 #include <stdio.h>
 
 #include "cli/cli.h"
@@ -11,7 +12,7 @@ static void print_options(const char *heading, const struct option *options)
                                     : printf("  --%s", options->name);
         if (options->value)
             width += printf("%s%s", *options->value == '[' ? "" : " ", options->value);
-        printf("%*s%s\n", width < 28 ? 28 - width : 1, "", options->help);
+        printf("%*s%s\n", width < 26 ? 28 - width : 2, "", options->help);
     }
 }
 
