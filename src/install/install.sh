@@ -73,11 +73,12 @@ cmake_file() {
 
 # KBUNDLE_FOR_BUILD is a command, perhaps with an emulator before it.
 all_help() {
-    local command
+    # shellcheck disable=SC2016 # for awk
+    local command list='/^$/ { on = 0 } on { print $1 } /^Commands:/ { on = 1 }'
     # shellcheck disable=SC2086 # several words
     set -- $KBUNDLE_FOR_BUILD
     "$@" --help || return
-    for command in $("$@" --help | awk '/^$/ { on = 0 } on { print $1 } /^Commands:/ { on = 1 }'); do
+    for command in $("$@" --help | awk "$list"); do
         "$@" help "$command" || return
     done
 }

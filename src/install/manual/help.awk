@@ -77,10 +77,10 @@ function candidates(key,    words) {
         return "FILE"
     if (value[key] == "DIR")
         return "DIR"
-    words = value[key] ~ /\|/ ? value[key] : help[key]
+    words = value[key] ~ /^[^A-Z]*\|[^A-Z]*$/ ? value[key] : help[key]
     sub(/ \(default\)/, "", words)
     gsub(/, | or /, "|", words)
-    return words ~ /^[a-z0-9-]+(\|[a-z0-9-]+)+$/ ? replace(words, "|", " ") : ""
+    return words ~ /^[A-Za-z0-9-]+(\|[A-Za-z0-9-]+)+$/ ? replace(words, "|", " ") : ""
 }
 
 function tool_names(c,    t, names) {

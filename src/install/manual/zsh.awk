@@ -5,7 +5,8 @@ function quoted(text) {
 }
 
 function escaped(text) {
-    return replace(replace(replace(replace(text, "\\", "\\\\"), "[", "\\["), "]", "\\]"), ":", "\\:")
+    text = replace(replace(text, "\\", "\\\\"), ":", "\\:")
+    return replace(replace(text, "[", "\\["), "]", "\\]")
 }
 
 function action(key,    offer) {
