@@ -1,0 +1,123 @@
+"""Prints the tables of `make bench`, in Markdown.
+
+ONLY=PATTERN   picks rows by a regular expression, such as 'rocSPARSE' or '^scaling: diff'
+ROUNDS=N       timed runs of each contender, after one that is checked (5)
+BENCH_DIR=DIR  keeps the prepared inputs and takes the outputs ($BUILD/bench); needs 4 GB
+
+The status is 1 if a tool failed or gave a wrong result. A missed goal only shows in its row.
+"""
+
+import functools
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+
+import scaling
+from measure import Result, measure
+from races import RACES, Peer, Race
+from tools import Failure
+
+# What n log n makes of the step from 10,000 to 100,000.
+MOST_GROWTH = 12.5
+
+Rows = Callable[[int], Iterator[list[str]]]
+
+
+def cost(result: Result) -> str:
+    milliseconds = result.seconds * 1000
+    digits = 1 if milliseconds < 100 else 0
+    return f"{milliseconds:,.{digits}f} ms, {result.memory / 1e6:,.1f} MB"
+
+
+def verdict(goals: dict[str, bool]) -> str:
+    missed = [name for name, holds in goals.items() if not holds]
+    return f"**no**: {', '.join(missed)}" if missed else "yes"
+
+
+def comparison(ours: Result, theirs: Result, peer: Peer, megabytes: int) -> list[str]:
+    speedup = theirs.seconds / ours.seconds
+    ratios, goals = [f"{speedup:.2f}×"], [f"{peer.speedup:g}×"]
+    holds = {"time": speedup >= peer.speedup, "memory": ours.memory <= megabytes * 1e6}
+    if peer.growth is not None:
+        growth = ours.size / theirs.size - 1
+        ratios.append(f"size {growth:+.1%}")
+        goals.append(f"size {peer.growth:+.0%}")
+        holds["size"] = growth <= peer.growth
+    goals.append(f"{megabytes} MB")
+    peer_cell = f"{peer.contender.name}: {cost(theirs)}"
+    return [cost(ours), peer_cell, ", ".join(ratios), ", ".join(goals), verdict(holds)]
+
+
+def race_rows(prepare: Callable[[], Race], rounds: int) -> Iterator[list[str]]:
+    race = prepare()
+    contenders = [race.ours, *(peer.contender for peer in race.peers)]
+    ours, *others = measure(contenders, rounds * race.repeats)
+    for peer, theirs in zip(race.peers, others):
+        yield comparison(ours, theirs, peer, race.megabytes)
+
+
+def scaling_rows(command: str, dimension: str, rounds: int) -> Iterator[list[str]]:
+    results = measure([scaling.contender(command, dimension, n) for n in scaling.COUNTS], rounds)
+    steps = list(zip(results, results[1:]))
+    time = max(large.seconds / small.seconds for small, large in steps)
+    memory = max(large.memory / small.memory for small, large in steps)
+    holds = {"time": time <= MOST_GROWTH, "memory": memory <= MOST_GROWTH}
+    yield [*map(cost, results), f"{time:.1f}×, {memory:.1f}×", verdict(holds)]
+
+
+def print_row(*cells: str) -> None:
+    print("|", " | ".join(cell.replace("|", r"\|") for cell in cells), "|", flush=True)
+
+
+def print_table(titles: list[str], jobs: dict[str, Rows], rounds: int) -> bool:
+    """Tells whether every job could be measured."""
+    succeeded = True
+    if jobs:
+        print_row(*titles)
+        print("|---" * len(titles) + "|")
+    for name, rows in jobs.items():
+        try:
+            for cells in rows(rounds):
+                print_row(name, *cells)
+        except (Failure, OSError) as failure:
+            print_row(name, "**failed**: " + " ".join(str(failure).split()))
+            succeeded = False
+    if jobs:
+        print()
+    return succeeded
+
+
+def main() -> int:
+    rounds = os.environ.get("ROUNDS") or "5"
+    if not re.fullmatch("[1-9][0-9]*", rounds):
+        sys.exit(f"ROUNDS must be a number from 1, not '{rounds}'")
+    try:
+        only = re.compile(os.environ.get("ONLY", ""), re.IGNORECASE)
+    except re.error as error:
+        sys.exit(f"ONLY is not a regular expression: {error}")
+
+    races: dict[str, Rows] = {
+        name: functools.partial(race_rows, prepare)
+        for name, prepare in RACES.items()
+        if only.search(name)
+    }
+    growing: dict[str, Rows] = {
+        f"{command}, {dimension}": functools.partial(scaling_rows, command, dimension)
+        for dimension in scaling.DIMENSIONS
+        for command in scaling.COMMANDS
+        if only.search(f"scaling: {command}, {dimension}")
+    }
+    if not races and not growing:
+        sys.exit(f"ONLY picks no row; the rows are: {'; '.join(RACES)}; scaling: COMMAND, WHAT")
+
+    race_titles = ["Work", "kbundle", "Peer", "Faster by", "Goal", "Holds"]
+    counts = [f"{count:,}" for count in scaling.COUNTS]
+    growth_titles = ["Scaling", *counts, "Steepest step", f"At most {MOST_GROWTH}×"]
+    raced = print_table(race_titles, races, int(rounds))
+    grown = print_table(growth_titles, growing, int(rounds))
+    return 0 if raced and grown else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,259 @@
+"""The jobs on which kbundle meets its peers, with the goal for each."""
+
+import filecmp
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import rocsparse
+from measure import OUT, STDOUT, Contender
+from rocsparse import Bundle
+from tools import (
+    BUNDLER,
+    CUOBJDUMP,
+    INTEL,
+    KBUNDLE,
+    OBJDUMP,
+    READOBJ,
+    ROCSPARSE,
+    WORK,
+    Command,
+    ask_kbundle,
+    cached,
+    cuda_library,
+    digests,
+    empty_directory,
+    run,
+)
+
+HOST = "x86_64-unknown-linux-gnu"
+PLAIN, COMPRESSED = b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB"
+
+
+@dataclass
+class Peer:
+    contender: Contender
+    speedup: float  # the least by which kbundle is to be faster; 0.8 is "within 1.25×"
+    growth: float | None = None  # the most by which kbundle's output may be larger
+
+
+@dataclass
+class Race:
+    ours: Contender
+    peers: list[Peer]
+    megabytes: int
+    repeats: int = 1  # for each round, where a run is too short to be steady
+
+
+def kbundle(words: Command, is_right: Callable[[], bool]) -> Contender:
+    return Contender("kbundle", [[KBUNDLE, *words]], is_right)
+
+
+def printed_json() -> Any:
+    return json.loads(STDOUT.read_bytes())
+
+
+def printed(pattern: str) -> list[str]:
+    return sorted(re.findall(pattern, STDOUT.read_text(), re.MULTILINE))
+
+
+def payload_digests(*containers: Path) -> list[str]:
+    images = ask_kbundle("list", "--digests", *containers)["images"]
+    return sorted(image["sha256"] for image in images)
+
+
+def bundling(
+    bundle: Bundle, output: str | Path, *flags: str, tool: str | Path = BUNDLER
+) -> Command:
+    targets = ",".join([f"host-{HOST}", *bundle])
+    inputs = [f"-input={file}" for file in ["/dev/null", *bundle.values()]]
+    fixed = ["-type=o", "-bundle-align=4096"]
+    return [tool, *fixed, *flags, f"-targets={targets}", *inputs, f"-output={output}"]
+
+
+def unbundling(container: str | Path, *labels: str) -> Command:
+    """Each image goes to a file that has its label as name."""
+    outputs = [f"-output={label}" for label in labels]
+    targets = ",".join(labels)
+    return [BUNDLER, "-type=o", "-unbundle", f"-input={container}", f"-targets={targets}", *outputs]
+
+
+def wrote(bundle: Bundle, magic: bytes) -> Callable[[], bool]:
+    def is_right() -> bool:
+        run(unbundling("x.hipfb", *bundle), OUT)
+        return (OUT / "x.hipfb").read_bytes().startswith(magic) and all(
+            filecmp.cmp(OUT / label, file, shallow=False) for label, file in bundle.items()
+        )
+
+    return is_right
+
+
+def copying_rocsparse() -> Contender:
+    return Contender(
+        "`cp`",
+        [["cp", ROCSPARSE, "copy"]],
+        lambda: filecmp.cmp(ROCSPARSE, OUT / "copy", shallow=False),
+    )
+
+
+def write_small() -> Race:
+    bundle = rocsparse.small()
+    is_right = wrote(bundle, PLAIN)
+    intel = bundling(bundle, "x.hipfb", tool=INTEL / "clang-offload-bundler")
+    peers = [
+        Peer(Contender("bundler 22", [bundling(bundle, "x.hipfb")], is_right), 10),
+        Peer(Contender("Intel's bundler", [intel], is_right), 1.5),
+    ]
+    ours = kbundle(["bundle", *bundle.values(), "-o", "x.hipfb"], is_right)
+    return Race(ours, peers, 8, repeats=10)
+
+
+def write_big() -> Race:
+    bundle = rocsparse.big()
+    is_right = wrote(bundle, PLAIN)
+    cat = Contender(
+        "`cat`",
+        [["cat", *bundle.values()]],
+        lambda: STDOUT.read_bytes() == b"".join(file.read_bytes() for file in bundle.values()),
+    )
+    bundler = Contender("bundler 22", [bundling(bundle, "x.hipfb")], is_right)
+    ours = kbundle(["bundle", *bundle.values(), "-o", "x.hipfb"], is_right)
+    return Race(ours, [Peer(bundler, 3.5), Peer(cat, 0.8)], 16)
+
+
+def write_big_compressed() -> Race:
+    bundle = rocsparse.big()
+    is_right = wrote(bundle, COMPRESSED)
+    bundler = Contender("bundler 22", [bundling(bundle, "x.hipfb", "-compress")], is_right)
+    ours = kbundle(["bundle", *bundle.values(), "--compress", "-o", "x.hipfb"], is_right)
+    return Race(ours, [Peer(bundler, 2, growth=0.02)], 200)
+
+
+def wrap_big() -> Race:
+    files = list(rocsparse.big().values())
+
+    def is_right() -> bool:
+        return payload_digests(OUT / "x.o") == digests(files)
+
+    # A file that follows another without options between them would be taken for its manifest.
+    images = [word for file in files for word in ("-target=amdgcn", "-format=native", str(file))]
+    commands: list[Command] = [
+        [INTEL / "clang-offload-wrapper", "-o=x.bc", f"-host={HOST}", "-kind=sycl", *images],
+        [INTEL / "clang", "-c", "x.bc", "-o", "x.o"],
+    ]
+    intel = Contender("Intel's wrapper and `clang -c`", commands, is_right)
+    return Race(kbundle(["bundle", *files, "-o", "x.o"], is_right), [Peer(intel, 25)], 32)
+
+
+def extract_one() -> Race:
+    bundle = rocsparse.big()
+    target = "gfx90a:xnack-"  # stored against its twin, which has a base of its own
+    label = f"hipv4-amdgcn-amd-amdhsa--{target}"
+    theirs = cached("big", lambda where: run(bundling(bundle, where / "x.hipfb", "-compress")))
+    ours = empty_directory(WORK / "own") / "big.kb"
+    run([KBUNDLE, "bundle", *bundle.values(), "--compress", "-o", ours])
+
+    def is_in(file: Path) -> Callable[[], bool]:
+        return lambda: filecmp.cmp(file, bundle[label], shallow=False)
+
+    bundler = Contender("bundler 22", [unbundling(theirs / "x.hipfb", label)], is_in(OUT / label))
+    words: Command = ["unbundle", ours, "--target", target, "--stdout"]
+    return Race(kbundle(words, is_in(STDOUT)), [Peer(bundler, 4)], 64)
+
+
+def list_rocsparse() -> Race:
+    def is_right() -> bool:
+        return printed(r"\b(gfx\w+(?::xnack[-+])?)\s") == rocsparse.targets()
+
+    readobj = Contender("`llvm-readobj`", [[READOBJ, "--offloading", ROCSPARSE]], is_right)
+    return Race(kbundle(["list", "--all", ROCSPARSE], is_right), [Peer(readobj, 25)], 16)
+
+
+def unbundle_rocsparse() -> Race:
+    def is_right() -> bool:
+        return digests(OUT.glob("*gfx*")) == rocsparse.all_digests()
+
+    # It writes beside its input.
+    objdump = Contender(
+        "`llvm-objdump`",
+        [[OBJDUMP, "--offloading", "lib"]],
+        is_right,
+        prepare=lambda: (OUT / "lib").symlink_to(ROCSPARSE),
+    )
+    ours = kbundle(["unbundle", ROCSPARSE, "-o", "."], is_right)
+    return Race(ours, [Peer(objdump, 2.5), Peer(copying_rocsparse(), 0.8)], 64)
+
+
+def kernels_of_rocsparse() -> Race:
+    names = rocsparse.kernel_names()
+    ours = kbundle(
+        ["kernels", "--json", ROCSPARSE],
+        lambda: sorted(kernel["name"] for kernel in printed_json()["kernels"]) == names,
+    )
+    readobj = Contender(
+        "`llvm-readobj --notes`",
+        [[READOBJ, "--notes", *rocsparse.files()]],
+        lambda: rocsparse.names_in_notes(STDOUT.read_text()) == names,
+    )
+    return Race(ours, [Peer(readobj, 15)], 64)
+
+
+def verify_rocsparse() -> Race:
+    ours = kbundle(
+        ["verify", "--json", ROCSPARSE], lambda: printed_json()["images"] == rocsparse.IMAGE_COUNT
+    )
+    return Race(ours, [Peer(copying_rocsparse(), 1)], 64)
+
+
+def compress_rocsparse() -> Race:
+    def is_right() -> bool:
+        return payload_digests(*OUT.glob("x*")) == rocsparse.all_digests()
+
+    bundles = rocsparse.bundles()
+    commands = [bundling(each, f"x{i}.hipfb", "-compress") for i, each in enumerate(bundles)]
+    bundler = Contender("bundler 22 on each bundle", commands, is_right)
+    ours = kbundle(["bundle", "--spec", rocsparse.spec(), "--compress", "-o", "x.kb"], is_right)
+    return Race(ours, [Peer(bundler, 3, growth=0.05)], 256)
+
+
+def list_cublaslt() -> Race:
+    library = cuda_library("cublasLt")
+    listing: Command = [CUOBJDUMP, "-lelf", "-lptx", library]
+    # cuobjdump leaves out the suffix f.
+    their_row, our_row = r"\.(sm_\d+a?)\.(?:cubin|ptx)$", r"\b(sm_\d+a?)f?\s"
+    targets = sorted(re.findall(their_row, run(listing), re.MULTILINE))
+    ours = kbundle(["list", "--all", library], lambda: printed(our_row) == targets != [])
+    cuobjdump = Contender("`cuobjdump`", [listing], lambda: printed(their_row) == targets)
+    return Race(ours, [Peer(cuobjdump, 100)], 16)
+
+
+def cubins_of_cublas() -> Race:
+    library = cuda_library("cublas")
+    extraction: Command = [CUOBJDUMP, "-xelf", "all", library]
+    run(extraction, empty_directory(OUT))
+    cubins = digests(OUT.glob("*.cubin"))
+
+    def is_right() -> bool:
+        return digests(OUT.glob("*.cubin")) == cubins != []
+
+    ours = kbundle(["unbundle", library, "--format", "cubin", "-o", "."], is_right)
+    return Race(ours, [Peer(Contender("`cuobjdump`", [extraction], is_right), 2)], 64)
+
+
+RACES: dict[str, Callable[[], Race]] = {
+    "write the small bundle": write_small,
+    "write the big bundle": write_big,
+    "write the big bundle, compressed": write_big_compressed,
+    "wrap it as a SYCL object": wrap_big,
+    "one image out of it, compressed": extract_one,
+    "list rocSPARSE": list_rocsparse,
+    "unbundle rocSPARSE": unbundle_rocsparse,
+    "kernels of rocSPARSE": kernels_of_rocsparse,
+    "verify rocSPARSE": verify_rocsparse,
+    "rocSPARSE to a compressed .kb": compress_rocsparse,
+    "list cuBLASLt": list_cublaslt,
+    "all cubins of cuBLAS": cubins_of_cublas,
+}
