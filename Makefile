@@ -12,15 +12,17 @@ PKG_CONFIG ?= pkg-config
 LIBRARIES := libelf:libelf-dev libzstd:libzstd-dev libcjson:libcjson-dev nettle:nettle-dev \
              yaml-0.1:libyaml-dev liblz4:liblz4-dev zlib:zlib1g-dev
 MODULES := $(foreach pair,$(LIBRARIES),$(firstword $(subst :, ,$(pair))))
-PACKAGES := gcc libc6-dev binutils pkg-config jq \
-            $(foreach pair,$(LIBRARIES),$(lastword $(subst :, ,$(pair))))
+# Loaded on first use, so only its headers are needed to build.
+LOADED := libarchive:libarchive-dev
+PACKAGES := gcc libc6-dev binutils pkg-config jq xz-utils bzip2 zstd zip \
+            $(foreach pair,$(LIBRARIES) $(LOADED),$(lastword $(subst :, ,$(pair))))
 
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wundef -Wvla -Wcast-qual \
             -Wwrite-strings -Wstrict-prototypes -Wmissing-prototypes
 # Asked for on first use, so that `make deps all` sees the packages that it has just installed.
 MODULE_CFLAGS = $(eval MODULE_CFLAGS := $(patsubst -I%,-isystem %,\
-                    $(shell $(PKG_CONFIG) --cflags $(MODULES))))$(MODULE_CFLAGS)
-MODULE_LIBS = $(shell $(PKG_CONFIG) --libs $(MODULES))
+                    $(shell $(PKG_CONFIG) --cflags $(MODULES) libarchive)))$(MODULE_CFLAGS)
+MODULE_LIBS = $(shell $(PKG_CONFIG) --libs $(MODULES)) -ldl
 LANGUAGE = -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Iinclude -Isrc $(MODULE_CFLAGS)
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -pthread $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS)
@@ -48,7 +50,7 @@ check-deps: $(filter deps,$(MAKECMDGOALS))
 	@missing=; \
 	command -v $(firstword $(CC)) >/dev/null || missing=" gcc libc6-dev"; \
 	command -v $(PKG_CONFIG) >/dev/null || missing="$$missing pkg-config"; \
-	for pair in $(LIBRARIES); do \
+	for pair in $(LIBRARIES) $(LOADED); do \
 	    $(PKG_CONFIG) --exists "$${pair%:*}" 2>/dev/null || missing="$$missing $${pair#*:}"; \
 	done; \
 	[ -z "$$missing" ] || { \
@@ -71,7 +73,7 @@ $(BUILD)/libkbundle.so: $(BUILD)/$(SONAME)
 	$(STEP) ln -sf $(SONAME) $@
 
 $(BUILD)/kbundle: $(CLI_OBJECTS) $(BUILD)/libkbundle.a
-	$(STEP) $(LINK) $^ $(MODULE_LIBS) -ldl $(LDLIBS) -o $@
+	$(STEP) $(LINK) $^ $(MODULE_LIBS) $(LDLIBS) -o $@
 
 # The sample and the test programs use the shared library, as other people's programs would.
 USE_LIBRARY = -L$(BUILD) -lkbundle -Wl,-rpath,$(abspath $(BUILD))

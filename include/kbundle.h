@@ -33,14 +33,17 @@ extern "C" {
 #define KBUNDLE_VERSION "0.1.0"
 #define KBUNDLE_SHA256_SIZE 32
 #define KBUNDLE_NO_OFFSET UINT64_MAX
+#define KBUNDLE_NO_BUNDLE SIZE_MAX
 
 typedef struct kbundle_error kbundle_error;
 typedef struct kbundle_file kbundle_file;
+typedef struct kbundle_package kbundle_package;
 typedef struct kbundle_image kbundle_image;
 typedef struct kbundle_payload kbundle_payload;
 typedef struct kbundle_value kbundle_value;
 typedef struct kbundle_builder kbundle_builder;
 typedef struct kbundle_draft kbundle_draft;
+typedef struct kbundle_policy kbundle_policy;
 typedef struct kbundle_report kbundle_report;
 typedef struct kbundle_result kbundle_result;
 
@@ -260,6 +263,18 @@ kbundle_error *kbundle_image_sha256(const kbundle_image *image,
 /* Writes the payload to `fd`, in little memory, and nothing of it unless it is whole. */
 kbundle_error *kbundle_image_write(const kbundle_image *image, int fd);
 
+/* Packages: zip, tar, deb, rpm, conda and compressed files ------------------------------------- */
+
+/* A package opens like an unknown file: with no images, and with a problem that says what it is. */
+bool kbundle_file_is_package(const kbundle_file *file);
+/* Loads libarchive. The file must stay open until the package is closed. */
+kbundle_error *kbundle_package_open(const kbundle_file *file, kbundle_package **package);
+/* Opens the next member as a file named "PACKAGE:PATH", to be closed by the caller, or gives NULL
+ * at the end. Members open as with KBUNDLE_OPEN_KEEP_GOING and KBUNDLE_OPEN_ANY_FILE, and packages
+ * among them are entered. After an error of the input, the next call goes on with what is left. */
+kbundle_error *kbundle_package_next(kbundle_package *package, kbundle_file **member);
+void kbundle_package_close(kbundle_package *package);
+
 /* Choosing images ---------------------------------------------------------------------------- */
 
 /* The best image of one bundle for a device such as "gfx90a:xnack+", "sm_90" or "spir64".
@@ -473,23 +488,51 @@ enum kbundle_severity {
 };
 
 /* Only the library creates these. */
+struct kbundle_rule {
+    const char *name, *meaning, *advice;
+};
+
+const struct kbundle_rule *kbundle_rule(size_t index);
+
+/* Only the library creates these. Their strings may hold any bytes of the input. */
 struct kbundle_finding {
     const char *rule;
     enum kbundle_severity severity;
-    const char *message;        /* may hold any bytes of the input */
+    const char *message;
+    const char *fault;          /* the message without its place, which repeats of it share */
+    const char *advice;         /* what to do about it */
+    const char *file;           /* NULL if it is about all files together */
     const char *location;       /* or NULL */
+    size_t bundle;              /* or KBUNDLE_NO_BUNDLE */
     const kbundle_image *image; /* or NULL */
     uint64_t offset;            /* or KBUNDLE_NO_OFFSET */
 };
 
+/* A policy is what files must meet beyond being whole. It remembers the files that were verified
+ * with it, and so serves one run and one thread at a time. Of `options`, max_text_size counts. */
+kbundle_error *kbundle_policy_new(const struct kbundle_open_options *options,
+                                  kbundle_policy **policy);
+void kbundle_policy_free(kbundle_policy *policy);
+
+/* Takes one of the options in docs/verify.md by its long name, such as "require", with its value
+ * as on the command line; NULL for a flag. A list grows, and a number is replaced. */
+kbundle_error *kbundle_policy_set(kbundle_policy *policy, const char *name, const char *value);
+/* Takes the settings of a policy file. Any other key is an error, unless `other`, which may be
+ * NULL, takes it: that is called for each of the key's values, in the form above. */
+kbundle_error *kbundle_policy_load(kbundle_policy *policy, const char *path,
+                                   bool (*other)(void *context, const char *name,
+                                                 const char *value),
+                                   void *context);
+
 enum kbundle_verify_flag {
-    KBUNDLE_VERIFY_ALLOW_EMPTY = 1 << 0, /* a file without device code is no finding */
+    KBUNDLE_VERIFY_ALLOW_EMPTY = 1 << 0, /* this file may have no device code */
 };
 
 struct kbundle_verify_options {
     size_t size;
     uint64_t flags; /* enum kbundle_verify_flag */
     const struct kbundle_selector *selector;
+    kbundle_policy *policy;
 };
 
 /* What is wrong with the file goes into the report; an error means that it could not be checked.
@@ -497,7 +540,17 @@ struct kbundle_verify_options {
 kbundle_error *kbundle_verify(const kbundle_file *file,
                               const struct kbundle_verify_options *options,
                               kbundle_report **report);
-size_t kbundle_report_image_count(const kbundle_report *report); /* how many were checked */
+/* The report on a file or package that could not be opened or read on, for that reason. If the
+ * input is not to blame, this gives a copy of `failure` instead. `policy` may be NULL. */
+kbundle_error *kbundle_verify_failure(const kbundle_error *failure, kbundle_policy *policy,
+                                      kbundle_report **report);
+/* After the last file: that none had device code, and the files that "against" misses. */
+kbundle_error *kbundle_verify_end(kbundle_policy *policy, kbundle_report **report);
+
+/* Whether it has no error, and under a strict policy no warning either. */
+bool kbundle_report_passes(const kbundle_report *report);
+size_t kbundle_report_image_count(const kbundle_report *report);  /* how many were checked */
+size_t kbundle_report_waived_count(const kbundle_report *report); /* of findings left out */
 size_t kbundle_report_finding_count(const kbundle_report *report);
 const struct kbundle_finding *kbundle_report_finding(const kbundle_report *report, size_t index);
 void kbundle_report_free(kbundle_report *report);

@@ -53,14 +53,14 @@ static kbundle_error *set_format(kbundle_draft *draft, const char *name)
 static kbundle_error *set_version(kbundle_draft *draft, const char *text)
 {
     uint64_t version = 0;
-    KB_TRY(parse_number("image-version", text, 1, UINT16_MAX, &version));
+    KB_TRY(kb_parse_number("image-version", text, 1, UINT16_MAX, &version));
     return kbundle_draft_set_version(draft, (unsigned)version);
 }
 
 static kbundle_error *set_bundle(kbundle_draft *draft, const char *text)
 {
     uint64_t bundle = 0;
-    KB_TRY(parse_number("bundle", text, 0, UINT32_MAX, &bundle));
+    KB_TRY(kb_parse_number("bundle", text, 0, UINT32_MAX, &bundle));
     kbundle_draft_set_bundle(draft, bundle);
     return NULL;
 }
@@ -168,10 +168,11 @@ static kbundle_error *read_write_options(const struct cli *cli, struct kbundle_w
         write->flags |= option_value(cli, flags[i].name) ? flags[i].flag : 0;
     const char *level_text = option_value(cli, "compress");
     uint64_t level = 0, ccob_version = 0;
-    KB_TRY(parse_number("compress", level_text && *level_text ? level_text : NULL, 1, 22, &level));
-    KB_TRY(parse_number("ccob-version", option_value(cli, "ccob-version"), 2, 3, &ccob_version));
-    KB_TRY(parse_number("llvm-version", option_value(cli, "llvm-version"), 15, 999,
-                        &write->llvm_version));
+    KB_TRY(
+        kb_parse_number("compress", level_text && *level_text ? level_text : NULL, 1, 22, &level));
+    KB_TRY(kb_parse_number("ccob-version", option_value(cli, "ccob-version"), 2, 3, &ccob_version));
+    KB_TRY(kb_parse_number("llvm-version", option_value(cli, "llvm-version"), 15, 999,
+                           &write->llvm_version));
     write->compression_level = (unsigned)level;
     write->ccob_version = (unsigned)ccob_version;
     const char *container = option_value(cli, "emit");

@@ -7,6 +7,7 @@
 
 #include "base/arena.h"
 #include "base/json_writer.h"
+#include "base/number.h"
 #include "base/value.h"
 
 /* As with grep and diff. */
@@ -56,15 +57,14 @@ struct cli {
 };
 
 /* arguments.c */
-KB_MUST_CHECK kbundle_error *expand_response_files(struct cli *cli, char **words,
-                                                   kb_names *expanded);
+/* Sets `*attached` to the value that is part of the word, if there is one. */
+const struct option *find_option(const struct command *command, const char *word,
+                                 const char **attached);
 KB_MUST_CHECK kbundle_error *parse_arguments(struct cli *cli, const char *const *words,
                                              size_t count);
 /* The last value given for an option: "" for a flag, NULL if it was not given. */
 const char *option_value(const struct cli *cli, const char *name);
-/* Leaves `*number` alone if `text` is NULL. Sizes may end in K, M, G or T. */
-KB_MUST_CHECK kbundle_error *parse_number(const char *name, const char *text, uint64_t least,
-                                          uint64_t most, uint64_t *number);
+void option_values(struct cli *cli, const char *name, kb_names *values);
 
 /* settings.c */
 KB_MUST_CHECK kbundle_error *read_settings(struct cli *cli);
@@ -74,26 +74,37 @@ void print_command_help(const struct command *command);
 
 /* input.c: a file that is open, and the images of it that were asked for. */
 struct input {
-    kbundle_file *file;
+    const kbundle_file *file;
+    kbundle_file *own_file; /* the same, unless it is borrowed */
     const kbundle_image **images;
     size_t count;
 };
 
 #define INPUT(name) KB_CLEANUP(input_close) struct input name = {0}
 
-KB_MUST_CHECK kbundle_error *open_file(struct cli *cli, const char *path, bool found_in_directory,
-                                       struct input *input);
-/* Also reports the file's problems, and selects. Finding no image is KBUNDLE_ERROR_NO_MATCH,
- * unless a problem has already said why. */
-KB_MUST_CHECK kbundle_error *open_input(struct cli *cli, const char *path, bool found_in_directory,
-                                        struct input *input);
+/* `was_found` is for a file in a directory or package, which the user did not name. */
+KB_MUST_CHECK kbundle_error *open_file(struct cli *cli, const char *path, bool was_found,
+                                       kbundle_file **file);
+/* Reports the file's problems, and selects. Finding no image is KBUNDLE_ERROR_NO_MATCH, unless a
+ * problem has already said why. */
+KB_MUST_CHECK kbundle_error *select_input(struct cli *cli, const kbundle_file *file, bool was_found,
+                                          struct input *input);
+/* Both of these. */
+KB_MUST_CHECK kbundle_error *open_input(struct cli *cli, const char *path, struct input *input);
 void input_close(struct input *input);
 
-/* paths.c: calls `visit` for each operand, and for each file under those that are directories.
+/* paths.c */
+struct visit {
+    const kbundle_file *file;
+    const kbundle_error *failure; /* instead of a file */
+    const char *origin;           /* the path on disk: of the file, or of its package */
+    bool was_found;
+};
+
+/* Calls `visitor` for each operand, or for each file in those that are directories or packages.
  * An error is reported and the walk goes on. */
-typedef kbundle_error *path_visitor(struct cli *cli, const char *path, bool found_in_directory,
-                                    void *context);
-void visit_operands(struct cli *cli, path_visitor *visit, void *context);
+typedef kbundle_error *file_visitor(struct cli *cli, const struct visit *visit, void *context);
+void visit_operands(struct cli *cli, file_visitor *visitor, void *context);
 
 /* output.c */
 /* Prints the error, frees it and raises the status. Takes NULL. */

@@ -55,11 +55,11 @@ static kbundle_error *print_changes(struct cli *cli, const kbundle_value *change
 /* One side may have nothing that matches: then everything on the other is new or gone. */
 static kbundle_error *open_sides(struct cli *cli, struct input *old, struct input *new)
 {
-    kbundle_error *error = open_input(cli, cli->operands.items[0], false, old);
+    kbundle_error *error = open_input(cli, cli->operands.items[0], old);
     if (error && kbundle_error_code(error) != KBUNDLE_ERROR_NO_MATCH)
         return error;
     kbundle_error_free(error);
-    error = open_input(cli, cli->operands.items[1], false, new);
+    error = open_input(cli, cli->operands.items[1], new);
     if (error && (kbundle_error_code(error) != KBUNDLE_ERROR_NO_MATCH || old->count == 0))
         return error;
     kbundle_error_free(error);

@@ -201,7 +201,7 @@ static kbundle_error *run(struct cli *cli)
     struct listing listing = {
         .cli = cli, .only_spills = option_value(cli, "spills"), .top = UINT64_MAX};
     const char *sort = option_value(cli, "sort"), *top = option_value(cli, "top");
-    KB_TRY(parse_number("top", top, 1, UINT32_MAX, &listing.top));
+    KB_TRY(kb_parse_number("top", top, 1, UINT32_MAX, &listing.top));
     if (sort || top)
         KB_TRY(find_sort_key(sort                  ? sort
                              : listing.only_spills ? "spills"
@@ -211,7 +211,7 @@ static kbundle_error *run(struct cli *cli)
         KB_TRY(demangler_open(&listing.demangler));
     INPUT(input);
     json_begin(cli, "kernels");
-    KB_TRY(open_input(cli, cli->operands.items[0], false, &input));
+    KB_TRY(open_input(cli, cli->operands.items[0], &input));
     for (size_t i = 0; i < input.count; i++)
         KB_TRY(add_image(&listing, input.images[i]));
     if (listing.count == 0 && cli->status == STATUS_YES)

@@ -170,13 +170,14 @@ static kbundle_error *list_images(struct listing *listing, const struct input *i
     return cli->wants_json ? NULL : print_file(listing, input, has_heading);
 }
 
-static kbundle_error *list_file(struct cli *cli, const char *path, bool found_in_directory,
-                                void *context)
+static kbundle_error *list_file(struct cli *cli, const struct visit *visit, void *context)
 {
     struct listing *listing = context;
+    if (!visit->file)
+        return kb_error_copy(visit->failure);
     INPUT(input);
-    kbundle_error *error = open_input(cli, path, found_in_directory, &input);
-    if (error && found_in_directory && kbundle_error_code(error) == KBUNDLE_ERROR_NO_MATCH) {
+    kbundle_error *error = select_input(cli, visit->file, visit->was_found, &input);
+    if (error && visit->was_found && kbundle_error_code(error) == KBUNDLE_ERROR_NO_MATCH) {
         if (!listing->no_match && kbundle_file_image_count(input.file))
             listing->no_match = error;
         else
@@ -185,7 +186,7 @@ static kbundle_error *list_file(struct cli *cli, const char *path, bool found_in
     }
     if (error || input.count == 0)
         return error;
-    KB_TRY(list_images(listing, &input, found_in_directory || cli->operands.count > 1));
+    KB_TRY(list_images(listing, &input, visit->was_found || cli->operands.count > 1));
     listing->files++;
     listing->images += input.count;
     return NULL;
@@ -216,10 +217,10 @@ static kbundle_error *run(struct cli *cli)
 const struct command list_command = {
     .name = "list",
     .operands = "PATH...",
-    .summary = "show a row for each image in files or directories",
+    .summary = "show a row for each image in files, directories or packages",
     .description =
-        "Lists the images in containers, objects, libraries, archives and directories. It reads\n"
-        "headers only, so a format is '?' where learning it would take decoding.\n",
+        "Lists the images in containers, objects, libraries, archives, directories and packages.\n"
+        "It reads headers only, so a format is '?' where learning it would take decoding.\n",
     .examples = "  kbundle list saxpy.kb\n"
                 "  kbundle list /opt/rocm/lib --target 'gfx11*'\n"
                 "  kbundle list --json --digests app\n",

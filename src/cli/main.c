@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "base/response_file.h"
 #include "cli/cli.h"
 #include "compat/compat.h"
 
@@ -62,7 +63,7 @@ static kbundle_error *run_command(struct cli *cli, const char *const *words, siz
 static kbundle_error *run(struct cli *cli, char **arguments)
 {
     kb_names words = {0};
-    KB_TRY(expand_response_files(cli, arguments, &words));
+    KB_TRY(kb_expand_response_files(&cli->arena, arguments, &words, &cli->response_files));
     const char *first = words.count ? words.items[0] : NULL;
     bool wants_help = kb_equal(first, "--help") || kb_equal(first, "-h") || kb_equal(first, "help");
     if (!first) {

@@ -1,5 +1,5 @@
-/* Walking directories: in byte order, and each file once, under its real name if it has one there.
- */
+/* Walking directories and packages. A directory is taken in byte order, and each file once, under
+ * its real name if it has one there. */
 #include <dirent.h>
 #include <errno.h>
 #include <sys/stat.h>
@@ -13,6 +13,8 @@ struct identity {
 
 struct walk {
     struct cli *cli;
+    file_visitor *visitor;
+    void *context;
     struct kb_arena arena;
     struct kb_map seen;
     kb_names files, links;
@@ -68,14 +70,41 @@ static void find_files(struct walk *walk, const char *path, bool follows_link)
     }
 }
 
-void visit_operands(struct cli *cli, path_visitor *visit, void *context)
+/* Takes over the file or the failure. */
+static void visit_one(const struct walk *walk, kbundle_file *file, kbundle_error *failure,
+                      const char *origin, bool was_found)
 {
-    struct walk walk = {.cli = cli};
+    struct visit visit = {file, failure, origin, was_found};
+    report(walk->cli, walk->visitor(walk->cli, &visit, walk->context));
+    kbundle_error_free(failure);
+    kbundle_close(file);
+}
+
+static void visit_path(const struct walk *walk, const char *path, bool was_found)
+{
+    kbundle_file *file;
+    kbundle_error *failure = open_file(walk->cli, path, was_found, &file);
+    if (failure || !kbundle_file_is_package(file)) {
+        visit_one(walk, file, kb_error_in(failure, path, NULL), path, was_found);
+        return;
+    }
+    kbundle_package *package;
+    report(walk->cli, kbundle_package_open(file, &package));
+    for (kbundle_file *member;
+         package && ((failure = kbundle_package_next(package, &member)) || member);)
+        visit_one(walk, member, failure, path, true);
+    kbundle_package_close(package);
+    kbundle_close(file);
+}
+
+void visit_operands(struct cli *cli, file_visitor *visitor, void *context)
+{
+    struct walk walk = {cli, visitor, .context = context};
     for (size_t i = 0; i < cli->operands.count; i++) {
         const char *path = cli->operands.items[i];
         struct stat status;
         if (kb_equal(path, "-") || stat(path, &status) != 0 || !S_ISDIR(status.st_mode)) {
-            report(cli, visit(cli, path, false, context));
+            visit_path(&walk, path, false);
             continue;
         }
         walk.files.count = walk.links.count = 0;
@@ -84,7 +113,7 @@ void visit_operands(struct cli *cli, path_visitor *visit, void *context)
             find_files(&walk, walk.links.items[j], true);
         kb_sort(walk.files.items, walk.files.count, sizeof *walk.files.items, in_byte_order);
         for (size_t j = 0; j < walk.files.count; j++)
-            report(cli, visit(cli, walk.files.items[j], true, context));
+            visit_path(&walk, walk.files.items[j], true);
     }
     report(cli, kb_arena_check(&walk.arena));
     kb_arena_free(&walk.arena);

@@ -56,7 +56,7 @@ static kbundle_error *read_selector(struct cli *cli)
         KB_TRY(kbundle_format_parse(format_names.items[i], &formats[i]));
     for (size_t i = 0; i < numbers.count; i++) {
         uint64_t index = 0;
-        KB_TRY(parse_number("index", numbers.items[i], 0, UINT32_MAX, &index));
+        KB_TRY(kb_parse_number("index", numbers.items[i], 0, UINT32_MAX, &index));
         indexes[i] = index;
     }
     cli->selector = (struct kbundle_selector){
@@ -91,8 +91,8 @@ kbundle_error *read_settings(struct cli *cli)
         {"max-table-size", INT64_MAX, &open->max_table_size},
     };
     for (size_t i = 0; i < KB_COUNT(numbers); i++)
-        KB_TRY(parse_number(numbers[i].name, option_value(cli, numbers[i].name), 1, numbers[i].most,
-                            numbers[i].number));
+        KB_TRY(kb_parse_number(numbers[i].name, option_value(cli, numbers[i].name), 1,
+                               numbers[i].most, numbers[i].number));
     open->size = sizeof *open;
     open->threads = (unsigned)threads;
     open->flags = KBUNDLE_OPEN_KEEP_GOING | (option_value(cli, "scan") ? KBUNDLE_OPEN_SCAN : 0);

@@ -218,7 +218,7 @@ static kbundle_error *run(struct cli *cli)
 {
     INPUT(input);
     json_begin(cli, "images");
-    KB_TRY(open_input(cli, cli->operands.items[0], false, &input));
+    KB_TRY(open_input(cli, cli->operands.items[0], &input));
     for (size_t i = 0; i < input.count; i++) {
         KB_CLEANUP(facts_free) struct facts facts = {.image = input.images[i]};
         gather(cli, &facts);

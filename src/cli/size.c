@@ -90,13 +90,13 @@ static kbundle_error *run(struct cli *cli)
         return kb_error(KBUNDLE_ERROR_INVALID,
                         "--by takes target, bundle, kernel or content, not '%s'", by);
     uint64_t top = UINT64_MAX;
-    KB_TRY(parse_number("top", option_value(cli, "top"), 1, UINT32_MAX, &top));
+    KB_TRY(kb_parse_number("top", option_value(cli, "top"), 1, UINT32_MAX, &top));
 
     struct kbundle_size_options size = {sizeof size, grouping, cli->selector.kernels,
                                         cli->selector.kernel_count};
     INPUT(input);
     KB_CLEANUP(result_release) kbundle_result *result = NULL;
-    kbundle_error *error = open_input(cli, cli->operands.items[0], false, &input);
+    kbundle_error *error = open_input(cli, cli->operands.items[0], &input);
     if (!error && input.count)
         error = kbundle_size(input.images, input.count, &size, &result);
     if (!result) {

@@ -120,7 +120,7 @@ static kbundle_error *run(struct cli *cli)
                         "unbundle needs either -o DIR, or --stdout without --json");
     INPUT(input);
     json_begin(cli, "images");
-    KB_TRY(open_input(cli, cli->operands.items[0], false, &input));
+    KB_TRY(open_input(cli, cli->operands.items[0], &input));
     if (input.count == 0)
         return NULL;
     return to_stdout ? write_stdout(&input) : write_directory(cli, &input, directory);

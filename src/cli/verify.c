@@ -1,128 +1,152 @@
-#include "cli/cli.h"
+#include "cli/verify_report.h"
+
+/* The library's policy takes all that follow the command's own, by the same names. */
+enum {
+    OWN_OPTIONS = 3
+};
 
 static const struct option options[] = {
+    {"policy", "FILE", "take options from a JSON object, with _ for - in their names", 0},
+    {"sarif", NULL, "print a SARIF 2.1.0 log", 0},
+    {"all", NULL, "a line for each finding, repeats included", 'a'},
+    {"require", "D,...", "every bundle has an image that each device can run", 0},
+    {"require-any", "D,...", "in each file, some bundle has one", 0},
+    {"forbid", "T,...", "no image has such a target; globs work", 0},
+    {"same-kernels", NULL, "all targets of a bundle have the same kernels", 0},
+    {"max-code-object-version", "N", "of AMDGPU code objects", 0},
+    {"max-ccob-version", "N", "of compressed offload bundles; 0 allows none", 0},
+    {"no-debug-info", NULL, "no payload has debug information", 0},
+    {"max-file-size", "SIZE", "of each file that has device code", 0},
+    {"max-image-size", "SIZE", "of each payload, decoded", 0},
+    {"max-vgprs", "N", "vector registers of a kernel; for NVIDIA, its registers", 0},
+    {"max-sgprs", "N", "scalar registers of a kernel", 0},
+    {"max-scratch-size", "SIZE", "scratch memory of a kernel, for each work-item", 0},
+    {"max-spills", "N", "spilled registers of a kernel", 0},
+    {"min-optimization", "LEVEL", "O0, O1, O2 or O3", 0},
+    {"no-compile-warnings", NULL, "no compilation record has warnings", 0},
+    {"min-hit-rate", "RATE", "of each coherence profile, from 0 to 1", 0},
+    {"against", "FILE", "the images equal a saved 'list --json --digests'", 0},
+    {"waive", "RULE[:GLOB]", "leave out a rule's findings, in the files that match", 0},
     {"strict", NULL, "fail on warnings too", 0},
     {"allow-empty", NULL, "do not fail where there is no device code", 0},
     {0},
 };
 
-struct tally {
-    size_t files, images, errors, warnings;
+struct gate {
+    struct cli *cli;
+    kbundle_policy *policy;
+    const struct report_form *form;
+    struct tally tally;
 };
 
-static void put_json(struct cli *cli, const char *file, const struct kbundle_finding *finding,
-                     const char *severity)
+static void gate_free(struct gate *gate)
 {
-    struct kb_json *json = &cli->json;
-    kb_json_open_flat(json, NULL, '{');
-    kb_json_string(json, "rule", finding->rule);
-    kb_json_string(json, "severity", severity);
-    kb_json_string(json, "file", file);
-    kb_json_string(json, "message", finding->message);
-    if (finding->image) {
-        kb_json_unsigned(json, "image", kbundle_image_index(finding->image));
-        kb_json_string(json, "target", kbundle_image_target(finding->image));
-    }
-    if (finding->location)
-        kb_json_string(json, "location", finding->location);
-    if (finding->offset != KBUNDLE_NO_OFFSET)
-        kb_json_unsigned(json, "offset", finding->offset);
-    kb_json_close(json, '}');
-    json_flush(cli);
+    kbundle_policy_free(gate->policy);
 }
 
-static void print_finding(struct cli *cli, struct tally *tally, const char *file,
-                          const struct kbundle_finding *finding)
+/* For the keys of a policy file that are about reading and reporting. */
+static bool take_as_argument(void *context, const char *name, const char *value)
 {
-    bool is_error = finding->severity == KBUNDLE_SEVERITY_ERROR;
-    const char *severity = is_error ? "error" : "warning";
-    ++*(is_error ? &tally->errors : &tally->warnings);
-    if (cli->wants_json) {
-        put_json(cli, file, finding, severity);
-        return;
-    }
-    KB_BUFFER(place);
-    if (finding->location)
-        kb_append_format(&place, "%s: ", finding->location);
-    if (finding->image)
-        kb_append_format(&place, "image %zu (%s): ", kbundle_image_index(finding->image),
-                         kbundle_image_target(finding->image));
-    if (finding->offset != KBUNDLE_NO_OFFSET)
-        kb_append_format(&place, "offset 0x%" PRIx64 ": ", finding->offset);
-    if (place.failed)
-        cli->arena.failure = KBUNDLE_ERROR_MEMORY;
-    print_line(cli, "%s: %s%s: %s [%s]", file, kb_buffer_text(&place), severity, finding->message,
-               finding->rule);
+    struct cli *cli = context;
+    const char *attached, *word = kb_format(&cli->arena, "--%s", name);
+    const struct option *option = word ? find_option(cli->command, word, &attached) : NULL;
+    if (!option || attached || kb_equal(name, "policy") || kb_equal(name, "help") ||
+        !option->value != (kb_equal(value, "true") || kb_equal(value, "false")))
+        return false;
+    if (!kb_equal(value, "false"))
+        KB_PUSH(&cli->arena, &cli->arguments,
+                (struct argument){option->name, kb_copy_string(&cli->arena, value)});
+    return true;
 }
 
-static kbundle_error *verify_file(struct cli *cli, const char *path, bool found_in_directory,
-                                  void *context)
+/* The command line comes last, so that its numbers replace those of the files. */
+static kbundle_error *read_policy(struct cli *cli, kbundle_policy **policy)
 {
-    struct tally *tally = context;
-    INPUT(input);
-    kbundle_error *error = open_file(cli, path, found_in_directory, &input);
-    if (error && kbundle_error_code(error) == KBUNDLE_ERROR_DAMAGED) {
-        print_finding(cli, tally, path,
-                      &(struct kbundle_finding){"structure", KBUNDLE_SEVERITY_ERROR,
-                                                kbundle_error_cause(error),
-                                                .offset = KBUNDLE_NO_OFFSET});
-        tally->files++;
-        kbundle_error_free(error);
-        return NULL;
+    KB_TRY(kbundle_policy_new(&cli->open, policy));
+    kb_names files = {0};
+    option_values(cli, "policy", &files);
+    const struct argument *given = cli->arguments.items;
+    size_t count = cli->arguments.count;
+    memset(&cli->arguments, 0, sizeof cli->arguments);
+    for (size_t i = 0; i < files.count; i++)
+        KB_TRY(kbundle_policy_load(*policy, files.items[i], take_as_argument, cli));
+    for (const struct argument *argument = given; argument < given + count; argument++) {
+        KB_PUSH(&cli->arena, &cli->arguments, *argument);
+        for (const struct option *option = options + OWN_OPTIONS; option->name; option++) {
+            if (argument->name == option->name)
+                KB_TRY(kbundle_policy_set(*policy, option->name,
+                                          option->value ? argument->value : NULL));
+        }
     }
-    KB_TRY(error);
-    struct kbundle_verify_options verify = {.size = sizeof verify, .selector = &cli->selector};
-    if (found_in_directory || option_value(cli, "allow-empty"))
-        verify.flags = KBUNDLE_VERIFY_ALLOW_EMPTY;
-    kbundle_report *result;
-    KB_TRY(kbundle_verify(input.file, &verify, &result));
-    for (size_t i = 0; i < kbundle_report_finding_count(result); i++)
-        print_finding(cli, tally, path, kbundle_report_finding(result, i));
-    tally->images += kbundle_report_image_count(result);
-    tally->files += kbundle_report_image_count(result) || kbundle_report_finding_count(result) ||
-                    !found_in_directory;
+    KB_TRY(kb_arena_check(&cli->arena));
+    return kb_error_in(read_settings(cli), files.count ? files.items[0] : NULL, NULL);
+}
+
+/* Takes over the report. */
+static void add_report(struct gate *gate, kbundle_report *result, const char *origin)
+{
+    const struct kbundle_finding *finding;
+    for (size_t i = 0; (finding = kbundle_report_finding(result, i)); i++)
+        ++*(finding->severity == KBUNDLE_SEVERITY_ERROR ? &gate->tally.errors
+                                                        : &gate->tally.warnings);
+    gate->tally.images += kbundle_report_image_count(result);
+    gate->tally.waived += kbundle_report_waived_count(result);
+    if (!kbundle_report_passes(result))
+        raise_status(gate->cli, STATUS_NO);
+    gate->form->add(gate->cli, result, origin);
     kbundle_report_free(result);
+}
+
+static kbundle_error *verify_file(struct cli *cli, const struct visit *visit, void *context)
+{
+    struct gate *gate = context;
+    struct kbundle_verify_options verify = {sizeof verify,
+                                            visit->was_found ? KBUNDLE_VERIFY_ALLOW_EMPTY : 0,
+                                            &cli->selector, gate->policy};
+    kbundle_report *result;
+    KB_TRY(visit->file ? kbundle_verify(visit->file, &verify, &result)
+                       : kbundle_verify_failure(visit->failure, gate->policy, &result));
+    gate->tally.files += kbundle_report_image_count(result) ||
+                         kbundle_report_finding_count(result) || !visit->was_found;
+    add_report(gate, result, visit->origin);
     return NULL;
 }
 
 static kbundle_error *run(struct cli *cli)
 {
-    struct tally tally = {0};
-    json_begin(cli, "findings");
-    visit_operands(cli, verify_file, &tally);
-    if (tally.images == 0 && tally.errors == 0 && cli->status == STATUS_YES &&
-        !option_value(cli, "allow-empty"))
-        print_finding(
-            cli, &tally, cli->operands.items[0],
-            &(struct kbundle_finding){"no-device-code", KBUNDLE_SEVERITY_ERROR,
-                                      cli->has_selector ? "no image matches" : "no device code",
-                                      .offset = KBUNDLE_NO_OFFSET});
-    if (tally.errors || (tally.warnings && option_value(cli, "strict")))
-        raise_status(cli, STATUS_NO);
-    if (cli->wants_json) {
-        kb_json_close(&cli->json, ']');
-        kb_json_boolean(&cli->json, "ok", cli->status == STATUS_YES);
-        kb_json_unsigned(&cli->json, "files", tally.files);
-        kb_json_unsigned(&cli->json, "images", tally.images);
-    } else if (tally.files || cli->status != STATUS_TROUBLE) {
-        print_line(cli, "%s: %zu image%s in %zu file%s, %zu error%s, %zu warning%s",
-                   cli->status == STATUS_YES ? "ok" : "FAILED", tally.images,
-                   kb_plural(tally.images), tally.files, kb_plural(tally.files), tally.errors,
-                   kb_plural(tally.errors), tally.warnings, kb_plural(tally.warnings));
-    }
+    KB_CLEANUP(gate_free) struct gate gate = {.cli = cli};
+    KB_TRY(read_policy(cli, &gate.policy));
+    if (cli->wants_json && option_value(cli, "sarif"))
+        return kb_error(KBUNDLE_ERROR_INVALID, "--json and --sarif exclude each other");
+    gate.form = cli->wants_json              ? &json_report
+                : option_value(cli, "sarif") ? &sarif_report
+                                             : &text_report;
+    if (gate.form->begin)
+        gate.form->begin(cli);
+    visit_operands(cli, verify_file, &gate);
+    /* What could not be read is not known to be missing. */
+    kbundle_report *result = NULL;
+    if (cli->status != STATUS_TROUBLE)
+        report(cli, kbundle_verify_end(gate.policy, &result));
+    if (result)
+        add_report(&gate, result, cli->operands.items[0]);
+    if (cli->arena.failure)
+        report(cli, kb_out_of_memory());
+    gate.form->end(cli, &gate.tally);
     return NULL;
 }
 
 const struct command verify_command = {
     .name = "verify",
     .operands = "PATH...",
-    .summary = "check that files are whole and truly labelled",
-    .description = "Checks structure, stored hashes, each payload, and each label and entry "
-                   "against its payload,\n"
-                   "and reports every finding. Exits with 1 on an error, which a damaged or "
-                   "unknown file is.\n",
+    .summary = "check that files are whole, truly labelled and fit to release",
+    .description =
+        "Checks files, directories and packages (wheel, zip, tar, deb, rpm, conda): structure,\n"
+        "hashes, payloads, labels and kernels, and then whatever the options demand. Exits with 1\n"
+        "on an error, which a damaged or unknown file is.\n",
     .examples = "  kbundle verify saxpy.kb\n"
-                "  kbundle verify --strict --json dist/\n",
+                "  kbundle verify --require gfx90a,gfx1100 --no-debug-info dist/*.whl\n"
+                "  kbundle verify --policy release.json --sarif dist/ > kbundle.sarif\n",
     .options = options,
     .least_operands = 1,
     .most_operands = SIZE_MAX,

@@ -142,6 +142,5 @@ void kb_sycl_check_hazards(struct kb_sycl_hazards *hazards, const kbundle_image 
         kb_find_fault(findings, KB_RULE_BITCODE_SPEC_CONSTANTS, KBUNDLE_SEVERITY_ERROR, image,
                       "the bitcode has specialization constants, which the SYCL runtime would "
                       "silently ignore; translate it to SPIR-V");
-    if (hazards->arena.failure)
-        findings->arena.failure = hazards->arena.failure;
+    kb_findings_trust(findings, &hazards->arena);
 }

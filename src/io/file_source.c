@@ -106,3 +106,17 @@ kbundle_error *kb_source_path(struct kb_pool *pool, const char *path, enum kb_na
     *out = kb_whole(&file->source);
     return NULL;
 }
+
+kbundle_error *kb_source_named(struct kb_pool *pool, const char *path, struct kb_range *out)
+{
+    return kb_equal(path, "-") ? kb_source_fd(pool, STDIN_FILENO, "standard input", out)
+                               : kb_source_path(pool, path, KB_NAMED_BY_USER, out);
+}
+
+int kb_directory_length(struct kb_range file)
+{
+    const char *path = file.source->name;
+    bool has_directory =
+        file.source->load == reopen && !kb_equal(path, "/dev/stdin") && !kb_after(path, "/dev/fd/");
+    return has_directory ? (int)(kb_base_name(path) - path) : 0;
+}

@@ -69,6 +69,12 @@ KB_MUST_CHECK kbundle_error *kb_source_path(struct kb_pool *pool, const char *pa
 KB_MUST_CHECK kbundle_error *kb_source_fd(struct kb_pool *pool, int fd, const char *name,
                                           struct kb_range *out);
 
+/* A file that the user names, where "-" is standard input. */
+KB_MUST_CHECK kbundle_error *kb_source_named(struct kb_pool *pool, const char *path,
+                                             struct kb_range *out);
+/* How much of a file's name to put before the relative paths in it. A pipe has no directory. */
+int kb_directory_length(struct kb_range file);
+
 /* A hold that is released when its scope ends. */
 #define KB_HOLD(name, range)                              \
     KB_CLEANUP(kb_release) struct kb_source *name = NULL; \

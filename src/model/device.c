@@ -12,6 +12,9 @@ kbundle_error *kb_device_parse(const char *name, struct kb_target *device)
     const char *problem = kb_target_parse(name, device);
     if (!problem && !device->processor[0] && device->family != KB_FAMILY_SPIR64)
         problem = "devices are gfx..., sm_..., spir64, spir64_x86_64 and spir64_gen";
+    /* Processors later than this release are welcome, but not "gfx90A" or "gfx90a ". */
+    if (!problem && name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_:+-")])
+        problem = "names are in lower case, without spaces";
     if (problem)
         return kb_error(KBUNDLE_ERROR_INVALID, "'%s' is no device: %s", name, problem);
     return NULL;

@@ -26,7 +26,7 @@ struct kbundle_file {
     size_t empty_bundle_count; /* those without an image, which have no number */
     KB_VECTOR(kbundle_error *) problems;
     KB_VECTOR(struct kb_deferred_check) checks;
-    bool is_bare_payload;
+    bool is_bare_payload, is_package;
     unsigned kb_compression_level; /* that a .kb file was written with, for rebuilding it */
     pthread_mutex_t views_lock;
 };

@@ -1,25 +1,5 @@
 #include "model/findings.h"
 
-static const char *const rule_names[] = {
-    [KB_RULE_STRUCTURE] = "structure",
-    [KB_RULE_DIGEST] = "digest",
-    [KB_RULE_LIMIT] = "limit",
-    [KB_RULE_PAYLOAD] = "payload",
-    [KB_RULE_FORMAT_MISMATCH] = "format-mismatch",
-    [KB_RULE_TARGET_MISMATCH] = "target-mismatch",
-    [KB_RULE_DUPLICATE_TARGET] = "duplicate-target",
-    [KB_RULE_UNKNOWN_KIND] = "unknown-kind",
-    [KB_RULE_LATER_VERSION] = "later-version",
-    [KB_RULE_ENTRY_MISSING] = "entry-missing",
-    [KB_RULE_NO_ENTRIES] = "no-entries",
-    [KB_RULE_AMBIGUOUS_FORMAT] = "ambiguous-format",
-    [KB_RULE_BITCODE_SPEC_CONSTANTS] = "bitcode-spec-constants",
-    [KB_RULE_REGISTRATION] = "registration",
-    [KB_RULE_RECORD] = "record",
-    [KB_RULE_COHERENCE] = "coherence",
-    [KB_RULE_NO_DEVICE_CODE] = "no-device-code",
-};
-
 void kb_findings_free(struct kb_findings *findings)
 {
     kb_arena_free(&findings->arena);
@@ -34,9 +14,12 @@ struct kbundle_finding *kb_find_fault(struct kb_findings *findings, enum kb_rule
     const char *message = kb_vformat(&findings->arena, format, arguments);
     va_end(arguments);
     struct kbundle_finding finding = {
-        .rule = rule_names[rule],
+        .rule = kbundle_rule(rule)->name,
         .severity = severity,
         .message = message,
+        .fault = message,
+        .advice = kbundle_rule(rule)->advice,
+        .bundle = image ? image->bundle : KBUNDLE_NO_BUNDLE,
         .location = image && image->location && *image->location ? image->location : NULL,
         .image = image,
         .offset = KBUNDLE_NO_OFFSET,
@@ -44,6 +27,28 @@ struct kbundle_finding *kb_find_fault(struct kb_findings *findings, enum kb_rule
     if (!KB_PUSH(&findings->arena, &findings->list, finding))
         return NULL;
     return &findings->list.items[findings->list.count - 1];
+}
+
+void kb_find_bundle_fault(struct kb_findings *findings, enum kb_rule rule,
+                          const kbundle_image *image, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const char *fault = kb_vformat(&findings->arena, format, arguments);
+    va_end(arguments);
+    struct kbundle_finding *finding =
+        kb_find_fault(findings, rule, KBUNDLE_SEVERITY_ERROR, image, "bundle %zu %s", image->bundle,
+                      fault ? fault : "");
+    if (finding) {
+        finding->fault = fault;
+        finding->image = NULL;
+    }
+}
+
+void kb_findings_trust(struct kb_findings *findings, const struct kb_arena *scratch)
+{
+    if (scratch->failure)
+        findings->arena.failure = scratch->failure;
 }
 
 void kb_findings_add_error(struct kb_findings *findings, enum kb_rule rule,

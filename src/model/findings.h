@@ -3,27 +3,7 @@
 #define KB_MODEL_FINDINGS_H
 
 #include "model/image.h"
-
-/* docs/verify.md explains each rule. */
-enum kb_rule {
-    KB_RULE_STRUCTURE,
-    KB_RULE_DIGEST,
-    KB_RULE_LIMIT,
-    KB_RULE_PAYLOAD,
-    KB_RULE_FORMAT_MISMATCH,
-    KB_RULE_TARGET_MISMATCH,
-    KB_RULE_DUPLICATE_TARGET,
-    KB_RULE_UNKNOWN_KIND,
-    KB_RULE_LATER_VERSION,
-    KB_RULE_ENTRY_MISSING,
-    KB_RULE_NO_ENTRIES,
-    KB_RULE_AMBIGUOUS_FORMAT,
-    KB_RULE_BITCODE_SPEC_CONSTANTS,
-    KB_RULE_REGISTRATION,
-    KB_RULE_RECORD,
-    KB_RULE_COHERENCE,
-    KB_RULE_NO_DEVICE_CODE,
-};
+#include "model/rules.h"
 
 struct kb_findings {
     struct kb_arena arena;
@@ -39,6 +19,13 @@ KB_PRINTF(5, 6)
 struct kbundle_finding *kb_find_fault(struct kb_findings *findings, enum kb_rule rule,
                                       enum kbundle_severity severity, const kbundle_image *image,
                                       const char *format, ...);
+
+/* A fault of the whole bundle that has `image`. The message starts with the bundle's number. */
+KB_PRINTF(4, 5)
+void kb_find_bundle_fault(struct kb_findings *findings, enum kb_rule rule,
+                          const kbundle_image *image, const char *format, ...);
+/* Makes the findings fail if a check ran out of scratch memory, and so saw only a part. */
+void kb_findings_trust(struct kb_findings *findings, const struct kb_arena *scratch);
 
 /* Records an error of the input, under `rule` unless its code has a rule of its own. */
 void kb_findings_add_error(struct kb_findings *findings, enum kb_rule rule,

@@ -4,6 +4,10 @@
 
 #include "base/map.h"
 
+/* The functions that SYCL images offer to each other, and take from each other. */
+#define KB_SYCL_EXPORTS "SYCL/exported symbols"
+#define KB_SYCL_IMPORTS "SYCL/imported symbols"
+
 /* Sets whose names start so are the writers' own. */
 #define KB_RESERVED_SETS "kbundle/"
 
@@ -32,6 +36,14 @@ const struct kb_property_set *kb_properties_set(const struct kb_properties *prop
                                                 const char *name);
 const struct kbundle_property *kb_properties_find(const struct kb_properties *properties,
                                                   const char *set, const char *name);
+
+/* The start or the end of a set's properties; NULL for both if it has none. */
+const struct kbundle_property *kb_properties_bound(const struct kb_properties *properties,
+                                                   const char *set, bool is_end);
+#define KB_EACH_PROPERTY(property, all, name)                                             \
+    for (const struct kbundle_property *property = kb_properties_bound(all, name, false), \
+                                       *end_ = kb_properties_bound(all, name, true);      \
+         property != end_; property++)
 
 static inline struct kbundle_property kb_uint32_property(const char *name, uint32_t number)
 {

@@ -1,8 +1,6 @@
 /* The builder, and the setters of its drafts. */
 #include "ops/builder.h"
 
-#include <unistd.h>
-
 #include "model/target.h"
 
 kbundle_error *kbundle_builder_new(const struct kbundle_open_options *options,
@@ -44,8 +42,8 @@ kbundle_error *kb_builder_open(kbundle_builder *builder, const char *path,
         *range = builder->files.items[index];
         return NULL;
     }
-    KB_TRY(kb_equal(path, "-") ? kb_source_fd(&builder->pool, STDIN_FILENO, "standard input", range)
-                               : kb_source_path(&builder->pool, path, named_by, range));
+    KB_TRY(named_by == KB_NAMED_BY_USER ? kb_source_named(&builder->pool, path, range)
+                                        : kb_source_path(&builder->pool, path, named_by, range));
     if (KB_PUSH(arena, &builder->files, *range))
         kb_map_add(arena, &builder->files_by_path, kb_copy_string(arena, path),
                    builder->files.count - 1);

@@ -1,98 +1,29 @@
-/* Verifying: what the walk found, then each image by itself, then the images of each bundle. */
-#include "base/parallel.h"
+/* Verifying: what the walk found, then the checks, then the policy; less what is waived. */
 #include "container/offload_bundle.h"
-#include "container/sycl.h"
-#include "model/records.h"
-#include "payload/label.h"
+#include "verify/checks.h"
 
 struct kbundle_report {
     struct kb_findings findings;
-    size_t image_count;
+    size_t image_count, waived_count;
+    bool passes;
 };
 
-struct slot {
-    struct kb_findings findings;
-    struct kb_summary summary;
-};
-
-struct job {
-    struct kb_arena arena;
-    const kbundle_image **images;
-    size_t count;
-    struct slot *slots;
-};
-
-static void job_free(struct job *job)
+static void job_free(struct kb_verification *job)
 {
-    for (size_t i = 0; job->slots && i < job->count; i++)
-        kb_findings_free(&job->slots[i].findings);
+    for (size_t i = 0; job->checked && i < job->count; i++)
+        kb_findings_free(&job->checked[i].findings);
     kb_arena_free(&job->arena);
-}
-
-static kbundle_error *check_payload(const kbundle_image *image, struct slot *slot)
-{
-    KB_HOLD(held, image->payload.bytes);
-    KB_TRY(kb_findings_absorb(&slot->findings, KB_RULE_DIGEST, image,
-                              kb_content_check(&image->payload, "the payload")));
-    KB_PAYLOAD(payload);
-    KB_TRY(kb_findings_absorb(&slot->findings, KB_RULE_PAYLOAD, image,
-                              kb_payload_read(image->payload.bytes, 0, &payload)));
-    if (payload) {
-        slot->summary = kb_payload_summary(payload);
-        kb_check_label(image, payload, &slot->findings);
-    }
-    return NULL;
-}
-
-static kbundle_error *check_records(const kbundle_image *image)
-{
-    KB_ARENA(scratch);
-    kbundle_image copy = *image;
-    return kb_records_read(&scratch, &copy);
-}
-
-static kbundle_error *check_image(void *context, size_t index)
-{
-    struct job *job = context;
-    const kbundle_image *image = job->images[index];
-    struct kb_findings *findings = &job->slots[index].findings;
-    KB_TRY(kb_findings_absorb(findings, KB_RULE_STRUCTURE, image,
-                              check_payload(image, &job->slots[index])));
-    KB_TRY(kb_findings_absorb(findings, KB_RULE_STRUCTURE, image,
-                              kb_content_check(&image->manifest, "the manifest")));
-    KB_TRY(kb_findings_absorb(findings, KB_RULE_RECORD, image, check_records(image)));
-    kb_check_coherence(image, findings);
-    return kb_arena_check(&findings->arena);
-}
-
-static void check_bundles(const struct job *job, struct kb_findings *findings)
-{
-    KB_CLEANUP(kb_sycl_hazards_free) struct kb_sycl_hazards hazards = {0};
-    for (size_t i = 0; i < job->count; i++) {
-        if (job->images[i]->container == KBUNDLE_CONTAINER_SYCL_OBJECT)
-            kb_sycl_note_image(&hazards, job->images[i], &job->slots[i].summary);
-    }
-    for (size_t i = 0; i < job->count; i++) {
-        if (job->images[i]->container == KBUNDLE_CONTAINER_SYCL_OBJECT)
-            kb_sycl_check_hazards(&hazards, job->images[i], &job->slots[i].summary, findings);
-    }
-    /* A SYCL program has many images for one target, each in a bundle of its own. */
-    for (size_t first = 0, end; first < job->count; first = end) {
-        end = kb_bundle_end(job->images, job->count, first);
-        if (job->images[first]->container == KBUNDLE_CONTAINER_OFFLOAD_BUNDLE &&
-            !job->images[first]->version)
-            kb_check_bundle_targets(job->images + first, end - first, findings);
-    }
 }
 
 static void take_findings(struct kb_findings *to, const struct kb_findings *from)
 {
     for (size_t i = 0; i < from->list.count; i++) {
         struct kbundle_finding finding = from->list.items[i];
-        finding.message = kb_copy_string(&to->arena, finding.message);
+        finding.fault = finding.message = kb_copy_string(&to->arena, finding.message);
         finding.location = kb_copy_string(&to->arena, finding.location);
         KB_PUSH(&to->arena, &to->list, finding);
     }
+    kb_findings_trust(to, &from->arena);
 }
 
 static kbundle_error *report_problems(const kbundle_file *file, bool allows_empty,
@@ -118,39 +49,99 @@ static kbundle_error *report_problems(const kbundle_file *file, bool allows_empt
     return NULL;
 }
 
-static kbundle_error *select_images(const kbundle_file *file,
-                                    const struct kbundle_verify_options *options, struct job *job,
-                                    struct kb_findings *findings)
+static void check_duplicates(const struct kb_verification *job, struct kb_findings *findings)
 {
-    job->images = KB_NEW(&job->arena, const kbundle_image *, file->images.count);
-    if (!job->images)
-        return kb_arena_error(&job->arena);
-    kbundle_error *error = kbundle_select(file, options->selector, job->images, &job->count);
-    if (!error || kbundle_error_code(error) != KBUNDLE_ERROR_NO_MATCH)
-        return error;
-    /* A file that could not be read is not known to be empty. */
-    if (!(options->flags & KBUNDLE_VERIFY_ALLOW_EMPTY) && file->problems.count == 0)
-        kb_findings_add_error(findings, KB_RULE_NO_DEVICE_CODE, NULL, error);
-    kbundle_error_free(error);
+    /* A SYCL program has many images for one target, each in a bundle of its own. */
+    for (size_t first = 0, end; first < job->count; first = end) {
+        end = kb_bundle_end(job->images, job->count, first);
+        if (job->images[first]->container == KBUNDLE_CONTAINER_OFFLOAD_BUNDLE &&
+            !job->images[first]->version)
+            kb_check_bundle_targets(job->images + first, end - first, findings);
+    }
+}
+
+static kbundle_error *check_selected(struct kb_verification *job, struct kb_findings *findings)
+{
+    KB_TRY(kb_check_images(job));
+    for (size_t i = 0; i < job->count; i++)
+        take_findings(findings, &job->checked[i].findings);
+    check_duplicates(job, findings);
+    kb_check_sycl_images(job, findings);
+    KB_TRY(kb_check_device_link(job, findings));
+    kb_apply_file_policy(job, findings);
     return NULL;
+}
+
+static void error_release(kbundle_error **error)
+{
+    kbundle_error_free(*error);
 }
 
 static kbundle_error *verify(const kbundle_file *file, const struct kbundle_verify_options *options,
                              kbundle_report *report)
 {
     struct kb_findings *findings = &report->findings;
-    KB_CLEANUP(job_free) struct job job = {0};
-    KB_TRY(report_problems(file, options->flags & KBUNDLE_VERIFY_ALLOW_EMPTY, findings));
-    KB_TRY(select_images(file, options, &job, findings));
-    job.slots = KB_NEW(&job.arena, struct slot, job.count);
-    if (!job.slots)
-        return kb_arena_error(&job.arena);
-    KB_TRY(kb_parallel_for(job.count, file->pool.options.threads, check_image, &job));
-    for (size_t i = 0; i < job.count; i++)
-        take_findings(findings, &job.slots[i].findings);
-    check_bundles(&job, findings);
+    KB_CLEANUP(job_free) struct kb_verification job = {file, options->policy, .count = 0};
+    bool allows_empty =
+        (options->flags & KBUNDLE_VERIFY_ALLOW_EMPTY) || job.policy->demands[KB_ALLOW_EMPTY];
+    KB_TRY(report_problems(file, allows_empty, findings));
+    job.images = KB_NEW(&job.arena, const kbundle_image *, file->images.count);
+    KB_TRY(kb_arena_check(&job.arena));
+    KB_CLEANUP(error_release)
+    kbundle_error *no_match = kbundle_select(file, options->selector, job.images, &job.count);
+    if (no_match && kbundle_error_code(no_match) != KBUNDLE_ERROR_NO_MATCH)
+        return kb_error_copy(no_match);
+    KB_TRY(check_selected(&job, findings));
+    /* A file that could not be read is not known to be empty. */
+    if (no_match && !allows_empty && findings->list.count == 0)
+        kb_findings_add_error(findings, KB_RULE_NO_DEVICE_CODE, NULL, no_match);
+    job.policy->saw_device_code |= file->images.count != 0;
     report->image_count = job.count;
-    return kb_arena_check(&findings->arena);
+    return NULL;
+}
+
+/* Takes over `error`, and frees the report if there is one. */
+static kbundle_error *finish(kbundle_report **report, kbundle_policy *policy, const char *file,
+                             kbundle_error *error)
+{
+    struct kb_findings *findings = &(*report)->findings;
+    file = kb_copy_string(&findings->arena, file);
+    if (!error)
+        error = kb_arena_check(&findings->arena);
+    if (error) {
+        kbundle_report_free(*report);
+        *report = NULL;
+        if (policy)
+            policy->has_verdict = true;
+        return error;
+    }
+    size_t kept = 0;
+    (*report)->passes = true;
+    for (size_t i = 0; i < findings->list.count; i++) {
+        struct kbundle_finding finding = findings->list.items[i];
+        finding.file = finding.file ? finding.file : file;
+        if (policy && kb_policy_waives(policy, finding.rule, finding.file))
+            continue;
+        findings->list.items[kept++] = finding;
+        if (finding.severity == KBUNDLE_SEVERITY_ERROR || (policy && policy->demands[KB_STRICT]))
+            (*report)->passes = false;
+    }
+    (*report)->waived_count = findings->list.count - kept;
+    findings->list.count = kept;
+    if (policy)
+        policy->has_verdict |= (*report)->image_count || !(*report)->passes;
+    return NULL;
+}
+
+static kbundle_error *new_report(kbundle_report **report)
+{
+    *report = calloc(1, sizeof **report);
+    return *report ? NULL : kb_out_of_memory();
+}
+
+static void policy_release(kbundle_policy **policy)
+{
+    kbundle_policy_free(*policy);
 }
 
 kbundle_error *kbundle_verify(const kbundle_file *file,
@@ -160,20 +151,47 @@ kbundle_error *kbundle_verify(const kbundle_file *file,
     *report = NULL;
     KB_TRY(kb_copy_options(&own, sizeof own, options));
     KB_TRY(kb_check_flags(own.flags, KBUNDLE_VERIFY_ALLOW_EMPTY));
-    kbundle_report *result = calloc(1, sizeof *result);
-    if (!result)
-        return kb_out_of_memory();
-    kbundle_error *error = verify(file, &own, result);
-    if (error)
-        kbundle_report_free(result);
-    else
-        *report = result;
-    return error;
+    KB_CLEANUP(policy_release) kbundle_policy *lenient = NULL;
+    if (!own.policy) {
+        KB_TRY(kbundle_policy_new(NULL, &lenient));
+        own.policy = lenient;
+    }
+    KB_TRY(new_report(report));
+    return finish(report, own.policy, kbundle_file_name(file), verify(file, &own, *report));
+}
+
+kbundle_error *kbundle_verify_failure(const kbundle_error *failure, kbundle_policy *policy,
+                                      kbundle_report **report)
+{
+    KB_TRY(new_report(report));
+    kb_findings_add_error(&(*report)->findings, KB_RULE_STRUCTURE, NULL, failure);
+    return finish(report, policy, kbundle_error_file(failure),
+                  kb_error_is_in_input(failure) ? NULL : kb_error_copy(failure));
+}
+
+kbundle_error *kbundle_verify_end(kbundle_policy *policy, kbundle_report **report)
+{
+    KB_TRY(new_report(report));
+    if (!policy->has_verdict && !policy->demands[KB_ALLOW_EMPTY])
+        kb_find_fault(&(*report)->findings, KB_RULE_NO_DEVICE_CODE, KBUNDLE_SEVERITY_ERROR, NULL,
+                      "%s", policy->saw_device_code ? "no image matches" : "no device code");
+    kb_baseline_conclude(&policy->baseline, &(*report)->findings);
+    return finish(report, policy, NULL, NULL);
+}
+
+bool kbundle_report_passes(const kbundle_report *report)
+{
+    return report->passes;
 }
 
 size_t kbundle_report_image_count(const kbundle_report *report)
 {
     return report->image_count;
+}
+
+size_t kbundle_report_waived_count(const kbundle_report *report)
+{
+    return report->waived_count;
 }
 
 size_t kbundle_report_finding_count(const kbundle_report *report)

@@ -3,9 +3,9 @@
  * the kernels, in YAML for V2 and in MessagePack from V3 on. A linker concatenates the notes of
  * its inputs, so there may be several, and a weak kernel may be in more than one.
  */
-#include "model/target.h"
+#include "payload/amdgpu.h"
+
 #include "payload/amdgpu_v2.h"
-#include "payload/elf_code.h"
 #include "payload/msgpack.h"
 
 enum {
@@ -15,75 +15,61 @@ enum {
     NOTE_ISA_VERSION = 3,
     NOTE_YAML = 10,
     NOTE_MSGPACK = 32,
-    SYMBOL_V2_KERNEL = 10,
-    V2_KERNEL_HEADER_SIZE = 256,
-};
-
-struct reader {
-    kbundle_payload *payload;
-    struct kb_elf elf;
-    struct kb_target target;
-    bool xnack_enabled, has_metadata;
-    struct kb_elf_symbol *symbols;
-    size_t symbol_count;
-    struct kb_map symbols_by_name;
-    const char *noted_target;
 };
 
 /* From V4 on, two bits: unsupported, any, off, on. Before, one: off, or on and any alike. */
-static enum kb_setting setting(const struct reader *reader, bool supported, unsigned old_bit,
+static enum kb_setting setting(const struct kb_amdgpu *code, bool supported, unsigned old_bit,
                                unsigned shift)
 {
     static const enum kb_setting settings[] = {KB_ANY, KB_ANY, KB_OFF, KB_ON};
-    uint32_t flags = reader->elf.header.e_flags;
+    uint32_t flags = code->elf.header.e_flags;
     if (!supported)
         return KB_ANY;
-    if (reader->payload->code_object_version >= 4)
+    if (code->payload->code_object_version >= 4)
         return settings[flags >> shift & 3];
     return flags & old_bit ? KB_ANY : KB_OFF;
 }
 
-static void read_flags(struct reader *reader)
+static void read_flags(struct kb_amdgpu *code)
 {
-    uint32_t flags = reader->elf.header.e_flags;
+    uint32_t flags = code->elf.header.e_flags;
     const struct kb_amd_processor *amd = kb_amd_processor_numbered(flags & 0xff);
     if (amd)
-        kb_target_parse(amd->name, &reader->target);
-    reader->target.xnack = setting(reader, !amd || amd->has_xnack, 0x100, 8);
-    reader->target.sramecc = setting(reader, !amd || amd->has_sramecc, 0x200, 10);
-    reader->xnack_enabled = flags & 0x100;
-    reader->payload->unstated_may_be_on = reader->payload->code_object_version < 4;
+        kb_target_parse(amd->name, &code->target);
+    code->target.xnack = setting(code, !amd || amd->has_xnack, 0x100, 8);
+    code->target.sramecc = setting(code, !amd || amd->has_sramecc, 0x200, 10);
+    code->xnack_enabled = flags & 0x100;
+    code->payload->unstated_may_be_on = code->payload->code_object_version < 4;
 }
 
 /* The old finalizer wrote no processor into the header. Its note folds xnack into the stepping. */
-static kbundle_error *read_isa_version(struct reader *reader, struct kb_range note)
+static kbundle_error *read_isa_version(struct kb_amdgpu *code, struct kb_range note)
 {
     uint8_t bytes[16];
     KB_TRY(kb_range_read(note, 0, bytes, sizeof bytes));
     uint64_t major = kb_load_le(bytes + 4, 4), minor = kb_load_le(bytes + 8, 4);
     uint64_t stepping = kb_load_le(bytes + 12, 4);
     bool has_folded_xnack = major == 9 && minor == 0 && stepping < 8;
-    reader->noted_target =
-        kb_format(&reader->payload->arena, "gfx%" PRIu64 "%" PRIx64 "%" PRIx64 "%s", major, minor,
-                  has_folded_xnack ? stepping / 2 * 2 : stepping,
-                  has_folded_xnack && stepping % 2 == 0 ? ":xnack-" : "");
+    code->noted_target = kb_format(&code->payload->arena, "gfx%" PRIu64 "%" PRIx64 "%" PRIx64 "%s",
+                                   major, minor, has_folded_xnack ? stepping / 2 * 2 : stepping,
+                                   has_folded_xnack && stepping % 2 == 0 ? ":xnack-" : "");
     return NULL;
 }
 
-static void put_code_size(const struct reader *reader, kbundle_value *kernel, const char *name)
+static void put_code_size(const struct kb_amdgpu *code, kbundle_value *kernel, const char *name)
 {
-    size_t index = kb_map_find(&reader->symbols_by_name, name);
+    size_t index = kb_map_find(&code->symbols_by_name, name);
     if (index == KB_MISSING)
         return;
-    const struct kb_elf_symbol *symbol = &reader->symbols[index];
-    uint64_t header = symbol->type == SYMBOL_V2_KERNEL ? V2_KERNEL_HEADER_SIZE : 0;
-    kb_elf_code_put_extent(&reader->elf, symbol, header, kernel);
+    const struct kb_elf_symbol *symbol = &code->symbols[index];
+    uint64_t header = symbol->type == KB_SYMBOL_V2_KERNEL ? KB_V2_KERNEL_HEADER_SIZE : 0;
+    kb_elf_code_put_extent(&code->elf, symbol, header, kernel);
 }
 
 /* Moves the fields over, so that those of later LLVM releases come through as they are. */
-static void add_kernel(const struct reader *reader, const char *name, kbundle_value *entry)
+static void add_kernel(const struct kb_amdgpu *code, const char *name, kbundle_value *entry)
 {
-    kbundle_payload *payload = reader->payload;
+    kbundle_payload *payload = code->payload;
     kbundle_value *kernel = kb_add_kernel(payload, name), *arguments = NULL;
     for (kbundle_value *field = kb_first_child(entry), *next; kernel && field; field = next) {
         const char *key = field->key, *axis = kb_after(key, "max_num_work_groups_");
@@ -102,16 +88,16 @@ static void add_kernel(const struct reader *reader, const char *name, kbundle_va
     }
     kb_put_once(kernel, "dynamic_call_stack", KBUNDLE_VALUE_BOOLEAN);
     if (!kbundle_value_get(kernel, "xnack_enabled"))
-        kb_put_boolean(kernel, "xnack_enabled", reader->xnack_enabled);
-    put_code_size(reader, kernel, name);
+        kb_put_boolean(kernel, "xnack_enabled", code->xnack_enabled);
+    put_code_size(code, kernel, name);
     if (kb_wants_arguments(payload))
         kb_attach(kernel, "args",
                   arguments ? arguments : kb_value_new(&payload->arena, KBUNDLE_VALUE_LIST));
 }
 
-static kbundle_error *read_metadata(struct reader *reader, struct kb_range note, bool is_yaml)
+static kbundle_error *read_metadata(struct kb_amdgpu *code, struct kb_range note, bool is_yaml)
 {
-    kbundle_payload *payload = reader->payload;
+    kbundle_payload *payload = code->payload;
     kbundle_value *root = NULL;
     KB_TRY(is_yaml ? kb_amdgpu_v2_metadata(note, &payload->arena, &root)
                    : kb_msgpack_read(note, kb_wants_arguments(payload) ? NULL : "args",
@@ -119,23 +105,25 @@ static kbundle_error *read_metadata(struct reader *reader, struct kb_range note,
     const kbundle_value *kernels = kbundle_value_get(root, "amdhsa.kernels");
     if (kbundle_value_type(kernels) != KBUNDLE_VALUE_LIST)
         return kb_damaged(note, 0, "bad metadata: it has no list of kernels");
-    reader->has_metadata = true;
+    code->has_metadata = true;
     for (kbundle_value *entry = kb_first_child(kernels); entry; entry = entry->next) {
         const char *name = kb_get_string(entry, "name");
         if (!name)
             return kb_damaged(note, 0, "bad metadata: a kernel has no name");
-        add_kernel(reader, name, entry);
+        if (payload->flags & KB_INSPECT_FAULTS)
+            KB_TRY(kb_amdgpu_check_kernel(code, entry));
+        add_kernel(code, name, entry);
     }
     KB_EACH_CHILD (format, kbundle_value_get(root, "amdhsa.printf"))
         kb_put_string(kb_put_once(payload->details, "printf", KBUNDLE_VALUE_LIST), NULL,
                       kbundle_value_string(format));
     const char *triple, *full_target = kb_get_string(root, "amdhsa.target");
     if (full_target)
-        kb_split_triple(&payload->arena, full_target, false, &triple, &reader->noted_target);
+        kb_split_triple(&payload->arena, full_target, false, &triple, &code->noted_target);
     return NULL;
 }
 
-static kbundle_error *read_notes(struct reader *reader, struct kb_range notes)
+static kbundle_error *read_notes(struct kb_amdgpu *code, struct kb_range notes)
 {
     struct kb_cursor cursor;
     kb_cursor_init(&cursor, notes);
@@ -152,51 +140,47 @@ static kbundle_error *read_notes(struct reader *reader, struct kb_range notes)
         struct kb_range note = kb_part(notes, start, size);
         bool is_v2 = kb_equal(owner, "AMD");
         if (is_v2 ? type == NOTE_YAML : kb_equal(owner, "AMDGPU") && type == NOTE_MSGPACK)
-            KB_TRY(read_metadata(reader, note, is_v2));
+            KB_TRY(read_metadata(code, note, is_v2));
         else if (is_v2 && type == NOTE_ISA_VERSION)
-            KB_TRY(read_isa_version(reader, note));
+            KB_TRY(read_isa_version(code, note));
     }
     return NULL;
 }
 
-static kbundle_error *read_all_notes(struct reader *reader)
+static kbundle_error *read_all_notes(struct kb_amdgpu *code)
 {
-    const struct kb_elf *elf = &reader->elf;
+    const struct kb_elf *elf = &code->elf;
     for (size_t i = 0; i < elf->section_count; i++) {
         if (elf->sections[i].header.sh_type == SHT_NOTE)
-            KB_TRY(read_notes(reader, elf->sections[i].bytes));
+            KB_TRY(read_notes(code, elf->sections[i].bytes));
     }
     for (size_t i = 0; elf->section_count == 0 && i < elf->segment_count; i++) {
         const GElf_Phdr *segment = &elf->segments[i];
         if (segment->p_type == PT_NOTE && segment->p_filesz)
-            KB_TRY(read_notes(reader, kb_part(elf->range, segment->p_offset, segment->p_filesz)));
+            KB_TRY(read_notes(code, kb_part(elf->range, segment->p_offset, segment->p_filesz)));
     }
     return NULL;
 }
 
-static bool is_descriptor(const struct kb_elf_symbol *symbol)
-{
-    return symbol->type == STT_OBJECT && symbol->is_defined && kb_ends_with(symbol->name, ".kd");
-}
-
 /* Assembly may come without metadata. */
-static void add_kernels_from_symbols(const struct reader *reader)
+static void add_kernels_from_symbols(const struct kb_amdgpu *code)
 {
-    for (size_t i = 0; i < reader->symbol_count; i++) {
-        const struct kb_elf_symbol *symbol = &reader->symbols[i];
-        if (!is_descriptor(symbol) && symbol->type != SYMBOL_V2_KERNEL)
+    for (size_t i = 0; i < code->symbol_count; i++) {
+        const struct kb_elf_symbol *symbol = &code->symbols[i];
+        if (!kb_is_kernel_descriptor(symbol) && symbol->type != KB_SYMBOL_V2_KERNEL)
             continue;
-        size_t length = strlen(symbol->name) - (is_descriptor(symbol) ? strlen(".kd") : 0);
-        const char *name = kb_copy(&reader->payload->arena, symbol->name, length);
-        put_code_size(reader, kb_add_kernel(reader->payload, name), name);
+        size_t length =
+            strlen(symbol->name) - (kb_is_kernel_descriptor(symbol) ? strlen(".kd") : 0);
+        const char *name = kb_copy(&code->payload->arena, symbol->name, length);
+        put_code_size(code, kb_add_kernel(code->payload, name), name);
     }
 }
 
 /* Working shared objects have undefined symbols that nothing uses. Those are not imports. */
-static kbundle_error *add_symbols(struct reader *reader)
+static kbundle_error *add_symbols(struct kb_amdgpu *code)
 {
-    struct kb_elf *elf = &reader->elf;
-    bool *is_used = KB_NEW(&elf->arena, bool, reader->symbol_count);
+    struct kb_elf *elf = &code->elf;
+    bool *is_used = KB_NEW(&elf->arena, bool, code->symbol_count);
     if (!is_used)
         return kb_arena_error(&elf->arena);
     for (size_t i = 0; elf->header.e_type == ET_DYN && i < elf->section_count; i++) {
@@ -206,35 +190,37 @@ static kbundle_error *add_symbols(struct reader *reader)
         if (section->header.sh_type == SHT_RELA && (section->header.sh_flags & SHF_ALLOC))
             KB_TRY(kb_elf_table(elf, section->bytes, ELF_T_RELA, &relocations, &count));
         for (size_t j = 0; j < count; j++) {
-            if (ELF64_R_SYM(relocations[j].r_info) < reader->symbol_count)
+            if (ELF64_R_SYM(relocations[j].r_info) < code->symbol_count)
                 is_used[ELF64_R_SYM(relocations[j].r_info)] = true;
         }
     }
-    for (size_t i = 0; i < reader->symbol_count; i++) {
-        const struct kb_elf_symbol *symbol = &reader->symbols[i];
-        if (!is_descriptor(symbol) &&
+    for (size_t i = 0; i < code->symbol_count; i++) {
+        const struct kb_elf_symbol *symbol = &code->symbols[i];
+        if (!kb_is_kernel_descriptor(symbol) &&
             (symbol->is_defined || is_used[i] || elf->header.e_type != ET_DYN))
-            kb_elf_code_add_symbol(reader->payload, symbol);
+            kb_elf_code_add_symbol(code->payload, symbol);
     }
     return NULL;
 }
 
-static kbundle_error *read_contents(struct reader *reader)
+static kbundle_error *read_contents(struct kb_amdgpu *code)
 {
-    struct kb_elf *elf = &reader->elf;
+    struct kb_elf *elf = &code->elf;
     uint32_t table = elf->header.e_type == ET_DYN ? SHT_DYNSYM : SHT_SYMTAB;
-    KB_TRY(kb_elf_symbols(elf, kb_elf_section_of_type(elf, table), &reader->symbols,
-                          &reader->symbol_count));
-    for (size_t i = 0; i < reader->symbol_count; i++) {
-        if (reader->symbols[i].is_defined)
-            kb_map_add(&elf->arena, &reader->symbols_by_name, reader->symbols[i].name, i);
+    KB_TRY(kb_elf_symbols(elf, kb_elf_section_of_type(elf, table), &code->symbols,
+                          &code->symbol_count));
+    for (size_t i = 0; i < code->symbol_count; i++) {
+        if (code->symbols[i].is_defined)
+            kb_map_add(&elf->arena, &code->symbols_by_name, code->symbols[i].name, i);
     }
-    if (reader->payload->code_object_version)
-        KB_TRY(read_all_notes(reader));
-    if (!reader->has_metadata)
-        add_kernels_from_symbols(reader);
-    reader->payload->names_are_known = reader->has_metadata || reader->symbol_count;
-    return add_symbols(reader);
+    if (code->payload->code_object_version)
+        KB_TRY(read_all_notes(code));
+    if (!code->has_metadata)
+        add_kernels_from_symbols(code);
+    code->payload->names_are_known = code->has_metadata || code->symbol_count;
+    if (code->payload->code_object_version && (code->payload->flags & KB_INSPECT_FAULTS))
+        kb_amdgpu_conclude_checks(code);
+    return add_symbols(code);
 }
 
 static const char *triple_of(const struct kb_elf *elf)
@@ -251,17 +237,17 @@ static const char *triple_of(const struct kb_elf *elf)
     }
 }
 
-static void reader_free(struct reader *reader)
+static void code_free(struct kb_amdgpu *code)
 {
-    kb_elf_close(&reader->elf);
+    kb_elf_close(&code->elf);
 }
 
 kbundle_error *kb_read_amdgpu(kbundle_payload *payload, struct kb_range range)
 {
-    KB_CLEANUP(reader_free) struct reader reader = {.payload = payload};
-    KB_TRY(kb_elf_code_open(&reader.elf, range, payload));
-    const GElf_Ehdr *header = &reader.elf.header;
-    if (!kb_elf_is_64_lsb(&reader.elf)) {
+    KB_CLEANUP(code_free) struct kb_amdgpu code = {.payload = payload};
+    KB_TRY(kb_elf_code_open(&code.elf, range, payload));
+    const GElf_Ehdr *header = &code.elf.header;
+    if (!kb_elf_is_64_lsb(&code.elf)) {
         payload->target = "r600";
         payload->triple = kb_triple_of_target(payload->target);
         return NULL;
@@ -271,16 +257,16 @@ kbundle_error *kb_read_amdgpu(kbundle_payload *payload, struct kb_range range)
         kb_put_unsigned(payload->details, "code_object_version", payload->code_object_version);
     }
     payload->is_unlinked = header->e_type == ET_REL;
-    payload->triple = triple_of(&reader.elf);
+    payload->triple = triple_of(&code.elf);
     kb_put_boolean(payload->details, "relocatable", payload->is_unlinked);
     kb_put_unsigned(payload->details, "e_flags", header->e_flags);
-    read_flags(&reader);
-    KB_TRY(read_contents(&reader));
+    read_flags(&code);
+    KB_TRY(read_contents(&code));
 
     /* Each LLVM release adds processors; the metadata names those that are not known here. */
-    if (reader.target.amd)
-        payload->target = kb_target_text(&payload->arena, &reader.target);
+    if (code.target.amd)
+        payload->target = kb_target_text(&payload->arena, &code.target);
     else
-        payload->target = reader.noted_target ? reader.noted_target : "amdgcn";
-    return kb_arena_check(&reader.elf.arena);
+        payload->target = code.noted_target ? code.noted_target : "amdgcn";
+    return kb_arena_check(&code.elf.arena);
 }

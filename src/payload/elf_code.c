@@ -57,6 +57,10 @@ kbundle_error *kb_elf_code_open(struct kb_elf *elf, struct kb_range range, kbund
     }
     kb_put_boolean(payload->details, "debug_info",
                    kb_elf_section(elf, ".debug_info") || kb_elf_section(elf, ".debug_line"));
+    if (elf->header.e_machine == EM_CUDA && payload->bytes_for[KB_CODE] &&
+        !kb_elf_section_of_type(elf, SHT_SYMTAB))
+        kb_add_fault(payload, KB_RULE_STRIPPED, KBUNDLE_SEVERITY_ERROR,
+                     "the cubin has lost its symbol table");
     KB_TRY(kb_arena_check(&elf->arena));
     return read_producer(elf, payload);
 }

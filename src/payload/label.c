@@ -109,8 +109,7 @@ static void check_entries(const kbundle_image *image, const kbundle_payload *pay
         if (payload->symbols.items[i].flags & KBUNDLE_SYMBOL_DEFINED)
             kb_set_add(&scratch, &exports, payload->symbols.items[i].name);
     }
-    if (scratch.failure)
-        findings->arena.failure = scratch.failure;
+    kb_findings_trust(findings, &scratch);
     for (size_t i = 0; i < image->entries.count; i++) {
         const char *entry = image->entries.items[i];
         if (!kb_set_has(&payload->kernel_names, entry) && !kb_set_has(&exports, entry))

@@ -79,6 +79,7 @@ kbundle_error *kb_payload_read(struct kb_range range, unsigned flags, kbundle_pa
         error = kb_error_place(kb_arena_error(&result->arena), range, 0);
     }
     KB_TRY(error);
+    kb_mark_builtins(result);
     *payload = result;
     result = NULL;
     return NULL;
@@ -93,27 +94,20 @@ kbundle_value *kb_add_kernel(kbundle_payload *payload, const char *name)
     return kernel;
 }
 
-static bool is_builtin(const char *name)
-{
-    static const char *const prefixes[] = {"__spirv_", "llvm.", "spirv.llvm_", "__devicelib_"};
-    /* The same names occur mangled, as in _Z20__spirv_SpecConstantii. */
-    const char *mangled = kb_after(name, "_Z");
-    if (mangled)
-        name = mangled + strspn(mangled, "0123456789");
-    for (size_t i = 0; i < KB_COUNT(prefixes); i++) {
-        if (kb_after(name, prefixes[i]))
-            return true;
-    }
-    return false;
-}
-
 void kb_add_symbol(kbundle_payload *payload, const char *name, unsigned flags)
 {
-    if (!name || !*name || kb_set_has(&payload->kernel_names, name))
-        return;
-    if (!(flags & KBUNDLE_SYMBOL_DEFINED) && is_builtin(name))
-        flags |= KBUNDLE_SYMBOL_BUILTIN;
-    KB_PUSH(&payload->arena, &payload->symbols, (struct kbundle_symbol){name, flags});
+    if (name && *name && !kb_set_has(&payload->kernel_names, name))
+        KB_PUSH(&payload->arena, &payload->symbols, (struct kbundle_symbol){name, flags});
+}
+
+void kb_add_fault(kbundle_payload *payload, enum kb_rule rule, enum kbundle_severity severity,
+                  const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const char *message = kb_vformat(&payload->arena, format, arguments);
+    va_end(arguments);
+    KB_PUSH(&payload->arena, &payload->faults, (struct kb_fault){rule, severity, message});
 }
 
 void kb_put_triplet(kbundle_value *parent, const char *key, const uint64_t numbers[3])

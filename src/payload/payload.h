@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "base/value.h"
 #include "io/source.h"
+#include "model/rules.h"
 
 /* What the bytes of a payload are for. Whatever no reader claims is "other". */
 enum kb_purpose {
@@ -22,8 +23,16 @@ struct kb_embedded {
     uint64_t offset, size; /* in `embedded_bytes` */
 };
 
-/* Beside enum kbundle_inspect_flag: fill in `embedded`. */
+/* What does not keep a payload from being read, but may keep it from running. */
+struct kb_fault {
+    enum kb_rule rule;
+    enum kbundle_severity severity;
+    const char *message;
+};
+
+/* Beside enum kbundle_inspect_flag: fill in `embedded`, and `faults`. */
 #define KB_INSPECT_EMBEDDED (1U << 31)
+#define KB_INSPECT_FAULTS (1U << 30)
 
 /* What is still needed of a payload after its names and details have been freed. */
 struct kb_summary {
@@ -50,6 +59,7 @@ struct kbundle_payload {
     bool unstated_may_be_on, unstated_may_be_off;
     unsigned code_object_version;
 
+    KB_VECTOR(struct kb_fault) faults;
     KB_VECTOR(struct kb_embedded) embedded;
     struct kb_store embedded_bytes;
 };
@@ -78,7 +88,18 @@ const char *kb_payload_extension(enum kbundle_format format);
 kbundle_value *kb_add_kernel(kbundle_payload *payload, const char *name);
 /* Passes over the names of kernels, which must all have been added. */
 void kb_add_symbol(kbundle_payload *payload, const char *name, unsigned flags);
+void kb_mark_builtins(kbundle_payload *payload);
+KB_PRINTF(4, 5)
+void kb_add_fault(kbundle_payload *payload, enum kb_rule rule, enum kbundle_severity severity,
+                  const char *format, ...);
 void kb_put_triplet(kbundle_value *parent, const char *key, const uint64_t numbers[3]);
+
+/* Whether the code cannot run unless some other image defines the symbol. */
+static inline bool kb_is_needed_import(const struct kbundle_symbol *symbol)
+{
+    return !(symbol->flags &
+             (KBUNDLE_SYMBOL_DEFINED | KBUNDLE_SYMBOL_WEAK | KBUNDLE_SYMBOL_BUILTIN));
+}
 
 static inline bool kb_wants_arguments(const kbundle_payload *payload)
 {

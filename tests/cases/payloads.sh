@@ -72,7 +72,7 @@ test_cubin_and_ptx() {
 .entry hidden(.param .u8 a, .param .align 8 .b8 pair[24]) .reqntid 4, 2 { { // }
     .pragma "}"; } ret; }
 PTX
-    same "$(query '.images[0] | [.payload | .imports, .exports, .debug_info], [.kernels[] | .name, .kernarg_segment_size, .attrs[]]' show odd.ptx)" \
+    same "$(query '.images[0] | [.payload | .builtins, .exports, .debug_info], [.kernels[] | .name, .kernarg_segment_size, .attrs[]]' show odd.ptx)" \
         $'[["vprintf"],["table"],true]\n["hidden",32,[4,2,1]]'
     head -c -3 odd.ptx >cut.ptx
     refuses "ends inside a block" list cut.ptx

@@ -12,10 +12,10 @@ wrap_like_intel() {
 
 test_intels_object_reads_as_it_was_given() {
     same "$(query "$record" show "$FIXTURES/intel-wrapped.o")" \
-        '[2,"sycl","spirv","spir64","-O2 -DX=1","-lm",25,["saxpy","scale"],{"SYCL/misc properties":{"optLevel":2},"SYCL/kernel param opt":{"saxpy":{"hex":"02","bits":2}},"SYCL/device requirements":{"aspects":{"hex":"06000000"}},"app/empty":{},"app/text":{"word":{"text":"ab"},"nothing":{"hex":""}}}]'
+        '[2,"sycl","spirv","spir64","-O2 -DX=1","-lm",25,["saxpy","scale"],{"SYCL/misc properties":{"optLevel":2},"SYCL/kernel param opt":{"saxpy":{"hex":"02","bits":4}},"SYCL/device requirements":{"aspects":{"hex":"06000000"}},"app/empty":{},"app/text":{"word":{"text":"ab"},"nothing":{"hex":""}}}]'
     exits 0 kbundle show "$FIXTURES/intel-wrapped.o"
     has out "location: __CLANG_OFFLOAD_BUNDLE__sycl-spir64"
-    has out "(2 arguments; removed: 1)"
+    has out "(4 arguments; removed: 1)"
     has out "(needs fp64)"
 }
 

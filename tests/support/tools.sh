@@ -5,6 +5,7 @@
 : "${AMD_TOOLS:=$KBUNDLE_TOOLS/amd}"
 : "${CUOBJDUMP:=$KBUNDLE_TOOLS/amd/bin/cuobjdump}"
 : "${ROCM_LIBRARIES:=$KBUNDLE_TOOLS/rocm/usr/lib/x86_64-linux-gnu}"
+: "${ROCRAND_DEB:=$KBUNDLE_TOOLS/librocrand1.deb}"
 
 if [ -z "${DPCPP:-}" ]; then
     DPCPP=$KBUNDLE_TOOLS/dpcpp

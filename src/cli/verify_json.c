@@ -1,0 +1,188 @@
+/* Reports for programs: kbundle's own JSON, and SARIF 2.1.0 for code scanning. */
+#include "base/text.h"
+#include "cli/verify_report.h"
+
+static void put_place(struct kb_json *json, const struct kbundle_finding *finding)
+{
+    if (finding->bundle != KBUNDLE_NO_BUNDLE)
+        kb_json_unsigned(json, "bundle", finding->bundle);
+    if (finding->image) {
+        kb_json_unsigned(json, "image", kbundle_image_index(finding->image));
+        kb_json_string(json, "target", kbundle_image_target(finding->image));
+    }
+    if (finding->location)
+        kb_json_string(json, "location", finding->location);
+    if (finding->offset != KBUNDLE_NO_OFFSET)
+        kb_json_unsigned(json, "offset", finding->offset);
+}
+
+static void begin_json(struct cli *cli)
+{
+    json_begin(cli, "findings");
+}
+
+static void add_json(struct cli *cli, const kbundle_report *result, const char *origin)
+{
+    struct kb_json *json = &cli->json;
+    const struct kbundle_finding *finding;
+    for (size_t i = 0; (finding = kbundle_report_finding(result, i)); i++) {
+        kb_json_open_flat(json, NULL, '{');
+        kb_json_string(json, "rule", finding->rule);
+        kb_json_string(json, "severity", severity_name(finding));
+        kb_json_string(json, "file", finding->file ? finding->file : origin);
+        kb_json_string(json, "message", finding->message);
+        put_place(json, finding);
+        kb_json_string(json, "advice", finding->advice);
+        kb_json_close(json, '}');
+        json_flush(cli);
+    }
+}
+
+static void end_json(struct cli *cli, const struct tally *tally)
+{
+    kb_json_close(&cli->json, ']');
+    kb_json_boolean(&cli->json, "ok", cli->status == STATUS_YES);
+    kb_json_unsigned(&cli->json, "files", tally->files);
+    kb_json_unsigned(&cli->json, "images", tally->images);
+    kb_json_unsigned(&cli->json, "errors", tally->errors);
+    kb_json_unsigned(&cli->json, "warnings", tally->warnings);
+    kb_json_unsigned(&cli->json, "waived", tally->waived);
+}
+
+const struct report_form json_report = {begin_json, add_json, end_json};
+
+static void put_text(struct kb_json *json, const char *key, const char *text)
+{
+    kb_json_open_flat(json, key, '{');
+    kb_json_string(json, "text", text);
+    kb_json_close(json, '}');
+}
+
+static void put_tool(struct kb_json *json)
+{
+    kb_json_open(json, "tool", '{');
+    kb_json_open(json, "driver", '{');
+    kb_json_string(json, "name", "kbundle");
+    kb_json_string(json, "version", kbundle_version());
+    kb_json_open(json, "rules", '[');
+    const struct kbundle_rule *rule;
+    for (size_t i = 0; (rule = kbundle_rule(i)); i++) {
+        kb_json_open_flat(json, NULL, '{');
+        kb_json_string(json, "id", rule->name);
+        put_text(json, "shortDescription", rule->meaning);
+        put_text(json, "help", rule->advice);
+        kb_json_close(json, '}');
+    }
+    kb_json_close(json, ']');
+    kb_json_close(json, '}');
+    kb_json_close(json, '}');
+}
+
+static void begin_sarif(struct cli *cli)
+{
+    struct kb_json *json = &cli->json;
+    kb_json_open(json, NULL, '{');
+    kb_json_string(json, "$schema",
+                   "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/"
+                   "schemas/sarif-schema-2.1.0.json");
+    kb_json_string(json, "version", "2.1.0");
+    kb_json_open(json, "runs", '[');
+    kb_json_open(json, NULL, '{');
+    put_tool(json);
+    kb_json_open(json, "results", '[');
+}
+
+static void append_uri(struct kb_buffer *uri, const char *path)
+{
+    if (*path == '/')
+        kb_append_text(uri, "file://");
+    for (; *path; path++) {
+        if (kb_is_word(*path) || strchr("/.-~", *path))
+            kb_append(uri, path, 1);
+        else
+            kb_append_format(uri, "%%%02X", (unsigned char)*path);
+    }
+}
+
+/* In SARIF's messages, braces are placeholders and brackets are links. */
+static void append_message(struct kb_buffer *message, const char *text)
+{
+    for (; *text; text++) {
+        if (strchr("{}", *text))
+            kb_append(message, text, 1);
+        else if (strchr("[]\\", *text))
+            kb_append_text(message, "\\");
+        kb_append(message, text, 1);
+    }
+}
+
+static void put_location(struct kb_json *json, const char *uri, uint64_t offset)
+{
+    kb_json_open(json, "locations", '[');
+    kb_json_open(json, NULL, '{');
+    kb_json_open(json, "physicalLocation", '{');
+    kb_json_open(json, "artifactLocation", '{');
+    kb_json_string(json, "uri", uri);
+    kb_json_close(json, '}');
+    if (offset != KBUNDLE_NO_OFFSET) {
+        kb_json_open(json, "region", '{');
+        kb_json_unsigned(json, "byteOffset", offset);
+        kb_json_close(json, '}');
+    }
+    kb_json_close(json, '}');
+    kb_json_close(json, '}');
+    kb_json_close(json, ']');
+}
+
+static void put_result(struct cli *cli, const struct kbundle_finding *finding, const char *origin)
+{
+    struct kb_json *json = &cli->json;
+    bool is_elsewhere = finding->file && !kb_equal(finding->file, origin);
+    KB_BUFFER(text);
+    KB_BUFFER(message);
+    KB_BUFFER(uri);
+    if (is_elsewhere)
+        kb_append_format(&text, "%s: ", finding->file);
+    append_place(&text, finding);
+    kb_append_format(&text, "%s. %s", finding->message, finding->advice);
+    append_message(&message, kb_buffer_text(&text));
+    append_uri(&uri, origin);
+    if (text.failed || message.failed || uri.failed)
+        cli->arena.failure = KBUNDLE_ERROR_MEMORY;
+
+    kb_json_open_flat(json, NULL, '{');
+    kb_json_string(json, "ruleId", finding->rule);
+    kb_json_string(json, "level", severity_name(finding));
+    put_text(json, "message", kb_buffer_text(&message));
+    put_location(json, kb_buffer_text(&uri), is_elsewhere ? KBUNDLE_NO_OFFSET : finding->offset);
+    kb_json_open(json, "properties", '{');
+    kb_json_string(json, "file", finding->file ? finding->file : origin);
+    put_place(json, finding);
+    kb_json_close(json, '}');
+    kb_json_close(json, '}');
+    json_flush(cli);
+}
+
+static void add_sarif(struct cli *cli, const kbundle_report *result, const char *origin)
+{
+    const struct kbundle_finding *finding;
+    for (size_t i = 0; (finding = kbundle_report_finding(result, i)); i++)
+        put_result(cli, finding, origin);
+}
+
+static void end_sarif(struct cli *cli, const struct tally *tally)
+{
+    (void)tally;
+    struct kb_json *json = &cli->json;
+    kb_json_close(json, ']');
+    kb_json_open_flat(json, "invocations", '[');
+    kb_json_open(json, NULL, '{');
+    kb_json_boolean(json, "executionSuccessful", cli->status != STATUS_TROUBLE);
+    kb_json_unsigned(json, "exitCode", cli->status);
+    kb_json_close(json, '}');
+    kb_json_close(json, ']');
+    kb_json_close(json, '}');
+    kb_json_close(json, ']');
+}
+
+const struct report_form sarif_report = {begin_sarif, add_sarif, end_sarif};

@@ -1,0 +1,28 @@
+/* verify's findings as text, JSON or SARIF. */
+#ifndef KB_CLI_VERIFY_REPORT_H
+#define KB_CLI_VERIFY_REPORT_H
+
+#include "cli/cli.h"
+
+struct tally {
+    size_t files, images, errors, warnings, waived;
+};
+
+struct report_form {
+    void (*begin)(struct cli *cli);
+    /* `origin` is the file on disk, which for a member of a package is the package. */
+    void (*add)(struct cli *cli, const kbundle_report *result, const char *origin);
+    void (*end)(struct cli *cli, const struct tally *tally);
+};
+
+extern const struct report_form text_report, json_report, sarif_report;
+
+static inline const char *severity_name(const struct kbundle_finding *finding)
+{
+    return finding->severity == KBUNDLE_SEVERITY_ERROR ? "error" : "warning";
+}
+
+/* "LOCATION: image N (TARGET): offset N: ", or as much of it as is known. */
+void append_place(struct kb_buffer *text, const struct kbundle_finding *finding);
+
+#endif

@@ -1,0 +1,32 @@
+/* A saved `list --json --digests`, which stands in for the hashes that most containers lack. */
+#ifndef KB_VERIFY_BASELINE_H
+#define KB_VERIFY_BASELINE_H
+
+#include "model/findings.h"
+
+struct kb_listed_image {
+    uint64_t bundle;
+    const char *target, *sha256;
+};
+
+struct kb_listed_file {
+    const char *name;
+    KB_VECTOR(struct kb_listed_image) images;
+    bool was_seen;
+};
+
+struct kb_baseline {
+    const char *path; /* NULL if there is none */
+    KB_VECTOR(struct kb_listed_file) files;
+};
+
+/* It lives in the pool's arena. */
+KB_MUST_CHECK kbundle_error *kb_baseline_load(struct kb_baseline *baseline, struct kb_pool *pool,
+                                              const char *path);
+/* `digests` has an element for each image of the file: NULL for one that is not to be compared. */
+void kb_baseline_compare(struct kb_baseline *baseline, const kbundle_file *file,
+                         const struct kb_digest *const *digests, struct kb_findings *findings);
+/* Reports the listed files that were never compared. */
+void kb_baseline_conclude(const struct kb_baseline *baseline, struct kb_findings *findings);
+
+#endif

@@ -1,0 +1,180 @@
+/* What a policy asks of each bundle, and of the file as a whole. */
+#include "verify/checks.h"
+
+/* How many names a message lists. */
+enum {
+    MAX_TARGETS = 12,
+    MAX_KERNELS = 3,
+};
+
+static const char *list_targets(const kbundle_image *const *images, size_t count,
+                                struct kb_arena *arena)
+{
+    KB_BUFFER(list);
+    struct kb_map seen = {0};
+    for (size_t i = 0; i < count && seen.count <= MAX_TARGETS; i++) {
+        const char *name =
+            kb_format(arena, "%s%s", images[i]->target, images[i]->cannot_run ? " (unlinked)" : "");
+        if (kb_set_add(arena, &seen, name) && name)
+            kb_append_item(&list, seen.count > MAX_TARGETS ? "..." : name);
+    }
+    const char *text = kb_copy_buffer(arena, &list);
+    return text ? text : "";
+}
+
+/* Copies of the images that also know what only decoding could tell. */
+static const kbundle_image **refine(const struct kb_verification *job, struct kb_arena *arena)
+{
+    const kbundle_image **images = KB_NEW(arena, const kbundle_image *, job->count);
+    for (size_t i = 0; images && i < job->count; i++) {
+        images[i] = job->images[i];
+        kbundle_image *copy = kb_is_stranded(job, i) ? KB_NEW(arena, kbundle_image, 1) : NULL;
+        if (copy) {
+            *copy = *images[i];
+            copy->cannot_run = true;
+            images[i] = copy;
+        }
+    }
+    return images;
+}
+
+static bool can_any_run(const kbundle_image *const *images, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!images[i]->cannot_run)
+            return true;
+    }
+    return false;
+}
+
+static void check_requirement(const struct kb_requirement *requirement,
+                              const kbundle_image *const *images, size_t count,
+                              struct kb_findings *findings)
+{
+    KB_ARENA(scratch);
+    bool is_met_by_any = false, is_device_linked = can_any_run(images, count);
+    for (size_t first = 0, end; first < count; first = end) {
+        end = kb_bundle_end(images, count, first);
+        /* nvcc leaves the inputs of its device link in the program, beside the result. */
+        if (is_device_linked && images[first]->container == KBUNDLE_CONTAINER_CUDA_FATBIN &&
+            !can_any_run(images + first, end - first))
+            continue;
+        bool is_met = kb_device_is_covered(&requirement->device, images + first, end - first);
+        is_met_by_any |= is_met;
+        if (!is_met && requirement->is_for_every_bundle)
+            kb_find_bundle_fault(findings, KB_RULE_MISSING_TARGET, images[first],
+                                 "has nothing that %s can run; it has %s", requirement->name,
+                                 list_targets(images + first, end - first, &scratch));
+    }
+    if (count && !is_met_by_any && !requirement->is_for_every_bundle)
+        kb_find_fault(findings, KB_RULE_MISSING_TARGET, KBUNDLE_SEVERITY_ERROR, NULL,
+                      "no bundle has anything that %s can run; the file has %s", requirement->name,
+                      list_targets(images, count, &scratch));
+    kb_findings_trust(findings, &scratch);
+}
+
+static void check_requirements(const struct kb_verification *job, struct kb_findings *findings)
+{
+    KB_ARENA(scratch);
+    const kbundle_image **images = refine(job, &scratch);
+    size_t empty = job->file->empty_bundle_count;
+    for (size_t i = 0; images && i < job->policy->requirements.count; i++) {
+        const struct kb_requirement *requirement = &job->policy->requirements.items[i];
+        check_requirement(requirement, images, job->count, findings);
+        if (empty && (requirement->is_for_every_bundle || job->file->images.count == 0))
+            kb_find_fault(findings, KB_RULE_MISSING_TARGET, KBUNDLE_SEVERITY_ERROR, NULL,
+                          "%zu bundle%s no image at all, and so none for %s", empty,
+                          empty == 1 ? " has" : "s have", requirement->name);
+    }
+    kb_findings_trust(findings, &scratch);
+}
+
+/* The kernels of one target, which in a SYCL bundle are spread over many images. */
+struct target {
+    const char *name;
+    struct kb_map kernels;
+    bool is_unknown;
+};
+
+static void report_lacking(const struct target *target, const kb_names *all,
+                           const kbundle_image *image, struct kb_findings *findings)
+{
+    size_t lacking = all->count - target->kernels.count, listed = 0;
+    if (target->is_unknown || lacking == 0)
+        return;
+    KB_BUFFER(names);
+    for (size_t i = 0; i < all->count && listed <= MAX_KERNELS; i++) {
+        if (!kb_set_has(&target->kernels, all->items[i]))
+            kb_append_item(&names, ++listed > MAX_KERNELS ? "..." : all->items[i]);
+    }
+    kb_find_bundle_fault(findings, KB_RULE_KERNEL_PARITY, image,
+                         "has %zu kernel%s for other targets but not for %s: %s", lacking,
+                         kb_plural(lacking), target->name, kb_buffer_text(&names));
+}
+
+static void check_parity(const struct kb_verification *job, size_t first, size_t end,
+                         struct kb_findings *findings)
+{
+    KB_ARENA(scratch);
+    KB_VECTOR(struct target) targets = {0};
+    struct kb_map by_name = {0}, seen = {0};
+    kb_names all = {0};
+    for (size_t i = first; i < end; i++) {
+        const kb_names *kernels = job->checked[i].kernels;
+        size_t index = kb_map_add(&scratch, &by_name, job->images[i]->target, targets.count);
+        if (index == targets.count)
+            KB_PUSH(&scratch, &targets, (struct target){.name = job->images[i]->target});
+        if (scratch.failure)
+            break;
+        targets.items[index].is_unknown |= !kernels;
+        for (size_t k = 0; kernels && k < kernels->count; k++) {
+            kb_set_add(&scratch, &targets.items[index].kernels, kernels->items[k]);
+            if (kb_set_add(&scratch, &seen, kernels->items[k]))
+                KB_PUSH(&scratch, &all, kernels->items[k]);
+        }
+    }
+    for (size_t i = 0; i < targets.count && !scratch.failure; i++)
+        report_lacking(&targets.items[i], &all, job->images[first], findings);
+    kb_findings_trust(findings, &scratch);
+}
+
+static void check_bundle(const struct kb_verification *job, size_t first, size_t end,
+                         struct kb_findings *findings)
+{
+    uint64_t ceiling = job->policy->ceilings[KB_MAX_CCOB_VERSION], version = 0;
+    for (size_t i = first; i < end; i++)
+        version = kb_max(version, job->images[i]->ccob_version);
+    if (version > ceiling)
+        kb_find_bundle_fault(findings, KB_RULE_CCOB_VERSION, job->images[first],
+                             "is compressed in version %" PRIu64 ", over the limit of %" PRIu64,
+                             version, ceiling);
+    if (job->policy->demands[KB_SAME_KERNELS])
+        check_parity(job, first, end, findings);
+}
+
+static void compare_with_baseline(struct kb_verification *job, struct kb_findings *findings)
+{
+    const struct kb_digest **digests =
+        KB_NEW(&job->arena, const struct kb_digest *, job->file->images.count);
+    for (size_t i = 0; digests && i < job->count; i++)
+        digests[job->images[i]->index] = job->checked[i].digest;
+    if (digests)
+        kb_baseline_compare(&job->policy->baseline, job->file, digests, findings);
+    kb_findings_trust(findings, &job->arena);
+}
+
+void kb_apply_file_policy(struct kb_verification *job, struct kb_findings *findings)
+{
+    uint64_t size = kbundle_file_size(job->file), ceiling = job->policy->ceilings[KB_MAX_FILE_SIZE];
+    if (job->count && size > ceiling)
+        kb_find_fault(findings, KB_RULE_SIZE_BUDGET, KBUNDLE_SEVERITY_ERROR, NULL,
+                      "the file's size is %" PRIu64 ", over the limit of %" PRIu64, size, ceiling);
+    if (job->policy->requirements.count)
+        check_requirements(job, findings);
+    for (size_t first = 0, end; first < job->count; first = end) {
+        end = kb_bundle_end(job->images, job->count, first);
+        check_bundle(job, first, end, findings);
+    }
+    if (job->policy->baseline.path)
+        compare_with_baseline(job, findings);
+}

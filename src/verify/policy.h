@@ -1,0 +1,73 @@
+/* What a release must meet beyond being whole. */
+#ifndef KB_VERIFY_POLICY_H
+#define KB_VERIFY_POLICY_H
+
+#include "model/device.h"
+#include "verify/baseline.h"
+
+enum kb_demand {
+    KB_STRICT,
+    KB_ALLOW_EMPTY,
+    KB_SAME_KERNELS,
+    KB_NO_DEBUG_INFO,
+    KB_NO_COMPILE_WARNINGS,
+    KB_DEMAND_COUNT,
+};
+
+enum kb_ceiling {
+    KB_MAX_CODE_OBJECT_VERSION,
+    KB_MAX_CCOB_VERSION,
+    KB_MAX_FILE_SIZE,
+    KB_MAX_IMAGE_SIZE,
+    KB_MAX_VGPRS,
+    KB_MAX_SGPRS,
+    KB_MAX_SCRATCH_SIZE,
+    KB_MAX_SPILLS,
+    KB_CEILING_COUNT,
+};
+
+#define KB_NO_CEILING UINT64_MAX
+
+struct kb_requirement {
+    const char *name;
+    struct kb_target device;
+    bool is_for_every_bundle;
+};
+
+struct kb_waiver {
+    const char *rule, *glob; /* a NULL glob is every path */
+};
+
+struct kbundle_policy {
+    struct kb_pool pool;
+    bool demands[KB_DEMAND_COUNT];
+    uint64_t ceilings[KB_CEILING_COUNT];
+    KB_VECTOR(struct kb_requirement) requirements;
+    kb_names forbidden;
+    const char *least_level; /* or NULL */
+    double least_hit_rate;
+    KB_VECTOR(struct kb_waiver) waivers;
+    struct kb_baseline baseline;
+
+    /* Of the files so far: whether any had an image at all, and whether any was checked or failed.
+     */
+    bool saw_device_code, has_verdict;
+};
+
+/* What an option takes, for reading it from a file. */
+enum kb_setting_type {
+    KB_SETTING_UNKNOWN,
+    KB_SETTING_FLAG,
+    KB_SETTING_SCALAR,
+    KB_SETTING_LIST,
+};
+
+enum kb_setting_type kb_policy_setting_type(const char *name);
+/* Adds the names of all options, as the keys of a policy file. */
+void kb_policy_list_keys(struct kb_buffer *list);
+
+bool kb_policy_waives(const kbundle_policy *policy, const char *rule, const char *file);
+/* 0 to 3, or -1 for a name that is no level. Os and Oz are O2, less what makes code larger. */
+int kb_level_rank(const char *level);
+
+#endif

@@ -1,0 +1,135 @@
+# shellcheck shell=bash
+# Packages, which list and verify read like directories.
+
+make_tree() {
+    mkdir -p tree/lib tree/doc
+    kbundle bundle "$SAMPLES"/gfx{90a,1100}.hsaco -o tree/lib/größe.hipfb
+    ln tree/lib/größe.hipfb tree/lib/same.hipfb
+    ln -s nowhere tree/lib/dangling.so
+    seq 100000 >tree/doc/long.txt
+    echo news | gzip >tree/doc/changelog.gz
+    gzip </dev/null >tree/doc/empty.gz
+    xz </dev/null >tree/doc/empty.xz
+}
+
+pack() {
+    tar --sort=name -C tree -caf "$1" .
+}
+
+test_every_packing_holds_the_same() {
+    need zip xz bzip2 zstd
+    make_tree
+    for ending in tar tar.gz tar.xz tar.bz2 tar.zst; do
+        pack x.$ending
+    done
+    (cd tree && LC_ALL=C.UTF-8 zip -qry ../x.whl . -x '*same*')
+    echo 2.0 >debian-binary
+    cp x.tar.xz data.tar.xz
+    ar rc x.deb debian-binary data.tar.xz
+    cp x.tar.zst pkg-x-1.tar.zst
+    zip -q0 x.conda pkg-x-1.tar.zst
+    for package in x.*; do
+        same "$(query '[.images[] | [.file, .index, .target]]' list "$package")" \
+            "[[\"$package:lib/größe.hipfb\",0,\"gfx90a\"],[\"$package:lib/größe.hipfb\",1,\"gfx1100\"]]"
+        holds "$package" "$SAMPLES"/gfx{90a,1100}.hsaco
+        finds 0 "" "$package" --require gfx90a,gfx1100
+        finds 1 missing-target "$package" --require gfx1030
+        finds 0 "" "$package" --require gfx1030 --waive 'missing-target:lib/*'
+    done
+    finds 0 "" - < <(cat x.whl)
+    refuses "only list and verify look into" show x.deb
+}
+
+test_packages_in_directories_and_in_each_other() {
+    need zip
+    mkdir dist
+    gzip <"$SAMPLES/gfx90a.hsaco" >a.hsaco.gz
+    zip -q inner.whl a.hsaco.gz
+    tar -cf dist/outer.tar inner.whl
+    same "$(query '.images[].file' list dist)" '"dist/outer.tar:inner.whl:a.hsaco.gz:a.hsaco"'
+    finds 1 limit dist --max-depth 2
+    echo "not found" >dist/failed-download.whl
+    finds 1 structure dist
+    has out "not the kind of package that its name promises"
+}
+
+test_a_package_without_device_code() {
+    need xz
+    make_tree
+    rm tree/lib/*.hipfb
+    pack x.tar.gz
+    finds 1 no-device-code x.tar.gz
+    finds 0 "" x.tar.gz --allow-empty
+    exits 1 kbundle list x.tar.gz
+    echo garbage >tree/lib/a.hsaco
+    pack x.tar.gz
+    finds 1 structure x.tar.gz --allow-empty
+    same "$(jq -r '.findings[].file' out)" x.tar.gz:lib/a.hsaco
+}
+
+test_no_cut_or_flip_of_a_package_is_accepted() {
+    need zip xz bzip2 zstd
+    make_tree
+    for ending in tar.gz tar.xz tar.bz2 tar.zst; do
+        pack x.$ending
+    done
+    (cd tree && zip -qr0 ../x.whl doc lib/same.hipfb)
+    for package in x.*; do
+        local size
+        size=$(size_of "$package")
+        for cut in 20 $((size / 3)) $((size - 9)) $((size - 1)); do
+            head -c $cut "$package" >cut-"$package"
+            exits 1 kbundle verify --allow-empty cut-"$package"
+            has out "[structure]"
+            exits 2 kbundle list cut-"$package"
+        done
+        flip "$package" $((size / 2))
+        exits 1 kbundle verify "$package"
+    done
+    # Only the checksum tells this from a sound file.
+    pack crc.tar.gz
+    flip crc.tar.gz $(($(size_of crc.tar.gz) - 6))
+    finds 1 structure crc.tar.gz
+    # Only the missing end mark tells this.
+    tar -cf - -C "$SAMPLES" gfx90a.hsaco gfx1100.hsaco |
+        head -c $(((($(size_of "$SAMPLES/gfx90a.hsaco") + 511) / 512 + 1) * 512)) >between.tar || true
+    finds 1 structure between.tar
+    has out "no end mark"
+}
+
+test_a_package_cannot_unpack_without_bound() {
+    need zip zstd
+    truncate -s 20G sparse.hsaco
+    tar -cSf sparse.tar sparse.hsaco
+    finds 1 limit sparse.tar
+    head -c 20M /dev/zero >zeros
+    zip -q x.zip zeros
+    zstd -q zeros
+    for package in x.zip zeros.zst; do
+        finds 1 limit $package --max-decoded-size 10M
+        finds 0 "" $package --allow-empty
+    done
+    tar -cf many.tar -C "$SAMPLES" saxpy.spv saxpy.bc saxpy.cl
+    finds 1 limit many.tar --max-images 2
+}
+
+test_nothing_is_unpacked_under_its_own_name() {
+    mkdir -p deep/er
+    cp "$SAMPLES/saxpy.spv" $'a\e[2Jb.spv'
+    (cd deep/er && tar -Pcf x.tar ../../a*b.spv)
+    rm a*b.spv
+    (cd deep/er && kbundle list x.tar >../../out)
+    has out 'x.tar:../../a\x1b[2Jb.spv'
+    same "$(find . -type f | sort | paste -sd' ')" "./deep/er/x.tar ./out"
+}
+
+test_the_library_gates_a_package() {
+    seq 1000 | gzip | head -c 100 >cut.gz
+    tar -cf x.tar cut.gz -C "$SAMPLES" gfx90a.hsaco gfx1100.hsaco saxpy.cl
+    echo '{"my_note": [1, "two"], "require": "gfx90a"}' >policy.json
+    exits 1 "$PROGRAMS/gate" x.tar policy.json
+    same "$(cat out)" $'note 1\nnote two\nstructure x.tar:cut.gz\nmissing-target x.tar:gfx1100.hsaco'
+    tar -cf x.tar -C "$SAMPLES" saxpy.cl
+    exits 1 "$PROGRAMS/gate" x.tar policy.json
+    has out "no-device-code -"
+}
