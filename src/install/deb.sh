@@ -1,5 +1,5 @@
 #!/bin/bash
-# Writes a Debian package of what was built, without root and without a debian/ directory.
+# Writes a Debian package of what is in $BUILD/deb, without root and without a debian/ directory.
 set -euo pipefail
 umask 022
 # shellcheck source=src/install/source_tree.sh
@@ -20,11 +20,10 @@ root=$work/debian/kbundle
 binaries=("$root/usr/bin/kbundle" "$root/$libdir/libkbundle.so.$VERSION")
 
 unset BINDIR LIBEXECDIR INCLUDEDIR DATADIR MANDIR
-DESTDIR=$root PREFIX=/usr LIBDIR=/$libdir ZSHDIR=share/zsh/vendor-completions \
+BUILD=$BUILD/deb DESTDIR=$root PREFIX=/usr LIBDIR=/$libdir ZSHDIR=share/zsh/vendor-completions \
     src/install/install.sh install >/dev/null
 
-# The build ID hashes the debugging information, and with it the name of the build directory.
-"${STRIP:-strip}" --strip-unneeded -R .comment -R .note.gnu.build-id "${binaries[@]}"
+"${STRIP:-strip}" --strip-unneeded -R .comment "${binaries[@]}"
 "${STRIP:-strip}" --strip-debug --enable-deterministic-archives "$root/$libdir/libkbundle.a"
 chmod 644 "${binaries[1]}"
 find "$root/usr/share" -name kbundle.1 -exec gzip -9n {} +

@@ -23,7 +23,12 @@ uninstall:
 dist:
 	@src/install/dist.sh
 
-deb: all
+# A build of its own, whose debugging information, and so its build ID, names no directory.
+deb:
+	@$(MAKE) --no-print-directory all BUILD=$(BUILD)/deb PATH_MAP='-ffile-prefix-map="$$$$PWD"=.'
 	@src/install/deb.sh
+
+COMPILE += $(PATH_MAP)
+LINK += $(PATH_MAP)
 
 SCRIPTS += $(wildcard src/install/manual/*.bash)

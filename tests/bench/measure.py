@@ -1,11 +1,13 @@
 """Checks and times the ways of doing one job."""
 
+import json
 import shutil
 import statistics
 import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tools import STOPWATCH, WORK, Command, Failure, empty_directory
 
@@ -28,6 +30,16 @@ class Result:
     seconds: float
     memory: int  # the highest peak, in bytes
     size: int  # of what was written, in bytes
+
+
+def printed_json() -> Any:
+    return json.loads(STDOUT.read_bytes())
+
+
+def verified(images: int) -> bool:
+    """Whether `verify --json` has passed that many images."""
+    report = printed_json()
+    return bool(report["ok"] and report["images"] == images)
 
 
 def _run_command(command: Command, status: int) -> tuple[float, int]:

@@ -1,15 +1,13 @@
 """The jobs on which kbundle meets its peers, with the goal for each."""
 
 import filecmp
-import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import rocsparse
-from measure import OUT, STDOUT, Contender
+from measure import OUT, STDOUT, Contender, printed_json, verified
 from rocsparse import Bundle
 from tools import (
     BUNDLER,
@@ -50,10 +48,6 @@ class Race:
 
 def kbundle(words: Command, is_right: Callable[[], bool]) -> Contender:
     return Contender("kbundle", [[KBUNDLE, *words]], is_right)
-
-
-def printed_json() -> Any:
-    return json.loads(STDOUT.read_bytes())
 
 
 def printed(pattern: str) -> list[str]:
@@ -202,9 +196,7 @@ def kernels_of_rocsparse() -> Race:
 
 
 def verify_rocsparse() -> Race:
-    ours = kbundle(
-        ["verify", "--json", ROCSPARSE], lambda: printed_json()["images"] == rocsparse.IMAGE_COUNT
-    )
+    ours = kbundle(["verify", "--json", ROCSPARSE], lambda: verified(rocsparse.IMAGE_COUNT))
     return Race(ours, [Peer(copying_rocsparse(), 1)], 64)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import spirv
-from measure import OUT, STDOUT, Contender
+from measure import OUT, STDOUT, Contender, verified
 from tools import KBUNDLE, WORK, Command, ask_kbundle, cached, empty_directory, run
 
 COUNTS = 1_000, 10_000, 100_000
@@ -104,7 +104,7 @@ def contender(command: str, dimension: str, count: int) -> Contender:
     if command == "verify":
         images = count if dimension == "images" else 1
         words: Command = ["--json", "--strict", own / "all.kb"]
-        return kbundle(words, lambda: json.loads(STDOUT.read_bytes())["images"] == images)
+        return kbundle(words, lambda: verified(images))
 
     def names_the_change() -> bool:
         text = STDOUT.read_text()

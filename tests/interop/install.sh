@@ -141,17 +141,16 @@ test_the_tarball_is_reproducible() {
     same "$(tar --utc -tvf clone/build/*.tar.gz | awk '{ print $2, $4 }' | sort -u)" "0/0 1970-01-02"
 }
 
-# A copy of the tree with what has been built, but for one object, whose debugging information
-# will then name the copy.
+# A copy of the tree with what has been built, but for one object, which is compiled there.
 copy_with_objects() {
     cp -a "kbundle-$VERSION" "$1"
-    mkdir "$1/build"
-    cp -r "$BUILD/src" "$1/build"
-    rm "$1/build/src/cli/main.o"
+    mkdir -p "$1/build/deb"
+    cp -r "$BUILD/src" "$1/build/deb"
+    rm "$1/build/deb/src/cli/main.o"
 }
 
 test_from_the_debian_package() {
-    need c++ cmake dpkg-shlibdeps setpriv
+    need c++ cmake dpkg-shlibdeps eu-elflint setpriv
     unpack_tarball
     copy_with_objects one
     make -s -C one deb >out
@@ -171,7 +170,7 @@ test_from_the_debian_package() {
     # Depends names the packages of exactly the libraries that are linked, and they suit it.
     dpkg-deb -f "${package[0]}" Depends >depends
     same "$(tr ',' '\n' <depends | awk '{ print $1 }' | sort -u)" \
-        "$(readelf -d one/build/{kbundle,libkbundle.so} | sed -n 's/.*NEEDED.*\[\(.*\)\]/\1/p' |
+        "$(readelf -d one/build/deb/{kbundle,libkbundle.so} | sed -n 's/.*NEEDED.*\[\(.*\)\]/\1/p' |
             xargs -I '{}' dpkg -S "*/$(cc -print-multiarch)/{}" | cut -d : -f 1 | sort -u)"
     printf 'Source: x\nBuild-Depends: %s\n' "$(<depends)" >control
     dpkg-checkbuilddeps -I control
@@ -184,6 +183,7 @@ test_from_the_debian_package() {
     "${dpkg[@]}" --install "${package[0]}" >out 2>err
     "${dpkg[@]}" --verify kbundle >changed
     is_empty changed
+    eu-elflint --gnu-ld --quiet root/usr/{bin/kbundle,lib/*/libkbundle.so}
     rm -rf one two
     ls root/usr/share/{man/man1/kbundle.1.gz,zsh/vendor-completions/_kbundle} >out
     works_from "$PWD/root/usr"
