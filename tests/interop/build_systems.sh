@@ -68,6 +68,7 @@ write_spec() {
 follows_changes() { # the directory, the command
     local file count=0
     for file in '' "$1"/*; do
+        sleep 0.02 # file times are only as fine as the kernel's tick
         [ -z "$file" ] || touch "$file"
         "${@:2}" >out
         has out Bundling

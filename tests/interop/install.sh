@@ -46,7 +46,7 @@ test_staged_install_and_uninstall() {
     (umask 077 && make_here install DESTDIR="$stage" PREFIX="$prefix/" LIBDIR=lib64 >listed)
     same "$(sort listed)" "$(find "$stage" ! -type d ! -name notes | sort)"
     (cd "$stage$prefix" && ls bin/kbundle include/kbundle.h lib64/libkbundle.{a,so,so.0} share/man/man1/kbundle.1 \
-        share/kbundle/spec.schema.json share/doc/kbundle/install.md) >out
+        share/kbundle/{spec,policy}.schema.json share/doc/kbundle/install.md) >out
     find "$stage" -mindepth 4 \( ! -perm -444 -o -xtype l -o -lname '/*' \) >unusable
     is_empty unusable
     exits 1 grep -rlF "$stage" "$stage"
@@ -161,7 +161,8 @@ test_from_the_debian_package() {
     if [ "$(id -u)" = 0 ]; then
         chmod a+x .
         chown -R nobody two
-        as_user=(setpriv --reuid=nobody --regid=nogroup --clear-groups env HOME="$PWD/two")
+        as_user=(setpriv --reuid=nobody --regid=nogroup --clear-groups env {HOME,TMPDIR}="$PWD/two")
+        "${as_user[@]}" test -w "$PWD/two" || as_user=() # TMPDIR is private
     fi
     (umask 077 && "${as_user[@]}" make -s -C two deb >out)
     cmp "${package[0]}" two/build/*.deb

@@ -37,7 +37,7 @@ test_bash_offers_every_option() {
     # shellcheck source=src/install/manual/kbundle.bash
     . "$prefix/share/bash-completion/completions/kbundle"
     for command in $(all_commands); do
-        [ "$command" != compat ] || continue
+        [ "$command" != compat ] || continue # it has tools instead
         COMP_WORDS=(kbundle "$command" --) COMP_CWORD=2 COMP_LINE="kbundle $command --" COMP_POINT=99
         _kbundle || true
         same "$(printf '%s\n' "${COMPREPLY[@]}" | sort -u)" "$(options_of "$command")"
@@ -136,4 +136,13 @@ test_spec_schema_agrees_with_the_parser() {
 "kind": "x";.kind.enum[];the kinds are
 "format": "x";.format.enum[];the formats are
 LISTS
+}
+
+test_policy_schema_agrees_with_the_parser() {
+    need "$PYTHON"
+    install_here
+    kbundle list --json --digests "$SAMPLES/saxpy.spv" >images.json
+    sed '/^#/d' "$HERE/policy_cases.txt" | agree policy verify "$SAMPLES/saxpy.spv" --policy
+    same "$(jq -r '.properties | keys[] | "--" + gsub("_"; "-")' "$prefix/share/kbundle/policy.schema.json" |
+        grep -v 'schema$' | sort)" "$(options_of verify | grep -vxE -- '--(policy|help)')"
 }
