@@ -161,7 +161,7 @@ test_from_the_debian_package() {
     if [ "$(id -u)" = 0 ]; then
         chmod a+x .
         chown -R nobody two
-        as_user=(setpriv --reuid=nobody --regid=nogroup --clear-groups env {HOME,TMPDIR}="$PWD/two")
+        as_user=(setpriv --reuid=nobody --regid=nogroup --clear-groups env {HOME,TMPDIR}"=$PWD/two")
         "${as_user[@]}" test -w "$PWD/two" || as_user=() # TMPDIR is private
     fi
     (umask 077 && "${as_user[@]}" make -s -C two deb >out)
