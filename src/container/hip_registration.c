@@ -1,9 +1,28 @@
-/* A HIP program hands the runtime one 24-byte record for each translation unit: a magic number,
- * a version and a pointer to the bundle. A tool that rewrites .hip_fatbin without moving those
- * pointers leaves a file that lists well and cannot run. */
-#include "container/offload_bundle.h"
+#include "container/hip_registration.h"
+
 #include "io/cursor.h"
 #include "model/findings.h"
+
+kbundle_error *kb_read_hip_records(struct kb_memory *memory, const struct kb_section *section,
+                                   kb_hip_records *records)
+{
+    uint64_t address = kb_section_address(memory->elf, section);
+    struct kb_cursor cursor;
+    kb_cursor_init(&cursor, section->bytes);
+    while (kb_left(&cursor) >= KB_HIP_RECORD_SIZE) {
+        struct kb_hip_record record = {.offset = cursor.position};
+        record.has_magic = (uint32_t)kb_u64(&cursor) == kb_load_le("FPIH", 4);
+        record.bundle = record.stored_pointer = kb_u64(&cursor);
+        kb_skip(&cursor, 8);
+        /* Sanitizers put zeros between the records. */
+        kb_skip_zeros(&cursor);
+        KB_TRY(kb_cursor_check(&cursor, "a registration record"));
+        KB_TRY(kb_memory_relocate(memory, address + record.offset + KB_HIP_RECORD_POINTER,
+                                  &record.bundle));
+        KB_PUSH(&memory->elf->arena, records, record);
+    }
+    return kb_arena_check(&memory->elf->arena);
+}
 
 static kbundle_error *leads_to_bundle(const struct kb_memory *memory, uint64_t pointer, bool *does)
 {
@@ -30,27 +49,19 @@ kbundle_error *kb_check_hip_registration(const struct kb_deferred_check *check,
         return NULL;
     struct kb_memory memory;
     KB_TRY(kb_memory_init(&memory, &elf));
-    struct kb_cursor cursor;
-    kb_cursor_init(&cursor, section->bytes);
-    for (size_t record = 0; kb_left(&cursor) >= 24; record++) {
-        uint64_t start = cursor.position;
-        bool has_magic = (uint32_t)kb_u64(&cursor) == kb_load_le("FPIH", 4);
-        uint64_t pointer = kb_u64(&cursor);
-        kb_skip(&cursor, 8);
-        /* Sanitizers put zeros between the records. */
-        kb_skip_zeros(&cursor);
-        KB_TRY(kb_cursor_check(&cursor, "a registration record"));
-        KB_TRY(
-            kb_memory_relocate(&memory, kb_section_address(&elf, section) + start + 8, &pointer));
+    kb_hip_records records = {0};
+    KB_TRY(kb_read_hip_records(&memory, section, &records));
+    for (size_t i = 0; i < records.count; i++) {
+        const struct kb_hip_record *record = &records.items[i];
         bool is_sound;
-        KB_TRY(leads_to_bundle(&memory, pointer, &is_sound));
-        if (!has_magic || !is_sound)
+        KB_TRY(leads_to_bundle(&memory, record->bundle, &is_sound));
+        if (!record->has_magic || !is_sound)
             KB_TRY(kb_findings_absorb(
                 findings, KB_RULE_REGISTRATION, NULL,
-                kb_error_in(kb_damaged(section->bytes, start,
+                kb_error_in(kb_damaged(section->bytes, record->offset,
                                        "HIP registration record %zu does not lead to a bundle; "
                                        "was " KB_HIP_SECTION " rewritten after linking?",
-                                       record),
+                                       i),
                             NULL, check->location)));
     }
     return NULL;

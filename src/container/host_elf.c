@@ -1,5 +1,4 @@
 /* Host objects, programs and libraries: the sections and descriptors that hold device code. */
-#include "container/offload_binary.h"
 #include "container/offload_bundle.h"
 #include "container/sycl.h"
 #include "io/cursor.h"
@@ -30,8 +29,7 @@ static kbundle_error *read_container_section(const struct kb_node *node,
 static kbundle_error *read_section(const struct kb_node *host, const struct kb_section *section,
                                    const struct kb_sycl_claims *claims)
 {
-    bool is_for_containers = kb_is_container_section(section->name) ||
-                             section->header.sh_type == KB_OFFLOAD_BINARY_SECTION_TYPE;
+    bool is_for_containers = kb_holds_containers(section);
     bool is_scanned = (host->walk->pool->options.flags & KBUNDLE_OPEN_SCAN) &&
                       !kb_after(section->name, KB_BUNDLE_MAGIC) &&
                       !kb_sycl_claims_part_of(claims, section->bytes);

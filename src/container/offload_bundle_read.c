@@ -5,9 +5,6 @@
 #include "io/table_limit.h"
 #include "model/target.h"
 
-#define TEXT_START " " KB_BUNDLE_MAGIC "__START__ "
-#define TEXT_END " " KB_BUNDLE_MAGIC "__END__ "
-
 kbundle_error *kb_add_bundle_entry(const struct kb_node *node, size_t bundle, const char *id,
                                    struct kb_range payload, bool may_be_anything)
 {
@@ -222,12 +219,13 @@ kbundle_error *kb_read_compressed_bundle(const struct kb_node *node, uint64_t *l
     return NULL;
 }
 
-const char *kb_text_bundle_mark(const struct kb_head *head)
+/* The comment mark of a text bundle, or NULL. */
+static const char *comment_mark(const struct kb_head *head)
 {
     static const char *const marks[] = {"//", "#", ";"};
     const char *line = head->bytes + strspn(head->bytes, "\xef\xbb\xbf\r\n");
     for (size_t i = 0; i < KB_COUNT(marks); i++) {
-        if (kb_after(kb_after(line, marks[i]), TEXT_START))
+        if (kb_after(kb_after(line, marks[i]), KB_TEXT_BUNDLE_START))
             return marks[i];
     }
     return NULL;
@@ -235,7 +233,7 @@ const char *kb_text_bundle_mark(const struct kb_head *head)
 
 bool kb_is_text_bundle(const struct kb_head *head)
 {
-    return kb_text_bundle_mark(head) != NULL;
+    return comment_mark(head) != NULL;
 }
 
 /* The rest of the line, which an editor may have given a CR or spaces. */
@@ -256,15 +254,15 @@ kbundle_error *kb_read_text_bundle(const struct kb_node *node)
     struct kb_arena *arena = node->walk->arena;
     struct kb_head head;
     KB_TRY(kb_range_head(node->range, &head));
-    const char *end_mark = kb_format(arena, "\n%s" TEXT_END, kb_text_bundle_mark(&head));
+    const char *end_mark = kb_format(arena, "\n%s" KB_TEXT_BUNDLE_END, comment_mark(&head));
     if (!end_mark)
         return kb_arena_error(arena);
     size_t bundle = kb_new_bundle(node);
     struct kb_cursor cursor;
     kb_cursor_init(&cursor, node->range);
-    while (kb_find(&cursor, TEXT_START, strlen(TEXT_START))) {
+    while (kb_find(&cursor, KB_TEXT_BUNDLE_START, strlen(KB_TEXT_BUNDLE_START))) {
         uint64_t place = cursor.position;
-        kb_skip(&cursor, strlen(TEXT_START));
+        kb_skip(&cursor, strlen(KB_TEXT_BUNDLE_START));
         const char *id = read_id(&cursor, arena);
         uint64_t start = cursor.position;
         bool ends = kb_find(&cursor, end_mark, strlen(end_mark));

@@ -62,6 +62,12 @@ bool kb_is_container_section(const char *name)
            kb_equal(name, "__nv_relfatbin");
 }
 
+bool kb_holds_containers(const struct kb_section *section)
+{
+    return kb_is_container_section(section->name) ||
+           section->header.sh_type == KB_OFFLOAD_BINARY_SECTION_TYPE;
+}
+
 struct kb_node kb_child(const struct kb_node *parent, struct kb_range range, const char *name)
 {
     struct kb_node child = *parent;
@@ -219,6 +225,16 @@ static kbundle_error *unexpected_bytes(struct kb_range range, const struct kb_he
                    kb_buffer_text(&bytes));
 }
 
+kbundle_error *kb_read_container(const struct kb_node *node, uint64_t *length)
+{
+    struct kb_head head;
+    KB_TRY(kb_range_head(node->range, &head));
+    const struct container *container = find_container(&head);
+    return container ? container->read(node, length)
+                     : unexpected_bytes(node->range, &head, KBUNDLE_ERROR_DAMAGED,
+                                        "a container should start here");
+}
+
 /* Steps by each container's own length. Only after damage has lost the way does it search. */
 kbundle_error *kb_walk_sequence(const struct kb_node *node)
 {
@@ -228,15 +244,8 @@ kbundle_error *kb_walk_sequence(const struct kb_node *node)
     struct search search = {.cursor = &cursor};
     for (kb_skip_zeros(&cursor); kb_left(&cursor); kb_skip_zeros(&cursor)) {
         struct kb_node rest = rest_of(node, cursor.position);
-        struct kb_head head;
-        KB_TRY(kb_range_head(rest.range, &head));
-        const struct container *container = find_container(&head);
         uint64_t length = 0;
-        kbundle_error *error = container
-                                   ? container->read(&rest, &length)
-                                   : unexpected_bytes(rest.range, &head, KBUNDLE_ERROR_DAMAGED,
-                                                      "a container should start here");
-        KB_TRY(kb_walk_report(node, error));
+        KB_TRY(kb_walk_report(node, kb_read_container(&rest, &length)));
         if (length)
             kb_skip(&cursor, length);
         else

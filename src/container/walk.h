@@ -37,6 +37,8 @@ typedef kbundle_error *kb_container_reader(const struct kb_node *node, uint64_t 
 
 kb_container_reader kb_read_kb, kb_read_offload_bundle, kb_read_compressed_bundle,
     kb_read_offload_binary, kb_read_cuda_fatbin, kb_read_syclbin;
+/* Whichever of them the magic number calls for. */
+kb_container_reader kb_read_container;
 
 /* Readers of files that have no length of their own. */
 KB_MUST_CHECK kbundle_error *kb_read_host_elf(const struct kb_node *node);
@@ -65,8 +67,10 @@ KB_MUST_CHECK kbundle_error *kb_walk_scan(const struct kb_node *node);
 
 /* Whether a section of that name is meant for containers. */
 bool kb_is_container_section(const char *name);
+/* The same, by its name or its type. */
+bool kb_holds_containers(const struct kb_section *section);
 bool kb_starts_container(const struct kb_head *head);
-/* The same, or one of the files that hold containers. */
+/* A container, or one of the files that hold containers. */
 bool kb_holds_images(const struct kb_head *head);
 
 /* A value for `image->bundle` that no other bundle has. */

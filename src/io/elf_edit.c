@@ -2,13 +2,19 @@
 
 #include "base/sorted.h"
 
+static uint32_t names_index_of(const struct kb_elf *elf)
+{
+    uint32_t index = elf->header.e_shstrndx;
+    return index == SHN_XINDEX ? elf->sections[0].header.sh_link : index;
+}
+
 kbundle_error *kb_elf_edit_begin(struct kb_elf_edit *edit, struct kb_elf *elf,
                                  struct kb_arena *arena)
 {
     *edit = (struct kb_elf_edit){.elf = elf, .arena = arena};
     if (elf->header.e_ident[EI_CLASS] != ELFCLASS64)
         return kb_unsupported(elf->range, EI_CLASS, "a 32-bit ELF file cannot be rewritten");
-    if (!elf->section_count || !elf->header.e_shstrndx)
+    if (!elf->section_count || !names_index_of(elf))
         return kb_unsupported(elf->range, 0, "an ELF file without named sections is not rewritten");
     uint64_t total = 0;
     for (size_t i = 0; i < elf->section_count; i++) {
@@ -71,12 +77,37 @@ void kb_elf_append(struct kb_elf_edit *edit, const char *name, uint32_t type, ui
             (struct kb_edited_section){header, name, *content, .is_replaced = true});
 }
 
-/* Symbols may have their names in the same table, so it only ever grows. */
-static kbundle_error *name_new_sections(struct kb_elf_edit *edit, uint32_t names_index)
+/* The names of removed sections go too, unless symbols have their names in the same table. */
+static bool can_rebuild_names(const struct kb_elf_edit *edit, const struct kb_edited_section *names,
+                              uint32_t names_index)
 {
-    struct kb_edited_section *names = &edit->sections.items[names_index];
-    for (size_t i = edit->elf->section_count; i < edit->sections.count; i++) {
+    bool has_gaps = false;
+    uint64_t size = 0;
+    for (size_t i = 1; i < edit->elf->section_count; i++) {
+        const struct kb_edited_section *section = &edit->sections.items[i];
+        has_gaps |= section->is_removed;
+        if (section->is_removed)
+            continue;
+        size += strlen(section->name) + 1;
+        /* Names can share their ends, so a table without that may be larger. */
+        if (section->header.sh_link == names_index || size > 2 * names->content.size)
+            return false;
+    }
+    return has_gaps;
+}
+
+static kbundle_error *name_sections(struct kb_elf_edit *edit, struct kb_edited_section *names,
+                                    uint32_t names_index)
+{
+    size_t first = edit->elf->section_count;
+    if (can_rebuild_names(edit, names, names_index)) {
+        names->content = (struct kb_plan){.arena = edit->arena};
+        first = 0;
+    }
+    for (size_t i = first; i < edit->sections.count; i++) {
         struct kb_edited_section *section = &edit->sections.items[i];
+        if (section->is_removed)
+            continue;
         if (names->content.size > UINT32_MAX)
             return kb_error(KBUNDLE_ERROR_LIMIT, "the table of section names is full");
         section->header.sh_name = (uint32_t)names->content.size;
@@ -162,12 +193,12 @@ kbundle_error *kb_elf_edit_finish(struct kb_elf_edit *edit, struct kb_plan *plan
     KB_TRY(kb_arena_check(edit->arena));
     const struct kb_elf *elf = edit->elf;
     GElf_Ehdr header = elf->header;
-    uint32_t names_index =
-        header.e_shstrndx == SHN_XINDEX ? elf->sections[0].header.sh_link : header.e_shstrndx;
+    uint32_t names_index = names_index_of(elf);
     uint64_t fixed_size;
     struct kb_plan body = {.arena = edit->arena};
-    KB_TRY(name_new_sections(edit, names_index));
+    struct kb_edited_section *names = &edit->sections.items[names_index];
     KB_TRY(kb_elf_renumber(edit, &names_index));
+    KB_TRY(name_sections(edit, names, names_index));
     KB_TRY(measure_fixed_part(elf, &fixed_size));
     KB_TRY(place_sections(edit, fixed_size, &body));
     header.e_shoff = kb_align(fixed_size + body.size, 8);

@@ -11,6 +11,9 @@
 #include "io/elf_reader.h"
 #include "io/plan.h"
 
+/* LLVM's compact relocations, which are not decoded. */
+#define KB_SECTION_TYPE_CREL 0x40000014U
+
 struct kb_edited_section {
     GElf_Shdr header; /* with the old indexes; offset and size are set when the edit is finished */
     const char *name;

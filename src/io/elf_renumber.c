@@ -9,7 +9,6 @@
 #define REMOVED UINT32_MAX
 
 enum {
-    SECTION_TYPE_CREL = 0x40000014, /* LLVM's compact relocations */
     SECTION_TYPE_ADDRSIG = 0x6fff4c03,
 };
 
@@ -68,7 +67,7 @@ static kbundle_error *move_symbol(const struct numbering *numbering, size_t user
 static bool info_is_section(const GElf_Shdr *header)
 {
     return header->sh_type == SHT_RELA || header->sh_type == SHT_REL ||
-           header->sh_type == SECTION_TYPE_CREL || (header->sh_flags & SHF_INFO_LINK);
+           header->sh_type == KB_SECTION_TYPE_CREL || (header->sh_flags & SHF_INFO_LINK);
 }
 
 static bool is_removed(const struct numbering *numbering, uint32_t index)

@@ -18,6 +18,13 @@ void kb_plan_buffer(struct kb_plan *plan, const struct kb_buffer *buffer)
     add(plan, (struct kb_piece){kb_copy_buffer(plan->arena, buffer), {.size = buffer->size}});
 }
 
+void kb_plan_u64(struct kb_plan *plan, uint64_t value)
+{
+    uint8_t bytes[8];
+    kb_store_le(bytes, sizeof bytes, value);
+    kb_plan_bytes(plan, bytes, sizeof bytes);
+}
+
 void kb_plan_range(struct kb_plan *plan, struct kb_range range)
 {
     add(plan, (struct kb_piece){.range = range});

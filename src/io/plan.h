@@ -20,6 +20,7 @@ struct kb_plan {
 
 void kb_plan_bytes(struct kb_plan *plan, const void *data, size_t size);
 void kb_plan_buffer(struct kb_plan *plan, const struct kb_buffer *buffer);
+void kb_plan_u64(struct kb_plan *plan, uint64_t value); /* little-endian */
 void kb_plan_range(struct kb_plan *plan, struct kb_range range);
 void kb_plan_zeros(struct kb_plan *plan, uint64_t count);
 void kb_plan_align(struct kb_plan *plan, uint64_t alignment);
