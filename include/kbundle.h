@@ -480,6 +480,37 @@ kbundle_error *kbundle_diff(const kbundle_image *const *old_images, size_t old_c
 const kbundle_value *kbundle_result_value(const kbundle_result *result);
 void kbundle_result_free(kbundle_result *result);
 
+/* Pruning ------------------------------------------------------------------------------------ */
+
+enum kbundle_prune_flag {
+    KBUNDLE_PRUNE_COMPRESS = 1 << 0,
+    KBUNDLE_PRUNE_DECOMPRESS = 1 << 1,
+    KBUNDLE_PRUNE_STRIP_DEBUG = 1 << 2,
+    KBUNDLE_PRUNE_ALLOW_MISSING = 1 << 3, /* a bundle may be left with nothing for a kept device */
+};
+
+struct kbundle_prune_options {
+    size_t size;
+    uint64_t flags;          /* enum kbundle_prune_flag */
+    const char *const *keep; /* devices: every image that one of them could run stays */
+    size_t keep_count;
+    const char *const *drop; /* labels or globs, as in a selector */
+    size_t drop_count;
+    unsigned compression_level; /* 1 to 22; default 3 */
+    unsigned ccob_version;      /* of a compressed offload bundle; default 2 where it fits */
+    void (*warn)(void *context, const char *message);
+    void *warn_context;
+};
+
+/* Writes the same kind of file with less device code, verifies it, and only then replaces `path`,
+ * which may be the file's own. With a NULL path nothing is kept. `result` may be NULL; else it
+ * receives a map like the JSON of the command. */
+kbundle_error *kbundle_prune(const kbundle_file *file, const char *path,
+                             const struct kbundle_prune_options *options, kbundle_result **result);
+kbundle_error *kbundle_prune_fd(const kbundle_file *file, int fd,
+                                const struct kbundle_prune_options *options,
+                                kbundle_result **result);
+
 /* Verifying ---------------------------------------------------------------------------------- */
 
 enum kbundle_severity {

@@ -41,7 +41,7 @@ struct command {
 };
 
 extern const struct command bundle_command, list_command, show_command, kernels_command,
-    size_command, unbundle_command, verify_command, diff_command;
+    size_command, unbundle_command, verify_command, diff_command, prune_command;
 extern const struct option reading_options[], common_options[];
 
 struct cli {

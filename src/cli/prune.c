@@ -1,0 +1,183 @@
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/number.h"
+#include "base/text.h"
+#include "cli/cli.h"
+
+static const struct option options[] = {
+    {"output", "OUT", "the file to write", 'o'},
+    {"in-place", NULL, "replace FILE itself", 0},
+    {"dry-run", NULL, "report what would be written, and write nothing", 'n'},
+    {"keep", "D,...", "keep only the images that these devices could run", 0},
+    {"drop", "T,...", "drop by label: gfx90a takes all its variants, and globs work", 0},
+    {"allow-missing", NULL, "even if that leaves a bundle with no image", 0},
+    {"compress", "[=LEVEL]", "with zstd, at a level from 1 to 22 (3)", 0},
+    {"decompress", NULL, "for runtimes that read no compressed code", 0},
+    {"ccob-version", "2|3", "of compressed offload bundles (as they are, or 2 where it fits)", 0},
+    {"strip-debug", NULL, "remove the debug sections of AMDGPU code objects", 0},
+    {"json", NULL, "print one JSON object", 0},
+    {0},
+};
+
+static kbundle_error *option_list(struct cli *cli, const char *name, kb_names *values)
+{
+    for (size_t i = 0; i < cli->arguments.count; i++) {
+        if (!kb_equal(cli->arguments.items[i].name, name))
+            continue;
+        for (char *rest = kb_copy_string(&cli->arena, cli->arguments.items[i].value); rest;) {
+            const char *value = strsep(&rest, ",");
+            if (!*value)
+                return kb_error(KBUNDLE_ERROR_INVALID, "--%s has an empty value", name);
+            KB_PUSH(&cli->arena, values, value);
+        }
+    }
+    return kb_arena_check(&cli->arena);
+}
+
+static void print_warning(void *context, const char *message)
+{
+    (void)context;
+    fprintf(stderr, "kbundle: warning: %s\n", message);
+}
+
+static kbundle_error *read_prune_options(struct cli *cli, struct kbundle_prune_options *prune)
+{
+    static const struct {
+        const char *name;
+        unsigned flag;
+    } flags[] = {
+        {"compress", KBUNDLE_PRUNE_COMPRESS},
+        {"decompress", KBUNDLE_PRUNE_DECOMPRESS},
+        {"strip-debug", KBUNDLE_PRUNE_STRIP_DEBUG},
+        {"allow-missing", KBUNDLE_PRUNE_ALLOW_MISSING},
+    };
+    kb_names keep = {0}, drop = {0};
+    const char *level_text = option_value(cli, "compress");
+    uint64_t level = 0, ccob_version = 0;
+    KB_TRY(option_list(cli, "keep", &keep));
+    KB_TRY(option_list(cli, "drop", &drop));
+    KB_TRY(
+        kb_parse_number("compress", level_text && *level_text ? level_text : NULL, 1, 22, &level));
+    KB_TRY(kb_parse_number("ccob-version", option_value(cli, "ccob-version"), 2, 3, &ccob_version));
+    *prune = (struct kbundle_prune_options){
+        .size = sizeof *prune,
+        .keep = keep.items,
+        .keep_count = keep.count,
+        .drop = drop.items,
+        .drop_count = drop.count,
+        .compression_level = (unsigned)level,
+        .ccob_version = (unsigned)ccob_version,
+        .warn = print_warning,
+    };
+    for (size_t i = 0; i < KB_COUNT(flags); i++)
+        prune->flags |= option_value(cli, flags[i].name) ? flags[i].flag : 0;
+    return NULL;
+}
+
+/* Gives NULL for a dry run. */
+static kbundle_error *find_output(const struct cli *cli, const char **output)
+{
+    const char *input = cli->operands.items[0];
+    bool is_in_place = option_value(cli, "in-place");
+    *output = option_value(cli, "output");
+    if (is_in_place && (*output || kb_equal(input, "-")))
+        return kb_error(KBUNDLE_ERROR_INVALID, "--in-place does not go with %s",
+                        *output ? "-o" : "standard input");
+    if (option_value(cli, "dry-run")) {
+        *output = NULL;
+        return NULL;
+    }
+    *output = is_in_place ? input : *output;
+    if (!*output || !**output)
+        return kb_error(KBUNDLE_ERROR_INVALID,
+                        "prune needs -o OUT, --in-place or --dry-run; see 'kbundle prune --help'");
+    if (kb_equal(*output, "-") && cli->wants_json)
+        return kb_error(KBUNDLE_ERROR_INVALID, "--json and -o - both need standard output");
+    if (kb_equal(*output, "-") && isatty(STDOUT_FILENO))
+        return kb_error(KBUNDLE_ERROR_INVALID, "will not write a container to a terminal");
+    return NULL;
+}
+
+static void append_targets(struct kb_buffer *text, const kbundle_value *result, const char *key)
+{
+    KB_BUFFER(names);
+    uint64_t total = 0;
+    KB_EACH_CHILD (target, kbundle_value_get(result, "targets")) {
+        total += kb_get_unsigned(target, key);
+        if (kb_get_unsigned(target, key))
+            kb_append_item(&names, kb_get_string(target, "name"));
+    }
+    if (!total)
+        return;
+    kb_append_format(text, "  %s %" PRIu64 " image%s: ", key, total, kb_plural(total));
+    kb_append_printable(text, kb_buffer_text(&names));
+    kb_append_text(text, "\n");
+    text->failed |= names.failed;
+}
+
+static kbundle_error *print_summary(struct cli *cli, const kbundle_value *result, FILE *stream)
+{
+    KB_BUFFER(text);
+    uint64_t old_size = kb_get_unsigned(result, "old_size");
+    uint64_t new_size = kb_get_unsigned(result, "new_size");
+    uint64_t stripped = kb_get_unsigned(result, "stripped");
+    kb_append_printable(&text, kb_get_string(result, "file"));
+    kb_append_format(&text, ": %s", readable_size(&cli->arena, old_size));
+    if (kb_get_unsigned(result, "changed"))
+        kb_append_format(&text, " -> %s (%.1f%%)", readable_size(&cli->arena, new_size),
+                         100 * (double)new_size / (double)old_size);
+    else
+        kb_append_text(&text, ", nothing to change");
+    kb_append_text(&text, option_value(cli, "dry-run") ? "; a dry run, so not written\n" : "\n");
+    append_targets(&text, result, "kept");
+    append_targets(&text, result, "dropped");
+    if (stripped)
+        kb_append_format(&text, "  stripped the debug sections of %" PRIu64 " image%s\n", stripped,
+                         kb_plural(stripped));
+    KB_EACH_CHILD (form, kbundle_value_get(result, "compression"))
+        kb_append_format(&text, "  compressed as %s, which loads with %s\n",
+                         kb_get_string(form, "name"), kb_get_string(form, "runtimes"));
+    fputs(kb_buffer_text(&text), stream);
+    return text.failed ? kb_out_of_memory() : NULL;
+}
+
+static kbundle_error *run(struct cli *cli)
+{
+    const char *output;
+    struct kbundle_prune_options prune;
+    KB_TRY(find_output(cli, &output));
+    KB_TRY(read_prune_options(cli, &prune));
+    INPUT(input);
+    KB_CLEANUP(result_release) kbundle_result *result = NULL;
+    KB_TRY(open_file(cli, cli->operands.items[0], false, &input.own_file));
+    bool is_piped = kb_equal(output, "-");
+    kbundle_error *error = is_piped
+                               ? kbundle_prune_fd(input.own_file, STDOUT_FILENO, &prune, &result)
+                               : kbundle_prune(input.own_file, output, &prune, &result);
+    if (error) {
+        raise_status(cli, STATUS_NO); /* also for a debug file, which is no trouble to others */
+        return error;
+    }
+    if (!cli->wants_json)
+        return print_summary(cli, kbundle_result_value(result), is_piped ? stderr : stdout);
+    json_result(cli, result);
+    return NULL;
+}
+
+const struct command prune_command = {
+    .name = "prune",
+    .operands = "FILE -o OUT",
+    .summary = "write the same file with less device code",
+    .description =
+        "Drops targets, compresses, and strips debug sections, in containers, HIP and CUDA\n"
+        "objects, static archives, and linked HIP libraries and programs. The result needs no\n"
+        "rebuild and no special runtime. It is verified before it replaces anything.\n",
+    .examples = "  kbundle prune librocsparse.so.0 --keep gfx1030 -o small/librocsparse.so.0\n"
+                "  kbundle prune app --in-place --keep gfx90a,gfx942 --compress --strip-debug\n"
+                "  kbundle prune libkernels.a --drop 'sm_7*,compute_*' --dry-run\n",
+    .options = options,
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};

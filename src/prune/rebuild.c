@@ -1,0 +1,125 @@
+/* .kb files and SYCL objects hold nothing but their images' records, so their writers make them
+ * anew from the images that stay. */
+#include "container/kb_format.h"
+#include "container/sycl.h"
+#include "io/encode.h"
+#include "prune/host_elf.h"
+
+/* The writer hashes what it is given, which would make damaged bytes look sound. */
+static kbundle_error *check_digests(const kbundle_image *image)
+{
+    KB_TRY(kb_content_check(&image->payload, "the payload"));
+    return kb_content_check(&image->manifest, "the manifest");
+}
+
+/* Fills in the inputs and the level, and tells whether they differ from what is there. */
+static kbundle_error *collect(struct kb_pruner *pruner, struct kb_images images, unsigned old_level,
+                              struct kb_write *write, enum kb_fate *fate)
+{
+    write->inputs = KB_NEW(pruner->arena, struct kb_input, images.count);
+    if (!write->inputs)
+        return kb_arena_error(pruner->arena);
+    *fate = KB_UNCHANGED;
+    bool compresses = kb_is_asked(pruner, KBUNDLE_PRUNE_COMPRESS);
+    const kbundle_image *last = NULL;
+    for (size_t i = 0, bundle = 0; i < images.count; i++) {
+        const kbundle_image *old = images.items[i];
+        if (!pruner->is_kept[old->index] || kb_needs_recoding(pruner, old))
+            *fate = KB_CHANGED;
+        if (!pruner->is_kept[old->index])
+            continue;
+        kbundle_image *image = &write->inputs[write->count++].image;
+        *image = *old;
+        if (old->id == old->target) /* as the reader has it where none is stored */
+            image->id = NULL;
+        bundle += last && last->bundle != old->bundle;
+        image->bundle = bundle;
+        last = old;
+        compresses |= kb_unit_of(old->payload.bytes) != NULL;
+        KB_TRY(kb_error_in_image(check_digests(old), old));
+        KB_TRY(kbundle_image_identify(old, &image->format));
+        KB_TRY(kb_strip_debug(pruner, old, &image->payload.bytes, fate));
+    }
+    if (compresses && !kb_is_asked(pruner, KBUNDLE_PRUNE_DECOMPRESS))
+        write->level =
+            old_level && !pruner->options.compression_level ? old_level : kb_prune_level(pruner);
+    return NULL;
+}
+
+typedef kbundle_error *writer(struct kb_write *write, struct kb_plan *plan);
+
+/* `pruned` starts as KB_UNCHANGED, and stays so if a new level alone makes it no smaller. */
+static kbundle_error *rebuild(struct kb_pruner *pruner, struct kb_images images, unsigned old_level,
+                              writer *plan, struct kb_write write, struct kb_pruned *pruned)
+{
+    enum kb_fate fate;
+    write.pool = &pruner->pool;
+    write.arena = pruner->arena;
+    KB_TRY(collect(pruner, images, old_level, &write, &fate));
+    if (fate == KB_UNCHANGED && (!pruner->options.compression_level || !write.count))
+        return NULL;
+    struct kb_pruned rebuilt = kb_fated(pruner, write.count ? KB_CHANGED : KB_GONE);
+    if (write.count)
+        KB_TRY(plan(&write, &rebuilt.plan));
+    if (fate == KB_CHANGED || rebuilt.plan.size < pruned->plan.size)
+        *pruned = rebuilt;
+    return NULL;
+}
+
+kbundle_error *kb_prune_kb(struct kb_pruner *pruner, struct kb_container *container,
+                           struct kb_images images, const struct kb_stored *stored)
+{
+    (void)stored;
+    uint8_t minor[2];
+    KB_TRY(kb_range_read(container->bytes, 10, minor, sizeof minor));
+    if (kb_load_le(minor, sizeof minor) > KB_FILE_MINOR)
+        return kb_leave_images(pruner, images,
+                               "a later kbundle wrote this file, and what it added would be lost");
+    return rebuild(pruner, images, pruner->file->kb_compression_level, kb_plan_kb,
+                   (struct kb_write){0}, &container->pruned);
+}
+
+/* An object that only registers its descriptors shares no symbol with the rest of the program but
+ * the runtime's two functions and its anchor. Leaves `*anchor` NULL for any other. */
+static kbundle_error *find_anchor(struct kb_elf *elf, const char **anchor)
+{
+    struct kb_elf_symbol *symbols;
+    size_t count, functions = 0;
+    const char *weak = NULL;
+    *anchor = NULL;
+    KB_TRY(kb_elf_symbols(elf, kb_elf_section_of_type(elf, SHT_SYMTAB), &symbols, &count));
+    for (size_t i = 0; i < count; i++) {
+        const struct kb_elf_symbol *symbol = &symbols[i];
+        if (!symbol->is_defined && (kb_equal(symbol->name, "__sycl_register_lib") ||
+                                    kb_equal(symbol->name, "__sycl_unregister_lib")))
+            functions++;
+        else if (!weak && symbol->binding == STB_WEAK && symbol->type == STT_OBJECT &&
+                 symbol->size == KB_SYCL_DESCRIPTOR_SIZE)
+            weak = symbol->name;
+        else if (symbol->binding != STB_LOCAL)
+            return NULL;
+    }
+    if (functions == 2)
+        *anchor = weak ? weak : "kbundle_anchor_pruned";
+    return NULL;
+}
+
+kbundle_error *kb_prune_sycl_object(struct kb_pruner *pruner, struct kb_elf *elf,
+                                    struct kb_images images, struct kb_pruned *pruned)
+{
+    struct kb_write write = {0};
+    KB_TRY(find_anchor(elf, &write.options.anchor));
+    if (!write.options.anchor)
+        return kb_leave_images(pruner, images, "its SYCL object holds host code as well");
+    for (size_t i = 0; i < images.count; i++) {
+        const kbundle_image *image = images.items[i];
+        if (image->container != KBUNDLE_CONTAINER_SYCL_OBJECT ||
+            !kb_equal(image->id, kb_sycl_target_string(image)))
+            return kb_leave_images(pruner, images,
+                                   "its SYCL object has images that kbundle cannot write");
+    }
+    write.options.host = elf->header.e_machine == EM_X86_64    ? "x86_64"
+                         : elf->header.e_machine == EM_AARCH64 ? "aarch64"
+                                                               : "of this SYCL object";
+    return rebuild(pruner, images, 0, kb_plan_sycl_object, write, pruned);
+}

@@ -1,0 +1,221 @@
+# shellcheck shell=bash
+# Pruned libraries and programs, from every linker.
+# shellcheck source=tests/support/interop.sh
+. "$ROOT/tests/support/interop.sh"
+
+hip() {
+    clang-22 -x hip -nogpulib -nogpuinc --offload-arch=gfx906 --offload-arch=gfx1030 -O2 -fPIC "$@"
+}
+
+# Makes first.o and second.o with the given flags, and what they are linked with.
+compile() {
+    need clang-22 clang++-22 ld.gold ld.lld-22 mold eu-elflint llvm-strip-22 patchelf
+    for name in first second; do
+        hip -DNAME=$name -cuid=$name "$@" -c "$HERE/prune_kernel.hip" -o $name.o
+    done
+    clang++-22 -O1 -fPIC -c "$HERE/prune_host.cpp" -o host.o
+    # glibc loads RELR only in files that ask for this version, and Debian 12's mold forgets to.
+    echo 'GLIBC_ABI_DT_RELR { global: *; };' >versions
+    cc -shared -fPIC "$ROOT/tests/support/hip_stub.c" -Wl,--version-script=versions -o stub.so
+    cc -fPIC -c -x c - -o main.o <<<'int run(void); int main(void) { return run(); }'
+    cc -x c - -o load -ldl <<'C'
+#include <dlfcn.h>
+int main(int count, char **words) { return ((int (*)(void))dlsym(dlopen(words[1], RTLD_NOW), "run"))(); }
+C
+    objects=(first.o second.o)
+}
+
+link_as() { # linker, flags
+    # shellcheck disable=SC2086 # a list of flags
+    clang++-22 --ld-path="$(command -v "ld.$1")" $2 main.o "${objects[@]}" host.o ./stub.so -o linked
+}
+
+# The host code must run, and each kernel must be registered with code for just the given targets.
+works() { # file, targets
+    rm -f first.hipfb second.hipfb
+    if [[ $flags = *-shared* ]]; then ./load "./$1"; else "./$1"; fi >out
+    same "$(cat out)" "thrown and caught"
+    for name in first second; do
+        same "$(kbundle kernels $name.hipfb --kernel $name | grep -o 'gfx[0-9]*' | sort | xargs)" "$2"
+    done
+}
+
+complaints() {
+    { eu-elflint "$1" || true; eu-elflint --gnu-ld "$1" || true; } | grep -v '^No errors' | sort -u || true
+}
+
+survives() { # file, targets
+    echo "$linker $flags"
+    works "$@"
+    comm -13 <(complaints linked) <(complaints "$1") >new
+    is_empty new
+    readelf -lW "$1" >segments
+    lacks segments RWE
+    for tool in strip llvm-strip-22 "patchelf --set-rpath /some/long/path/that/needs/new/room"; do
+        cp "$1" edited
+        $tool edited
+        works edited "$2"
+    done
+}
+
+shrinks() {
+    exits 0 kbundle prune linked --keep gfx1030 -o pruned
+    cp err warnings
+    [ "$(size_of pruned)" -le $(($(size_of linked) - 70000)) ] || fail "$linker $flags: no smaller"
+    survives pruned gfx1030
+    kbundle prune pruned --keep gfx1030 -o again >out
+    cmp pruned again
+}
+
+each_linker_and_mode() {
+    for linker in bfd gold lld-22 mold; do
+        for flags in -shared -pie -no-pie {-shared,-pie}" -Wl,-z,pack-relative-relocs"; do
+            [[ $linker = gold && $flags = *relative* ]] && continue
+            link_as $linker "$flags"
+            [[ $flags != *rel* ]] || has <(readelf -SW linked) .relr.dyn
+            "$@"
+        done
+    done
+}
+
+# With the linkers' defaults, no page gets a right that it did not have.
+shrinks_silently() {
+    shrinks
+    is_empty warnings
+}
+
+test_every_linker_and_mode() {
+    compile
+    each_linker_and_mode shrinks_silently
+}
+
+test_relocatable_device_code() {
+    compile -fgpu-rdc
+    clang++-22 --hip-link -fgpu-rdc --offload-arch=gfx906 --offload-arch=gfx1030 -no-hip-rt \
+        -r first.o second.o -o device_linked.o
+    objects=(device_linked.o)
+    each_linker_and_mode shrinks_silently
+    same "$(nm pruned | grep -c "^$(readelf -SW pruned | grep -oP '\.hip_fatbin +PROGBITS +\K\w+') . __hip_fatbin")" \
+        "$(nm linked | grep -c '[rR] __hip_fatbin')"
+}
+
+test_unusual_layouts() {
+    compile
+    while IFS='|' read -r linker flags warning; do
+        link_as "$linker" "$flags"
+        shrinks
+        if [ -n "$warning" ]; then has warnings "$warning"; else is_empty warnings; fi
+    done <<'CASES'
+bfd|-pie -Wl,-z,noseparate-code|
+bfd|-shared -Wl,-z,now,--emit-relocs|
+bfd|-pie -Wl,-z,norelro|executable
+gold|-pie -Wl,-z,norelro|writable
+lld-22|-shared -Wl,--no-rosegment|
+lld-22|-shared -Wl,-z,norelro|executable
+lld-22|-pie -Wl,-z,separate-loadable-segments|
+lld-22|-pie -Wl,--apply-dynamic-relocs,--emit-relocs|
+lld-15|-pie|
+CASES
+    linker=lld-22 flags="-pie -Wl,--no-rosegment,-z,norelro"
+    link_as $linker "$flags"
+    refuses "no two can be joined" prune linked --keep gfx1030 -o refused
+    [ ! -e refused ]
+}
+
+# Wheels are shipped so: patchelf has moved tables into a segment at the end.
+test_files_that_were_edited_before() {
+    compile
+    for linker in bfd gold lld-22 mold; do
+        for flags in -shared -no-pie; do
+            [ "$linker $flags" != "mold -no-pie" ] || continue # which patchelf and strip break by themselves
+            link_as $linker "$flags -s"
+            patchelf --set-rpath /a/path linked
+            shrinks
+        done
+    done
+}
+
+test_each_step_after_the_other() {
+    compile -g
+    flags=-shared
+    for linker in bfd gold lld-22 mold; do
+        link_as $linker $flags
+        cp linked pruned
+        for step in --strip-debug --compress "--drop gfx906"; do
+            # shellcheck disable=SC2086 # an option and its value
+            same "$(query '.new_size <= .old_size and .changed' prune pruned --in-place $step)" true
+        done
+        survives pruned gfx1030
+        kbundle prune pruned --in-place --decompress >out
+        survives pruned gfx1030
+    done
+}
+
+test_decompressing_needs_a_new_segment() {
+    compile --offload-compress
+    for linker in bfd lld-22 mold; do
+        for flags in -shared -pie -no-pie; do
+            link_as $linker $flags
+            kbundle prune linked --decompress -o pruned >out
+            same "$(query '[.images[].compression] | unique' list pruned)" '["none"]'
+            survives pruned "gfx1030 gfx906"
+            kbundle prune pruned --keep gfx906 -o again >out
+            survives again gfx906
+        done
+    done
+    link_as gold -pie
+    refuses "no two can be joined" prune linked --decompress -o pruned
+    # An unused entry in the table makes the join needless. This one was for the notes.
+    poke linked $((64 + 56 * 5)) '\0'
+    linker=gold flags=-pie
+    kbundle prune linked --decompress -o pruned >out
+    survives pruned "gfx1030 gfx906"
+}
+
+test_aarch64_with_pages_of_64_kib() {
+    need clang-22 aarch64-linux-gnu-gcc qemu-aarch64 ld.lld-22
+    for name in first second; do
+        hip --target=aarch64-linux-gnu -DNAME=$name -c "$HERE/prune_kernel.hip" -o $name.o
+    done
+    echo 'int main(void) { return 0; }' >main.c
+    aarch64-linux-gnu-gcc -c "$ROOT/tests/support/hip_stub.c" main.c
+    for flags in -pie -static "-pie -fuse-ld=lld-22"; do
+        # shellcheck disable=SC2086 # a list of flags
+        clang-22 --target=aarch64-linux-gnu $flags first.o second.o hip_stub.o main.o -o linked
+        same "$(query '.new_size < .old_size' prune linked --keep gfx906 --compress -o pruned)" true
+        rm -f second.hipfb
+        qemu-aarch64 -L /usr/aarch64-linux-gnu ./pruned
+        same "$(query '[.kernels[] | .name, .target]' kernels second.hipfb)" '["second","gfx906"]'
+    done
+}
+
+# The three sizes, each with the real runtime, a stand-in that saves what is registered, and comgr.
+test_rocsparse() {
+    local comgr=$AMD_TOOLS/lib/libamd_comgr.so
+    need "$ROCSPARSE" "$comgr" "$PYTHON" eu-elflint patchelf
+    cc -shared -fPIC "$ROOT/tests/support/hip_stub.c" -o stub.so
+    kbundle unbundle "$ROCSPARSE" --target gfx1030 -o parts >out
+    local options=(--keep gfx1030) load='import ctypes; ctypes.CDLL("./pruned.so")'
+    while read -r megabytes way option; do
+        options+=(${option:+"$option"})
+        within_memory 256 kbundle prune "$ROCSPARSE" "${options[@]}" -o pruned.so >out 2>err
+        is_empty err
+        [ "$(size_of pruned.so)" -le $((megabytes * 1000000)) ]
+        same "$(eu-elflint --gnu-ld pruned.so)" "No errors"
+        "$PYTHON" -c "$load"
+        NUMBERED=1 LD_PRELOAD=$PWD/stub.so "$PYTHON" -c "$load"
+        "$PYTHON" "$HERE/prune_compare.py" "$comgr" "$way" gfx1030 parts ./*.hipfb >out
+        same "$(cat out)" "111 $([ "$option" = --strip-debug ] && echo stripped || echo identical)"
+        rm ./*.hipfb
+        same "$(query .changed prune pruned.so "${options[@]}" --dry-run)" false
+    done <<'SIZES'
+205 lookup
+46 unbundle --compress
+21 unbundle --strip-debug
+SIZES
+    same "$(query .kernels kernels pruned.so | jq -c 'map(del(.image))' | sha256sum)" \
+        "$(query .kernels kernels "$ROCSPARSE" --target gfx1030 | jq -c 'map(del(.image))' | sha256sum)"
+    strip pruned.so
+    patchelf --set-rpath /a/path pruned.so
+    "$PYTHON" -c "$load"
+}
