@@ -329,6 +329,12 @@ kbundle_error *kb_walk_file(kbundle_file *file)
     kb_limit_tables(walk.arena, file->range);
     kbundle_error *error = kb_walk_object(&root, kbundle_file_name(file),
                                           file->pool.options.flags & KBUNDLE_OPEN_ANY_FILE);
+    /* Like the other limits, this one is a problem of the file, and the images so far stay. */
+    if (walk.arena->failure == KBUNDLE_ERROR_LIMIT) {
+        kbundle_error_free(error);
+        error = kb_arena_error(walk.arena);
+        kb_arena_lift_limit(walk.arena);
+    }
     walk.has_stopped = false;
     return kb_error_in(kb_walk_report(&root, error), kbundle_file_name(file), NULL);
 }

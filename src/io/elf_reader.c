@@ -87,6 +87,13 @@ static bool takes_no_room(const struct kb_elf *elf, uint32_t type)
     return type == SHT_NOBITS || is_cuda_memory;
 }
 
+/* Any number of sections or symbols may share one long name. */
+static kbundle_error *charge_for_name(struct kb_elf *elf, const char *name)
+{
+    kb_arena_charge(&elf->arena, strlen(name));
+    return kb_arena_check(&elf->arena);
+}
+
 static kbundle_error *name_sections(struct kb_elf *elf)
 {
     size_t index = elf->header.e_shstrndx;
@@ -102,6 +109,7 @@ static kbundle_error *name_sections(struct kb_elf *elf)
         if (name > table.size)
             return kb_damaged(table, 0, "the name of section %zu lies outside the table", i);
         elf->sections[i].name = names + name;
+        KB_TRY(charge_for_name(elf, names + name));
     }
     return NULL;
 }
@@ -135,6 +143,7 @@ static kbundle_error *read_sections(struct kb_elf *elf)
             KB_TRY(kb_slice(elf->range, section->header.sh_offset, section->header.sh_size,
                             header->e_shoff + i * header->e_shentsize, "a section",
                             &section->bytes));
+        KB_TRY(kb_claim(&elf->arena, section->bytes));
     }
     return name_sections(elf);
 }
@@ -215,6 +224,7 @@ kbundle_error *kb_elf_symbols(struct kb_elf *elf, const struct kb_section *table
         if (record->st_name > strings.size || section >= elf->section_count)
             return kb_damaged(table->bytes, i * sizeof *record,
                               "symbol %zu has a bad name or section", i);
+        KB_TRY(charge_for_name(elf, names + record->st_name));
         (*symbols)[i] = (struct kb_elf_symbol){
             .name = names + record->st_name,
             .value = record->st_value,
