@@ -61,9 +61,10 @@ enum kbundle_code {
     KBUNDLE_ERROR_DIGEST = 6,      /* the bytes differ from their stored hash */
     KBUNDLE_ERROR_UNSUPPORTED = 7, /* well formed, but of a version or layout unknown here */
     KBUNDLE_ERROR_LIMIT = 8,
-    KBUNDLE_ERROR_MISMATCH = 9,  /* a label contradicts its payload */
-    KBUNDLE_ERROR_NO_MATCH = 10, /* no image is what was asked for */
-    KBUNDLE_ERROR_ABSENT = 11,   /* the file leaves its device code out, as a debug file does */
+    KBUNDLE_ERROR_MISMATCH = 9,    /* a label contradicts its payload */
+    KBUNDLE_ERROR_NO_MATCH = 10,   /* no image is what was asked for */
+    KBUNDLE_ERROR_ABSENT = 11,     /* the file leaves its device code out, as a debug file does */
+    KBUNDLE_ERROR_UNRESOLVED = 12, /* a link found no definition of a symbol, or two */
 };
 
 enum kbundle_code kbundle_error_code(const kbundle_error *error);
@@ -355,6 +356,9 @@ kbundle_error *kbundle_builder_add_fd(kbundle_builder *builder, int fd, const ch
                                       kbundle_draft **draft);
 kbundle_error *kbundle_builder_add_memory(kbundle_builder *builder, const void *data, size_t size,
                                           const char *name, kbundle_draft **draft);
+/* The image of a file, with its record. The file must stay open until the builder is freed. */
+kbundle_error *kbundle_builder_add_image(kbundle_builder *builder, const kbundle_image *image,
+                                         kbundle_draft **draft);
 /* Each adds the images that a JSON spec or a DPC++ batch table names. */
 kbundle_error *kbundle_builder_add_spec(kbundle_builder *builder, const char *path);
 kbundle_error *kbundle_builder_add_table(kbundle_builder *builder, const char *path);
@@ -401,6 +405,22 @@ kbundle_error *kbundle_draft_load_coherence(kbundle_draft *draft, const char *pa
 /* Adds the warnings in a compiler's log to the compilation record. */
 kbundle_error *kbundle_draft_load_warnings(kbundle_draft *draft, const char *path);
 
+enum kbundle_link_flag {
+    KBUNDLE_LINK_WHOLE_ARCHIVE = 1 << 0, /* take the members that nothing needs, too */
+    KBUNDLE_LINK_ALLOW_UNDEFINED = 1 << 1,
+    KBUNDLE_LINK_COMBINE = 1 << 2, /* run a linker, to make one image of each target */
+};
+
+/* The images of one file or archive member, if they are added in order, are one input of a link.
+ * Any other draft is an input by itself. docs/link.md has the rules. */
+struct kbundle_link_options {
+    size_t size;
+    uint64_t flags;  /* enum kbundle_link_flag */
+    const char *map; /* a file to tell what went in, and why */
+    /* The linkers for combining; by default, those on PATH. */
+    const char *spirv_link, *llvm_link, *lld;
+};
+
 enum kbundle_write_flag {
     KBUNDLE_WRITE_COMPRESS = 1 << 0,
     KBUNDLE_WRITE_NO_COMPRESS = 1 << 1,   /* even if a spec asks for compression */
@@ -419,6 +439,8 @@ struct kbundle_write_options {
     const char *anchor;         /* of a SYCL object; default kbundle_anchor_<output stem> */
     const char *embed;          /* put the container into a host object, under this symbol */
     const char *depfile;
+    /* If not NULL, the images are linked, which also decides their bundles. */
+    const struct kbundle_link_options *link;
     /* Seconds since 1970, in decimal: the time of compilation records that do not give one. */
     const char *source_date_epoch;
     void (*warn)(void *context, const char *message);

@@ -34,6 +34,12 @@ KB_MUST_CHECK kbundle_error *kb_error_at(kbundle_error *error, uint64_t offset);
 KB_MUST_CHECK KB_PRINTF(2, 3) kbundle_error *kb_error_while(kbundle_error *error,
                                                             const char *format, ...);
 
+/* For KB_CLEANUP. */
+static inline void kb_error_release(kbundle_error **error)
+{
+    kbundle_error_free(*error);
+}
+
 /* Whether the input is to blame, rather than the machine. */
 bool kb_error_is_in_input(const kbundle_error *error);
 

@@ -1,21 +1,8 @@
-#include <stdio.h>
-#include <unistd.h>
-
-#include "cli/cli.h"
+#include "cli/write.h"
 
 static const struct option options[] = {
-    {"output", "OUT", "the file to write", 'o'},
-    {"emit", "CONTAINER", "kb, sycl-object, offload-bundle or offload-binary", 0},
-    {"compress", "[=LEVEL]", "with zstd, at a level from 1 to 22 (3)", 0},
+    WRITE_OPTIONS,
     {"no-compress", NULL, "even if the spec asks for it", 0},
-    {"host", "TRIPLE", "of an object or host entry: x86_64-... or aarch64-...", 0},
-    {"anchor", "NAME", "the symbol of a SYCL object, for the linker's -u", 0},
-    {"embed", "SYMBOL", "put the container in an object, as SYMBOL and SYMBOL_size", 0},
-    {"ccob-version", "2|3", "of a compressed offload bundle (2 where it fits)", 0},
-    {"llvm-version", "N", "the LLVM that is to read an offload binary (22)", 0},
-    {"depfile", "FILE", "list every file that was read, for Make or Ninja", 0},
-    {"depfile-phony", NULL, "with an empty rule for each, like cc -MP", 0},
-    {"force", NULL, "write images that contradict their labels", 0},
     {"spec", "FILE", "take the images from a JSON spec", 0},
     {"table", "FILE", "take the images from a DPC++ batch table", 0},
     {"image", "FILE", "an input; the options below, after it, are for it alone", 0},
@@ -133,71 +120,17 @@ static kbundle_error *add_inputs(struct cli *cli, kbundle_builder *builder)
         else if (current && setter_of(arguments[i].name))
             KB_TRY(setter_of(arguments[i].name)(current, arguments[i].value));
     }
-    for (size_t i = 0; i < cli->response_files.count; i++)
-        KB_TRY(kbundle_builder_add_dependency(builder, cli->response_files.items[i]));
     return NULL;
-}
-
-static void print_warning(void *context, const char *message)
-{
-    (void)context;
-    fprintf(stderr, "kbundle: warning: %s\n", message);
-}
-
-static kbundle_error *read_write_options(const struct cli *cli, struct kbundle_write_options *write)
-{
-    static const struct {
-        const char *name;
-        unsigned flag;
-    } flags[] = {
-        {"compress", KBUNDLE_WRITE_COMPRESS},
-        {"no-compress", KBUNDLE_WRITE_NO_COMPRESS},
-        {"force", KBUNDLE_WRITE_FORCE},
-        {"depfile-phony", KBUNDLE_WRITE_DEPFILE_PHONY},
-    };
-    *write = (struct kbundle_write_options){
-        .size = sizeof *write,
-        .host = option_value(cli, "host"),
-        .anchor = option_value(cli, "anchor"),
-        .embed = option_value(cli, "embed"),
-        .depfile = option_value(cli, "depfile"),
-        .source_date_epoch = getenv("SOURCE_DATE_EPOCH"),
-        .warn = print_warning,
-    };
-    for (size_t i = 0; i < KB_COUNT(flags); i++)
-        write->flags |= option_value(cli, flags[i].name) ? flags[i].flag : 0;
-    const char *level_text = option_value(cli, "compress");
-    uint64_t level = 0, ccob_version = 0;
-    KB_TRY(
-        kb_parse_number("compress", level_text && *level_text ? level_text : NULL, 1, 22, &level));
-    KB_TRY(kb_parse_number("ccob-version", option_value(cli, "ccob-version"), 2, 3, &ccob_version));
-    KB_TRY(kb_parse_number("llvm-version", option_value(cli, "llvm-version"), 15, 999,
-                           &write->llvm_version));
-    write->compression_level = (unsigned)level;
-    write->ccob_version = (unsigned)ccob_version;
-    const char *container = option_value(cli, "emit");
-    return container ? kbundle_container_parse(container, &write->container) : NULL;
-}
-
-static void builder_release(kbundle_builder **builder)
-{
-    kbundle_builder_free(*builder);
 }
 
 static kbundle_error *run(struct cli *cli)
 {
-    const char *output = option_value(cli, "output");
-    if (!output || !*output)
-        return kb_error(KBUNDLE_ERROR_INVALID, "bundle needs -o OUT; see 'kbundle bundle --help'");
-    if (kb_equal(output, "-") && isatty(STDOUT_FILENO))
-        return kb_error(KBUNDLE_ERROR_INVALID, "will not write a container to a terminal");
     struct kbundle_write_options write;
     KB_TRY(read_write_options(cli, &write));
-    KB_CLEANUP(builder_release) kbundle_builder *builder = NULL;
+    BUILDER(builder);
     KB_TRY(kbundle_builder_new(&cli->open, &builder));
     KB_TRY(add_inputs(cli, builder));
-    return kb_equal(output, "-") ? kbundle_builder_write_fd(builder, STDOUT_FILENO, &write)
-                                 : kbundle_builder_write(builder, output, &write);
+    return write_output(cli, builder, &write);
 }
 
 const struct command bundle_command = {
@@ -206,10 +139,9 @@ const struct command bundle_command = {
     .summary = "put device code files into a container",
     .description =
         "Puts SPIR-V, LLVM bitcode, AMDGPU code objects, cubins and PTX into a container. The\n"
-        "output's name chooses it: .kb, .o (a SYCL object), .hipfb or .offload. Format, target "
-        "and\n"
-        "entries come from each payload. Before the first --image, the options from --target on\n"
-        "apply to every input.\n",
+        "output's name chooses it: .kb, .o (a SYCL object), .hipfb or .offload. Format, target\n"
+        "and entries come from each payload. Before the first --image, the options from --target\n"
+        "on apply to every input.\n",
     .examples = "  kbundle bundle saxpy.spv saxpy.bc gfx90a.hsaco --compress -o saxpy.kb\n"
                 "  kbundle bundle -o kernels.o --compile-options=-O2 \\\n"
                 "      --image a.spv --properties a.prop --image b.spv\n"

@@ -24,6 +24,16 @@ struct option {
     char letter;
 };
 
+/* clang-format off */
+#define SELECTOR_OPTIONS                                                              \
+    {"target", "T,...", "by label: gfx90a takes all its variants, and globs work", 0},\
+    {"device", "D,...", "in each bundle, the best image that the device can run", 0}, \
+    {"format", "F,...", "spirv, bitcode, amdgpu, cubin, ptx, native or unknown", 0},  \
+    {"kernel", "GLOB,...", "images that have such a kernel", 0},                      \
+    {"index", "N,...", "by the number that list shows", 0},                           \
+    {"scan", NULL, "also search sections that are not meant for device code", 0}
+/* clang-format on */
+
 /* An option with its value, or an operand, whose name is NULL. */
 struct argument {
     const char *name, *value;
@@ -35,13 +45,14 @@ struct command {
     const char *name, *operands, *summary, *description, *examples;
     const struct option *options; /* its own, ending in one without a name */
     size_t least_operands, most_operands;
-    bool reads; /* and so takes --json and the selectors */
+    bool reads;   /* and so takes --json and the selectors */
+    bool selects; /* though it does not read: the selectors are among its own options */
     /* An error is status 2, or 1 if it only says that nothing matched. */
     kbundle_error *(*run)(struct cli *cli);
 };
 
-extern const struct command bundle_command, list_command, show_command, kernels_command,
-    size_command, unbundle_command, verify_command, diff_command, prune_command;
+extern const struct command bundle_command, link_command, list_command, show_command,
+    kernels_command, size_command, unbundle_command, verify_command, diff_command, prune_command;
 extern const struct option reading_options[], common_options[];
 
 struct cli {
@@ -51,7 +62,7 @@ struct cli {
     kb_names operands, response_files;
     struct kbundle_open_options open;
     struct kbundle_selector selector;
-    bool has_selector, wants_json;
+    bool wants_json;
     struct kb_json json;
     enum status status;
 };

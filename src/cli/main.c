@@ -7,8 +7,8 @@
 #include "compat/compat.h"
 
 static const struct command *const commands[] = {
-    &bundle_command,   &list_command,   &show_command, &kernels_command, &size_command,
-    &unbundle_command, &verify_command, &diff_command, &prune_command,
+    &bundle_command, &link_command,     &list_command,   &show_command, &kernels_command,
+    &size_command,   &unbundle_command, &verify_command, &diff_command, &prune_command,
 };
 
 static void print_overview(FILE *stream)

@@ -16,8 +16,9 @@ void report_problem(struct cli *cli, const kbundle_error *error)
     enum kbundle_code code = kbundle_error_code(error);
     fflush(stdout);
     fprintf(stderr, "kbundle: %s\n", kbundle_error_message(error));
+    bool is_a_no = code == KBUNDLE_ERROR_NO_MATCH || code == KBUNDLE_ERROR_UNRESOLVED;
     if (code != KBUNDLE_ERROR_ABSENT)
-        raise_status(cli, code == KBUNDLE_ERROR_NO_MATCH ? STATUS_NO : STATUS_TROUBLE);
+        raise_status(cli, is_a_no ? STATUS_NO : STATUS_TROUBLE);
 }
 
 void report(struct cli *cli, kbundle_error *error)

@@ -2,12 +2,7 @@
 #include "cli/cli.h"
 
 const struct option reading_options[] = {
-    {"target", "T,...", "by label: gfx90a takes all its variants, and globs work", 0},
-    {"device", "D,...", "in each bundle, the best image that the device can run", 0},
-    {"format", "F,...", "spirv, bitcode, amdgpu, cubin, ptx, native or unknown", 0},
-    {"kernel", "GLOB,...", "images that have such a kernel", 0},
-    {"index", "N,...", "by the number that list shows", 0},
-    {"scan", NULL, "also search sections that are not meant for device code", 0},
+    SELECTOR_OPTIONS,
     {"json", NULL, "print one JSON object", 0},
     {0},
 };
@@ -29,7 +24,6 @@ static kbundle_error *collect(struct cli *cli, const char *name, kb_names *value
     for (size_t i = 0; i < cli->arguments.count; i++) {
         if (!kb_equal(cli->arguments.items[i].name, name))
             continue;
-        cli->has_selector = true;
         for (char *rest = kb_copy_string(&cli->arena, cli->arguments.items[i].value); rest;) {
             const char *value = strsep(&rest, ",");
             if (!*value)
@@ -97,5 +91,5 @@ kbundle_error *read_settings(struct cli *cli)
     open->threads = (unsigned)threads;
     open->flags = KBUNDLE_OPEN_KEEP_GOING | (option_value(cli, "scan") ? KBUNDLE_OPEN_SCAN : 0);
     cli->wants_json = option_value(cli, "json");
-    return cli->command->reads ? read_selector(cli) : NULL;
+    return cli->command->reads || cli->command->selects ? read_selector(cli) : NULL;
 }

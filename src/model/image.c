@@ -2,6 +2,7 @@
 #include "model/image.h"
 
 #include "io/decode.h"
+#include "model/records.h"
 
 size_t kbundle_image_index(const kbundle_image *image)
 {
@@ -125,4 +126,11 @@ const struct kbundle_property *kbundle_image_find_property(const kbundle_image *
                                                            const char *set, const char *name)
 {
     return kb_properties_find(&image->properties, set, name);
+}
+
+kbundle_error *kb_records_check(const kbundle_image *image)
+{
+    KB_ARENA(scratch);
+    kbundle_image copy = *image;
+    return kb_records_read(&scratch, &copy);
 }

@@ -40,11 +40,22 @@ struct kbundle_image {
     struct kb_image_views *views; /* what kbundle_image_data() has handed out */
 };
 
+static inline bool kb_names_equal(const kb_names *a, const kb_names *b)
+{
+    bool is_same = a->count == b->count;
+    for (size_t i = 0; is_same && i < a->count; i++)
+        is_same = kb_equal(a->items[i], b->items[i]);
+    return is_same;
+}
+
 /* Checks the stored digest, if there is one. */
 KB_MUST_CHECK kbundle_error *kb_content_check(const struct kb_content *content, const char *what);
 /* The same, and gives the digest. */
 KB_MUST_CHECK kbundle_error *kb_content_sha256(const struct kb_content *content, const char *what,
                                                struct kb_digest *digest);
+
+/* Opening a file passes over a compilation record or profile that cannot be read. This fails. */
+KB_MUST_CHECK kbundle_error *kb_records_check(const kbundle_image *image);
 
 void kb_image_close_views(kbundle_image *image);
 

@@ -62,3 +62,20 @@ const struct kbundle_property *kb_properties_bound(const struct kb_properties *p
         return NULL;
     return found->properties.items + (is_end ? found->properties.count : 0);
 }
+
+bool kb_property_equal(const struct kbundle_property *a, const struct kbundle_property *b)
+{
+    return a->type == b->type && a->number == b->number && a->bits == b->bits &&
+           a->size == b->size && (a->size == 0 || memcmp(a->data, b->data, a->size) == 0);
+}
+
+bool kb_sets_equal(const struct kb_property_set *a, const struct kb_property_set *b)
+{
+    bool is_equal = b && a->properties.count == b->properties.count;
+    for (size_t i = 0; is_equal && i < a->properties.count; i++) {
+        size_t other = kb_map_find(&b->by_name, a->properties.items[i].name);
+        is_equal = other < b->properties.count &&
+                   kb_property_equal(&a->properties.items[i], &b->properties.items[other]);
+    }
+    return is_equal;
+}

@@ -63,6 +63,10 @@ static inline struct kbundle_property kb_string_property(const char *name, const
                                      .size = text ? strlen(text) : 0};
 }
 
+bool kb_property_equal(const struct kbundle_property *a, const struct kbundle_property *b);
+/* Whatever the order of their properties. `b` may be NULL. */
+bool kb_sets_equal(const struct kb_property_set *a, const struct kb_property_set *b);
+
 /* The text in a string or byte array; NULL for a number, or if there is no such property. */
 const char *kb_properties_text(const struct kb_properties *properties, const char *set,
                                const char *name);

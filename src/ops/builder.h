@@ -2,12 +2,13 @@
 #ifndef KB_OPS_BUILDER_H
 #define KB_OPS_BUILDER_H
 
-#include "container/writer.h"
+#include "link/link.h"
 #include "model/records.h"
 
 struct kbundle_draft {
     kbundle_builder *builder;
-    kbundle_image image; /* what was given; the rest is zero */
+    kbundle_image image;         /* what was given; the rest is zero */
+    const kbundle_image *origin; /* if it is the image of an open file */
     bool has_kind, has_log;
     kb_names warnings; /* from logs */
 };
@@ -58,10 +59,19 @@ KB_MUST_CHECK kbundle_error *kb_draft_take_json(kbundle_draft *draft, enum kb_pa
                                                 const struct kb_text *text,
                                                 const kbundle_value *json);
 
-/* Fills in `write->inputs`: completes each draft from its payload, and checks it. */
+/* Fills in `write->inputs`: completes each draft from its payload, and checks it. `link` may be
+ * NULL; else it gets its items, and is carried out. */
 KB_MUST_CHECK kbundle_error *kb_resolve_drafts(const kbundle_builder *builder,
                                                const struct kb_writer *writer,
-                                               struct kb_write *write);
+                                               struct kb_write *write, struct kb_link *link);
+/* `previous` is the draft of the item before, or NULL. */
+void kb_describe_link_item(struct kb_link *link, size_t index, const kbundle_draft *draft,
+                           const kbundle_draft *previous);
+
+/* enum kb_field: what the draft was given that its payload does not tell. */
+unsigned kb_given_fields(const kbundle_draft *draft, const kbundle_payload *payload);
+void kb_warn_of_lost_fields(const struct kb_write *write, const struct kb_writer *writer,
+                            unsigned fields);
 
 KB_MUST_CHECK kbundle_error *kb_format_depfile(const char *target, const kb_names *dependencies,
                                                bool with_phony_rules, struct kb_buffer *text);

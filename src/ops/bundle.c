@@ -1,6 +1,5 @@
 /* Writing a builder's images: check the options, make the plan, and run it. */
 #include "base/text.h"
-#include "container/offload_binary.h"
 #include "io/elf_writer.h"
 #include "io/encode.h"
 #include "io/output.h"
@@ -81,59 +80,8 @@ static void fill_in_defaults(const kbundle_builder *builder, const struct kb_wri
         options->llvm_version = 22;
 }
 
-static unsigned given_fields(const kbundle_draft *draft)
-{
-    const kbundle_image *image = &draft->image;
-    bool has_strings = kb_properties_set(&image->properties, KB_OFFLOAD_STRINGS_SET);
-    const bool is_given[] = {
-        image->version && image->version != KB_RECORD_VERSION,
-        image->compile_options,
-        image->link_options,
-        image->manifest.bytes.size,
-        image->entries.count,
-        image->properties.sets.count > has_strings,
-        has_strings,
-        image->compilation || draft->has_log,
-        image->coherence,
-        image->format == KBUNDLE_FORMAT_UNKNOWN,
-    };
-    unsigned fields = 0;
-    for (unsigned i = 0; i < KB_COUNT(is_given); i++)
-        fields |= (unsigned)is_given[i] << i;
-    return fields;
-}
-
-static void warn_of_lost_fields(const kbundle_builder *builder, const struct kb_writer *writer,
-                                const struct kb_write *write)
-{
-    /* In the order of enum kb_field. */
-    static const char *const names[] = {
-        "version",
-        "compile options",
-        "link options",
-        "manifest",
-        "entries",
-        "properties",
-        "offload binary's strings",
-        "compilation record",
-        "coherence profile",
-        "the format 'unknown'",
-    };
-    unsigned lost = 0;
-    for (size_t i = 0; i < builder->drafts.count; i++)
-        lost |= given_fields(builder->drafts.items[i]) & ~writer->fields;
-    KB_BUFFER(list);
-    for (unsigned i = 0; i < KB_COUNT(names); i++) {
-        if (lost >> i & 1)
-            kb_append_item(&list, names[i]);
-    }
-    if (lost)
-        kb_warn(write, NULL, "left out, as --emit %s has no place for them: %s",
-                kbundle_container_name(writer->container), kb_buffer_text(&list));
-}
-
 static kbundle_error *make_plan(kbundle_builder *builder, const char *path, struct kb_write *write,
-                                struct kb_plan *plan)
+                                struct kb_link *link, struct kb_plan *plan)
 {
     const struct kb_writer *writer;
     KB_TRY(kb_find_writer(&write->options, path, &writer));
@@ -142,29 +90,19 @@ static kbundle_error *make_plan(kbundle_builder *builder, const char *path, stru
         return kb_error(KBUNDLE_ERROR_INVALID, "there are no images to write");
     KB_TRY(kb_arena_check(&builder->pool.arena));
     fill_in_defaults(builder, writer, path, write);
-    KB_TRY(kb_resolve_drafts(builder, writer, write));
+    *link = (struct kb_link){write, write->arena, .fields = writer->fields};
+    KB_TRY(kb_copy_options(&link->options, sizeof link->options, write->options.link));
+    KB_TRY(kb_check_flags(link->options.flags, KBUNDLE_LINK_COMBINE));
+    KB_TRY(kb_resolve_drafts(builder, writer, write, write->options.link ? link : NULL));
     size_t bundles = write->inputs[write->count - 1].image.bundle + 1;
     if (bundles > 1 && !writer->keeps_bundles_apart)
         return kb_error(KBUNDLE_ERROR_INVALID,
                         "there are %zu bundles, and --emit %s cannot keep them "
-                        "apart; write a .kb file, or merge them with --bundle 0",
-                        bundles, kbundle_container_name(writer->container));
-    warn_of_lost_fields(builder, writer, write);
+                        "apart; write a .kb file, or merge them with %s",
+                        bundles, kbundle_container_name(writer->container),
+                        write->options.link ? "--combine" : "--bundle 0");
     KB_TRY(writer->plan(write, plan));
     return write->options.embed ? kb_embed(write, writer, plan) : NULL;
-}
-
-kbundle_error *kbundle_builder_write_fd(kbundle_builder *builder, int fd,
-                                        const struct kbundle_write_options *options)
-{
-    KB_ARENA(arena);
-    struct kb_write write = {.pool = &builder->pool, .arena = &arena};
-    struct kb_plan plan = {.arena = &arena};
-    KB_TRY(kb_copy_options(&write.options, sizeof write.options, options));
-    if (write.options.depfile)
-        return kb_error(KBUNDLE_ERROR_INVALID, "a depfile needs an output that has a name");
-    KB_TRY(make_plan(builder, NULL, &write, &plan));
-    return kb_plan_write(&plan, fd, "output");
 }
 
 static kbundle_error *check_not_an_input(const kbundle_builder *builder, const char *path)
@@ -181,37 +119,82 @@ static kbundle_error *check_not_an_input(const kbundle_builder *builder, const c
     return NULL;
 }
 
-static kbundle_error *prepare_depfile(const kbundle_builder *builder, const char *path,
-                                      const struct kbundle_write_options *options,
-                                      struct kb_output *depfile)
+/* The output and the files that tell of it. */
+struct files {
+    struct kb_output output, depfile, map;
+    struct kb_link link;
+};
+
+static void files_close(struct files *files)
 {
+    kb_output_close(&files->output);
+    kb_output_close(&files->depfile);
+    kb_output_close(&files->map);
+    kb_buffer_free(&files->link.map);
+}
+
+static kbundle_error *prepare_side_file(const kbundle_builder *builder, const char *what,
+                                        const char *path, const char *output_path,
+                                        const struct kb_buffer *text, struct kb_output *file)
+{
+    if (output_path && kb_is_same_name(path, output_path))
+        return kb_error(KBUNDLE_ERROR_INVALID, "the %s and the output are the same file", what);
+    KB_TRY(check_not_an_input(builder, path));
+    KB_TRY(kb_output_open(file, path, KB_WRITE_THROUGH));
+    return kb_output_write(file, text);
+}
+
+static kbundle_error *prepare_side_files(const kbundle_builder *builder, const char *path,
+                                         const struct kbundle_write_options *options,
+                                         struct files *files)
+{
+    const char *map = files->link.options.map;
+    if (map && options->depfile && kb_is_same_name(map, options->depfile))
+        return kb_error(KBUNDLE_ERROR_INVALID, "the map and the depfile are the same file");
+    if (map)
+        KB_TRY(prepare_side_file(builder, "map", map, path, &files->link.map, &files->map));
+    if (!options->depfile)
+        return NULL;
     KB_BUFFER(text);
-    if (kb_is_same_name(options->depfile, path))
-        return kb_error(KBUNDLE_ERROR_INVALID, "the depfile and the output are the same file");
-    KB_TRY(check_not_an_input(builder, options->depfile));
     KB_TRY(kb_format_depfile(path, &builder->dependencies,
                              options->flags & KBUNDLE_WRITE_DEPFILE_PHONY, &text));
-    KB_TRY(kb_output_open(depfile, options->depfile, KB_WRITE_THROUGH));
-    return kb_output_write(depfile, &text);
+    return prepare_side_file(builder, "depfile", options->depfile, path, &text, &files->depfile);
+}
+
+/* To `path`, or if that is NULL, to `fd`. */
+static kbundle_error *write_all(kbundle_builder *builder, const char *path, int fd,
+                                const struct kbundle_write_options *options)
+{
+    KB_ARENA(arena);
+    KB_CLEANUP(files_close) struct files files = {0};
+    struct kb_write write = {.pool = &builder->pool, .arena = &arena};
+    struct kb_plan plan = {.arena = &arena};
+    KB_TRY(kb_copy_options(&write.options, sizeof write.options, options));
+    if (write.options.depfile && !path)
+        return kb_error(KBUNDLE_ERROR_INVALID, "a depfile needs an output that has a name");
+    if (path)
+        KB_TRY(check_not_an_input(builder, path));
+    KB_TRY(make_plan(builder, path, &write, &files.link, &plan));
+    KB_TRY(prepare_side_files(builder, path, &write.options, &files));
+    if (path)
+        KB_TRY(kb_output_open(&files.output, path, KB_WRITE_THROUGH));
+    KB_TRY(kb_plan_write(&plan, path ? files.output.fd : fd, path ? path : "output"));
+    /* In this order, a new output never stands beside an old list of its inputs. */
+    if (write.options.depfile)
+        KB_TRY(kb_output_commit(&files.depfile));
+    if (files.link.options.map)
+        KB_TRY(kb_output_commit(&files.map));
+    return path ? kb_output_commit(&files.output) : NULL;
 }
 
 kbundle_error *kbundle_builder_write(kbundle_builder *builder, const char *path,
                                      const struct kbundle_write_options *options)
 {
-    KB_ARENA(arena);
-    KB_OUTPUT(output);
-    KB_OUTPUT(depfile);
-    struct kb_write write = {.pool = &builder->pool, .arena = &arena};
-    struct kb_plan plan = {.arena = &arena};
-    KB_TRY(kb_copy_options(&write.options, sizeof write.options, options));
-    KB_TRY(check_not_an_input(builder, path));
-    KB_TRY(make_plan(builder, path, &write, &plan));
-    if (write.options.depfile)
-        KB_TRY(prepare_depfile(builder, path, &write.options, &depfile));
-    KB_TRY(kb_output_open(&output, path, KB_WRITE_THROUGH));
-    KB_TRY(kb_plan_write(&plan, output.fd, path));
-    /* In this order, a new output never stands beside an old list of its inputs. */
-    if (write.options.depfile)
-        KB_TRY(kb_output_commit(&depfile));
-    return kb_output_commit(&output);
+    return write_all(builder, path, -1, options);
+}
+
+kbundle_error *kbundle_builder_write_fd(kbundle_builder *builder, int fd,
+                                        const struct kbundle_write_options *options)
+{
+    return write_all(builder, NULL, fd, options);
 }

@@ -13,11 +13,13 @@ struct slot {
     uint64_t order; /* by bundle, and then as given */
     const kbundle_draft *draft;
     struct kb_findings findings;
+    unsigned given_fields;
 };
 
 struct job {
     const struct kb_writer *writer;
     struct kb_write *write;
+    struct kb_link *link; /* or NULL */
     pthread_mutex_t lock; /* guards the write's arena */
     KB_VECTOR(struct slot) slots;
 };
@@ -97,7 +99,7 @@ static kbundle_error *check_is_payload(const kbundle_draft *draft, const kbundle
     KB_TRY(kb_range_head(image->payload.bytes, &head));
     const char *what = NULL;
     if (payload->format == KBUNDLE_FORMAT_UNKNOWN && !draft->image.format && kb_holds_images(&head))
-        what = "a container or archive; unbundle it, and bundle what comes out";
+        what = "a container or archive, which is for 'kbundle link'";
     else if (payload->is_host_code && !draft->image.target && !draft->image.triple)
         what = "host code; unbundle it, or give --target if a CPU is the device";
     if (what)
@@ -106,13 +108,22 @@ static kbundle_error *check_is_payload(const kbundle_draft *draft, const kbundle
     return NULL;
 }
 
-static kbundle_error *resolve_draft(void *context, size_t index)
+static kbundle_error *check_hashes(const struct job *job, size_t index)
 {
-    struct job *job = context;
+    const kbundle_image *image = &job->write->inputs[index].image;
+    KB_TRY(kb_content_check(&image->manifest, "the manifest"));
+    return job->link && kb_link_merges(job->link)
+               ? kb_content_sha256(&image->payload, "the payload", &job->link->items[index].digest)
+               : kb_content_check(&image->payload, "the payload");
+}
+
+static kbundle_error *resolve_draft(struct job *job, size_t index)
+{
     struct slot *slot = &job->slots.items[index];
     struct kb_input *input = &job->write->inputs[index];
     struct kb_range bytes = input->image.payload.bytes;
     KB_HOLD(held, bytes);
+    KB_TRY(check_hashes(job, index));
     KB_PAYLOAD(payload);
     kbundle_payload damaged = {0};
     kbundle_error *error = kb_payload_read(bytes, 0, &payload);
@@ -122,8 +133,13 @@ static kbundle_error *resolve_draft(void *context, size_t index)
     if (!payload)
         KB_TRY(kb_payload_identify(bytes, &damaged.format));
 
+    const kbundle_payload *known = payload ? payload : &damaged;
+    if (job->writer->fields != KB_ALL_FIELDS)
+        slot->given_fields = kb_given_fields(slot->draft, known);
     pthread_mutex_lock(&job->lock);
-    complete(job, slot->draft, payload ? payload : &damaged, &input->image);
+    complete(job, slot->draft, known, &input->image);
+    if (job->link)
+        kb_link_note_symbols(job->link, index, known);
     error = kb_arena_check(job->write->arena);
     pthread_mutex_unlock(&job->lock);
     if (error || !payload)
@@ -132,6 +148,14 @@ static kbundle_error *resolve_draft(void *context, size_t index)
     KB_TRY(check_is_payload(slot->draft, &input->image, payload, &slot->findings));
     kb_check_label(&input->image, payload, &slot->findings);
     return NULL;
+}
+
+static kbundle_error *resolve_task(void *context, size_t index)
+{
+    struct job *job = context;
+    const kbundle_image *origin = job->slots.items[index].draft->origin;
+    kbundle_error *error = resolve_draft(job, index);
+    return origin ? kb_error_in_image(error, origin) : error;
 }
 
 static kbundle_error *default_time(const struct kb_write *write, const char **time)
@@ -153,7 +177,8 @@ static kbundle_error *add_records(const struct kb_write *write, const kbundle_dr
                                   kbundle_image *image)
 {
     const char *time = NULL;
-    if (image->compilation || draft->has_log)
+    bool is_carried_over = draft->origin && draft->origin->compilation == image->compilation;
+    if ((image->compilation && !is_carried_over) || draft->has_log)
         KB_TRY(default_time(write, &time));
     image->compilation = kb_compilation_complete(write->arena, image->compilation,
                                                  draft->has_log ? &draft->warnings : NULL, time);
@@ -186,13 +211,37 @@ static kbundle_error *put_in_order(const kbundle_builder *builder, struct job *j
     return NULL;
 }
 
-kbundle_error *kb_resolve_drafts(const kbundle_builder *builder, const struct kb_writer *writer,
-                                 struct kb_write *write)
+static kbundle_error *describe_items(const struct job *job)
 {
-    KB_CLEANUP(job_free) struct job job = {writer, write, PTHREAD_MUTEX_INITIALIZER, {0}};
+    struct kb_link *link = job->link;
+    link->count = job->slots.count;
+    link->items = KB_NEW(link->arena, struct kb_link_item, link->count);
+    for (size_t i = 0; link->items && i < link->count; i++)
+        kb_describe_link_item(link, i, job->slots.items[i].draft,
+                              i ? job->slots.items[i - 1].draft : NULL);
+    return kb_arena_check(link->arena);
+}
+
+kbundle_error *kb_resolve_drafts(const kbundle_builder *builder, const struct kb_writer *writer,
+                                 struct kb_write *write, struct kb_link *link)
+{
+    KB_CLEANUP(job_free) struct job job = {writer, write, link, PTHREAD_MUTEX_INITIALIZER, {0}};
     KB_TRY(put_in_order(builder, &job));
-    KB_TRY(kb_parallel_for(write->count, write->pool->options.threads, resolve_draft, &job));
-    for (size_t i = 0; i < write->count; i++)
+    if (link)
+        KB_TRY(describe_items(&job));
+    KB_TRY(kb_parallel_for(write->count, write->pool->options.threads, resolve_task, &job));
+    if (link)
+        KB_TRY(kb_link_resolve(link));
+    /* A wrong label on an archive member that nothing needs does not matter. */
+    unsigned given_fields = 0;
+    for (size_t i = 0; i < write->count; i++) {
+        if (link && !link->items[i].is_taken)
+            continue;
         KB_TRY(kb_raise_objections(write, &job.slots.items[i].findings));
+        given_fields |= job.slots.items[i].given_fields;
+    }
+    if (link)
+        KB_TRY(kb_link_finish(link));
+    kb_warn_of_lost_fields(write, writer, given_fields);
     return NULL;
 }

@@ -72,11 +72,6 @@ static kbundle_error *check_selected(struct kb_verification *job, struct kb_find
     return NULL;
 }
 
-static void error_release(kbundle_error **error)
-{
-    kbundle_error_free(*error);
-}
-
 static kbundle_error *verify(const kbundle_file *file, const struct kbundle_verify_options *options,
                              kbundle_report *report)
 {
@@ -87,7 +82,7 @@ static kbundle_error *verify(const kbundle_file *file, const struct kbundle_veri
     KB_TRY(report_problems(file, allows_empty, findings));
     job.images = KB_NEW(&job.arena, const kbundle_image *, file->images.count);
     KB_TRY(kb_arena_check(&job.arena));
-    KB_CLEANUP(error_release)
+    KB_CLEANUP(kb_error_release)
     kbundle_error *no_match = kbundle_select(file, options->selector, job.images, &job.count);
     if (no_match && kbundle_error_code(no_match) != KBUNDLE_ERROR_NO_MATCH)
         return kb_error_copy(no_match);

@@ -4,7 +4,8 @@
 #include "model/target.h"
 #include "payload/payload.h"
 
-static const char everywhere[] = "__spirv_* llvm.* spirv.llvm_* __devicelib_*";
+static const char everywhere[] = "__spirv_* llvm.* spirv.llvm_* __devicelib_* __builtin_* __imf_* "
+                                 "__itt_* __spir_* __sycl_* __esimd_*";
 
 static const char nvidia[] = "vprintf malloc free __assertfail __profile .nv.* __UFT* __UDT* "
                              "__cuda* __nv_* __nvvm_* cnp*";

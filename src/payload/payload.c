@@ -96,8 +96,12 @@ kbundle_value *kb_add_kernel(kbundle_payload *payload, const char *name)
 
 void kb_add_symbol(kbundle_payload *payload, const char *name, unsigned flags)
 {
-    if (name && *name && !kb_set_has(&payload->kernel_names, name))
+    if (!name || !*name)
+        return;
+    if (!kb_set_has(&payload->kernel_names, name))
         KB_PUSH(&payload->arena, &payload->symbols, (struct kbundle_symbol){name, flags});
+    else if (flags & KBUNDLE_SYMBOL_WEAK)
+        kb_set_add(&payload->arena, &payload->weak_kernels, name);
 }
 
 void kb_add_fault(kbundle_payload *payload, enum kb_rule rule, enum kbundle_severity severity,
@@ -135,6 +139,12 @@ void kb_payload_default_entries(const kbundle_payload *payload, struct kb_arena 
             !kb_after(symbol->name, "__"))
             KB_PUSH(arena, entries, symbol->name);
     }
+}
+
+bool kb_is_compilers_kernel(const kbundle_value *kernel)
+{
+    const char *kind = kb_get_string(kernel, "kind");
+    return kb_equal(kind, "init") || kb_equal(kind, "fini");
 }
 
 const char *kb_payload_extension(enum kbundle_format format)

@@ -48,7 +48,7 @@ struct kbundle_payload {
     const char *triple, *target;
     kbundle_value *kernels, *details;
     KB_VECTOR(struct kbundle_symbol) symbols;
-    struct kb_map kernel_names;
+    struct kb_map kernel_names, weak_kernels;
     uint64_t bytes_for[KB_PURPOSE_COUNT];
 
     bool is_host_code;
@@ -79,6 +79,8 @@ struct kb_summary kb_payload_summary(const kbundle_payload *payload);
 /* Kernels, and the functions that it offers to other images. The names stay the payload's. */
 void kb_payload_default_entries(const kbundle_payload *payload, struct kb_arena *arena,
                                 kb_names *entries);
+/* One that runs constructors or destructors, which the compiler adds for some targets only. */
+bool kb_is_compilers_kernel(const kbundle_value *kernel);
 /* The usual ending of a file name, with its dot. */
 const char *kb_payload_extension(enum kbundle_format format);
 
@@ -86,7 +88,7 @@ const char *kb_payload_extension(enum kbundle_format format);
 
 /* A map with the kernel's name in it; NULL if a kernel of that name was added before. */
 kbundle_value *kb_add_kernel(kbundle_payload *payload, const char *name);
-/* Passes over the names of kernels, which must all have been added. */
+/* Of a kernel, which must have been added before, this only notes whether it is weak. */
 void kb_add_symbol(kbundle_payload *payload, const char *name, unsigned flags);
 void kb_mark_builtins(kbundle_payload *payload);
 KB_PRINTF(4, 5)

@@ -108,20 +108,11 @@ static void check_against_payload(const kbundle_image *image, const kbundle_payl
         kb_check_sycl_properties(image, payload, findings);
 }
 
-static kbundle_error *check_records(const kbundle_image *image)
-{
-    KB_ARENA(scratch);
-    kbundle_image copy = *image;
-    return kb_records_read(&scratch, &copy);
-}
-
-/* The compiler adds kernels for constructors and destructors to some targets only. */
 static const kb_names *copy_kernel_names(const kbundle_payload *payload, struct kb_arena *arena)
 {
     kb_names *names = KB_NEW(arena, kb_names, 1);
     KB_EACH_CHILD (kernel, names ? payload->kernels : NULL) {
-        const char *kind = kb_get_string(kernel, "kind");
-        if (!kb_equal(kind, "init") && !kb_equal(kind, "fini"))
+        if (!kb_is_compilers_kernel(kernel))
             KB_PUSH(arena, names, kb_copy_string(arena, kb_get_string(kernel, "name")));
     }
     return names;
@@ -179,7 +170,7 @@ static kbundle_error *check_image(const struct kb_verification *job, size_t inde
                               image, reading->damage);
     else
         check_against_payload(image, reading->payload, findings);
-    KB_TRY(kb_findings_absorb(findings, KB_RULE_RECORD, image, check_records(image)));
+    KB_TRY(kb_findings_absorb(findings, KB_RULE_RECORD, image, kb_records_check(image)));
     kb_check_coherence(image, findings);
     kb_apply_image_policy(job->policy, image, reading->payload, findings);
     return kb_arena_check(&findings->arena);

@@ -1,6 +1,7 @@
 """Has AMD's code object manager take one target out of an offload bundle.
 
 Usage: comgr.py LIBRARY lookup|unbundle BUNDLE TARGET > CODE_OBJECT
+       comgr.py LIBRARY kernels CODE_OBJECT TARGET    prints the kernels whose descriptors it finds
 """
 import ctypes
 import sys
@@ -55,8 +56,26 @@ def unbundle():
     return result.raw
 
 
+def kernels():
+    code = data_of(EXECUTABLE)
+    name, size = ctypes.create_string_buffer(256), ctypes.c_size_t(256)
+    call("get_data_isa_name", code, ctypes.byref(size), name)
+    assert name.value == isa, name.value
+    listed = create("metadata_lookup", create("get_data_metadata", code), b"amdhsa.kernels")
+    count = ctypes.c_size_t()
+    call("get_metadata_list_size", listed, ctypes.byref(count))
+    names = []
+    for index in range(count.value):
+        symbol = create("metadata_lookup", create("index_list_metadata", listed, ctypes.c_size_t(index)), b".symbol")
+        call("get_metadata_string", symbol, ctypes.byref(size), None)
+        call("get_metadata_string", symbol, ctypes.byref(size), name)
+        create("symbol_lookup", code, name.value)
+        names.append(name.value)
+    return b" ".join(names)
+
+
 library = ctypes.CDLL(sys.argv[1])
 with open(sys.argv[3], "rb") as stream:
     bundle = stream.read()
 isa = b"amdgcn-amd-amdhsa--" + sys.argv[4].encode()
-sys.stdout.buffer.write({"lookup": lookup, "unbundle": unbundle}[sys.argv[2]]())
+sys.stdout.buffer.write({"lookup": lookup, "unbundle": unbundle, "kernels": kernels}[sys.argv[2]]())

@@ -1,0 +1,113 @@
+#include <sys/resource.h>
+
+#include "cli/write.h"
+
+static const struct option options[] = {
+    WRITE_OPTIONS,
+    {"whole-archive", NULL, "take every member of an archive, needed or not", 0},
+    {"allow-undefined", NULL, "go on if no input defines an import", 0},
+    {"map", "FILE", "tell what went in, and why", 0},
+    {"combine", NULL, "have a linker make one image of each target", 0},
+    {"spirv-link", "PROGRAM", "for --combine, instead of the one on PATH", 0},
+    {"llvm-link", "PROGRAM", "the same", 0},
+    {"lld", "PROGRAM", "the same, for ld.lld", 0},
+    SELECTOR_OPTIONS,
+    {0},
+};
+
+struct inputs {
+    struct input *items;
+    size_t count;
+};
+
+static void inputs_free(struct inputs *inputs)
+{
+    for (size_t i = 0; i < inputs->count; i++)
+        input_close(&inputs->items[i]);
+}
+
+/* Every input stays open until the output is written. */
+static void allow_many_open_files(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+/* An input may have nothing to give, as a host object; `*no_match` keeps the best such excuse. */
+static kbundle_error *add_input(struct cli *cli, kbundle_builder *builder, const char *path,
+                                struct input *input, kbundle_error **no_match)
+{
+    kbundle_error *error = open_input(cli, path, input);
+    if (error && kbundle_error_code(error) != KBUNDLE_ERROR_NO_MATCH)
+        return error;
+    if (error && (!*no_match || kbundle_file_image_count(input->file))) {
+        kbundle_error_free(*no_match);
+        *no_match = error;
+    } else {
+        kbundle_error_free(error);
+    }
+    if (kbundle_file_problem_count(input->file))
+        raise_status(cli, STATUS_TROUBLE);
+    for (size_t i = 0; i < input->count; i++)
+        KB_TRY(kbundle_builder_add_image(builder, input->images[i], NULL));
+    return kb_equal(path, "-") ? NULL : kbundle_builder_add_dependency(builder, path);
+}
+
+static kbundle_error *run(struct cli *cli)
+{
+    const char *map = option_value(cli, "map");
+    struct kbundle_link_options link = {
+        .size = sizeof link,
+        .flags = (option_value(cli, "whole-archive") || cli->operands.count == 1
+                      ? KBUNDLE_LINK_WHOLE_ARCHIVE
+                      : 0U) |
+                 (option_value(cli, "allow-undefined") ? KBUNDLE_LINK_ALLOW_UNDEFINED : 0U) |
+                 (option_value(cli, "combine") ? KBUNDLE_LINK_COMBINE : 0U),
+        .map = kb_equal(map, "-") ? "/dev/stdout" : map,
+        .spirv_link = option_value(cli, "spirv-link"),
+        .llvm_link = option_value(cli, "llvm-link"),
+        .lld = option_value(cli, "lld"),
+    };
+    struct kbundle_write_options write;
+    KB_TRY(read_write_options(cli, &write));
+    write.link = &link;
+    if (kb_equal(map, "-") && kb_equal(option_value(cli, "output"), "-"))
+        return kb_error(KBUNDLE_ERROR_INVALID, "the map and the output are the same file");
+    allow_many_open_files();
+
+    KB_CLEANUP(inputs_free)
+    struct inputs inputs = {KB_NEW(&cli->arena, struct input, cli->operands.count), 0};
+    KB_CLEANUP(kb_error_release) kbundle_error *no_match = NULL;
+    BUILDER(builder);
+    KB_TRY(kb_arena_check(&cli->arena));
+    KB_TRY(kbundle_builder_new(&cli->open, &builder));
+    for (size_t i = 0; i < cli->operands.count; i++)
+        KB_TRY(add_input(cli, builder, cli->operands.items[i], &inputs.items[inputs.count++],
+                         &no_match));
+    if (cli->status != STATUS_YES)
+        return NULL;
+    if (kbundle_builder_draft_count(builder) == 0)
+        return kb_error_copy(no_match);
+    return write_output(cli, builder, &write);
+}
+
+const struct command link_command = {
+    .name = "link",
+    .operands = "INPUT... -o OUT",
+    .summary = "join containers, objects and archives into one container",
+    .description =
+        "Takes the images of containers, objects, libraries, archives and payloads, checks that\n"
+        "every import is defined, and writes one container. Builds of the same kernels for other\n"
+        "targets share a bundle. With one input, it converts.\n",
+    .examples = "  kbundle link gfx90a.hipfb gfx1100.hipfb -o all.hipfb\n"
+                "  kbundle link app.kb libdevice.a --map app.map -o kernels.o\n"
+                "  kbundle link librocrand.so --device gfx1030 --compress -o rocrand.kb\n",
+    .options = options,
+    .least_operands = 1,
+    .most_operands = SIZE_MAX,
+    .selects = true,
+    .run = run,
+};

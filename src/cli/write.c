@@ -1,0 +1,61 @@
+#include "cli/write.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+static void print_warning(void *context, const char *message)
+{
+    (void)context;
+    fprintf(stderr, "kbundle: warning: %s\n", message);
+}
+
+kbundle_error *read_write_options(const struct cli *cli, struct kbundle_write_options *write)
+{
+    static const struct {
+        const char *name;
+        unsigned flag;
+    } flags[] = {
+        {"compress", KBUNDLE_WRITE_COMPRESS},
+        {"no-compress", KBUNDLE_WRITE_NO_COMPRESS},
+        {"force", KBUNDLE_WRITE_FORCE},
+        {"depfile-phony", KBUNDLE_WRITE_DEPFILE_PHONY},
+    };
+    const char *output = option_value(cli, "output"), *command = cli->command->name;
+    if (!output || !*output)
+        return kb_error(KBUNDLE_ERROR_INVALID, "%s needs -o OUT; see 'kbundle %s --help'", command,
+                        command);
+    if (kb_equal(output, "-") && isatty(STDOUT_FILENO))
+        return kb_error(KBUNDLE_ERROR_INVALID, "will not write a container to a terminal");
+    *write = (struct kbundle_write_options){
+        .size = sizeof *write,
+        .host = option_value(cli, "host"),
+        .anchor = option_value(cli, "anchor"),
+        .embed = option_value(cli, "embed"),
+        .depfile = option_value(cli, "depfile"),
+        .source_date_epoch = getenv("SOURCE_DATE_EPOCH"),
+        .warn = print_warning,
+    };
+    for (size_t i = 0; i < KB_COUNT(flags); i++)
+        write->flags |= option_value(cli, flags[i].name) ? flags[i].flag : 0;
+    const char *level_text = option_value(cli, "compress");
+    uint64_t level = 0, ccob_version = 0;
+    KB_TRY(
+        kb_parse_number("compress", level_text && *level_text ? level_text : NULL, 1, 22, &level));
+    KB_TRY(kb_parse_number("ccob-version", option_value(cli, "ccob-version"), 2, 3, &ccob_version));
+    KB_TRY(kb_parse_number("llvm-version", option_value(cli, "llvm-version"), 15, 999,
+                           &write->llvm_version));
+    write->compression_level = (unsigned)level;
+    write->ccob_version = (unsigned)ccob_version;
+    const char *container = option_value(cli, "emit");
+    return container ? kbundle_container_parse(container, &write->container) : NULL;
+}
+
+kbundle_error *write_output(const struct cli *cli, kbundle_builder *builder,
+                            const struct kbundle_write_options *write)
+{
+    for (size_t i = 0; i < cli->response_files.count; i++)
+        KB_TRY(kbundle_builder_add_dependency(builder, cli->response_files.items[i]));
+    const char *output = option_value(cli, "output");
+    return kb_equal(output, "-") ? kbundle_builder_write_fd(builder, STDOUT_FILENO, write)
+                                 : kbundle_builder_write(builder, output, write);
+}

@@ -1,0 +1,179 @@
+/* One image for each target, made by the linker of its format. */
+#include "base/parallel.h"
+#include "io/child.h"
+#include "link/link.h"
+#include "payload/label.h"
+
+struct job {
+    struct kb_link *link;
+    struct kb_child *children; /* for each output; without a program if it needs no linker */
+};
+
+static void job_free(struct job *job)
+{
+    for (size_t i = 0; job->children && i < job->link->scopes.count; i++) {
+        kb_store_free(&job->children[i].output);
+        kb_buffer_free(&job->children[i].messages);
+    }
+}
+
+/* Imports have been checked already, and those that remain are the driver's or were allowed. */
+static kbundle_error *choose_linker(const struct kb_link *link, const struct kb_scope *scope,
+                                    struct kb_child *child)
+{
+    static const char *const spirv[] = {"--create-library", "--allow-partial-linkage", "-o", "-",
+                                        NULL};
+    static const char *const bitcode[] = {"-f", "-o", "-", NULL};
+    static const char *const amdgpu[] = {"-shared", "-o", "-", NULL};
+    const struct {
+        enum kbundle_format format;
+        const char *chosen, *name, *option;
+        const char *const *arguments;
+    } linkers[] = {
+        {KBUNDLE_FORMAT_SPIRV, link->options.spirv_link, "spirv-link", "--spirv-link", spirv},
+        {KBUNDLE_FORMAT_BITCODE, link->options.llvm_link, "llvm-link", "--llvm-link", bitcode},
+        {KBUNDLE_FORMAT_AMDGPU, link->options.lld, "ld.lld", "--lld", amdgpu},
+    };
+    for (size_t i = 0; i < KB_COUNT(linkers); i++) {
+        if (linkers[i].format != scope->format)
+            continue;
+        child->arguments = linkers[i].arguments;
+        child->program =
+            linkers[i].chosen ? linkers[i].chosen : kb_find_program(link->arena, linkers[i].name);
+        KB_TRY(kb_arena_check(link->arena));
+        return child->program ? NULL
+                              : kb_error(KBUNDLE_ERROR_IO,
+                                         "--combine needs %s, which is not on PATH; "
+                                         "install it, or name it with %s",
+                                         linkers[i].name, linkers[i].option);
+    }
+    return kb_error(
+        KBUNDLE_ERROR_UNSUPPORTED,
+        "cannot combine the images for %s: only SPIR-V, bitcode and AMDGPU objects have "
+        "a linker here, and these are %s",
+        scope->target, kbundle_format_name(scope->format));
+}
+
+/* A kernel's descriptor reserves registers for the functions that the compiler saw it call. */
+static kbundle_error *check_no_call_crosses(const struct kb_link *link,
+                                            const struct kb_scope *scope)
+{
+    KB_ARENA(scratch);
+    struct kb_map functions[2] = {{0}}; /* the strong ones, and all */
+    for (size_t i = 0; i < scope->members.count; i++) {
+        const struct kb_link_item *item = &link->items[scope->members.items[i]];
+        for (size_t j = 0; j < item->symbols.count; j++) {
+            const struct kbundle_symbol *symbol = &item->symbols.items[j];
+            unsigned flags = symbol->flags & ~(unsigned)KBUNDLE_SYMBOL_HIDDEN;
+            if (flags == (KBUNDLE_SYMBOL_DEFINED | KBUNDLE_SYMBOL_FUNCTION))
+                kb_map_add(&scratch, &functions[0], symbol->name, scope->members.items[i]);
+            if ((flags & ~(unsigned)KBUNDLE_SYMBOL_WEAK) ==
+                (KBUNDLE_SYMBOL_DEFINED | KBUNDLE_SYMBOL_FUNCTION))
+                kb_map_add(&scratch, &functions[1], symbol->name, scope->members.items[i]);
+        }
+    }
+    for (size_t i = 0; i < scope->members.count; i++) {
+        const struct kb_link_item *item = &link->items[scope->members.items[i]];
+        for (size_t j = 0; j < item->symbols.count; j++) {
+            const struct kbundle_symbol *symbol = &item->symbols.items[j];
+            bool is_import = !(symbol->flags & KBUNDLE_SYMBOL_DEFINED);
+            size_t callee = kb_map_find(&functions[is_import], symbol->name);
+            if (callee != KB_MISSING && (is_import || (symbol->flags & KBUNDLE_SYMBOL_WEAK)))
+                return kb_error_in(
+                    kb_error(KBUNDLE_ERROR_UNSUPPORTED,
+                             "cannot combine machine code that calls '%s' in %s: ld.lld "
+                             "would leave the caller too few registers; compile both "
+                             "to bitcode (-emit-llvm)",
+                             symbol->name, link->items[callee].name),
+                    item->name, NULL);
+        }
+    }
+    return kb_arena_check(&scratch);
+}
+
+static kbundle_error *prepare(struct kb_link *link, const struct kb_scope *scope,
+                              struct kb_child *child)
+{
+    struct kb_input output = link->write->inputs[scope->members.items[0]];
+    KB_TRY(kb_link_merge_records(link, scope, &output.image));
+    output.image.bundle = 0;
+    struct kb_child_input *inputs =
+        KB_NEW(link->arena, struct kb_child_input, scope->members.count);
+    if (!KB_PUSH(link->arena, &link->outputs, output))
+        return kb_arena_error(link->arena);
+    /* Even one AMDGPU object has to be linked before it can be loaded. */
+    bool is_amdgpu = scope->format == KBUNDLE_FORMAT_AMDGPU;
+    if (scope->members.count == 1 && !(is_amdgpu && output.summary.is_unlinked))
+        return NULL;
+    for (size_t i = 0; i < scope->members.count; i++) {
+        size_t item = scope->members.items[i];
+        inputs[i] = (struct kb_child_input){kb_item_image(link, item)->payload.bytes,
+                                            link->items[item].name};
+        if (is_amdgpu && !link->write->inputs[item].summary.is_unlinked)
+            return kb_error_in(kb_error(KBUNDLE_ERROR_UNSUPPORTED,
+                                        "cannot combine a code object that is linked already; "
+                                        "give relocatable objects or bitcode"),
+                               inputs[i].name, NULL);
+    }
+    child->inputs = inputs;
+    child->input_count = scope->members.count;
+    if (is_amdgpu)
+        KB_TRY(check_no_call_crosses(link, scope));
+    return choose_linker(link, scope, child);
+}
+
+static kbundle_error *run_linker(void *context, size_t index)
+{
+    struct kb_child *child = &((struct job *)context)->children[index];
+    return child->program ? kb_child_run(child) : NULL;
+}
+
+static kbundle_error *take_result(struct kb_link *link, struct kb_child *child,
+                                  struct kb_input *output)
+{
+    kbundle_image *image = &output->image;
+    if (child->messages.size)
+        kb_warn(link->write, NULL, "%s: %s", child->program, child->messages.data);
+    const char *name =
+        kb_format(link->arena, "the output of %s for %s", child->program, image->target);
+    image->payload = (struct kb_content){0};
+    KB_TRY(kb_arena_check(link->arena));
+    KB_TRY(kb_source_store(link->write->pool, name, &child->output, &image->payload.bytes));
+    KB_PAYLOAD(payload);
+    KB_TRY(kb_payload_read(image->payload.bytes, 0, &payload));
+    output->summary = kb_payload_summary(payload);
+    KB_FINDINGS(findings);
+    kb_check_label(image, payload, &findings);
+    return kb_raise_objections(link->write, &findings);
+}
+
+static void drop_twins(const struct kb_link *link, struct kb_scope *scope)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < scope->members.count; i++) {
+        if (!link->items[scope->members.items[i]].twin)
+            scope->members.items[kept++] = scope->members.items[i];
+    }
+    scope->members.count = kept;
+}
+
+kbundle_error *kb_link_combine(struct kb_link *link)
+{
+    KB_CLEANUP(job_free)
+    struct job job = {link, KB_NEW(link->arena, struct kb_child, link->scopes.count)};
+    if (!job.children)
+        return kb_arena_error(link->arena);
+    for (size_t i = 0; i < link->scopes.count; i++) {
+        struct kb_scope *scope = &link->scopes.items[i];
+        drop_twins(link, scope);
+        if (scope->members.count)
+            KB_TRY(prepare(link, scope, &job.children[link->outputs.count]));
+    }
+    KB_TRY(
+        kb_parallel_for(link->outputs.count, link->write->pool->options.threads, run_linker, &job));
+    for (size_t i = 0; i < link->outputs.count; i++) {
+        if (job.children[i].program)
+            KB_TRY(take_result(link, &job.children[i], &link->outputs.items[i]));
+    }
+    return NULL;
+}

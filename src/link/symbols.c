@@ -1,0 +1,258 @@
+/* Binding imports to definitions, target by target. As with lld, the order of the inputs does not
+ * matter, except that the first archive member to offer a symbol is the one that is taken. */
+#include "link/link.h"
+#include "model/target.h"
+
+enum {
+    MAX_LISTED = 4,
+};
+
+static void add_symbol(struct kb_link *link, struct kb_link_item *item, struct kb_map *known,
+                       struct kb_arena *scratch, struct kbundle_symbol symbol)
+{
+    if (!kb_set_add(scratch, known, symbol.name) || (symbol.flags & KBUNDLE_SYMBOL_BUILTIN))
+        return;
+    symbol.name = kb_copy_string(link->arena, symbol.name);
+    KB_PUSH(link->arena, &item->symbols, symbol);
+}
+
+void kb_link_note_symbols(struct kb_link *link, size_t index, const kbundle_payload *payload)
+{
+    const unsigned function = KBUNDLE_SYMBOL_DEFINED | KBUNDLE_SYMBOL_FUNCTION;
+    const kbundle_image *image = kb_item_image(link, index);
+    struct kb_link_item *item = &link->items[index];
+    KB_ARENA(scratch);
+    struct kb_map known = {0};
+    KB_EACH_CHILD (kernel, payload->kernels) {
+        const char *name = kb_get_string(kernel, "name");
+        unsigned weak = kb_set_has(&payload->weak_kernels, name) ? KBUNDLE_SYMBOL_WEAK : 0;
+        if (!kb_is_compilers_kernel(kernel))
+            add_symbol(link, item, &known, &scratch,
+                       (struct kbundle_symbol){name, function | weak | KB_SYMBOL_KERNEL});
+    }
+    for (size_t i = 0; i < payload->symbols.count; i++)
+        add_symbol(link, item, &known, &scratch, payload->symbols.items[i]);
+    KB_EACH_PROPERTY (symbol, &image->properties, KB_SYCL_EXPORTS)
+        add_symbol(link, item, &known, &scratch, (struct kbundle_symbol){symbol->name, function});
+    KB_EACH_PROPERTY (symbol, &image->properties, KB_SYCL_IMPORTS)
+        add_symbol(link, item, &known, &scratch, (struct kbundle_symbol){symbol->name, 0});
+    if (scratch.failure)
+        link->arena->failure = scratch.failure;
+}
+
+static const char *label_of(struct kb_link *link, enum kbundle_format format, const char *target)
+{
+    return kb_format(link->arena, "%d %s", (int)format, target ? target : "");
+}
+
+static struct kb_scope *scope_of(struct kb_link *link, size_t item)
+{
+    const kbundle_image *image = kb_item_image(link, item);
+    size_t index = kb_map_add(link->arena, &link->scopes_by_label,
+                              label_of(link, image->format, image->target), link->scopes.count);
+    if (index == link->scopes.count)
+        KB_PUSH(link->arena, &link->scopes,
+                (struct kb_scope){image->format, image->target, .members = {0}});
+    return link->arena->failure ? NULL : &link->scopes.items[index];
+}
+
+/* A scope, and then those whose code also serves it since they leave a feature open. */
+struct lineage {
+    struct kb_scope *scopes[4];
+    size_t count;
+};
+
+static struct lineage lineage_of(struct kb_link *link, struct kb_scope *scope)
+{
+    struct lineage lineage = {{scope}, 1};
+    struct kb_target target = kb_label_parse(NULL, scope->target);
+    unsigned settled = (target.xnack != KB_ANY ? 1U : 0) | (target.sramecc != KB_ANY ? 2U : 0);
+    for (unsigned opened = 1; opened <= settled; opened++) {
+        struct kb_target looser = target;
+        looser.xnack = opened & 1 ? KB_ANY : target.xnack;
+        looser.sramecc = opened & 2 ? KB_ANY : target.sramecc;
+        const char *label = label_of(link, scope->format, kb_target_text(link->arena, &looser));
+        size_t index = opened & ~settled ? KB_MISSING : kb_map_find(&link->scopes_by_label, label);
+        if (index != KB_MISSING)
+            lineage.scopes[lineage.count++] = &link->scopes.items[index];
+    }
+    return lineage;
+}
+
+static void define(struct kb_link *link, struct kb_map *names, size_t item)
+{
+    for (size_t i = 0; i < link->items[item].symbols.count; i++) {
+        const struct kbundle_symbol *symbol = &link->items[item].symbols.items[i];
+        if (symbol->flags & KBUNDLE_SYMBOL_DEFINED)
+            kb_map_add(link->arena, names, symbol->name, item);
+    }
+}
+
+static void take(struct kb_link *link, struct kb_scope *scope, size_t item)
+{
+    link->items[item].is_taken = true;
+    KB_PUSH(link->arena, &scope->members, item);
+    define(link, &scope->definitions, item);
+}
+
+/* A member's images of one label belong together, as SYCL splits one module into many. */
+static void take_member(struct kb_link *link, struct kb_scope *scope, size_t offerer,
+                        size_t importer, const char *name)
+{
+    const kbundle_image *offered = kb_item_image(link, offerer);
+    size_t input = link->items[offerer].input, i = offerer;
+    while (i && link->items[i - 1].input == input)
+        i--;
+    for (; i < link->count && link->items[i].input == input; i++) {
+        const kbundle_image *image = kb_item_image(link, i);
+        if (image->format != offered->format || !kb_equal(image->target, offered->target))
+            continue;
+        link->items[i].needed_by = importer;
+        link->items[i].needed_for = name;
+        take(link, scope, i);
+    }
+}
+
+static size_t look_up(const struct lineage *lineage, const char *name, bool among_offers)
+{
+    size_t found = KB_MISSING;
+    for (size_t i = 0; i < lineage->count && found == KB_MISSING; i++) {
+        const struct kb_scope *scope = lineage->scopes[i];
+        found = kb_map_find(among_offers ? &scope->offers : &scope->definitions, name);
+    }
+    return found;
+}
+
+static void take_needed_members(struct kb_link *link, struct kb_scope *scope)
+{
+    struct lineage lineage = lineage_of(link, scope);
+    for (size_t i = 0; i < scope->members.count && !link->arena->failure; i++) {
+        size_t importer = scope->members.items[i];
+        for (size_t j = 0; j < link->items[importer].symbols.count; j++) {
+            const struct kbundle_symbol *symbol = &link->items[importer].symbols.items[j];
+            bool is_wanted =
+                kb_is_needed_import(symbol) && look_up(&lineage, symbol->name, false) == KB_MISSING;
+            size_t offerer = is_wanted ? look_up(&lineage, symbol->name, true) : KB_MISSING;
+            if (offerer != KB_MISSING)
+                take_member(link, scope, offerer, importer, symbol->name);
+        }
+    }
+}
+
+static void bind_imports(struct kb_link *link, size_t index)
+{
+    struct kb_scope *scope = &link->scopes.items[index];
+    struct lineage lineage = lineage_of(link, scope);
+    for (size_t i = 0; i < scope->members.count; i++) {
+        const struct kb_link_item *item = &link->items[scope->members.items[i]];
+        for (size_t j = 0; j < item->symbols.count; j++) {
+            const struct kbundle_symbol *symbol = &item->symbols.items[j];
+            if (symbol->flags & KBUNDLE_SYMBOL_DEFINED)
+                continue;
+            size_t exporter = look_up(&lineage, symbol->name, false);
+            if (exporter != KB_MISSING || kb_is_needed_import(symbol))
+                KB_PUSH(
+                    link->arena, &link->bindings,
+                    (struct kb_binding){index, scope->members.items[i], exporter, symbol->name});
+        }
+    }
+}
+
+/* A bundle cannot have both gfx90a and gfx90a:xnack+, so the former goes into the latter. */
+static void absorb_looser_scopes(struct kb_link *link, struct kb_scope *scope)
+{
+    struct lineage lineage = lineage_of(link, scope);
+    for (size_t i = 1; scope->members.count && i < lineage.count; i++) {
+        struct kb_scope *looser = lineage.scopes[i];
+        looser->is_absorbed = true;
+        for (size_t j = 0; j < looser->members.count; j++) {
+            if (kb_equal(kb_item_image(link, looser->members.items[j])->target, looser->target))
+                take(link, scope, looser->members.items[j]);
+        }
+    }
+}
+
+static kbundle_error *check_bindings(const struct kb_link *link)
+{
+    KB_BUFFER(list);
+    size_t unresolved = 0;
+    for (size_t i = 0; i < link->bindings.count; i++) {
+        const struct kb_binding *binding = &link->bindings.items[i];
+        if (binding->exporter == KB_MISSING && ++unresolved <= MAX_LISTED)
+            kb_append_format(&list, "%s'%s' for %s, which %s needs", unresolved > 1 ? "; " : "",
+                             binding->name, link->scopes.items[binding->scope].target,
+                             link->items[binding->importer].name);
+    }
+    if (unresolved > MAX_LISTED)
+        kb_append_format(&list, "; and %zu more", unresolved - MAX_LISTED);
+    if (unresolved == 0 || (link->options.flags & KBUNDLE_LINK_ALLOW_UNDEFINED))
+        return NULL;
+    return kb_error(KBUNDLE_ERROR_UNRESOLVED, "no input defines %s (--allow-undefined goes on)",
+                    kb_buffer_text(&list));
+}
+
+kbundle_error *kb_link_resolve(struct kb_link *link)
+{
+    for (size_t i = 0; i < link->count; i++) {
+        struct kb_scope *scope = scope_of(link, i);
+        if (!scope)
+            return kb_arena_error(link->arena);
+        if (link->items[i].is_in_archive)
+            define(link, &scope->offers, i);
+        else
+            take(link, scope, i);
+    }
+    for (size_t i = 0; kb_link_combines(link) && i < link->scopes.count; i++)
+        absorb_looser_scopes(link, &link->scopes.items[i]);
+    for (size_t i = 0; i < link->scopes.count; i++) {
+        if (link->scopes.items[i].is_absorbed)
+            link->scopes.items[i].members.count = 0;
+        take_needed_members(link, &link->scopes.items[i]);
+    }
+    for (size_t i = 0; i < link->scopes.count; i++)
+        bind_imports(link, i);
+    KB_TRY(kb_arena_check(link->arena));
+    return check_bindings(link);
+}
+
+/* Compilers put their own helpers, and SYCL's headers their own kernels, into every module. */
+static bool is_strong(const struct kbundle_symbol *symbol)
+{
+    return (symbol->flags & (KBUNDLE_SYMBOL_DEFINED | KBUNDLE_SYMBOL_WEAK)) ==
+               KBUNDLE_SYMBOL_DEFINED &&
+           (!kb_after(symbol->name, "__") || (symbol->flags & KB_SYMBOL_KERNEL)) &&
+           !kb_after(symbol->name, "_ZTSN4sycl");
+}
+
+/* The images of one input are its maker's business, unless they are to become one. */
+static kbundle_error *check_scope(const struct kb_link *link, const struct kb_scope *scope)
+{
+    KB_ARENA(scratch);
+    struct kb_map owners = {0};
+    for (size_t i = 0; i < scope->members.count; i++) {
+        size_t index = scope->members.items[i];
+        const struct kb_link_item *item = &link->items[index];
+        for (size_t j = 0; !item->twin && j < item->symbols.count; j++) {
+            const struct kbundle_symbol *symbol = &item->symbols.items[j];
+            if (!is_strong(symbol))
+                continue;
+            const char *key = kb_format(&scratch, "%zu %s", item->bundle, symbol->name);
+            const struct kb_link_item *owner =
+                &link->items[kb_map_add(&scratch, &owners, key, index)];
+            if (owner != item && (owner->input != item->input || kb_link_combines(link)))
+                return kb_error(KBUNDLE_ERROR_UNRESOLVED,
+                                "'%s' for %s is defined by both %s and %s", symbol->name,
+                                scope->target, owner->name, item->name);
+        }
+    }
+    return kb_arena_check(&scratch);
+}
+
+kbundle_error *kb_link_check_definitions(struct kb_link *link)
+{
+    if (!kb_link_merges(link))
+        return NULL;
+    for (size_t i = 0; i < link->scopes.count; i++)
+        KB_TRY(check_scope(link, &link->scopes.items[i]));
+    return NULL;
+}
