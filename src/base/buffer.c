@@ -20,7 +20,7 @@ const char *kb_buffer_text(const struct kb_buffer *buffer)
     return buffer->data ? buffer->data : "";
 }
 
-char *kb_buffer_extend(struct kb_buffer *buffer, size_t size)
+char *kb_buffer_grow(struct kb_buffer *buffer, size_t size)
 {
     if (size >= SIZE_MAX / 2 - buffer->size)
         buffer->failed = true;
@@ -43,13 +43,6 @@ char *kb_buffer_extend(struct kb_buffer *buffer, size_t size)
     return start;
 }
 
-void kb_append(struct kb_buffer *buffer, const void *data, size_t size)
-{
-    char *start = kb_buffer_extend(buffer, size);
-    if (start && size)
-        memcpy(start, data, size);
-}
-
 void kb_append_zeros(struct kb_buffer *buffer, size_t count)
 {
     char *start = kb_buffer_extend(buffer, count);
@@ -69,11 +62,6 @@ void kb_append_le(struct kb_buffer *buffer, size_t size, uint64_t value)
         kb_store_le(start, size, value);
 }
 
-void kb_append_text(struct kb_buffer *buffer, const char *text)
-{
-    kb_append(buffer, text, strlen(text));
-}
-
 void kb_append_string(struct kb_buffer *buffer, const char *text)
 {
     kb_append(buffer, text, strlen(text) + 1);
@@ -81,12 +69,15 @@ void kb_append_string(struct kb_buffer *buffer, const char *text)
 
 void kb_append_vformat(struct kb_buffer *buffer, const char *format, va_list arguments)
 {
+    char small[256];
     va_list again;
     va_copy(again, arguments);
-    int length = vsnprintf(NULL, 0, format, again);
+    int length = vsnprintf(small, sizeof small, format, again);
     va_end(again);
     char *start = kb_buffer_extend(buffer, length < 0 ? SIZE_MAX : (size_t)length);
-    if (start)
+    if (start && (size_t)length < sizeof small)
+        memcpy(start, small, (size_t)length);
+    else if (start)
         vsnprintf(start, (size_t)length + 1, format, arguments);
 }
 

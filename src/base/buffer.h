@@ -19,14 +19,35 @@ void kb_buffer_free(struct kb_buffer *buffer);
 void kb_buffer_clear(struct kb_buffer *buffer);
 /* The contents as a string; never NULL. */
 __attribute__((returns_nonnull)) const char *kb_buffer_text(const struct kb_buffer *buffer);
-/* Adds `size` bytes for the caller to fill; NULL on failure. */
-char *kb_buffer_extend(struct kb_buffer *buffer, size_t size);
+char *kb_buffer_grow(struct kb_buffer *buffer, size_t size);
 
-void kb_append(struct kb_buffer *buffer, const void *data, size_t size);
+/* Adds `size` bytes for the caller to fill; NULL on failure. */
+static inline char *kb_buffer_extend(struct kb_buffer *buffer, size_t size)
+{
+    if (buffer->failed || size >= buffer->capacity - buffer->size)
+        return kb_buffer_grow(buffer, size);
+    char *start = buffer->data + buffer->size;
+    buffer->size += size;
+    start[size] = '\0';
+    return start;
+}
+
+static inline void kb_append(struct kb_buffer *buffer, const void *data, size_t size)
+{
+    char *start = kb_buffer_extend(buffer, size);
+    if (start && size)
+        memcpy(start, data, size);
+}
+
+/* Without its NUL. */
+static inline void kb_append_text(struct kb_buffer *buffer, const char *text)
+{
+    kb_append(buffer, text, strlen(text));
+}
+
 void kb_append_zeros(struct kb_buffer *buffer, size_t count);
 void kb_append_padding(struct kb_buffer *buffer, size_t alignment);
 void kb_append_le(struct kb_buffer *buffer, size_t size, uint64_t value);
-void kb_append_text(struct kb_buffer *buffer, const char *text);   /* without its NUL */
 void kb_append_string(struct kb_buffer *buffer, const char *text); /* with its NUL */
 KB_PRINTF(2, 3) void kb_append_format(struct kb_buffer *buffer, const char *format, ...);
 KB_PRINTF(2, 0)

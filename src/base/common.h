@@ -79,7 +79,7 @@ static inline void kb_store_le(void *data, size_t size, uint64_t value)
 
 static inline bool kb_equal(const char *a, const char *b)
 {
-    return a && b && strcmp(a, b) == 0;
+    return a && b && *a == *b && strcmp(a, b) == 0;
 }
 
 /* What follows `prefix` in `text`, or NULL if it does not start so. */

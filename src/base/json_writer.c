@@ -18,11 +18,25 @@ static void append_escape(struct kb_json *json, uint32_t code_point, bool is_str
         kb_append_format(&json->text, "\\u%04" PRIx32, code_point);
 }
 
+/* Whether eight bytes are all printable ASCII that needs no escape. Adding to each byte carries
+ * into its top bit just if it is at least, or other than, a given value. */
+static bool are_plain(uint64_t bytes)
+{
+    const uint64_t ones = UINT64_MAX / 255, tops = ones << 7, low = bytes & ~tops;
+    uint64_t is_plain = ~bytes & (low + ones * (128 - ' ')) & ~(low + ones) &
+                        ((low ^ ones * '"') + ones * 127) & ((low ^ ones * '\\') + ones * 127);
+    return (is_plain & tops) == tops;
+}
+
 static void append_quoted(struct kb_json *json, const char *text)
 {
     kb_append_text(&json->text, "\"");
-    const char *run = text;
-    while (*text) {
+    const char *run = text, *end = text + strlen(text);
+    while (text < end) {
+        if (end - text >= 8 && are_plain(kb_load_le(text, 8))) {
+            text += 8;
+            continue;
+        }
         if (*text >= ' ' && *text < 0x7f && *text != '"' && *text != '\\') {
             text++;
             continue;

@@ -5,19 +5,26 @@ struct kb_slot {
     size_t size, value;
 };
 
+static uint64_t mix(uint64_t a, uint64_t b)
+{
+#ifdef __SIZEOF_INT128__
+    __extension__ unsigned __int128 product = (unsigned __int128)a * b;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+#else
+    return a * b ^ (a >> 32) * (b >> 32) ^ (a >> 32) * (uint32_t)b >> 16;
+#endif
+}
+
 /* Seeded with the table's address, which varies from run to run, so that an input cannot bring
  * a ready-made set of colliding names. */
 static uint64_t hash(const struct kb_map *map, const char *key, size_t size)
 {
-    uint64_t state = (uintptr_t)map->slots ^ size;
-    for (size_t i = 0; i < size; i += 8) {
-        state ^= size - i >= 8 ? kb_load_le(key + i, 8) : kb_load_le(key + i, size - i);
-        for (int round = 0; round < 2; round++) {
-            state *= UINT64_C(0x9e3779b97f4a7c15);
-            state ^= state >> 32;
-        }
-    }
-    return state;
+    uint64_t seed = mix((uintptr_t)map->slots, UINT64_C(0x9e3779b97f4a7c15)), state = seed ^ size;
+    for (; size > 16; key += 16, size -= 16)
+        state = mix(kb_load_le(key, 8) ^ seed, kb_load_le(key + 8, 8) ^ ~state);
+    uint64_t tail[2] = {0};
+    memcpy(tail, key, size);
+    return mix(mix(tail[0] ^ seed, tail[1] ^ ~state), UINT64_C(0xd1342543de82ef95));
 }
 
 static struct kb_slot *probe(const struct kb_map *map, const void *key, size_t size)

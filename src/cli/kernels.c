@@ -1,3 +1,4 @@
+#include "base/parallel.h"
 #include "base/text.h"
 #include "cli/demangle.h"
 #include "cli/table.h"
@@ -47,6 +48,18 @@ struct row {
     const char **cells; /* or one, with the row's JSON */
 };
 
+/* The rows of one image. Images are read in parallel, a batch at a time. */
+struct slot {
+    const kbundle_image *image;
+    struct kb_arena arena;
+    KB_VECTOR(struct row) rows;
+    kbundle_error *error;
+};
+
+enum {
+    BATCH_SIZE = 28,
+};
+
 struct listing {
     struct cli *cli;
     struct kb_arena arena;
@@ -56,11 +69,17 @@ struct listing {
     uint64_t top;
     size_t count;
     KB_VECTOR(struct row) rows;
+    struct slot *slots; /* of all images */
+    size_t slot_count, batch;
 };
 
 static void listing_free(struct listing *listing)
 {
     demangler_close(&listing->demangler);
+    for (size_t i = 0; i < listing->slot_count; i++) {
+        kb_arena_free(&listing->slots[i].arena);
+        kbundle_error_free(listing->slots[i].error);
+    }
     kb_arena_free(&listing->arena);
 }
 
@@ -112,10 +131,12 @@ static const kbundle_value *field_of(const kbundle_value *own, const kbundle_val
     return field ? field : kbundle_value_get(kernel, key);
 }
 
-static const char *json_of(struct kb_arena *arena, const kbundle_value *own,
-                           const kbundle_value *kernel)
+/* `spare` is a buffer to build it in. */
+static const char *json_of(struct kb_arena *arena, struct kb_buffer *spare,
+                           const kbundle_value *own, const kbundle_value *kernel)
 {
-    struct kb_json json = {0};
+    kb_buffer_clear(spare);
+    struct kb_json json = {.text = *spare};
     kb_json_open_flat(&json, NULL, '{');
     kb_json_value(&json, "image", kbundle_value_get(own, "image"));
     kb_json_value(&json, "target", kbundle_value_get(own, "target"));
@@ -127,36 +148,30 @@ static const char *json_of(struct kb_arena *arena, const kbundle_value *own,
     if (kbundle_value_get(own, "name"))
         kb_json_value(&json, "demangled", kbundle_value_get(own, "name"));
     kb_json_close(&json, '}');
-    const char *text = kb_copy_buffer(arena, &json.text);
-    kb_buffer_free(&json.text);
-    return text;
+    *spare = json.text;
+    return kb_copy_buffer(arena, spare);
 }
 
-static kbundle_error *add_row(struct listing *listing, const kbundle_image *image,
-                              const kbundle_value *kernel)
+static kbundle_error *add_row(const struct listing *listing, struct slot *slot,
+                              struct kb_buffer *spare, const kbundle_value *kernel)
 {
     KB_ARENA(scratch);
-    struct kb_arena *arena = &listing->arena;
-    const kbundle_value *own = own_fields(listing, &scratch, image, kernel);
-    struct row row = {.position = listing->count++};
-    if (listing->cli->wants_json && !listing->sort_key) {
-        kb_json_verbatim(&listing->cli->json, json_of(&scratch, own, kernel));
-        json_flush(listing->cli);
-        return kb_arena_check(&scratch);
-    }
+    struct kb_arena *arena = &slot->arena;
+    const kbundle_value *own = own_fields(listing, &scratch, slot->image, kernel);
+    struct row row = {0};
     row.cells = KB_NEW(arena, const char *, listing->cli->wants_json ? 1 : KB_COUNT(columns));
     if (!row.cells)
         return kb_arena_error(arena);
-    const kbundle_value *key = field_of(own, kernel, listing->sort_key);
+    const kbundle_value *key = listing->sort_key ? field_of(own, kernel, listing->sort_key) : NULL;
     row.text = kb_copy_string(arena, kbundle_value_string(key));
     row.number = key && !kb_equal(key->key, "image") ? kbundle_value_unsigned(key) + 1 : 0;
     if (listing->cli->wants_json)
-        row.cells[0] = json_of(arena, own, kernel);
+        row.cells[0] = json_of(arena, spare, own, kernel);
     for (size_t i = 0; !listing->cli->wants_json && i < KB_COUNT(columns); i++) {
         const kbundle_value *field = field_of(own, kernel, keys[i]);
         row.cells[i] = field ? kb_copy_string(arena, value_text(&scratch, field)) : NULL;
     }
-    KB_PUSH(arena, &listing->rows, row);
+    KB_PUSH(arena, &slot->rows, row);
     KB_TRY(kb_arena_check(&scratch));
     return kb_arena_check(arena);
 }
@@ -184,15 +199,54 @@ static kbundle_error *print_rows(struct listing *listing)
     return table_print(&table);
 }
 
-static kbundle_error *add_image(struct listing *listing, const kbundle_image *image)
+static kbundle_error *fill_slot(void *context, size_t index)
 {
+    const struct listing *listing = context;
+    struct slot *slot = &listing->slots[listing->batch + index];
     KB_CLEANUP(payload_release) kbundle_payload *payload = NULL;
-    report(listing->cli, kbundle_image_inspect(image, 0, &payload));
+    KB_BUFFER(spare);
+    slot->error = kbundle_image_inspect(slot->image, 0, &payload);
     KB_EACH_CHILD (kernel, payload ? kbundle_payload_kernels(payload) : NULL) {
         if (is_wanted(listing, kernel))
-            KB_TRY(add_row(listing, image, kernel));
+            KB_TRY(add_row(listing, slot, &spare, kernel));
     }
     return NULL;
+}
+
+/* JSON in the file's order needs no row for longer than it takes to print it. */
+static void take_rows(struct listing *listing, struct slot *slot)
+{
+    struct cli *cli = listing->cli;
+    bool streams = cli->wants_json && !listing->sort_key;
+    if (slot->error)
+        report_problem(cli, slot->error);
+    for (size_t i = 0; i < slot->rows.count; i++) {
+        slot->rows.items[i].position = listing->count++;
+        if (streams)
+            kb_json_verbatim(&cli->json, slot->rows.items[i].cells[0]);
+        else
+            KB_PUSH(&listing->arena, &listing->rows, slot->rows.items[i]);
+    }
+    if (streams) {
+        json_flush(cli);
+        kb_arena_free(&slot->arena);
+    }
+}
+
+static kbundle_error *add_images(struct listing *listing, const struct input *input)
+{
+    listing->slots = KB_NEW(&listing->arena, struct slot, input->count);
+    if (!listing->slots)
+        return kb_arena_error(&listing->arena);
+    for (; listing->slot_count < input->count; listing->slot_count++)
+        listing->slots[listing->slot_count].image = input->images[listing->slot_count];
+    for (; listing->batch < input->count; listing->batch += BATCH_SIZE) {
+        size_t size = kb_min(input->count - listing->batch, BATCH_SIZE);
+        KB_TRY(kb_parallel_for(size, listing->cli->open.threads, fill_slot, listing));
+        for (size_t i = 0; i < size; i++)
+            take_rows(listing, &listing->slots[listing->batch + i]);
+    }
+    return kb_arena_check(&listing->arena);
 }
 
 static kbundle_error *run(struct cli *cli)
@@ -212,8 +266,7 @@ static kbundle_error *run(struct cli *cli)
     INPUT(input);
     json_begin(cli, "kernels");
     KB_TRY(open_input(cli, cli->operands.items[0], &input));
-    for (size_t i = 0; i < input.count; i++)
-        KB_TRY(add_image(&listing, input.images[i]));
+    KB_TRY(add_images(&listing, &input));
     if (listing.count == 0 && cli->status == STATUS_YES)
         return kb_error_in(kb_error(KBUNDLE_ERROR_NO_MATCH,
                                     listing.only_spills ? "no kernel spills" : "no kernels"),

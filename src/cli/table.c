@@ -36,7 +36,9 @@ static size_t width_of(const char *text)
 
 static void append_spaces(struct kb_buffer *line, size_t count)
 {
-    kb_append_format(line, "%*s", (int)count, "");
+    char *spaces = kb_buffer_extend(line, count);
+    if (spaces)
+        memset(spaces, ' ', count);
 }
 
 static void append_cell(struct kb_buffer *line, const char *text, size_t width, bool is_right)

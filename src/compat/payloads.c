@@ -26,7 +26,7 @@ static kbundle_error *bitcode_symbols(struct tool_call *call, struct kb_range co
                                       kb_names *names)
 {
     KB_PAYLOAD(payload);
-    KB_TRY(kb_payload_read(content, 0, &payload));
+    KB_TRY(kb_payload_read(content, KB_INSPECT_NAMES_ONLY, &payload));
     KB_EACH_CHILD (kernel, payload->kernels)
         add_name(call, names, kb_get_string(kernel, "name"));
     for (size_t i = 0; i < payload->symbols.count; i++) {
@@ -60,7 +60,7 @@ kbundle_error *tool_check_label(struct tool_call *call, kbundle_image image)
         return NULL;
     KB_HOLD(held, bytes);
     KB_PAYLOAD(payload);
-    KB_TRY(kb_forgive_input(kb_payload_read(bytes, 0, &payload), NULL));
+    KB_TRY(kb_forgive_input(kb_payload_read(bytes, KB_INSPECT_NAMES_ONLY, &payload), NULL));
     /* Drivers also pass host objects and containers under the name of the device inside. */
     if (!payload || payload->format == KBUNDLE_FORMAT_UNKNOWN ||
         payload->format == KBUNDLE_FORMAT_NATIVE)

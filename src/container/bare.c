@@ -26,7 +26,7 @@ kbundle_error *kb_read_bare_payload(const struct kb_node *node)
     struct kb_arena *arena = node->walk->arena;
     node->walk->file->is_bare_payload = node->depth == 1;
     KB_PAYLOAD(payload);
-    KB_TRY(kb_payload_read(node->range, KB_INSPECT_EMBEDDED, &payload));
+    KB_TRY(kb_payload_read(node->range, KB_INSPECT_EMBEDDED | KB_INSPECT_NAMES_ONLY, &payload));
     if (payload->is_host_code)
         return read_embedded(node, payload);
     return kb_add_image(node, &(kbundle_image){

@@ -48,6 +48,17 @@ static kbundle_error *zstd_check(const struct kb_unit *unit, size_t result)
     return ZSTD_isError(result) ? undecodable(unit, ZSTD_getErrorName(result)) : NULL;
 }
 
+static kbundle_error *start_zstd(struct decoder *decoder)
+{
+    const struct kb_unit *unit = decoder->unit;
+    decoder->zstd = ZSTD_createDCtx();
+    if (!decoder->zstd)
+        return kb_out_of_memory();
+    KB_TRY(kb_view_open(&decoder->prefix, unit->prefix));
+    return zstd_check(unit,
+                      ZSTD_DCtx_refPrefix(decoder->zstd, decoder->prefix.data, unit->prefix.size));
+}
+
 static kbundle_error *decoder_init(struct decoder *decoder)
 {
     const struct kb_unit *unit = decoder->unit;
@@ -58,12 +69,7 @@ static kbundle_error *decoder_init(struct decoder *decoder)
     decoder->out.dst = decoder->chunks + KB_CHUNK;
     if (unit->codec == KBUNDLE_COMPRESSION_ZLIB)
         return inflateInit(&decoder->zlib) == Z_OK ? NULL : kb_out_of_memory();
-    decoder->zstd = ZSTD_createDCtx();
-    if (!decoder->zstd)
-        return kb_out_of_memory();
-    KB_TRY(kb_view_open(&decoder->prefix, unit->prefix));
-    return zstd_check(unit,
-                      ZSTD_DCtx_refPrefix(decoder->zstd, decoder->prefix.data, unit->prefix.size));
+    return start_zstd(decoder);
 }
 
 static kbundle_error *step_zstd(struct decoder *decoder)
@@ -156,6 +162,38 @@ static kbundle_error *check_limit(const struct kb_pool *pool, const struct kb_un
                    unit->size, pool->options.max_decoded_size);
 }
 
+/* A frame of modest size is decoded in one call, which needs no window and no copy. If anything is
+ * amiss, this leaves `store` empty, and decoding it as a stream will tell what. */
+static kbundle_error *decode_at_once(const struct kb_unit *unit, struct kb_store *store)
+{
+    if (unit->codec != KBUNDLE_COMPRESSION_ZSTD || unit->size > MEMORY_LIMIT ||
+        unit->stored.size > MEMORY_LIMIT)
+        return NULL;
+    KB_CLEANUP(decoder_free) struct decoder decoder = {.unit = unit};
+    char *frame;
+    KB_TRY(kb_range_load(unit->stored, &decoder.arena, &frame));
+    if (ZSTD_findFrameCompressedSize(frame, unit->stored.size) != unit->stored.size)
+        return NULL;
+    KB_TRY(start_zstd(&decoder));
+    char *data = kb_allocate_bulk(unit->size);
+    if (!data)
+        return kb_out_of_memory();
+    if (ZSTD_decompressDCtx(decoder.zstd, data, unit->size, frame, unit->stored.size) == unit->size)
+        *store = (struct kb_store){data, data, unit->size, .capacity = unit->size};
+    else
+        free(data);
+    return NULL;
+}
+
+static kbundle_error *decode_in_pieces(const struct kb_unit *unit, struct kb_sink sink)
+{
+    uint64_t consumed = 0;
+    KB_TRY(decode_stream(unit, UINT64_MAX, sink, &consumed));
+    if (consumed != unit->stored.size)
+        return kb_damaged(unit->stored, consumed, "stray bytes follow the compressed data");
+    return NULL;
+}
+
 static kbundle_error *load(struct kb_source *source)
 {
     const struct kb_unit *unit = kb_unit_of(kb_whole(source));
@@ -164,15 +202,18 @@ static kbundle_error *load(struct kb_source *source)
     if (unit->codec == KBUNDLE_COMPRESSION_LZ4)
         return decode_lz4(unit, &source->store);
 
-    source->store.memory_limit = unit->size <= MEMORY_LIMIT ? unit->size : 0;
-    struct kb_sink sink = kb_store_sink(&source->store);
+    struct kb_store *store = &source->store;
+    KB_TRY(decode_at_once(unit, store));
+    bool is_done = store->data != NULL;
+    store->memory_limit = unit->size <= MEMORY_LIMIT ? unit->size : 0;
+    struct kb_sink sink = kb_store_sink(store);
     struct kb_hash md5;
-    if (unit->check == KB_HALF_MD5_OF_DECODED)
+    if (unit->check == KB_HALF_MD5_OF_DECODED) {
         sink = kb_hash_begin(&md5, KB_MD5, sink);
-    uint64_t consumed = 0;
-    KB_TRY(decode_stream(unit, UINT64_MAX, sink, &consumed));
-    if (consumed != unit->stored.size)
-        return kb_damaged(unit->stored, consumed, "stray bytes follow the compressed data");
+        kb_hash_update(&md5, is_done ? store->data : "", store->size);
+    }
+    if (!is_done)
+        KB_TRY(decode_in_pieces(unit, sink));
     if (unit->check != KB_HALF_MD5_OF_DECODED)
         return NULL;
     struct kb_digest found = kb_hash_end(&md5);

@@ -2,9 +2,22 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/arena.h"
+
+void *kb_allocate_bulk(size_t size)
+{
+    const size_t huge_page = 2 * KB_MIB;
+    if (size < 2 * huge_page)
+        return malloc(size + 1);
+    void *memory;
+    if (posix_memalign(&memory, huge_page, size) != 0)
+        return NULL;
+    madvise(memory, size / huge_page * huge_page, MADV_HUGEPAGE);
+    return memory;
+}
 
 int kb_write_all(int fd, const void *data, size_t size)
 {

@@ -126,7 +126,7 @@ static kbundle_error *resolve_draft(struct job *job, size_t index)
     KB_TRY(check_hashes(job, index));
     KB_PAYLOAD(payload);
     kbundle_payload damaged = {0};
-    kbundle_error *error = kb_payload_read(bytes, 0, &payload);
+    kbundle_error *error = kb_payload_read(bytes, KB_INSPECT_NAMES_ONLY, &payload);
     if (!(job->write->options.flags & KBUNDLE_WRITE_FORCE))
         KB_TRY(error);
     KB_TRY(kb_findings_absorb(&slot->findings, KB_RULE_PAYLOAD, &input->image, error));

@@ -15,6 +15,8 @@ enum {
     NOTE_ISA_VERSION = 3,
     NOTE_YAML = 10,
     NOTE_MSGPACK = 32,
+    KERNEL_DEPTH = 2, /* in the metadata */
+    ARGUMENT_DEPTH = 4,
 };
 
 /* From V4 on, two bits: unsupported, any, off, on. Before, one: off, or on and any alike. */
@@ -95,13 +97,42 @@ static void add_kernel(const struct kb_amdgpu *code, const char *name, kbundle_v
                   arguments ? arguments : kb_value_new(&payload->arena, KBUNDLE_VALUE_LIST));
 }
 
+static bool wants_all(const char *key, unsigned depth)
+{
+    (void)key, (void)depth;
+    return true;
+}
+
+static bool wants_argument_places(const char *key, unsigned depth)
+{
+    return depth != ARGUMENT_DEPTH || kb_equal(key, "offset") || kb_equal(key, "size");
+}
+
+static bool wants_no_arguments(const char *key, unsigned depth)
+{
+    return depth != KERNEL_DEPTH || !kb_equal(key, "args");
+}
+
+static bool wants_names(const char *key, unsigned depth)
+{
+    return depth != KERNEL_DEPTH || kb_equal(key, "name") || kb_equal(key, "kind");
+}
+
+/* Most of the metadata is about arguments, which few jobs need. */
+static kb_member_filter *filter_for(unsigned flags)
+{
+    return flags & KBUNDLE_INSPECT_ARGUMENTS ? wants_all
+           : flags & KB_INSPECT_FAULTS       ? wants_argument_places
+           : flags & KB_INSPECT_NAMES_ONLY   ? wants_names
+                                             : wants_no_arguments;
+}
+
 static kbundle_error *read_metadata(struct kb_amdgpu *code, struct kb_range note, bool is_yaml)
 {
     kbundle_payload *payload = code->payload;
     kbundle_value *root = NULL;
     KB_TRY(is_yaml ? kb_amdgpu_v2_metadata(note, &payload->arena, &root)
-                   : kb_msgpack_read(note, kb_wants_arguments(payload) ? NULL : "args",
-                                     &payload->arena, &root));
+                   : kb_msgpack_read(note, filter_for(payload->flags), &payload->arena, &root));
     const kbundle_value *kernels = kbundle_value_get(root, "amdhsa.kernels");
     if (kbundle_value_type(kernels) != KBUNDLE_VALUE_LIST)
         return kb_damaged(note, 0, "bad metadata: it has no list of kernels");
@@ -209,7 +240,8 @@ static kbundle_error *read_contents(struct kb_amdgpu *code)
     uint32_t table = elf->header.e_type == ET_DYN ? SHT_DYNSYM : SHT_SYMTAB;
     KB_TRY(kb_elf_symbols(elf, kb_elf_section_of_type(elf, table), &code->symbols,
                           &code->symbol_count));
-    for (size_t i = 0; i < code->symbol_count; i++) {
+    bool needs_places = !(code->payload->flags & KB_INSPECT_NAMES_ONLY);
+    for (size_t i = 0; needs_places && i < code->symbol_count; i++) {
         if (code->symbols[i].is_defined)
             kb_map_add(&elf->arena, &code->symbols_by_name, code->symbols[i].name, i);
     }

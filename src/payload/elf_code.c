@@ -78,7 +78,8 @@ void kb_elf_code_put_extent(const struct kb_elf *elf, const struct kb_elf_symbol
 
 void kb_elf_code_add_symbol(kbundle_payload *payload, const struct kb_elf_symbol *symbol)
 {
-    if (symbol->binding == STB_LOCAL)
+    if (symbol->binding == STB_LOCAL ||
+        (symbol->binding != STB_WEAK && kb_set_has(&payload->kernel_names, symbol->name)))
         return;
     unsigned flags = symbol->is_defined ? KBUNDLE_SYMBOL_DEFINED : 0;
     if (symbol->binding == STB_WEAK)

@@ -1,17 +1,17 @@
+/* Metadata is a tenth of a ROCm library, so it is parsed in memory rather than through a cursor,
+ * and its strings stay where they are: each is ended by overwriting the byte after it. */
 #include "payload/msgpack.h"
 
 enum {
     MAX_DEPTH = 16,
-    KEY_CACHE_SIZE = 128,
 };
 
 struct reader {
-    struct kb_cursor cursor;
+    uint8_t *at, *end; /* there is a zero at `end` */
+    uint8_t next;      /* what was at `at`, before a string's NUL took its place */
     struct kb_arena *arena;
-    const char *skipped;
+    kb_member_filter *is_wanted;
     const char *fault;
-    /* A few dozen keys make up half of the bytes, so each is kept once. */
-    const char *keys[KEY_CACHE_SIZE];
 };
 
 /* A scalar; or the length of a string, list or map, or of bytes to skip after a null. */
@@ -20,42 +20,56 @@ struct token {
     uint64_t number;
 };
 
-static struct token signed_token(struct kb_cursor *cursor, size_t size)
+/* Gives where the bytes start. */
+static inline uint8_t *advance(struct reader *reader, uint64_t size)
 {
-    uint64_t sign = UINT64_C(1) << (8 * size - 1), bits = kb_be(cursor, size);
+    uint8_t *start = reader->at;
+    if (size > (uint64_t)(reader->end - start)) {
+        reader->fault = "it is cut short";
+        return NULL;
+    }
+    reader->at += size;
+    reader->next = *reader->at;
+    return start;
+}
+
+static uint64_t big_endian(struct reader *reader, unsigned size)
+{
+    const uint8_t *bytes = advance(reader, size);
+    uint64_t number = 0;
+    for (unsigned i = 0; bytes && i < size; i++)
+        number = number << 8 | bytes[i];
+    return number;
+}
+
+static struct token signed_token(struct reader *reader, unsigned size)
+{
+    uint64_t sign = UINT64_C(1) << (8 * size - 1), bits = big_endian(reader, size);
     return (struct token){bits & sign ? KBUNDLE_VALUE_NEGATIVE : KBUNDLE_VALUE_UNSIGNED,
                           (bits ^ sign) - sign};
 }
 
-static struct token read_token(struct reader *reader)
+static struct token read_rare_token(struct reader *reader, unsigned byte)
 {
-    struct kb_cursor *cursor = &reader->cursor;
-    unsigned byte = kb_u8(cursor);
-    if (byte < 0x80)
-        return (struct token){KBUNDLE_VALUE_UNSIGNED, byte};
-    if (byte < 0xa0)
-        return (struct token){byte < 0x90 ? KBUNDLE_VALUE_MAP : KBUNDLE_VALUE_LIST, byte & 15};
-    if (byte < 0xc0)
-        return (struct token){KBUNDLE_VALUE_STRING, byte & 31};
     if (byte >= 0xe0)
         return (struct token){KBUNDLE_VALUE_NEGATIVE, (uint64_t)byte - 256};
     if (byte >= 0xdc)
         return (struct token){byte >= 0xde ? KBUNDLE_VALUE_MAP : KBUNDLE_VALUE_LIST,
-                              kb_be(cursor, 2U << (byte & 1))};
+                              big_endian(reader, 2U << (byte & 1))};
     if (byte >= 0xd9)
-        return (struct token){KBUNDLE_VALUE_STRING, kb_be(cursor, 1U << (byte - 0xd9))};
+        return (struct token){KBUNDLE_VALUE_STRING, big_endian(reader, 1U << (byte - 0xd9))};
     if (byte >= 0xd4) /* extensions of fixed size */
         return (struct token){KBUNDLE_VALUE_NULL, 1 + (1U << (byte - 0xd4))};
     if (byte >= 0xd0)
-        return signed_token(cursor, 1U << (byte - 0xd0));
+        return signed_token(reader, 1U << (byte - 0xd0));
     if (byte >= 0xcc)
-        return (struct token){KBUNDLE_VALUE_UNSIGNED, kb_be(cursor, 1U << (byte - 0xcc))};
+        return (struct token){KBUNDLE_VALUE_UNSIGNED, big_endian(reader, 1U << (byte - 0xcc))};
     if (byte >= 0xca) /* floats */
         return (struct token){KBUNDLE_VALUE_NULL, 4U << (byte - 0xca)};
     if (byte >= 0xc7) /* extensions */
-        return (struct token){KBUNDLE_VALUE_NULL, 1 + kb_be(cursor, 1U << (byte - 0xc7))};
+        return (struct token){KBUNDLE_VALUE_NULL, 1 + big_endian(reader, 1U << (byte - 0xc7))};
     if (byte >= 0xc4) /* binary */
-        return (struct token){KBUNDLE_VALUE_NULL, kb_be(cursor, 1U << (byte - 0xc4))};
+        return (struct token){KBUNDLE_VALUE_NULL, big_endian(reader, 1U << (byte - 0xc4))};
     if (byte >= 0xc2)
         return (struct token){KBUNDLE_VALUE_BOOLEAN, byte & 1};
     if (byte == 0xc1)
@@ -63,41 +77,48 @@ static struct token read_token(struct reader *reader)
     return (struct token){KBUNDLE_VALUE_NULL, 0};
 }
 
-static bool has_failed(const struct reader *reader)
+static inline struct token read_token(struct reader *reader)
 {
-    return reader->fault || reader->cursor.failed || reader->arena->failure;
+    unsigned byte = reader->next;
+    if (!advance(reader, 1))
+        return (struct token){KBUNDLE_VALUE_NULL, 0};
+    if (byte < 0x80)
+        return (struct token){KBUNDLE_VALUE_UNSIGNED, byte};
+    if (byte < 0xa0)
+        return (struct token){byte < 0x90 ? KBUNDLE_VALUE_MAP : KBUNDLE_VALUE_LIST, byte & 15};
+    if (byte < 0xc0)
+        return (struct token){KBUNDLE_VALUE_STRING, byte & 31};
+    return read_rare_token(reader, byte);
 }
 
 static void skip_value(struct reader *reader)
 {
-    for (uint64_t values = 1; values && !has_failed(reader); values--) {
+    for (uint64_t values = 1; values && !reader->fault; values--) {
         struct token token = read_token(reader);
         if (token.type == KBUNDLE_VALUE_STRING || token.type == KBUNDLE_VALUE_NULL)
-            kb_skip(&reader->cursor, token.number);
+            advance(reader, token.number);
         else if (token.type == KBUNDLE_VALUE_LIST || token.type == KBUNDLE_VALUE_MAP)
             values += token.number << (token.type == KBUNDLE_VALUE_MAP);
     }
 }
 
+static const char *take_string(struct reader *reader, uint64_t size)
+{
+    const uint8_t *start = advance(reader, size);
+    if (!start)
+        return "";
+    *reader->at = '\0';
+    return (const char *)start;
+}
+
 static const char *read_key(struct reader *reader)
 {
     struct token token = read_token(reader);
-    char text[64];
-    const char *key = "";
     if (token.type != KBUNDLE_VALUE_STRING) {
-        reader->fault = "a key is not a string";
-    } else if (token.number < 3 || token.number >= sizeof text) {
-        key = kb_read_text(&reader->cursor, reader->arena, token.number);
-    } else {
-        kb_read(&reader->cursor, text, token.number);
-        text[token.number] = '\0';
-        size_t slot =
-            token.number * 7 + (size_t)(uint8_t)text[1] * 3 + (uint8_t)text[token.number - 1];
-        const char **cached = &reader->keys[slot % KEY_CACHE_SIZE];
-        if (!kb_equal(*cached, text))
-            *cached = kb_copy_string(reader->arena, text);
-        key = *cached ? *cached : "";
+        reader->fault = reader->fault ? reader->fault : "a key is not a string";
+        return "";
     }
+    const char *key = take_string(reader, token.number);
     return key + (*key == '.');
 }
 
@@ -108,17 +129,17 @@ static kbundle_value *read_value(struct reader *reader, unsigned depth)
     if (!value)
         return NULL;
     if (token.type == KBUNDLE_VALUE_NULL) {
-        kb_skip(&reader->cursor, token.number);
+        advance(reader, token.number);
     } else if (token.type == KBUNDLE_VALUE_STRING) {
-        value->string = kb_read_text(&reader->cursor, reader->arena, token.number);
+        value->string = take_string(reader, token.number);
     } else if (token.type != KBUNDLE_VALUE_LIST && token.type != KBUNDLE_VALUE_MAP) {
         value->number = token.number;
     } else if (depth == MAX_DEPTH) {
         reader->fault = "it is nested too deep";
     } else {
-        for (uint64_t i = 0; i < token.number && !has_failed(reader); i++) {
+        for (uint64_t i = 0; i < token.number && !reader->fault && !reader->arena->failure; i++) {
             const char *key = token.type == KBUNDLE_VALUE_MAP ? read_key(reader) : NULL;
-            if (kb_equal(key, reader->skipped))
+            if (key && !reader->is_wanted(key, depth))
                 skip_value(reader);
             else
                 kb_attach(value, key, read_value(reader, depth + 1));
@@ -127,18 +148,22 @@ static kbundle_value *read_value(struct reader *reader, unsigned depth)
     return value;
 }
 
-kbundle_error *kb_msgpack_read(struct kb_range range, const char *skipped, struct kb_arena *arena,
-                               kbundle_value **root)
+kbundle_error *kb_msgpack_read(struct kb_range range, kb_member_filter *is_wanted,
+                               struct kb_arena *arena, kbundle_value **root)
 {
-    struct reader reader = {.arena = arena, .skipped = skipped};
-    kb_cursor_init(&reader.cursor, range);
+    char *text;
+    KB_TRY(kb_range_load(range, arena, &text));
+    uint8_t *start = (uint8_t *)text;
+    struct reader reader = {start, start + range.size, *start, arena, is_wanted, NULL};
     *root = read_value(&reader, 0);
-    KB_TRY(kb_cursor_check(&reader.cursor, "the metadata"));
     KB_TRY(kb_arena_check(arena));
-    kb_skip_zeros(&reader.cursor);
-    if (!reader.fault && kb_left(&reader.cursor))
-        reader.fault = "stray bytes follow it";
+    while (!reader.fault && reader.at < reader.end) {
+        if (reader.next)
+            reader.fault = "stray bytes follow it";
+        else
+            advance(&reader, 1);
+    }
     if (reader.fault)
-        return kb_damaged(range, reader.cursor.position, "bad metadata: %s", reader.fault);
+        return kb_damaged(range, (uint64_t)(reader.at - start), "bad metadata: %s", reader.fault);
     return NULL;
 }

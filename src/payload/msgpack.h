@@ -4,11 +4,14 @@
 #define KB_PAYLOAD_MSGPACK_H
 
 #include "base/value.h"
-#include "io/cursor.h"
+#include "io/source.h"
 
-/* Reads one value into `arena`. Map keys lose a leading dot. Members whose key is `skipped`,
- * which may be NULL, are passed over; binary and extension values become null. */
-KB_MUST_CHECK kbundle_error *kb_msgpack_read(struct kb_range range, const char *skipped,
+/* Whether to keep a member of a map that has `depth` maps and lists around it. */
+typedef bool kb_member_filter(const char *key, unsigned depth);
+
+/* Reads one value into `arena`. Map keys lose a leading dot, and binary and extension values
+ * become null. */
+KB_MUST_CHECK kbundle_error *kb_msgpack_read(struct kb_range range, kb_member_filter *is_wanted,
                                              struct kb_arena *arena, kbundle_value **root);
 
 #endif

@@ -33,6 +33,8 @@ struct kb_fault {
 /* Beside enum kbundle_inspect_flag: fill in `embedded`, and `faults`. */
 #define KB_INSPECT_EMBEDDED (1U << 31)
 #define KB_INSPECT_FAULTS (1U << 30)
+/* Leaves a reader free to tell nothing of a kernel but its name and kind. */
+#define KB_INSPECT_NAMES_ONLY (1U << 29)
 
 /* What is still needed of a payload after its names and details have been freed. */
 struct kb_summary {

@@ -135,7 +135,7 @@ static void reading_free(struct reading *reading)
     kb_release(&reading->held);
 }
 
-static kbundle_error *read_payload(struct reading *reading, struct kb_range bytes,
+static kbundle_error *read_payload(struct reading *reading, struct kb_range bytes, unsigned flags,
                                    const kbundle_policy *policy, struct kb_arena *arena)
 {
     KB_TRY(kb_hold(bytes, &reading->held));
@@ -145,8 +145,7 @@ static kbundle_error *read_payload(struct reading *reading, struct kb_range byte
         reading->facts.digest =
             (void *)kb_copy(arena, &reading->lazy.digest, sizeof(struct kb_digest));
     }
-    KB_TRY(
-        kb_payload_read(bytes, KB_INSPECT_FAULTS | KBUNDLE_INSPECT_ARGUMENTS, &reading->payload));
+    KB_TRY(kb_payload_read(bytes, flags, &reading->payload));
     reading->facts.summary = kb_payload_summary(reading->payload);
     if (policy->demands[KB_SAME_KERNELS] && reading->payload->names_are_known)
         reading->facts.kernels = copy_kernel_names(reading->payload, arena);
@@ -182,7 +181,10 @@ static kbundle_error *check_payloads(void *context, size_t group)
     const struct kb_verification *job = grouping->job;
     size_t first = grouping->groups.items[group].first;
     KB_CLEANUP(reading_free) struct reading reading = {0};
-    reading.damage = read_payload(&reading, job->images[first]->payload.bytes, job->policy,
+    unsigned flags = KB_INSPECT_FAULTS;
+    EACH_MEMBER (i, grouping, group)
+        flags |= kb_has_sycl_properties(job->images[i]) ? KBUNDLE_INSPECT_ARGUMENTS : 0;
+    reading.damage = read_payload(&reading, job->images[first]->payload.bytes, flags, job->policy,
                                   &job->checked[first].findings.arena);
     if (reading.damage && !kb_error_is_in_input(reading.damage))
         return kb_error_copy(reading.damage);
