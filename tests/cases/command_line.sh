@@ -13,7 +13,7 @@ test_help_has_examples() {
 
 test_usage_errors() {
     exits 2 kbundle
-    refuses "the commands are bundle, list" lsit
+    refuses "the commands are bundle, link, list" lsit
     refuses "unknown option '--digest'" list --digest x
     refuses "missing operands" list
     refuses "too many operands" show a b
