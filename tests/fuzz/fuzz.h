@@ -10,6 +10,10 @@ typedef void fuzz_target(const uint8_t *data, size_t size);
 fuzz_target fuzz_binary;
 /* texts.c */
 fuzz_target fuzz_json, fuzz_lines, fuzz_arguments;
+/* A path to the bytes, which lasts until the next call. */
+const char *as_file(const uint8_t *data, size_t size);
+/* compat.c */
+fuzz_target fuzz_compat;
 
 /* main.c */
 /* Small enough that an input which decodes to much is refused, rather than taken for a hang. */

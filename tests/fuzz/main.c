@@ -11,6 +11,7 @@ static const struct {
     {"json", fuzz_json},
     {"lines", fuzz_lines},
     {"arguments", fuzz_arguments},
+    {"compat", fuzz_compat},
 };
 
 static fuzz_target *target = fuzz_binary;

@@ -140,3 +140,10 @@ seed_arguments() {
     echo '--format spirv --kernel=s* --max-decoded-size 1GiB --max-depth=3 --json -- -x' >arguments/limits
     echo '@saxpy.manifest --image a --compress=3 -ox.kb' >arguments/nested
 }
+
+seed_compat() {
+    local fixtures=("$FIXTURES"/{hip22-{compressed.hipfb,rdc.o,text.i},llvm22.offload})
+    cp "${fixtures[@]}" saxpy.spv compat
+    ar qcS compat/all.a "${fixtures[@]}"
+    printf host-x86_64-linux-gnu,hipv4-amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack- >compat/targets
+}

@@ -24,7 +24,7 @@ static const char *fill(struct scratch_file *file, const uint8_t *data, size_t s
     return file->path;
 }
 
-static const char *as_file(const uint8_t *data, size_t size)
+const char *as_file(const uint8_t *data, size_t size)
 {
     static struct scratch_file input;
     return fill(&input, data, size);
