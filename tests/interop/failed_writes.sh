@@ -29,7 +29,7 @@ stop_each_write() { # preloads, signal or 0, command
         if [ ! -e failed ]; then
             same $status 0
         elif [ "$2" = 0 ]; then
-            same $status 2
+            same $status "${trouble:-2}"
             has err "No space left"
         else
             same $status $((128 + $2))
@@ -64,6 +64,19 @@ test_unbundle() {
     set_up
     kbundle bundle long.hsaco --image "$SAMPLES/saxpy.spv" --manifest "$SAMPLES/saxpy.manifest" --compress -o x.kb
     each_write kbundle unbundle x.kb -o made -j 2
+}
+
+test_drop_in_tools() {
+    set_up
+    local trouble=1 targets=-targets=hip-amdgcn-amd-amdhsa--gfx90a,hip-amdgcn-amd-amdhsa--gfx1100
+    PATH=$BUILD/compat:$PATH
+    each_write clang-offload-bundler -type=bc "$targets" -input={long.hsaco,"$SAMPLES/gfx1100.hsaco"} -output=made/x
+    mv new/x x
+    each_write clang-offload-bundler -type=bc "$targets" -unbundle -input=x -output=made/{a,b}
+    each_write clang-offload-packager --image=file=long.hsaco,triple=amdgcn-amd-amdhsa,arch=gfx90a -o made/x
+    each_write clang-offload-wrapper -kind=sycl -target=amdgcn-amd-amdhsa long.hsaco -o made/x
+    kbundle bundle long.hsaco "$SAMPLES/saxpy.spv" -o x.o
+    each_write clang-offload-extract --stem=made/image x.o
 }
 
 # A command that prints to a full disk or to nobody must not end as if it had been heard.

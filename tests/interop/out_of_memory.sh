@@ -3,19 +3,24 @@
 # allocator of their own.
 
 # The command must either give up with status 2, or do just what it does with enough memory.
+# The drop-in tools have neither that status nor threads.
 each_allocation() {
     [ -e failing.so ] || cc -shared -fPIC "$ROOT/tests/support/failing_malloc.c" -o failing.so
-    local expected=0 status n=0
+    local expected=0 status n=0 trouble=1
+    if [ "$1" != compat ]; then
+        trouble=2
+        set -- "$@" -j1
+    fi
     rm -rf made && mkdir made
-    kbundle "$@" -j1 >made/stdout 2>err || expected=$?
-    [ $expected -lt 2 ]
+    kbundle "$@" >made/stdout 2>err || expected=$?
+    [ $expected -lt $trouble ] || fail "$*: $(cat err)"
     rm -rf expected && mv made expected
     touch failed
     while [ -e failed ]; do
         n=$((n + 1)) status=0
         rm -rf failed made && mkdir made
-        FAIL_AT=$n LD_PRELOAD=./failing.so kbundle "$@" -j1 >made/stdout 2>err || status=$?
-        [ $status != 2 ] || ! grep -qi memory err || continue
+        FAIL_AT=$n LD_PRELOAD=./failing.so kbundle "$@" >made/stdout 2>err || status=$?
+        [ $status != $trouble ] || ! grep -qi memory err || continue
         [ $status = $expected ] || fail "allocation $n: status $status: $*: $(cat err)"
         diff -r expected made || fail "allocation $n: another result: $*"
     done
@@ -44,4 +49,13 @@ test_analysis() {
     each_allocation size "$FIXTURES/hip15.o" --by kernel
     each_allocation diff "$ROOT/tests/golden/v1-zstd.kb" "$FIXTURES/intel-wrapped.o"
     each_allocation diff "$FIXTURES"/{v5,spills}.hsaco --json
+}
+
+test_drop_in_tools() {
+    local targets=-targets=host-x86_64-pc-linux-gnu,hip-amdgcn-amd-amdhsa--gfx906
+    each_allocation compat clang-offload-bundler -type=o -unbundle $targets -input="$FIXTURES/hip22-rdc.o" -output=made/{a,b}
+    each_allocation compat clang-offload-bundler -type=bc -compress $targets -input="$SAMPLES"/saxpy.{bc,spv} -output=made/x
+    each_allocation compat clang-offload-packager "$FIXTURES/llvm22.offload" --archive --image=file=made/x.a,kind=hip
+    each_allocation compat clang-offload-wrapper -kind=sycl -target=spir64 "$SAMPLES/saxpy.spv" -o made/x
+    each_allocation compat clang-offload-extract --stem=made/image "$FIXTURES/intel-wrapped.o"
 }
