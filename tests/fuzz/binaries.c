@@ -28,28 +28,59 @@ static void measure_and_compare(const kbundle_image *first, const kbundle_image 
     kbundle_result_free(result);
 }
 
-static bool has_error(const kbundle_report *report)
+void verify_under(const kbundle_file *file, kbundle_policy *policy)
 {
-    for (size_t i = 0; i < kbundle_report_finding_count(report); i++) {
-        if (kbundle_report_finding(report, i)->severity == KBUNDLE_SEVERITY_ERROR)
-            return true;
-    }
-    return false;
+    struct kbundle_verify_options options = {sizeof options, .policy = policy};
+    kbundle_report *report;
+    if (succeeds(kbundle_verify(file, &options, &report)))
+        require(!kbundle_report_passes(report) || kbundle_file_problem_count(file) == 0,
+                "what cannot be read does not verify", kbundle_file_name(file));
+    kbundle_report_free(report);
+}
+
+/* So that the policy's rules see damaged files too. */
+static kbundle_policy *demanding_policy(void)
+{
+    static const char *const settings[][2] = {
+        {"require", "gfx90a,sm_90,spir64"},
+        {"require-any", "gfx1100"},
+        {"forbid", "gfx8*"},
+        {"same-kernels", NULL},
+        {"no-debug-info", NULL},
+        {"no-compile-warnings", NULL},
+        {"max-code-object-version", "4"},
+        {"max-ccob-version", "2"},
+        {"max-vgprs", "8"},
+        {"max-scratch-size", "0"},
+        {"max-spills", "0"},
+        {"min-optimization", "O2"},
+        {"min-hit-rate", "0.5"},
+    };
+    kbundle_policy *policy;
+    require(succeeds(kbundle_policy_new(&fuzz_options, &policy)), "a policy can be made", "");
+    for (size_t i = 0; i < KB_COUNT(settings); i++)
+        require(succeeds(kbundle_policy_set(policy, settings[i][0], settings[i][1])),
+                "a policy has this option", settings[i][0]);
+    return policy;
 }
 
 /* The input's size picks among the options, so that all its bytes stay the file's own. */
-void fuzz_binary(const uint8_t *data, size_t size)
+static kbundle_file *open_input(const uint8_t *data, size_t size)
 {
     struct kbundle_open_options options = fuzz_options;
     options.flags |= size % 7 == 0 ? KBUNDLE_OPEN_SCAN : 0;
     kbundle_file *file;
-    kbundle_report *report;
-    require(succeeds(kbundle_open_memory(data, size, "input", &options, &file)),
-            "damage is a problem of the file", "open failed");
-    if (succeeds(kbundle_verify(file, NULL, &report)))
-        require(has_error(report) || kbundle_file_problem_count(file) == 0,
-                "what cannot be read does not verify", "a problem is no error");
-    kbundle_report_free(report);
+    kbundle_error *error = kbundle_open_memory(data, size, "input", &options, &file);
+    require(!error, "damage is a problem of the file", error ? kbundle_error_message(error) : "");
+    return file;
+}
+
+void fuzz_binary(const uint8_t *data, size_t size)
+{
+    kbundle_file *file = open_input(data, size);
+    kbundle_policy *policy = size % 5 < 2 ? demanding_policy() : NULL;
+    verify_under(file, policy);
+    kbundle_policy_free(policy);
 
     size_t count = kbundle_file_image_count(file);
     for (size_t i = 0; i < kb_min(count, MAX_INSPECTED); i++)
@@ -57,5 +88,38 @@ void fuzz_binary(const uint8_t *data, size_t size)
     if (count)
         measure_and_compare(kbundle_file_image(file, 0), kbundle_file_image(file, count - 1),
                             size % 3 ? KBUNDLE_BY_CONTENT : KBUNDLE_BY_KERNEL);
+    kbundle_close(file);
+}
+
+void fuzz_package(const uint8_t *data, size_t size)
+{
+    kbundle_file *file = open_input(data, size), *member = NULL;
+    kbundle_package *package;
+    if (succeeds(kbundle_package_open(file, &package))) {
+        while (!succeeds(kbundle_package_next(package, &member)) || member) {
+            if (member)
+                verify_under(member, NULL);
+            kbundle_close(member);
+        }
+    }
+    kbundle_package_close(package);
+    kbundle_close(file);
+}
+
+/* Pruning verifies its own output, and writes none that fails. */
+void fuzz_prune(const uint8_t *data, size_t size)
+{
+    static const char *const devices[] = {"gfx906", "gfx803", "sm_80", "spir64"};
+    static const uint64_t changes[] = {0, KBUNDLE_PRUNE_COMPRESS, KBUNDLE_PRUNE_DECOMPRESS};
+    struct kbundle_prune_options options = {
+        sizeof options,
+        KBUNDLE_PRUNE_ALLOW_MISSING | changes[size % 3] |
+            (size % 5 < 2 ? KBUNDLE_PRUNE_STRIP_DEBUG : 0),
+        devices,
+        KB_COUNT(devices),
+        .compression_level = size % 3 == 1,
+    };
+    kbundle_file *file = open_input(data, size);
+    succeeds(kbundle_prune(file, NULL, &options, NULL));
     kbundle_close(file);
 }

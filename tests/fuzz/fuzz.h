@@ -7,9 +7,11 @@
 typedef void fuzz_target(const uint8_t *data, size_t size);
 
 /* binaries.c */
-fuzz_target fuzz_binary;
+fuzz_target fuzz_binary, fuzz_package, fuzz_prune;
+/* `policy` may be NULL. */
+void verify_under(const kbundle_file *file, kbundle_policy *policy);
 /* texts.c */
-fuzz_target fuzz_json, fuzz_lines, fuzz_arguments;
+fuzz_target fuzz_json, fuzz_lines, fuzz_policy, fuzz_arguments;
 /* A path to the bytes, which lasts until the next call. */
 const char *as_file(const uint8_t *data, size_t size);
 /* compat.c */

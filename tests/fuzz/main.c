@@ -8,10 +8,9 @@ static const struct {
     const char *name;
     fuzz_target *run;
 } special_targets[] = {
-    {"json", fuzz_json},
-    {"lines", fuzz_lines},
-    {"arguments", fuzz_arguments},
-    {"compat", fuzz_compat},
+    {"json", fuzz_json},     {"lines", fuzz_lines},   {"arguments", fuzz_arguments},
+    {"compat", fuzz_compat}, {"policy", fuzz_policy}, {"package", fuzz_package},
+    {"prune", fuzz_prune},
 };
 
 static fuzz_target *target = fuzz_binary;

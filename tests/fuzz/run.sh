@@ -19,7 +19,7 @@ for target in $(compgen -A function seed_ | cut -c 6- | grep -E "${ONLY:-.}"); d
     mkdir -p "$target" "$work/$target"
     "seed_$target"
     log=$work/$target.log
-    if FUZZ_TARGET=$target "$BUILD/fuzz/fuzzer" -timeout=10 -malloc_limit_mb=512 -len_control=0 \
+    if FUZZ_TARGET=$target "$BUILD/fuzz/fuzzer" -timeout=10 -malloc_limit_mb=512 \
         -artifact_prefix="$work/$target-" "${@:2}" "$work/$target" "$target" >"$log" 2>&1 </dev/null; then
         echo "ok    $target: $(sed -n 's/^#\([0-9]*\).DONE *cov: \([0-9]*\).*/\1 runs, \2 edges/p' "$log")"
     else

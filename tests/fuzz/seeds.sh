@@ -9,6 +9,7 @@
 
 small_spirv=$FIXTURES/importer.spv
 small_amdgpu=$FIXTURES/debug_props.amdgpu
+small_library=-Wl,-z,noseparate-code,-z,norelro,--build-id=none
 
 # Payloads
 
@@ -90,10 +91,9 @@ seed_host_elf() {
     kbundle bundle "$small_spirv" "$small_amdgpu" --properties "$FIXTURES/sources/wrapped.prop" -o sycl.o
     kbundle bundle "$small_spirv" --compress --host aarch64-unknown-linux-gnu -o host_elf/aarch64.o
     kbundle bundle "$small_spirv" --embed code -o host_elf/embedded.o
-    local small=-Wl,-z,noseparate-code,-z,norelro,--build-id=none
-    cc -shared -nostdlib $small sycl.o -o host_elf/sycl.so
-    cc -shared -nostdlib $small -s -Wl,-z,pack-relative-relocs sycl.o -o host_elf/stripped.so
-    [ "$(uname -m)" != x86_64 ] || cc -shared -nostdlib $small "$FIXTURES/hip19-compressed.o" -o host_elf/hip.so
+    cc -shared -nostdlib "$small_library" sycl.o -o host_elf/sycl.so
+    cc -shared -nostdlib "$small_library" -s -Wl,-z,pack-relative-relocs sycl.o -o host_elf/stripped.so
+    [ "$(uname -m)" != x86_64 ] || cc -shared -nostdlib "$small_library" "$FIXTURES/hip19-compressed.o" -o host_elf/hip.so
     mv sycl.o host_elf
 }
 
@@ -105,6 +105,33 @@ seed_archive() {
     ar qcT thin.a saxpy.spv gfx90a.hsaco && mv thin.a archive
     printf '!<arch>\n%-48s%-10d`\nname.spv' '#1/8' $((8 + $(size_of "$small_spirv"))) |
         cat - "$small_spirv" >archive/bsd.a
+}
+
+seed_package() {
+    cp "$small_spirv" a.spv
+    tar -cf data.tar -b 1 a.spv
+    gzip -k data.tar
+    echo 2.0 >debian-binary
+    ar qcS package/x.deb debian-binary data.tar.gz
+    gzip <a.spv | cat - data.tar.gz >package/two.gz
+    "$PROGRAMS/encode" zstd data.tar >package/x.tar.zst
+    tar -cf package/nested.tar -b 1 data.tar.gz
+    assemble package/x.rpm <<ASM
+.long 0xdbeeabed; .fill 92; .rept 2; .long 0x01e8ad8e, 0, 1 << 24, 8 << 24; .fill 24; .endr
+.incbin "data.tar.gz"
+ASM
+    assemble package/x.zip <<ASM
+start: .ascii "PK\3\4"; .short 10, 0, 0, 0, 0; .long 0, 0, 0; .short 5, 0; .ascii "a.spv"
+1: .ascii "PK\1\2"; .short 10, 10, 0, 0, 0, 0; .long 0, 0, 0; .short 5, 0, 0, 0, 0; .long 0, 0; .ascii "a.spv"
+2: .ascii "PK\5\6"; .short 0, 0, 1, 1; .long 2b - 1b, 1b - start; .short 0
+ASM
+    mv data.tar data.tar.gz package
+}
+
+seed_prune() {
+    cp "$FIXTURES"/{hip*.{o,hipfb,i},*.fatbin,llvm22.offload,intel-wrapped.o} "$ROOT"/tests/golden/v1-* prune
+    ar qcs prune/all.a "$FIXTURES"/hip{19-compressed,22-rdc}.o
+    [ "$(uname -m)" != x86_64 ] || cc -shared -nostdlib "$small_library" "$FIXTURES/hip15.o" -o prune/hip.so
 }
 
 # Text
@@ -133,6 +160,17 @@ seed_lines() {
     printf '\xef\xbb\xbf[Code|Manifest]\r\nsaxpy.spv|saxpy.manifest\r\ngfx90a.hsaco|\r\n' >lines/table
     printf 'a.cl:1:2: \e[1mwarning:\e[0m unused\na.cu(3): warning #177-D: never used\n' >lines/log
     echo '{"s": {"a": 1, "b": {"hex": "02", "bits": 2}}}' >lines/properties
+}
+
+seed_policy() {
+    kbundle list --json --digests gfx90a.hsaco saxpy.spv >policy/listing
+    cat >policy/all <<'JSON'
+{"schema": 1, "require": ["gfx90a:xnack+", "sm_90a,spir64"], "require_any": "gfx11-generic",
+ "forbid": ["gfx9*", "sm_80"], "same_kernels": true, "no_debug_info": false, "strict": true,
+ "max_code_object_version": 4, "max_file_size": "1K", "max_image_size": 9, "max_vgprs": 2,
+ "max_sgprs": null, "min_optimization": "O2", "min_hit_rate": 0.5, "allow_empty": true,
+ "waive": ["digest,payload:*.hsaco", {"rule": "stripped", "path": "lib/*", "reason": "why"}]}
+JSON
 }
 
 seed_arguments() {

@@ -100,6 +100,26 @@ void fuzz_lines(const uint8_t *data, size_t size)
     add_images(kbundle_builder_add_table, path, size);
 }
 
+/* A policy file, or a saved listing; and then a sample that is verified by it. */
+void fuzz_policy(const uint8_t *data, size_t size)
+{
+    const char *path = as_file(data, size);
+    kbundle_policy *policy;
+    require(succeeds(kbundle_policy_new(&fuzz_options, &policy)), "a policy can be made", "");
+    if (succeeds(kbundle_policy_load(policy, path, NULL, NULL)) ||
+        succeeds(kbundle_policy_set(policy, "against", path))) {
+        kbundle_file *file;
+        kbundle_report *report;
+        require(succeeds(kbundle_open("gfx90a.hsaco", &fuzz_options, &file)), "the sample is here",
+                "");
+        verify_under(file, policy);
+        succeeds(kbundle_verify_end(policy, &report));
+        kbundle_report_free(report);
+        kbundle_close(file);
+    }
+    kbundle_policy_free(policy);
+}
+
 /* A response file, and then its words as the options of a command, which is not run. */
 void fuzz_arguments(const uint8_t *data, size_t size)
 {
