@@ -75,6 +75,9 @@ test_text_of_more_than_64_mib() {
     for option in entries properties compilation coherence warnings; do
         refuses "(max-text-size)" bundle "$SAMPLES/saxpy.spv" "--$option" long -o x.kb
     done
+    for option in policy against; do
+        refuses "(max-text-size)" verify "$SAMPLES/saxpy.spv" "--$option" long
+    done
     refuses "a NUL byte" bundle --spec long --max-text-size 65M -o x.kb
     refuses "limited to 64 MiB" list @<(yes)
 }

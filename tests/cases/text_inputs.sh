@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Specs, records, response files, and DPC++'s .prop, .sym and .table files.
+# Specs, records, policies, response files, and DPC++'s .prop, .sym and .table files.
 
 set_up() {
     cp "$SAMPLES"/saxpy.{spv,manifest} "$FIXTURES"/sources/wrapped.{prop,sym} .
@@ -50,6 +50,28 @@ test_records_and_response_files_as_people_save_them() {
         kbundle bundle "$SAMPLES/saxpy.spv" @arguments -o x.kb
         cmp clean.kb x.kb
     done
+}
+
+test_line_ends_and_boms_inside_response_files() {
+    printf -- '--link-options "-a\r\n-b"\r\n\xef\xbb\xbf--compile-options=-c\\\r\n-d\r\n' >joined
+    kbundle bundle "$SAMPLES/saxpy.spv" @joined -o x.kb
+    same "$(query '.images[] | [.link_options, .compile_options]' show x.kb)" '["-a\n-b","-c\n-d"]'
+}
+
+test_policies_and_listings_as_people_save_them() {
+    cp "$SAMPLES/gfx90a.hsaco" été.hsaco
+    for change in "${changes[@]}"; do
+        kbundle list --json --digests été.hsaco "$SAMPLES/saxpy.spv" >listing
+        printf '{"against": "listing",\n"forbid": "gfx9*", "max_vgprs": 1,\n"waive": "forbidden-target:été.*"}\n' >policy
+        sed -i "$change" policy listing
+        exits 1 kbundle verify --json été.hsaco --policy policy
+        same "$(jq -c '[.findings[].rule] | unique' out)" '["baseline","register-budget"]'
+        same "$(jq -r '.findings[] | select(.rule == "baseline").file' out)" "$SAMPLES/saxpy.spv"
+    done
+    iconv -f UTF-8 -t UTF-16 policy >wide
+    refuses UTF-16 verify été.hsaco --policy wide
+    refuses UTF-16 verify été.hsaco --against wide
+    refuses '"Strict" is no key' verify été.hsaco --policy <(echo '{"Strict": true}')
 }
 
 test_utf_16_is_named_in_every_kind_of_file() {

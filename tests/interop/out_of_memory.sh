@@ -5,7 +5,7 @@
 # The command must either give up with status 2, or do just what it does with enough memory.
 # The drop-in tools have neither that status nor threads.
 each_allocation() {
-    [ -e failing.so ] || cc -shared -fPIC "$ROOT/tests/support/failing_malloc.c" -o failing.so
+    [ -e failing.so ] || cc -D_GNU_SOURCE -shared -fPIC "$ROOT/tests/support/failing_malloc.c" -o failing.so
     local expected=0 status n=0 trouble=1
     if [ "$1" != compat ]; then
         trouble=2
@@ -58,4 +58,28 @@ test_drop_in_tools() {
     each_allocation compat clang-offload-packager "$FIXTURES/llvm22.offload" --archive --image=file=made/x.a,kind=hip
     each_allocation compat clang-offload-wrapper -kind=sycl -target=spir64 "$SAMPLES/saxpy.spv" -o made/x
     each_allocation compat clang-offload-extract --stem=made/image "$FIXTURES/intel-wrapped.o"
+}
+
+test_policies() {
+    cp "$FIXTURES"/{hip15.o,spills.hsaco,intel-wrapped.o} .
+    kbundle list --json --digests hip15.o "$FIXTURES/v2.hsaco" >listing
+    cat >policy <<'JSON'
+{"require": ["gfx906", "gfx90a"], "forbid": "gfx10*", "same_kernels": true, "max_spills": 0, "against": "listing",
+ "min_optimization": "O3", "min_hit_rate": 0.5, "waive": [{"rule": "register-budget", "path": "x*"}], "all": true}
+JSON
+    each_allocation verify hip15.o spills.hsaco intel-wrapped.o --policy policy
+    each_allocation verify hip15.o "$FIXTURES"/faulty/* --require gfx1100 --sarif
+}
+
+# libarchive 3.6 crashes or exits when one of its own allocations fails.
+test_packages() {
+    need zip xz
+    export SPARE_LIBRARIES=1
+    gzip <"$SAMPLES/saxpy.spv" >a.spv.gz
+    tar -caf data.tar.xz a.spv.gz
+    echo 2.0 >debian-binary
+    ar qcS x.deb debian-binary data.tar.xz
+    zip -qj x.whl "$SAMPLES/gfx90a.hsaco"
+    each_allocation verify x.deb --json
+    each_allocation list x.whl
 }
