@@ -89,3 +89,9 @@ test_ptx_that_repeats_a_directive() {
     exits 0 confined kbundle kernels x.ptx --json
     same "$(grep -o '"max_[a-z_]*": [0-9]*' out | xargs)" "max_flat_workgroup_size: 8 max_registers: 16"
 }
+
+test_response_files_that_name_each_other() {
+    : >0
+    for level in $(seq 15); do head -n 8 <(yes "@$((level - 1))") >"$level"; done
+    refuses "limited to 64 MiB" list @15
+}

@@ -11,7 +11,7 @@ fuzz_target fuzz_binary, fuzz_package, fuzz_prune;
 /* `policy` may be NULL. */
 void verify_under(const kbundle_file *file, kbundle_policy *policy);
 /* texts.c */
-fuzz_target fuzz_json, fuzz_lines, fuzz_policy, fuzz_arguments;
+fuzz_target fuzz_json, fuzz_lines, fuzz_policy;
 /* A path to the bytes, which lasts until the next call. */
 const char *as_file(const uint8_t *data, size_t size);
 /* compat.c */

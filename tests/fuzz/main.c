@@ -8,9 +8,8 @@ static const struct {
     const char *name;
     fuzz_target *run;
 } special_targets[] = {
-    {"json", fuzz_json},     {"lines", fuzz_lines},   {"arguments", fuzz_arguments},
-    {"compat", fuzz_compat}, {"policy", fuzz_policy}, {"package", fuzz_package},
-    {"prune", fuzz_prune},
+    {"json", fuzz_json},     {"lines", fuzz_lines},     {"compat", fuzz_compat},
+    {"policy", fuzz_policy}, {"package", fuzz_package}, {"prune", fuzz_prune},
 };
 
 static fuzz_target *target = fuzz_binary;

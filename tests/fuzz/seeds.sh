@@ -86,25 +86,24 @@ seed_fatbin() {
     cp "$FIXTURES"/*.fatbin fatbin
 }
 
-seed_host_elf() {
-    cp "$FIXTURES"/*.o host_elf
+# ELF files and archives.
+seed_host() {
+    cp "$FIXTURES"/*.o host
     kbundle bundle "$small_spirv" "$small_amdgpu" --properties "$FIXTURES/sources/wrapped.prop" -o sycl.o
-    kbundle bundle "$small_spirv" --compress --host aarch64-unknown-linux-gnu -o host_elf/aarch64.o
-    kbundle bundle "$small_spirv" --embed code -o host_elf/embedded.o
-    cc -shared -nostdlib "$small_library" sycl.o -o host_elf/sycl.so
-    cc -shared -nostdlib "$small_library" -s -Wl,-z,pack-relative-relocs sycl.o -o host_elf/stripped.so
-    [ "$(uname -m)" != x86_64 ] || cc -shared -nostdlib "$small_library" "$FIXTURES/hip19-compressed.o" -o host_elf/hip.so
-    mv sycl.o host_elf
-}
+    kbundle bundle "$small_spirv" --compress --host aarch64-unknown-linux-gnu -o host/aarch64.o
+    kbundle bundle "$small_spirv" --embed code -o host/embedded.o
+    cc -shared -nostdlib "$small_library" sycl.o -o host/sycl.so
+    cc -shared -nostdlib "$small_library" -s -Wl,-z,pack-relative-relocs sycl.o -o host/stripped.so
+    [ "$(uname -m)" != x86_64 ] || cc -shared -nostdlib "$small_library" "$FIXTURES/hip19-compressed.o" -o host/hip.so
+    mv sycl.o host
 
-seed_archive() {
     cp "$small_spirv" a_rather_long_member_name.spv
     echo 'int x;' | cc -xc -c - -o host.o
-    ar qcs archive/gnu.a host.o a_rather_long_member_name.spv "$FIXTURES/hip22-compressed.hipfb"
-    ar qcS archive/nested.a archive/gnu.a "$SAMPLES/saxpy.manifest"
-    ar qcT thin.a saxpy.spv gfx90a.hsaco && mv thin.a archive
+    ar qcs host/gnu.a host.o a_rather_long_member_name.spv "$FIXTURES/hip22-compressed.hipfb"
+    ar qcS host/nested.a host/gnu.a "$SAMPLES/saxpy.manifest"
+    ar qcT thin.a saxpy.spv gfx90a.hsaco && mv thin.a host
     printf '!<arch>\n%-48s%-10d`\nname.spv' '#1/8' $((8 + $(size_of "$small_spirv"))) |
-        cat - "$small_spirv" >archive/bsd.a
+        cat - "$small_spirv" >host/bsd.a
 }
 
 seed_package() {
@@ -160,6 +159,9 @@ seed_lines() {
     printf '\xef\xbb\xbf[Code|Manifest]\r\nsaxpy.spv|saxpy.manifest\r\ngfx90a.hsaco|\r\n' >lines/table
     printf 'a.cl:1:2: \e[1mwarning:\e[0m unused\na.cu(3): warning #177-D: never used\n' >lines/log
     echo '{"s": {"a": 1, "b": {"hex": "02", "bits": 2}}}' >lines/properties
+    echo "--target 'gfx9*,sm_80' --device=gfx90a:xnack+ -j2 --index 1,2 \"a b\" c\\ d" >lines/selectors
+    echo '--format spirv --kernel=s* --max-decoded-size 1GiB --max-depth=3 --json -- -x' >lines/limits
+    echo '@saxpy.manifest --image a --compress=3 -ox.kb' >lines/nested
 }
 
 seed_policy() {
@@ -171,12 +173,6 @@ seed_policy() {
  "max_sgprs": null, "min_optimization": "O2", "min_hit_rate": 0.5, "allow_empty": true,
  "waive": ["digest,payload:*.hsaco", {"rule": "stripped", "path": "lib/*", "reason": "why"}]}
 JSON
-}
-
-seed_arguments() {
-    echo "--target 'gfx9*,sm_80' --device=gfx90a:xnack+ -j2 --index 1,2 \"a b\" c\\ d" >arguments/selectors
-    echo '--format spirv --kernel=s* --max-decoded-size 1GiB --max-depth=3 --json -- -x' >arguments/limits
-    echo '@saxpy.manifest --image a --compress=3 -ox.kb' >arguments/nested
 }
 
 seed_compat() {

@@ -91,13 +91,30 @@ void fuzz_json(const uint8_t *data, size_t size)
     load_part(kbundle_draft_load_coherence, path, size);
 }
 
-/* .prop, .sym and .table files, and compilers' logs. */
+/* A response file, and then its words as the options of a command, which is not run. */
+static void read_arguments(const char *path, size_t seed)
+{
+    static const struct command *const commands[] = {&bundle_command, &list_command,
+                                                     &verify_command, &prune_command};
+    char word[40];
+    snprintf(word, sizeof word, "@%s", path);
+    struct cli cli = {.command = commands[seed % KB_COUNT(commands)]};
+    kb_names words = {0};
+    if (succeeds(kb_expand_response_files(&cli.arena, (char *[]){word, NULL}, &words,
+                                          &cli.response_files)) &&
+        succeeds(parse_arguments(&cli, words.items, words.count)))
+        succeeds(read_settings(&cli));
+    kb_arena_free(&cli.arena);
+}
+
+/* .prop, .sym and .table files, compilers' logs and response files. */
 void fuzz_lines(const uint8_t *data, size_t size)
 {
     const char *path = as_file(data, size);
     load_part(kbundle_draft_load_properties, path, size);
     load_part(size / 4 % 2 ? kbundle_draft_load_entries : kbundle_draft_load_warnings, path, size);
     add_images(kbundle_builder_add_table, path, size);
+    read_arguments(path, size);
 }
 
 /* A policy file, or a saved listing; and then a sample that is verified by it. */
@@ -118,20 +135,4 @@ void fuzz_policy(const uint8_t *data, size_t size)
         kbundle_close(file);
     }
     kbundle_policy_free(policy);
-}
-
-/* A response file, and then its words as the options of a command, which is not run. */
-void fuzz_arguments(const uint8_t *data, size_t size)
-{
-    static const struct command *const commands[] = {&bundle_command, &list_command,
-                                                     &verify_command};
-    char word[40];
-    snprintf(word, sizeof word, "@%s", as_file(data, size));
-    struct cli cli = {.command = commands[size % KB_COUNT(commands)]};
-    kb_names words = {0};
-    if (succeeds(kb_expand_response_files(&cli.arena, (char *[]){word, NULL}, &words,
-                                          &cli.response_files)) &&
-        succeeds(parse_arguments(&cli, words.items, words.count)))
-        succeeds(read_settings(&cli));
-    kb_arena_free(&cli.arena);
 }

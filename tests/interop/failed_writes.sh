@@ -66,6 +66,14 @@ test_unbundle() {
     each_write kbundle unbundle x.kb -o made -j 2
 }
 
+test_prune() {
+    set_up
+    kbundle bundle long.hsaco "$SAMPLES/gfx1100.hsaco" -o x.hipfb
+    ar qcs x.a x.hipfb "$FIXTURES"/{hip15.o,zstd.fatbin}
+    each_write kbundle prune x.a --drop gfx1030,gfx1100,sm_80 -o made/x.a
+    each_write kbundle prune x.hipfb --keep gfx90a --compress -o made/x.hipfb
+}
+
 test_drop_in_tools() {
     set_up
     local trouble=1 targets=-targets=hip-amdgcn-amd-amdhsa--gfx90a,hip-amdgcn-amd-amdhsa--gfx1100
@@ -105,4 +113,5 @@ test_standard_output_that_is_full_or_closed() {
     is_not_heard kbundle unbundle "$file" --index 0 --stdout
     is_not_heard kbundle unbundle "$file" -o parts
     is_not_heard kbundle bundle "$SAMPLES/saxpy.spv" --emit kb -o -
+    is_not_heard kbundle prune "$file" --keep gfx90a -o -
 }

@@ -51,6 +51,13 @@ test_analysis() {
     each_allocation diff "$FIXTURES"/{v5,spills}.hsaco --json
 }
 
+test_pruning() {
+    ar qcs all.a "$FIXTURES"/{hip15.o,hip22-rdc.o,hip22-new-driver.o,lz4.fatbin}
+    each_allocation prune all.a --drop gfx1030,sm_80 --strip-debug -o made/all.a
+    each_allocation prune "$FIXTURES/hip22-compressed.hipfb" --keep gfx906 -o made/x.hipfb --json
+    each_allocation prune "$ROOT/tests/golden/v1-zstd.kb" --keep gfx90a -o made/x.kb
+}
+
 test_drop_in_tools() {
     local targets=-targets=host-x86_64-pc-linux-gnu,hip-amdgcn-amd-amdhsa--gfx906
     each_allocation compat clang-offload-bundler -type=o -unbundle $targets -input="$FIXTURES/hip22-rdc.o" -output=made/{a,b}
