@@ -120,6 +120,6 @@ void fuzz_prune(const uint8_t *data, size_t size)
         .compression_level = size % 3 == 1,
     };
     kbundle_file *file = open_input(data, size);
-    succeeds(kbundle_prune(file, NULL, &options, NULL));
+    succeeds(kbundle_prune(file, "/dev/null", &options, NULL));
     kbundle_close(file);
 }
