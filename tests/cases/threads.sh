@@ -30,6 +30,7 @@ test_writing() {
         agrees 0 bundle "$FIXTURES"/v[2346].hsaco "$SAMPLES/gfx1100.hsaco" --compress -o made/$output
     done
     agrees 0 unbundle all.a -o made/parts
+    agrees 0 link x.kb "$FIXTURES/hip19-compressed.o" --compress -o made/x.kb
     agrees 0 prune all.a --drop gfx1030,gfx11-generic --compress -o made/all.a
 }
 

@@ -51,6 +51,12 @@ test_analysis() {
     each_allocation diff "$FIXTURES"/{v5,spills}.hsaco --json
 }
 
+test_linking() {
+    ar qcS exporters.a "$FIXTURES"/exporter.{amdgpu,spv}
+    each_allocation link "$FIXTURES"/importer.{amdgpu,spv} exporters.a -o made/x.kb --depfile made/x.d
+    each_allocation link "$FIXTURES"/{hip19-compressed.o,intel-wrapped.o} --compress -o made/x.kb
+}
+
 test_pruning() {
     ar qcs all.a "$FIXTURES"/{hip15.o,hip22-rdc.o,hip22-new-driver.o,lz4.fatbin}
     each_allocation prune all.a --drop gfx1030,sm_80 --strip-debug -o made/all.a
