@@ -106,7 +106,22 @@ void fuzz_package(const uint8_t *data, size_t size)
     kbundle_close(file);
 }
 
-/* Pruning verifies its own output, and writes none that fails. */
+static void link_images(const kbundle_file *file, bool is_whole)
+{
+    struct kbundle_link_options link = {
+        sizeof link, is_whole ? KBUNDLE_LINK_WHOLE_ARCHIVE | KBUNDLE_LINK_ALLOW_UNDEFINED : 0,
+        .map = NULL};
+    struct kbundle_write_options options = {sizeof options, KBUNDLE_WRITE_NO_COMPRESS,
+                                            KBUNDLE_CONTAINER_KB, .link = &link};
+    kbundle_builder *builder;
+    require(succeeds(kbundle_builder_new(&fuzz_options, &builder)), "a builder can be made", "");
+    for (size_t i = 0; i < kbundle_file_image_count(file); i++)
+        succeeds(kbundle_builder_add_image(builder, kbundle_file_image(file, i), NULL));
+    succeeds(kbundle_builder_write(builder, "/dev/null", &options));
+    kbundle_builder_free(builder);
+}
+
+/* Pruning verifies its own output. Linking writes any container's images anew. */
 void fuzz_prune(const uint8_t *data, size_t size)
 {
     static const char *const devices[] = {"gfx906", "gfx803", "sm_80", "spir64"};
@@ -121,5 +136,7 @@ void fuzz_prune(const uint8_t *data, size_t size)
     };
     kbundle_file *file = open_input(data, size);
     succeeds(kbundle_prune(file, "/dev/null", &options, NULL));
+    if (size % 4 == 0)
+        link_images(file, size % 8);
     kbundle_close(file);
 }

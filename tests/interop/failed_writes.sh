@@ -68,7 +68,7 @@ test_unbundle() {
 
 test_link() {
     set_up
-    each_write kbundle link long.hsaco "$FIXTURES/hip15.o" -o made/x.kb --depfile made/x.d
+    each_write kbundle link long.hsaco "$FIXTURES/hip15.o" -o made/x.kb --depfile made/x.d --map made/x.map
 }
 
 test_prune() {
@@ -118,6 +118,6 @@ test_standard_output_that_is_full_or_closed() {
     is_not_heard kbundle unbundle "$file" --index 0 --stdout
     is_not_heard kbundle unbundle "$file" -o parts
     is_not_heard kbundle bundle "$SAMPLES/saxpy.spv" --emit kb -o -
-    is_not_heard kbundle link "$file" --emit kb -o -
+    is_not_heard kbundle link "$SAMPLES/saxpy.spv" --emit kb -o -
     is_not_heard kbundle prune "$file" --keep gfx90a -o -
 }
