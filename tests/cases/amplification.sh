@@ -91,7 +91,7 @@ test_ptx_that_repeats_a_directive() {
 }
 
 test_response_files_that_name_each_other() {
-    : >0
+    touch 0
     for level in $(seq 15); do head -n 8 <(yes "@$((level - 1))") >"$level"; done
     refuses "limited to 64 MiB" list @15
 }

@@ -119,5 +119,5 @@ test_standard_output_that_is_full_or_closed() {
     is_not_heard kbundle unbundle "$file" -o parts
     is_not_heard kbundle bundle "$SAMPLES/saxpy.spv" --emit kb -o -
     is_not_heard kbundle link "$SAMPLES/saxpy.spv" --emit kb -o -
-    is_not_heard kbundle prune "$file" --keep gfx90a -o -
+    is_not_heard kbundle prune "$file" --drop gfx90a -o -
 }
