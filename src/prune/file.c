@@ -105,7 +105,11 @@ kbundle_error *kb_prune_file(struct kb_pruner *pruner, struct kb_range bytes,
                               "a thin archive holds no code of its own; prune its members");
     if (!images.count)
         return NULL;
-    if (KB_HEAD_IS(&head, KB_ARCHIVE_MAGIC) && images.items[0]->payload.bytes.size != bytes.size)
+    /* This comes first, since Intel's code for several GPUs is an archive. */
+    const kbundle_image *first = images.items[0];
+    if (first->container == KBUNDLE_CONTAINER_BARE && first->payload.bytes.size == bytes.size)
+        return prune_bare_payload(pruner, bytes, images, pruned);
+    if (KB_HEAD_IS(&head, KB_ARCHIVE_MAGIC))
         return prune_archive(pruner, bytes, images, pruned);
     if (kb_starts_container(&head) || kb_is_text_bundle(&head)) {
         struct kb_sequence sequence;
@@ -113,11 +117,9 @@ kbundle_error *kb_prune_file(struct kb_pruner *pruner, struct kb_range bytes,
         *pruned = sequence.pruned;
         return NULL;
     }
-    if (images.items[0]->container == KBUNDLE_CONTAINER_BARE)
-        return prune_bare_payload(pruner, bytes, images, pruned);
     if (KB_HEAD_IS(&head, KB_ELF_MAGIC))
         return kb_prune_host_elf(pruner, bytes, images, pruned);
-    if (is_in_bitcode(images.items[0]))
+    if (is_in_bitcode(first))
         return kb_leave_images(pruner, images,
                                "it is embedded in host bitcode; compile without -flto");
     return kb_leave_rest(pruner, images);

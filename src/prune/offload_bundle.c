@@ -1,5 +1,7 @@
 /* Offload bundles: binary, text, and either of them compressed. Entries keep their IDs, their
  * order and their alignment, and the host's always stays. */
+#include <unistd.h>
+
 #include "base/parallel.h"
 #include "io/cursor.h"
 #include "prune/sequence.h"
@@ -116,8 +118,9 @@ kbundle_error *kb_prune_offload_bundle(struct kb_pruner *pruner, struct kb_conta
     unsigned old = bundle.ccob_version, asked = pruner->options.ccob_version;
     bool compresses = old ? !kb_is_asked(pruner, KBUNDLE_PRUNE_DECOMPRESS)
                           : kb_is_asked(pruner, KBUNDLE_PRUNE_COMPRESS) && !bundle.has_containers;
-    bool has_new_form = compresses != (old != 0) || (compresses && asked && asked != old);
     bool tries_new_level = compresses && pruner->options.compression_level;
+    bool has_new_form = compresses != (old != 0) || (compresses && asked && asked != old) ||
+                        (tries_new_level && old == 1);
     if (!bundle.has_changed && !has_new_form && !tries_new_level) {
         pruner->has_ccob[old] = true;
         return NULL;
@@ -172,7 +175,8 @@ static unsigned thread_count(const struct kb_pruner *pruner, uint64_t largest)
     uint64_t window = kb_min(largest, UINT64_C(1) << KB_MAX_WINDOW_LOG) + 8 * KB_MIB;
     uint64_t affordable = kb_max(COMPRESSION_MEMORY / window, 1);
     unsigned asked = pruner->pool.options.threads;
-    return asked || affordable >= 8 ? asked : (unsigned)affordable;
+    bool is_ample = affordable >= kb_min((uint64_t)sysconf(_SC_NPROCESSORS_ONLN), 8);
+    return asked || is_ample ? asked : (unsigned)affordable;
 }
 
 /* A bundle that only had a new level tried on it stays as it was, unless that made it smaller. */

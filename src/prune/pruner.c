@@ -10,7 +10,9 @@ kbundle_error *kb_pruner_init(struct kb_pruner *pruner, const kbundle_file *file
                               const struct kbundle_prune_options *options)
 {
     *pruner = (struct kb_pruner){file, *options, .arena = &pruner->pool.arena};
-    KB_TRY(kb_pool_init(&pruner->pool, &file->pool.options));
+    struct kbundle_open_options limits = file->pool.options;
+    limits.size = sizeof limits;
+    KB_TRY(kb_pool_init(&pruner->pool, &limits));
     struct kb_range spool;
     KB_TRY(kb_source_store(&pruner->pool, SPOOL_NAME,
                            &(struct kb_store){.memory_limit = SPOOL_MEMORY}, &spool));

@@ -104,7 +104,9 @@ static kbundle_error *move_symbols(const struct mover *mover, const struct kb_se
     bool is_object = mover->elf->header.e_type == ET_REL;
     for (size_t i = 0; i < mover->symbol_count; i++) {
         const struct kb_elf_symbol *symbol = &mover->symbols[i];
-        if (symbol->section != mover->index)
+        /* Linkers give marks such as `etext` the index of whatever section is near. */
+        if (symbol->section != mover->index ||
+            (!is_object && offset_of(mover, symbol) > mover->moved->section->bytes.size))
             continue;
         uint64_t offset, size, record = table->header.sh_offset + i * sizeof(Elf64_Sym);
         KB_TRY(follow_symbol(mover, symbol, &offset, &size));

@@ -26,7 +26,6 @@ struct layout {
     uint32_t head_flags, tail_flags; /* that their sections need */
     bool uses_spare_entry, extends_relro;
     struct kb_load *joined; /* the upper one of two */
-    bool is_appended;
 };
 
 static kbundle_error *not_understood(const struct layout *layout, const char *reason)

@@ -133,6 +133,7 @@ ASM
     holds pruned stripped.hsaco "$FIXTURES/sm_80.cubin" text stripped.hsaco
     same "$(query '[.images[].entries[]]' show pruned --target gfx90a)" '["saxpy","saxpy"]'
     prunes spir64 x --keep spir64
+    "$PROGRAMS/prune" x gfx90a
 }
 
 test_symbols_and_relocations_follow() {
@@ -320,6 +321,18 @@ test_threads_do_not_change_the_bytes() {
         kbundle prune x.hipfb --compress -j $jobs -o $jobs.hipfb >out
     done
     cmp 1.hipfb 5.hipfb
+}
+
+test_damaged_files_do_no_harm() {
+    make_debug_hsaco
+    cc -shared "$FIXTURES"/hip{15,19-compressed}.o -o library.so
+    ld -r -z muldefs "$FIXTURES"/hip{15,22-rdc,22-new-driver}.o -o merged.o
+    ar qcs x.a "$FIXTURES/hip19-compressed.o"
+    for file in library.so merged.o x.a "$FIXTURES/hip22-text.i"; do
+        "$PROGRAMS/prune" "$file" gfx906
+    done
+    "$PROGRAMS/prune" "$FIXTURES/lz4.fatbin" sm_80
+    "$PROGRAMS/prune" debug.hsaco gfx90a
 }
 
 test_usage() {
