@@ -27,6 +27,8 @@ enum {
 };
 
 bool kb_is_text_bundle(const struct kb_head *head);
+/* The comment mark of a text bundle, or NULL. */
+const char *kb_text_bundle_mark(const struct kb_head *head);
 /* Also sets `node->ccob_version`. */
 KB_MUST_CHECK kbundle_error *kb_read_compressed_header(struct kb_node *node, struct kb_unit *unit,
                                                        uint64_t *length);

@@ -219,8 +219,7 @@ kbundle_error *kb_read_compressed_bundle(const struct kb_node *node, uint64_t *l
     return NULL;
 }
 
-/* The comment mark of a text bundle, or NULL. */
-static const char *comment_mark(const struct kb_head *head)
+const char *kb_text_bundle_mark(const struct kb_head *head)
 {
     static const char *const marks[] = {"//", "#", ";"};
     const char *line = head->bytes + strspn(head->bytes, "\xef\xbb\xbf\r\n");
@@ -233,7 +232,7 @@ static const char *comment_mark(const struct kb_head *head)
 
 bool kb_is_text_bundle(const struct kb_head *head)
 {
-    return comment_mark(head) != NULL;
+    return kb_text_bundle_mark(head) != NULL;
 }
 
 /* The rest of the line, which an editor may have given a CR or spaces. */
@@ -254,7 +253,7 @@ kbundle_error *kb_read_text_bundle(const struct kb_node *node)
     struct kb_arena *arena = node->walk->arena;
     struct kb_head head;
     KB_TRY(kb_range_head(node->range, &head));
-    const char *end_mark = kb_format(arena, "\n%s" KB_TEXT_BUNDLE_END, comment_mark(&head));
+    const char *end_mark = kb_format(arena, "\n%s" KB_TEXT_BUNDLE_END, kb_text_bundle_mark(&head));
     if (!end_mark)
         return kb_arena_error(arena);
     size_t bundle = kb_new_bundle(node);

@@ -216,7 +216,7 @@ static kbundle_error *prune(const kbundle_file *file, struct destination to,
     KB_TRY(kb_copy_options(&own, sizeof own, options));
     KB_TRY(check_options(&own));
     KB_CLEANUP(kb_pruner_free) struct kb_pruner pruner = {0};
-    struct kb_pruned pruned;
+    struct kb_pruned pruned = {0};
     KB_TRY(kb_pruner_init(&pruner, file, &own));
     KB_TRY(make_plan(&pruner, &pruned));
     /* First, so that nothing can fail once the output is there. */

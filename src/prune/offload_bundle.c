@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "base/parallel.h"
-#include "io/cursor.h"
 #include "prune/sequence.h"
 
 #define MAX_ENTRY_ALIGNMENT (64 * KB_KIB)
@@ -14,7 +13,6 @@ struct bundle {
     struct kb_range plain;
     unsigned ccob_version; /* 0 if it is not compressed */
     KB_VECTOR(struct kb_bundle_entry) entries;
-    bool *is_gone;
     bool has_changed, has_containers;
 };
 
@@ -43,9 +41,6 @@ static kbundle_error *find_plain(struct kb_pruner *pruner, struct kb_range bytes
 static kbundle_error *prune_entries(struct kb_pruner *pruner, struct kb_images images,
                                     const struct kb_stored *stored, struct bundle *bundle)
 {
-    bundle->is_gone = KB_NEW(pruner->arena, bool, stored->bundle_entries.count);
-    if (!bundle->is_gone)
-        return kb_arena_error(pruner->arena);
     for (size_t i = 0; i < stored->bundle_entries.count; i++) {
         struct kb_bundle_entry entry = stored->bundle_entries.items[i];
         entry.content.source = bundle->plain.source;
@@ -56,34 +51,10 @@ static kbundle_error *prune_entries(struct kb_pruner *pruner, struct kb_images i
         enum kb_fate fate;
         KB_TRY(kb_prune_entry(pruner, own, &entry.content, &fate));
         bundle->has_changed |= fate != KB_UNCHANGED;
-        bundle->is_gone[i] = fate == KB_GONE;
         if (fate != KB_GONE)
             KB_PUSH(pruner->arena, &bundle->entries, entry);
     }
     return kb_leave_rest(pruner, images);
-}
-
-/* Each entry is copied from the end of the one before to the end of its last line. */
-static kbundle_error *plan_text(const struct bundle *bundle, const struct kb_stored *stored,
-                                struct kb_plan *plan)
-{
-    struct kb_cursor cursor;
-    kb_cursor_init(&cursor, bundle->plain);
-    for (size_t i = 0, kept = 0; i < stored->bundle_entries.count; i++) {
-        struct kb_range old = stored->bundle_entries.items[i].content;
-        uint64_t start = cursor.position, offset = old.offset - bundle->plain.offset;
-        kb_seek(&cursor, offset + old.size + 1);
-        if (kb_find(&cursor, "\n", 1))
-            kb_skip(&cursor, 1);
-        KB_TRY(kb_cursor_check(&cursor, "the text"));
-        if (bundle->is_gone[i])
-            continue;
-        kb_plan_range(plan, kb_part(bundle->plain, start, offset - start));
-        kb_plan_range(plan, bundle->entries.items[kept++].content);
-        kb_plan_range(
-            plan, kb_part(bundle->plain, offset + old.size, cursor.position - offset - old.size));
-    }
-    return NULL;
 }
 
 static kbundle_error *plan_plain(const struct bundle *bundle, const struct kb_stored *stored,
@@ -93,11 +64,13 @@ static kbundle_error *plan_plain(const struct bundle *bundle, const struct kb_st
         kb_plan_range(plan, bundle->plain);
         return NULL;
     }
-    KB_HOLD(held, bundle->plain);
     struct kb_head head;
     KB_TRY(kb_range_head(bundle->plain, &head));
-    if (kb_is_text_bundle(&head))
-        return plan_text(bundle, stored, plan);
+    if (kb_is_text_bundle(&head)) {
+        kb_plan_text_bundle(bundle->entries.items, bundle->entries.count,
+                            kb_text_bundle_mark(&head), plan);
+        return NULL;
+    }
     uint64_t offsets = 0;
     for (size_t i = 0; i < stored->bundle_entries.count; i++)
         offsets |= stored->bundle_entries.items[i].content.offset - bundle->plain.offset;

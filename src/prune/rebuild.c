@@ -12,14 +12,13 @@ static kbundle_error *check_digests(const kbundle_image *image)
     return kb_content_check(&image->manifest, "the manifest");
 }
 
-/* Fills in the inputs and the level, and tells whether they differ from what is there. */
+/* Fills in the inputs and the level, and sets `*fate` if they differ from what is there. */
 static kbundle_error *collect(struct kb_pruner *pruner, struct kb_images images, unsigned old_level,
                               struct kb_write *write, enum kb_fate *fate)
 {
     write->inputs = KB_NEW(pruner->arena, struct kb_input, images.count);
     if (!write->inputs)
         return kb_arena_error(pruner->arena);
-    *fate = KB_UNCHANGED;
     bool compresses = kb_is_asked(pruner, KBUNDLE_PRUNE_COMPRESS);
     const kbundle_image *last = NULL;
     for (size_t i = 0, bundle = 0; i < images.count; i++) {
@@ -52,7 +51,7 @@ typedef kbundle_error *writer(struct kb_write *write, struct kb_plan *plan);
 static kbundle_error *rebuild(struct kb_pruner *pruner, struct kb_images images, unsigned old_level,
                               writer *plan, struct kb_write write, struct kb_pruned *pruned)
 {
-    enum kb_fate fate;
+    enum kb_fate fate = KB_UNCHANGED;
     write.pool = &pruner->pool;
     write.arena = pruner->arena;
     KB_TRY(collect(pruner, images, old_level, &write, &fate));

@@ -252,7 +252,7 @@ static size_t put_loads(const struct layout *layout, const GElf_Phdr *added, GEl
     size_t count = 0;
     for (size_t i = 0; i < layout->loads.list.count; i++) {
         const struct kb_load *load = &layout->loads.list.items[i];
-        if (load != layout->joined) {
+        if (i == 0 || load != layout->joined) {
             table[count] = load->header;
             table[count].p_flags = load->needed_flags;
             table[count++].p_offset = kb_spliced_offset(layout->splices, load->header.p_offset);

@@ -84,6 +84,13 @@ shrinks_silently() {
     is_empty warnings
 }
 
+# An unused entry among the program headers makes a join needless.
+free_an_entry() {
+    local line
+    line=$(readelf -lW linked | grep -E '^  [A-Z_]+ +0x' | grep -n NOTE | tail -n 1)
+    poke linked $((64 + 56 * (${line%%:*} - 1))) '\0'
+}
+
 test_every_linker_and_mode() {
     compile
     each_linker_and_mode shrinks_silently
@@ -120,6 +127,8 @@ CASES
     link_as $linker "$flags"
     refuses "no two can be joined" prune linked --keep gfx1030 -o refused
     [ ! -e refused ]
+    free_an_entry
+    shrinks_silently
 }
 
 # Wheels are shipped so: patchelf has moved tables into a segment at the end.
@@ -165,8 +174,7 @@ test_decompressing_needs_a_new_segment() {
     done
     link_as gold -pie
     refuses "no two can be joined" prune linked --decompress -o pruned
-    # An unused entry in the table makes the join needless. This one was for the notes.
-    poke linked $((64 + 56 * 5)) '\0'
+    free_an_entry
     linker=gold flags=-pie
     kbundle prune linked --decompress -o pruned >out
     survives pruned "gfx1030 gfx906"
