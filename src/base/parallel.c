@@ -40,8 +40,10 @@ static void *work(void *argument)
     return NULL;
 }
 
-static unsigned default_threads(void)
+unsigned kb_thread_count(unsigned threads)
 {
+    if (threads)
+        return (unsigned)kb_min(threads, MAX_THREADS);
     cpu_set_t available;
     if (sched_getaffinity(0, sizeof available, &available) != 0)
         return 1;
@@ -51,7 +53,7 @@ static unsigned default_threads(void)
 kbundle_error *kb_parallel_for(size_t count, unsigned threads, kb_task *task, void *context)
 {
     struct loop loop = {task, context, count, PTHREAD_MUTEX_INITIALIZER, 0, SIZE_MAX, NULL};
-    size_t wanted = kb_min(kb_min(threads ? threads : default_threads(), MAX_THREADS), count);
+    size_t wanted = count > 1 ? kb_min(kb_thread_count(threads), count) : 1;
     pthread_t helpers[MAX_THREADS];
     size_t started = 0;
     pthread_attr_t attributes;

@@ -6,6 +6,9 @@
 
 typedef kbundle_error *kb_task(void *context, size_t index);
 
+/* What a number of threads, or 0 for the default, comes to. */
+unsigned kb_thread_count(unsigned threads);
+
 /* Runs `task` for each index below `count`, on up to `threads` threads (0 for the default).
  * After a failure no further task starts. The error is that of the lowest index that failed,
  * and so does not depend on the thread count. */

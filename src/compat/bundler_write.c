@@ -102,7 +102,7 @@ static kbundle_error *compress(const struct bundle *bundle, struct kb_plan *plan
     if (!version && !bundle->is_for_intel && !bundle->is_for_old_clang)
         version = 3;
     uint64_t size = plan->size;
-    KB_TRY(kb_compress_bundle(&bundle->call->builder->pool, bundler->level, &version, plan));
+    KB_TRY(kb_compress_bundle(&bundle->call->builder->pool, bundler->level, true, &version, plan));
     if (!bundler->is_verbose)
         return NULL;
     return tool_remark("compressed %" PRIu64 " bytes to %" PRIu64

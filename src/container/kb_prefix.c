@@ -1,27 +1,44 @@
 #include "container/kb_prefix.h"
 
-/* Each byte is shifted two bits per step, so the hash depends on the last 32 only. */
+enum {
+    WINDOW = 32,
+};
+
+static void add_window(struct kb_sketch *sketch, const uint8_t *bytes)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < WINDOW; i += 8) {
+        hash = (hash ^ kb_load_le(bytes + i, 8)) * UINT64_C(0xd1342543de82ef95);
+        hash ^= hash >> 29;
+    }
+    uint16_t *best = &sketch->best[(hash >> 32) % KB_SKETCH_CLASSES];
+    *best = (uint16_t)kb_max(*best, hash >> 48);
+}
+
+/* A sample of windows that is chosen by content is the same sample in every relative. Each byte of
+ * `mixed` depends on three bytes of one window, so eight windows are tested at once. */
 static kbundle_error *take(void *context, const void *data, size_t size)
 {
+    const uint64_t ones = UINT64_MAX / 255, tops = ones << 7;
     struct kb_sketch *sketch = context;
+    const uint64_t mask = ones * sketch->sample_mask;
     const uint8_t *bytes = data;
-    uint64_t hash = sketch->rolling_hash;
-    for (size_t i = 0; i < size; i++) {
-        hash = (hash << 2) + (bytes[i] + 1U) * UINT64_C(0x9e3779b97f4a7c15);
-        /* A sample chosen by content is the same sample in every relative. */
-        if (hash >> 59 == 0) {
-            uint64_t mixed = (hash ^ hash >> 29) * UINT64_C(0xd1342543de82ef95);
-            uint16_t *best = &sketch->best[(mixed >> 32) % KB_SKETCH_CLASSES];
-            *best = (uint16_t)kb_max(*best, mixed >> 48);
-        }
+    for (size_t at = 0; at + 8 + WINDOW <= size; at += 8) {
+        uint64_t mixed = kb_load_le(bytes + at, 8) ^ kb_load_le(bytes + at + 3, 8) ^
+                         (kb_load_le(bytes + at + 6, 8) << 1 & ~ones) ^ ones * 0x5b;
+        mixed &= mask;
+        uint64_t zeros = ~(((mixed & ~tops) + ~tops) | mixed) & tops;
+        for (; zeros; zeros &= zeros - 1)
+            add_window(sketch, bytes + at + (unsigned)__builtin_ctzll(zeros) / 8);
     }
-    sketch->rolling_hash = hash;
     sketch->size += size;
     return NULL;
 }
 
-struct kb_sink kb_sketch_sink(struct kb_sketch *sketch)
+struct kb_sink kb_sketch_sink(struct kb_sketch *sketch, uint64_t smallest)
 {
+    /* One window in 32, or in 256 where that still gives each class some. */
+    sketch->sample_mask = smallest < 256 * KB_KIB ? 31 : 255;
     return (struct kb_sink){take, sketch};
 }
 

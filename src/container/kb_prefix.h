@@ -17,12 +17,14 @@ enum {
 };
 
 struct kb_sketch {
-    uint64_t size, rolling_hash;
+    uint64_t size;
+    uint8_t sample_mask;
     uint16_t best[KB_SKETCH_CLASSES]; /* 0 for a class not seen */
 };
 
 /* Takes a payload's bytes into a zeroed sketch. */
-struct kb_sink kb_sketch_sink(struct kb_sketch *sketch);
+/* `smallest` is the least size among the payloads whose sketches will be compared. */
+struct kb_sink kb_sketch_sink(struct kb_sketch *sketch, uint64_t smallest);
 
 /* Sets `prefixes[i]` to the index of the prefix for payload i, or to i for none. No chain is more
  * than two long. `count` is at most KB_MAX_RELATIVES. */

@@ -74,8 +74,11 @@ static kbundle_error *choose_prefixes(void *context, size_t family)
     if (!sketches)
         return kb_out_of_memory();
     struct blob *blobs = writer->blobs.items + first;
+    uint64_t smallest = UINT64_MAX;
     for (size_t i = 0; i < count; i++)
-        KB_TRY(kb_range_stream(blobs[i].bytes, kb_sketch_sink(&sketches[i])));
+        smallest = kb_min(smallest, blobs[i].bytes.size);
+    for (size_t i = 0; i < count; i++)
+        KB_TRY(kb_range_stream(blobs[i].bytes, kb_sketch_sink(&sketches[i], smallest)));
     size_t prefixes[KB_MAX_RELATIVES];
     kb_choose_prefixes(sketches, count, prefixes);
     for (size_t i = 0; i < count; i++)

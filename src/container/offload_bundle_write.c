@@ -131,13 +131,14 @@ static kbundle_error *choose_version(uint64_t size, unsigned *version)
                     size);
 }
 
-kbundle_error *kb_compress_bundle(struct kb_pool *pool, unsigned level, unsigned *version,
-                                  struct kb_plan *plan)
+kbundle_error *kb_compress_bundle(struct kb_pool *pool, unsigned level, bool is_alone,
+                                  unsigned *version, struct kb_plan *plan)
 {
     KB_TRY(kb_arena_check(plan->arena));
-    struct kb_frame frame = {.content = *plan, .long_distance = true};
     struct kb_hash md5;
-    KB_TRY(kb_plan_stream(&frame.content, kb_hash_begin(&md5, KB_MD5, (struct kb_sink){0})));
+    kb_hash_begin(&md5, KB_MD5, (struct kb_sink){0});
+    struct kb_frame frame = {*plan, .long_distance = true, .is_alone = is_alone,
+                             .content_hash = &md5};
     KB_TRY(kb_compress(pool, &frame, 1, level));
     KB_TRY(choose_version(kb_max(frame.content.size, 24 + frame.stored.size), version));
     struct kb_digest digest = kb_hash_end(&md5);
@@ -187,7 +188,7 @@ kbundle_error *kb_plan_offload_bundle(struct kb_write *write, struct kb_plan *pl
     if (!write->level)
         return NULL;
     unsigned version = write->options.ccob_version;
-    KB_TRY(kb_compress_bundle(write->pool, write->level, &version, plan));
+    KB_TRY(kb_compress_bundle(write->pool, write->level, true, &version, plan));
     if (version == 3 && !write->options.ccob_version)
         kb_warn(write, NULL,
                 "the bundle exceeds 4 GiB and needs a compressed bundle of version 3, "

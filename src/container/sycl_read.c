@@ -17,6 +17,9 @@ struct finder {
     struct kb_sycl_strings strings;
     const struct kb_section *section; /* of the last payload */
     struct kb_node in_section;
+    /* What looks like a descriptor: its pointer to the records, and their count. */
+    kb_relocations candidates;
+    KB_VECTOR(uint16_t) counts;
     size_t bundle;
     bool found_damage;
 };
@@ -102,19 +105,18 @@ static kbundle_error *choose_record_size(struct finder *finder, uint64_t address
     return NULL;
 }
 
-static kbundle_error *try_descriptor(struct finder *finder, uint64_t address, size_t count,
-                                     uint64_t records)
+static kbundle_error *try_descriptor(struct finder *finder, size_t count, uint64_t records)
 {
-    KB_TRY(kb_memory_relocate(&finder->memory, address + 8, &records));
     struct kb_range bytes, target_bytes;
     uint8_t start[16];
     if (records == 0 || !kb_memory_at(&finder->memory, records, &bytes) || bytes.size < 72)
         return NULL;
     KB_TRY(kb_range_read(bytes, 0, start, sizeof start));
+    if (!kb_is_sycl_record(kb_load_le(start, 8)))
+        return NULL;
     uint64_t target = kb_load_le(start + 8, 8);
     KB_TRY(kb_memory_relocate(&finder->memory, records + 8, &target));
-    if (!kb_is_sycl_record(kb_load_le(start, 8)) || target == 0 ||
-        !kb_memory_at(&finder->memory, target, &target_bytes))
+    if (target == 0 || !kb_memory_at(&finder->memory, target, &target_bytes))
         return NULL;
 
     /* It is a descriptor, so whatever is wrong from here on is damage. */
@@ -132,7 +134,8 @@ static kbundle_error *try_descriptor(struct finder *finder, uint64_t address, si
 /* A descriptor is version 1, a count that is not 0, a pointer and two null pointers. */
 static kbundle_error *search(struct finder *finder, uint64_t address, struct kb_range bytes)
 {
-    KB_TRY(kb_claim(&finder->memory.elf->arena, bytes));
+    struct kb_arena *arena = &finder->memory.elf->arena;
+    KB_TRY(kb_claim(arena, bytes));
     struct kb_cursor cursor;
     kb_cursor_init(&cursor, bytes);
     kb_skip(&cursor, kb_min(-address % 8, bytes.size));
@@ -141,8 +144,11 @@ static kbundle_error *search(struct finder *finder, uint64_t address, struct kb_
         if ((word & ~UINT64_C(0xffff0000)) != 1 || word == 1)
             continue;
         uint64_t records = kb_u64(&cursor), host_entries = kb_u64(&cursor);
-        if ((host_entries | kb_u64(&cursor)) == 0)
-            KB_TRY(try_descriptor(finder, address + start, word >> 16, records));
+        if ((host_entries | kb_u64(&cursor)) == 0) {
+            KB_PUSH(arena, &finder->candidates,
+                    (struct kb_relocation){address + start + 8, records});
+            KB_PUSH(arena, &finder->counts, (uint16_t)(word >> 16));
+        }
         kb_seek(&cursor, start + 8);
     }
     return kb_cursor_check(&cursor, "the data");
@@ -220,6 +226,10 @@ kbundle_error *kb_read_sycl_descriptors(const struct kb_node *node, struct kb_el
                             .bundle = kb_new_bundle(node)};
     KB_TRY(kb_memory_init(&finder.memory, elf));
     KB_TRY(search_all(&finder));
+    KB_TRY(kb_arena_check(&elf->arena));
+    KB_TRY(kb_memory_relocate_few(&finder.memory, &finder.candidates));
+    for (size_t i = 0; i < finder.candidates.count; i++)
+        KB_TRY(try_descriptor(&finder, finder.counts.items[i], finder.candidates.items[i].value));
     KB_TRY(kb_arena_check(&elf->arena));
     KB_SORT(&claims->payloads);
     for (size_t i = 0; i < elf->section_count && !finder.found_damage; i++) {

@@ -1,6 +1,9 @@
 #include "io/elf_memory.h"
 
 #include "base/sorted.h"
+#include "io/cursor.h"
+
+typedef KB_VECTOR(uint64_t) kb_addresses;
 
 /* The two relocations that make a pointer: symbol plus addend, and load address plus addend. */
 struct pointer_types {
@@ -183,20 +186,62 @@ static kbundle_error *add_dynamic_symbol(const struct kb_memory *memory, uint64_
     return NULL;
 }
 
-/* RELR needs no decoding: it leaves each pointer's value in the file. */
-static kbundle_error *load_dynamic_relocations(struct kb_memory *memory,
-                                               const struct pointer_types *types)
+/* Adds the dynamic relocations that make pointers: all, or just those of the `wanted` addresses.
+ * RELR needs no decoding, as it leaves each pointer's value in the file. */
+static kbundle_error *read_dynamic_relocations(struct kb_memory *memory,
+                                               const struct pointer_types *types,
+                                               const kb_addresses *wanted, kb_relocations *found)
 {
-    const Elf64_Rela *records;
-    size_t count;
-    KB_TRY(kb_elf_table(memory->elf, memory->dynamic_relocations, ELF_T_RELA, &records, &count));
-    for (size_t i = 0; i < count; i++) {
-        uint32_t type = (uint32_t)ELF64_R_TYPE(records[i].r_info);
-        struct kb_relocation relocation = {records[i].r_offset, (uint64_t)records[i].r_addend};
-        if (type == types->absolute)
-            KB_TRY(add_dynamic_symbol(memory, ELF64_R_SYM(records[i].r_info), &relocation.value));
-        if (type == types->absolute || type == types->relative)
-            KB_PUSH(&memory->elf->arena, &memory->relocations, relocation);
+    if (memory->dynamic_relocations.size % sizeof(Elf64_Rela))
+        return kb_damaged(memory->dynamic_relocations, 0,
+                          "an ELF table ends in the middle of a record");
+    KB_HOLD(held, memory->dynamic_relocations);
+    struct kb_cursor cursor;
+    kb_cursor_init(&cursor, memory->dynamic_relocations);
+    /* The table is mostly in order, so the gap that held the last address often holds the next. */
+    uint64_t gap_start = 0, gap_size = 0;
+    while (kb_left(&cursor)) {
+        uint64_t address = kb_u64(&cursor), info = kb_u64(&cursor), addend = kb_u64(&cursor);
+        if (address - gap_start < gap_size)
+            continue;
+        size_t before =
+            wanted ? kb_count_up_to(wanted->items, wanted->count, sizeof address, address) : 0;
+        if (wanted && (before == 0 || wanted->items[before - 1] != address)) {
+            gap_start = before ? wanted->items[before - 1] + 1 : 0;
+            gap_size = (before < wanted->count ? wanted->items[before] : UINT64_MAX) - gap_start;
+            continue;
+        }
+        struct kb_relocation relocation = {address, addend};
+        if (ELF64_R_TYPE(info) == types->absolute)
+            KB_TRY(add_dynamic_symbol(memory, ELF64_R_SYM(info), &relocation.value));
+        if (ELF64_R_TYPE(info) == types->absolute || ELF64_R_TYPE(info) == types->relative)
+            KB_PUSH(&memory->elf->arena, found, relocation);
+    }
+    KB_TRY(kb_cursor_check(&cursor, "the relocations"));
+    return kb_arena_check(&memory->elf->arena);
+}
+
+kbundle_error *kb_memory_relocate_few(struct kb_memory *memory, kb_relocations *pointers)
+{
+    const struct pointer_types *types = pointer_types(memory->elf);
+    if (!types || memory->elf->header.e_type == ET_REL) {
+        for (size_t i = 0; i < pointers->count; i++)
+            KB_TRY(
+                kb_memory_relocate(memory, pointers->items[i].address, &pointers->items[i].value));
+        return NULL;
+    }
+    kb_addresses wanted = {0};
+    kb_relocations found = {0};
+    for (size_t i = 0; i < pointers->count; i++)
+        KB_PUSH(&memory->elf->arena, &wanted, pointers->items[i].address);
+    KB_SORT(&wanted);
+    if (pointers->count)
+        KB_TRY(read_dynamic_relocations(memory, types, &wanted, &found));
+    KB_SORT(&found);
+    for (size_t i = 0; i < pointers->count; i++) {
+        const struct kb_relocation *relocation = KB_FIND_SORTED(&found, pointers->items[i].address);
+        if (relocation)
+            pointers->items[i].value = relocation->value;
     }
     return NULL;
 }
@@ -205,8 +250,9 @@ kbundle_error *kb_memory_relocate(struct kb_memory *memory, uint64_t address, ui
 {
     const struct pointer_types *types = pointer_types(memory->elf);
     if (types && !memory->relocations_loaded) {
-        KB_TRY(memory->elf->header.e_type == ET_REL ? load_section_relocations(memory, types)
-                                                    : load_dynamic_relocations(memory, types));
+        KB_TRY(memory->elf->header.e_type == ET_REL
+                   ? load_section_relocations(memory, types)
+                   : read_dynamic_relocations(memory, types, NULL, &memory->relocations));
         KB_TRY(kb_arena_check(&memory->elf->arena));
         KB_SORT(&memory->relocations);
         memory->relocations_loaded = true;

@@ -17,13 +17,15 @@ struct kb_relocation {
     uint64_t address, value;
 };
 
+typedef KB_VECTOR(struct kb_relocation) kb_relocations;
+
 struct kb_memory {
     struct kb_elf *elf;
     KB_VECTOR(struct kb_region) regions; /* in order of address */
     struct kb_range dynamic_relocations;
     uint64_t dynamic_symbols;
     bool relocations_loaded; /* which waits until a pointer is read */
-    KB_VECTOR(struct kb_relocation) relocations;
+    kb_relocations relocations;
 };
 
 /* The value of a pointer to a symbol that another file defines. */
@@ -40,5 +42,8 @@ bool kb_memory_at(const struct kb_memory *memory, uint64_t address, struct kb_ra
 /* Turns `*value`, as the file holds it at `address`, into the pointer's value at run time. */
 KB_MUST_CHECK kbundle_error *kb_memory_relocate(struct kb_memory *memory, uint64_t address,
                                                 uint64_t *value);
+/* The same for some pointers, without keeping the relocations, of which there may be millions. */
+KB_MUST_CHECK kbundle_error *kb_memory_relocate_few(struct kb_memory *memory,
+                                                    kb_relocations *pointers);
 
 #endif

@@ -6,9 +6,15 @@
 #include "base/parallel.h"
 #include "io/decode.h"
 
+/* Up to this size a frame is made in one call, which spares zstd its window. */
+#define AT_ONCE_LIMIT (16 * KB_MIB)
+/* The pieces that threads take of a shared frame. Each starts afresh, so small ones cost size. */
+#define PIECE_SIZE (24 * KB_MIB)
+#define MAX_WORKERS 4
+
 struct job {
     struct kb_frame *frames;
-    unsigned level;
+    unsigned level, threads;
     pthread_mutex_t lock;
     struct kb_store finished; /* in the order in which they finish, which no output shows */
 };
@@ -18,8 +24,8 @@ struct encoder {
     struct kb_view prefix;
     struct kb_arena arena;
     char *chunk;
-    struct kb_store frame;
-    struct kb_sink sink;
+    struct kb_hash *content_hash;
+    struct kb_store content, frame;
 };
 
 static void encoder_free(struct encoder *encoder)
@@ -27,6 +33,7 @@ static void encoder_free(struct encoder *encoder)
     ZSTD_freeCCtx(encoder->zstd);
     kb_view_close(&encoder->prefix);
     kb_arena_free(&encoder->arena);
+    kb_store_free(&encoder->content);
     kb_store_free(&encoder->frame);
 }
 
@@ -39,11 +46,30 @@ static kbundle_error *zstd_check(size_t result)
     return kb_error(KBUNDLE_ERROR_IO, "cannot compress: %s", ZSTD_getErrorName(result));
 }
 
+/* One worker gives the same bytes as many, but not the same as none. So even -j1 asks for one, and
+ * only a zstd that was built without threads goes without. */
+static void share_among_threads(ZSTD_CCtx *zstd, unsigned threads)
+{
+    int workers = (int)kb_min(kb_thread_count(threads), MAX_WORKERS);
+    if (!ZSTD_isError(ZSTD_CCtx_setParameter(zstd, ZSTD_c_nbWorkers, workers)))
+        ZSTD_CCtx_setParameter(zstd, ZSTD_c_jobSize, (int)PIECE_SIZE);
+}
+
 static kbundle_error *configure(struct encoder *encoder, const struct kb_frame *frame,
-                                unsigned level)
+                                const struct job *job)
 {
     ZSTD_CCtx *zstd = encoder->zstd;
-    KB_TRY(zstd_check(ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, (int)level)));
+    KB_TRY(zstd_check(ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, (int)job->level)));
+    if (frame->is_alone && frame->content.size > PIECE_SIZE)
+        share_among_threads(zstd, job->threads);
+    /* The usual match finder would spend most of its time on indexing the prefix, though what a
+     * relative has in common is long and left to the other one. A quarter of the probes do there.
+     */
+    if (frame->prefix.size > 256 * KB_KIB && job->level == KB_DEFAULT_LEVEL) {
+        KB_TRY(zstd_check(ZSTD_CCtx_setParameter(zstd, ZSTD_c_strategy, ZSTD_fast)));
+        KB_TRY(zstd_check(ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, 16)));
+        KB_TRY(zstd_check(ZSTD_CCtx_setParameter(zstd, ZSTD_c_ldmHashRateLog, 9)));
+    }
     if (frame->long_distance || frame->prefix.size) {
         KB_TRY(zstd_check(ZSTD_CCtx_setParameter(zstd, ZSTD_c_enableLongDistanceMatching, 1)));
         /* zstd narrows this to what the prefix and the content need. */
@@ -61,14 +87,42 @@ static kbundle_error *feed(struct encoder *encoder, ZSTD_inBuffer in, ZSTD_EndDi
         ZSTD_outBuffer out = {encoder->chunk, KB_CHUNK, 0};
         unflushed = ZSTD_compressStream2(encoder->zstd, &out, &in, directive);
         KB_TRY(zstd_check(unflushed));
-        KB_TRY(encoder->sink.write(encoder->sink.context, encoder->chunk, out.pos));
+        KB_TRY(kb_store_append(&encoder->frame, encoder->chunk, out.pos));
     } while (directive == ZSTD_e_end ? unflushed != 0 : in.pos < in.size);
     return NULL;
 }
 
-static kbundle_error *take(void *encoder, const void *data, size_t size)
+static kbundle_error *take(void *context, const void *data, size_t size)
 {
+    struct encoder *encoder = context;
+    if (encoder->content_hash)
+        kb_hash_update(encoder->content_hash, data, size);
+    if (encoder->content.owned)
+        return kb_store_append(&encoder->content, data, size);
     return feed(encoder, (ZSTD_inBuffer){data, size, 0}, ZSTD_e_continue);
+}
+
+static kbundle_error *encode_in_pieces(struct encoder *encoder, const struct kb_plan *content)
+{
+    encoder->chunk = kb_alloc(&encoder->arena, 1, KB_CHUNK);
+    KB_TRY(kb_arena_check(&encoder->arena));
+    KB_TRY(kb_plan_stream(content, (struct kb_sink){take, encoder}));
+    return feed(encoder, (ZSTD_inBuffer){"", 0, 0}, ZSTD_e_end);
+}
+
+static kbundle_error *encode_at_once(struct encoder *encoder, const struct kb_plan *content)
+{
+    size_t size = content->size, bound = ZSTD_compressBound(size);
+    char *data = kb_allocate_bulk(size);
+    encoder->content = (struct kb_store){data, data, .capacity = size, .memory_limit = size};
+    encoder->frame.data = encoder->frame.owned = malloc(bound);
+    if (!data || !encoder->frame.owned)
+        return kb_out_of_memory();
+    KB_TRY(kb_plan_stream(content, (struct kb_sink){take, encoder}));
+    size_t frame_size = ZSTD_compress2(encoder->zstd, encoder->frame.owned, bound, data, size);
+    KB_TRY(zstd_check(frame_size));
+    encoder->frame.size = frame_size;
+    return NULL;
 }
 
 static kbundle_error *compress_frame(void *context, size_t index)
@@ -77,14 +131,15 @@ static kbundle_error *compress_frame(void *context, size_t index)
     struct kb_frame *frame = &job->frames[index];
     KB_CLEANUP(encoder_free) struct encoder encoder = {.frame.memory_limit = 2 * KB_MIB};
     encoder.zstd = ZSTD_createCCtx();
-    encoder.chunk = kb_alloc(&encoder.arena, 1, KB_CHUNK);
-    if (!encoder.zstd || !encoder.chunk)
+    encoder.content_hash = frame->content_hash;
+    if (!encoder.zstd)
         return kb_out_of_memory();
+    KB_TRY(configure(&encoder, frame, job));
+    KB_TRY((frame->content.size <= AT_ONCE_LIMIT ? encode_at_once
+                                                 : encode_in_pieces)(&encoder, &frame->content));
     struct kb_hash hash;
-    encoder.sink = kb_hash_begin(&hash, KB_SHA256, kb_store_sink(&encoder.frame));
-    KB_TRY(configure(&encoder, frame, job->level));
-    KB_TRY(kb_plan_stream(&frame->content, (struct kb_sink){take, &encoder}));
-    KB_TRY(feed(&encoder, (ZSTD_inBuffer){"", 0, 0}, ZSTD_e_end));
+    KB_TRY(kb_store_stream(&encoder.frame, "a temporary file", 0, encoder.frame.size,
+                           kb_hash_begin(&hash, KB_SHA256, (struct kb_sink){0})));
     frame->stored_digest = kb_hash_end(&hash);
 
     pthread_mutex_lock(&job->lock);
@@ -105,7 +160,11 @@ kbundle_error *kb_compress(struct kb_pool *pool, struct kb_frame *frames, size_t
                            unsigned level)
 {
     KB_CLEANUP(job_free)
-    struct job job = {frames, level, PTHREAD_MUTEX_INITIALIZER, {.memory_limit = 2 * KB_MIB}};
+    struct job job = {frames,
+                      level,
+                      pool->options.threads,
+                      PTHREAD_MUTEX_INITIALIZER,
+                      {.memory_limit = 2 * KB_MIB}};
     KB_TRY(kb_parallel_for(count, pool->options.threads, compress_frame, &job));
     struct kb_range all;
     KB_TRY(kb_source_store(pool, "a temporary file", &job.finished, &all));

@@ -1,5 +1,5 @@
-/* zstd compression. The bytes depend on the input, the settings and the version of zstd, and
- * never on the number of threads: each frame is made by one thread. */
+/* zstd compression. The bytes depend on the input, the settings and the build of zstd, and never on
+ * the number of threads. */
 #ifndef KB_IO_ENCODE_H
 #define KB_IO_ENCODE_H
 
@@ -14,6 +14,8 @@ struct kb_frame {
     struct kb_plan content;
     struct kb_range prefix;
     bool long_distance; /* implied by a prefix */
+    bool is_alone; /* it is all that there is to do, so threads should share it if it is large */
+    struct kb_hash *content_hash; /* if not NULL, is given the content on its way */
     /* Results: */
     struct kb_range stored;
     struct kb_digest stored_digest;

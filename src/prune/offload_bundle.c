@@ -133,7 +133,8 @@ static kbundle_error *compress_one(void *context, size_t index)
     KB_TRY(kb_pool_init(&pool, &job->pruner->pool.options));
     struct kb_plan plan = {.arena = &pool.arena};
     kb_plan_append(&plan, &container->pruned.plan);
-    KB_TRY(kb_compress_bundle(&pool, kb_prune_level(job->pruner), &container->ccob_version, &plan));
+    KB_TRY(kb_compress_bundle(&pool, kb_prune_level(job->pruner), false, &container->ccob_version,
+                              &plan));
 
     pthread_mutex_lock(&job->lock);
     job->places[index] = (struct kb_range){NULL, job->finished.size, plan.size};
