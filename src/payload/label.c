@@ -1,5 +1,6 @@
 #include "payload/label.h"
 
+#include "base/text.h"
 #include "model/target.h"
 
 /* Gives whether the payload is known well enough for the other checks. */
@@ -122,9 +123,53 @@ static void check_entries(const kbundle_image *image, const kbundle_payload *pay
                       "the image has no entries, so the SYCL runtime finds none of its kernels");
 }
 
+static void check_case(const kbundle_image *image, const char *name, const char *const *known,
+                       size_t count, struct kb_findings *findings)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (kb_equal_ignoring_case(name, known[i]) && !kb_equal(name, known[i]))
+            kb_find_fault(findings, KB_RULE_PROPERTIES, KBUNDLE_SEVERITY_WARNING, image,
+                          "the SYCL runtime ignores '%s'; it reads '%s'", name, known[i]);
+    }
+}
+
+/* Any name is allowed in a property set, so one in the wrong case would silently do nothing. */
+static void check_spelling(const kbundle_image *image, struct kb_findings *findings)
+{
+    static const char *const sets[] = {
+        "SYCL/specialization constants",
+        "SYCL/specialization constants default values",
+        "SYCL/kernel param opt",
+        "SYCL/device requirements",
+        "SYCL/devicelib req mask",
+        "SYCL/misc properties",
+        "SYCL/assert used",
+        KB_SYCL_EXPORTS,
+        KB_SYCL_IMPORTS,
+        "SYCL/kernel names",
+        "SYCL/device globals",
+        "SYCL/program metadata",
+    };
+    static const char *const settings[] = {"optLevel",
+                                           "isEsimdImage",
+                                           "sanUsed",
+                                           "aspects",
+                                           "compile_target",
+                                           "reqd_sub_group_size",
+                                           "reqd_work_group_size_uint64_t"};
+    const struct kb_properties *properties = &image->properties;
+    for (size_t i = 0; i < properties->sets.count; i++)
+        check_case(image, properties->sets.items[i].name, sets, KB_COUNT(sets), findings);
+    KB_EACH_PROPERTY (property, properties, "SYCL/misc properties")
+        check_case(image, property->name, settings, KB_COUNT(settings), findings);
+    KB_EACH_PROPERTY (property, properties, "SYCL/device requirements")
+        check_case(image, property->name, settings, KB_COUNT(settings), findings);
+}
+
 void kb_check_label(const kbundle_image *image, const kbundle_payload *payload,
                     struct kb_findings *findings)
 {
+    check_spelling(image, findings);
     if (!check_format(image, payload, findings))
         return;
     check_target(image, payload, findings);

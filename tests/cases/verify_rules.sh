@@ -192,3 +192,12 @@ test_the_manual_has_every_rule() {
     same "$(jq -r '.runs[0].tool.driver.rules[].id' out | sort)" \
         "$(sed -n 's/^| `\([a-z-]*\)` | \(error\|warning\).*/\1/p; s/^| `--.*| `\([a-z-]*\)` |$/\1/p' "$ROOT/docs/verify.md" | sort -u)"
 }
+
+test_sycl_names_in_another_letter_case() {
+    printf '[sycl/Kernel Names]\nsaxpy=1|1\n[SYCL/misc properties]\noptlevel=1|2\n[App/Own]\nOPTLEVEL=1|1\n' >x.prop
+    exits 0 kbundle bundle "$SAMPLES/saxpy.spv" --properties x.prop -o x.kb
+    has err "ignores 'sycl/Kernel Names'; it reads 'SYCL/kernel names'"
+    has err "ignores 'optlevel'; it reads 'optLevel'"
+    lacks err OPTLEVEL
+    finds 0 properties x.kb
+}
