@@ -60,11 +60,11 @@ static kbundle_error *add_forbidden(kbundle_policy *policy, const struct setting
     while (value) {
         const char *pattern = strsep(&value, ",");
         struct kb_target target;
-        bool is_sound = *pattern && !strpbrk(pattern, " \t\r\n");
+        bool is_sound =
+            *pattern &&
+            !pattern[strspn(pattern, "abcdefghijklmnopqrstuvwxyz0123456789_.:+-*?[]!^")];
         if (is_sound && !strpbrk(pattern, "*?["))
             is_sound = !kb_target_parse(pattern, &target);
-        for (const char *at = pattern; *at; at++)
-            is_sound &= kb_to_lower(*at) == *at;
         if (!is_sound)
             return bad_value(setting, "targets or globs in lower case", pattern);
         KB_PUSH(&policy->pool.arena, &policy->forbidden, pattern);

@@ -242,3 +242,9 @@ test_sarif() {
     same "$(jq '.runs[0].invocations[0].executionSuccessful' out)" false
     refuses "exclude each other" verify --sarif --json "$FIXTURES/v4.hsaco"
 }
+
+test_a_forbidden_target_that_nothing_could_have() {
+    for pattern in $'gfx90a\xc2\xa0' 'gfx90a;gfx1100'; do
+        refuses "takes targets or globs" verify "$SAMPLES/gfx90a.hsaco" --forbid "$pattern"
+    done
+}
