@@ -49,7 +49,9 @@ static bool take_as_argument(void *context, const char *name, const char *value)
 {
     struct cli *cli = context;
     const char *attached, *word = kb_format(&cli->arena, "--%s", name);
-    const struct option *option = word ? find_option(cli->command, word, &attached) : NULL;
+    if (!word)
+        return true; /* the arena's failure is reported later */
+    const struct option *option = find_option(cli->command, word, &attached);
     if (!option || attached || kb_equal(name, "policy") || kb_equal(name, "help") ||
         !option->value != (kb_equal(value, "true") || kb_equal(value, "false")))
         return false;
