@@ -61,7 +61,8 @@ const char *readable_size(struct kb_arena *arena, uint64_t size)
     const char *unit = units;
     for (; amount >= 1023.95; unit++)
         amount /= 1024;
-    return or_empty(kb_format(arena, "%.1f %ciB", amount, *unit));
+    unsigned tenths = (unsigned)(amount * 20 + 1) / 2;
+    return or_empty(kb_format(arena, "%u.%u %ciB", tenths / 10, tenths % 10, *unit));
 }
 
 const char *value_text(struct kb_arena *arena, const kbundle_value *value)

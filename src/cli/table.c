@@ -16,9 +16,15 @@ void table_free(struct table *table)
 
 void table_add(struct table *table, const char *cell)
 {
+    const char *text = cell ? cell : "", *end = text;
+    while (*end >= ' ' && *end <= '~')
+        end++;
     KB_BUFFER(printable);
-    kb_append_printable(&printable, cell ? cell : "");
-    KB_PUSH(&table->arena, &table->cells, kb_copy_buffer(&table->arena, &printable));
+    if (*end)
+        kb_append_printable(&printable, text);
+    KB_PUSH(&table->arena, &table->cells,
+            *end ? kb_copy_buffer(&table->arena, &printable)
+                 : kb_copy(&table->arena, text, (size_t)(end - text)));
 }
 
 static bool starts_character(char byte)

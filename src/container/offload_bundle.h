@@ -58,7 +58,7 @@ void kb_plan_binary_bundle(const struct kb_bundle_entry *entries, size_t count, 
 void kb_plan_text_bundle(const struct kb_bundle_entry *entries, size_t count,
                          const char *comment_mark, struct kb_plan *plan);
 /* Replaces the plan of a bundle by that of its compressed form. `*version` is 2 or 3; or 0, which
- * becomes the lowest that can hold the sizes. */
+ * becomes the lowest that can hold the sizes. A bundle that is alone may use several threads. */
 KB_MUST_CHECK kbundle_error *kb_compress_bundle(struct kb_pool *pool, unsigned level, bool is_alone,
                                                 unsigned *version, struct kb_plan *plan);
 

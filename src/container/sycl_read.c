@@ -139,17 +139,20 @@ static kbundle_error *search(struct finder *finder, uint64_t address, struct kb_
     struct kb_cursor cursor;
     kb_cursor_init(&cursor, bytes);
     kb_skip(&cursor, kb_min(-address % 8, bytes.size));
-    while (kb_left(&cursor) >= KB_SYCL_DESCRIPTOR_SIZE) {
-        uint64_t start = cursor.position, word = kb_u64(&cursor);
-        if ((word & ~UINT64_C(0xffff0000)) != 1 || word == 1)
-            continue;
-        uint64_t records = kb_u64(&cursor), host_entries = kb_u64(&cursor);
-        if ((host_entries | kb_u64(&cursor)) == 0) {
+    const uint8_t *window;
+    for (size_t size; (size = kb_peek(&cursor, KB_SYCL_DESCRIPTOR_SIZE, &window)) != 0;) {
+        const uint8_t *at = window, *last = window + size - KB_SYCL_DESCRIPTOR_SIZE;
+        for (; at <= last; at += 8) {
+            uint64_t word = kb_load_le(at, 8);
+            if ((word & ~UINT64_C(0xffff0000)) != 1 || word == 1 || kb_load_le(at + 16, 8) ||
+                kb_load_le(at + 24, 8))
+                continue;
+            uint64_t pointer = address + cursor.position + (uint64_t)(at - window) + 8;
             KB_PUSH(arena, &finder->candidates,
-                    (struct kb_relocation){address + start + 8, records});
+                    (struct kb_relocation){pointer, kb_load_le(at + 8, 8)});
             KB_PUSH(arena, &finder->counts, (uint16_t)(word >> 16));
         }
-        kb_seek(&cursor, start + 8);
+        kb_skip(&cursor, (uint64_t)(at - window));
     }
     return kb_cursor_check(&cursor, "the data");
 }

@@ -78,9 +78,8 @@ static bool read_from_source(struct kb_cursor *cursor, void *out, size_t size)
     return !failure;
 }
 
-/* Makes at least `needed` bytes at the position visible, if there are so many, and gives how
- * many are. A jump reads little; reading on doubles the amount. */
-static size_t look(struct kb_cursor *cursor, size_t needed, const uint8_t **bytes)
+/* A jump reads little; reading on doubles the amount. */
+size_t kb_peek(struct kb_cursor *cursor, size_t needed, const uint8_t **bytes)
 {
     uint64_t in_window = cursor->position - cursor->window_start;
     *bytes = cursor->buffer;
@@ -108,7 +107,7 @@ void kb_read(struct kb_cursor *cursor, void *out, size_t size)
         return;
     if (has(cursor, size) && size > sizeof cursor->buffer)
         read_from_source(cursor, out, size);
-    else if (look(cursor, size, &bytes))
+    else if (kb_peek(cursor, size, &bytes))
         memcpy(out, bytes, size);
     if (cursor->failed)
         memset(out, 0, size);
@@ -148,7 +147,7 @@ const char *kb_read_string(struct kb_cursor *cursor, struct kb_arena *arena)
 void kb_skip_zeros(struct kb_cursor *cursor)
 {
     const uint8_t *bytes;
-    for (size_t size; (size = look(cursor, 1, &bytes)) != 0;) {
+    for (size_t size; (size = kb_peek(cursor, 1, &bytes)) != 0;) {
         size_t zeros = 0;
         while (zeros + 8 <= size && kb_load_le(bytes + zeros, 8) == 0)
             zeros += 8;
@@ -163,7 +162,7 @@ void kb_skip_zeros(struct kb_cursor *cursor)
 bool kb_find(struct kb_cursor *cursor, const void *pattern, size_t size)
 {
     const uint8_t *bytes;
-    for (size_t visible; (visible = look(cursor, size, &bytes)) != 0;) {
+    for (size_t visible; (visible = kb_peek(cursor, size, &bytes)) != 0;) {
         const uint8_t *found = memmem(bytes, visible, pattern, size);
         cursor->position += found ? (size_t)(found - bytes) : visible - size + 1;
         if (found)

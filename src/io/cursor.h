@@ -41,6 +41,10 @@ void kb_leave(struct kb_cursor *cursor, uint64_t outer_limit);
 
 void kb_read(struct kb_cursor *cursor, void *out, size_t size);
 
+/* Shows the bytes at the position without moving, and gives how many: at least `needed`, which is
+ * at most 1024, or else 0. */
+size_t kb_peek(struct kb_cursor *cursor, size_t needed, const uint8_t **bytes);
+
 /* A little-endian number of at most 8 bytes. */
 static inline uint64_t kb_le(struct kb_cursor *cursor, size_t size)
 {

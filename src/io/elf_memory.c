@@ -186,6 +186,21 @@ static kbundle_error *add_dynamic_symbol(const struct kb_memory *memory, uint64_
     return NULL;
 }
 
+/* Moves to the next relocation of an address outside the gap, if there is one. */
+static bool skip_gap(struct kb_cursor *cursor, uint64_t start, uint64_t size)
+{
+    const uint8_t *bytes;
+    for (size_t visible; (visible = kb_peek(cursor, sizeof(Elf64_Rela), &bytes)) != 0;) {
+        size_t at = 0;
+        while (at + sizeof(Elf64_Rela) <= visible && kb_load_le(bytes + at, 8) - start < size)
+            at += sizeof(Elf64_Rela);
+        kb_skip(cursor, at);
+        if (at + sizeof(Elf64_Rela) <= visible)
+            return true;
+    }
+    return false;
+}
+
 /* Adds the dynamic relocations that make pointers: all, or just those of the `wanted` addresses.
  * RELR needs no decoding, as it leaves each pointer's value in the file. */
 static kbundle_error *read_dynamic_relocations(struct kb_memory *memory,
@@ -200,10 +215,8 @@ static kbundle_error *read_dynamic_relocations(struct kb_memory *memory,
     kb_cursor_init(&cursor, memory->dynamic_relocations);
     /* The table is mostly in order, so the gap that held the last address often holds the next. */
     uint64_t gap_start = 0, gap_size = 0;
-    while (kb_left(&cursor)) {
+    while (skip_gap(&cursor, gap_start, gap_size)) {
         uint64_t address = kb_u64(&cursor), info = kb_u64(&cursor), addend = kb_u64(&cursor);
-        if (address - gap_start < gap_size)
-            continue;
         size_t before =
             wanted ? kb_count_up_to(wanted->items, wanted->count, sizeof address, address) : 0;
         if (wanted && (before == 0 || wanted->items[before - 1] != address)) {

@@ -82,7 +82,7 @@ const char *kb_target_parse(const char *text, struct kb_target *target)
     if (architecture || length >= sizeof target->processor)
         return NULL;
     memcpy(target->processor, text, length);
-    target->amd = kb_amd_processor_named(target->processor);
+    target->amd = kb_after(text, "sm_") ? NULL : kb_amd_processor_named(target->processor);
     if (target->amd)
         snprintf(target->processor, sizeof target->processor, "%s", target->amd->name);
     if (kb_after(target->processor, "gfx")) {
