@@ -100,6 +100,17 @@ test_relocatable_hip_archives_link() {
     done
 }
 
+test_bsd_and_64_bit_indexes_are_carried_over() {
+    need llvm-ar-22 llvm-nm-22
+    llvm-ar-22 qcs --format=bsd bsd.a "$FIXTURES"/hip{15,19-compressed}.o
+    SYM64_THRESHOLD=0 llvm-ar-22 qcs wide.a "$FIXTURES"/hip{15,19-compressed}.o
+    has wide.a /SYM64/
+    for name in bsd wide; do
+        kbundle prune $name.a --keep gfx906 -o pruned.a >out
+        same "$(llvm-nm-22 --print-armap pruned.a | grep ' in ')" "$(llvm-nm-22 --print-armap $name.a | grep ' in ')"
+    done
+}
+
 # The object's device code puts its variables out of reach of its host code.
 test_a_link_that_overflowed_2_gib_succeeds() {
     need clang-22 ld.lld-22
