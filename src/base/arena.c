@@ -1,6 +1,7 @@
 #include "base/arena.h"
 
 #include <stdalign.h>
+#include <sys/mman.h>
 
 /* Under AddressSanitizer each object gets a block of its own, so that overruns are seen. */
 #if defined(__SANITIZE_ADDRESS__) || defined(KB_ARENA_UNPOOLED)
@@ -54,6 +55,13 @@ void kb_arena_lift_limit(struct kb_arena *arena)
         arena->failure = 0;
 }
 
+void kb_advise_bulk(char *memory, size_t size)
+{
+    size_t lead = -(uintptr_t)memory % KB_HUGE_PAGE;
+    if (size >= lead + KB_HUGE_PAGE)
+        madvise(memory + lead, (size - lead) / KB_HUGE_PAGE * KB_HUGE_PAGE, MADV_HUGEPAGE);
+}
+
 static char *add_block(struct kb_arena *arena, size_t size)
 {
     if (!kb_arena_charge(arena, size))
@@ -63,6 +71,7 @@ static char *add_block(struct kb_arena *arena, size_t size)
         arena->failure = KBUNDLE_ERROR_MEMORY;
         return NULL;
     }
+    kb_advise_bulk(block->bytes, size);
     block->previous = arena->blocks;
     arena->blocks = block;
     return block->bytes;
@@ -77,7 +86,9 @@ void *kb_alloc(struct kb_arena *arena, uint64_t count, size_t size)
     size_t needed = kb_align(kb_max(count * size, 1), alignof(uint64_t));
     if (needed > arena->left) {
         /* Blocks start small, because there is an arena for each image in flight. */
-        size_t block_size = kb_min(kb_max(arena->total, 256), 64 * KB_KIB);
+        size_t block_size = arena->total >= 8 * KB_MIB
+                                ? 4 * KB_HUGE_PAGE
+                                : kb_min(kb_max(arena->total, 256), 64 * KB_KIB);
         if (!POOLED || needed > block_size / 2)
             return add_block(arena, count * size);
         arena->next = add_block(arena, block_size);

@@ -32,6 +32,11 @@ bool kb_arena_charge(struct kb_arena *arena, uint64_t size);
 /* Removes the limit, and with it a failure that it has caused. */
 void kb_arena_lift_limit(struct kb_arena *arena);
 
+/* Asks for huge pages for megabytes that are about to be filled. Their page faults would otherwise
+ * cost about as much as filling them. */
+#define KB_HUGE_PAGE (2 * KB_MIB)
+void kb_advise_bulk(char *memory, size_t size);
+
 /* Zeroed memory for `count` objects. */
 void *kb_alloc(struct kb_arena *arena, uint64_t count, size_t size);
 #define KB_NEW(arena, type, count) ((type *)kb_alloc(arena, count, sizeof(type)))

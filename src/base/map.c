@@ -2,7 +2,9 @@
 
 struct kb_slot {
     const void *key;
-    size_t size, value;
+    size_t value;
+    /* With the hash at hand, neither growing nor passing over a slot has to fetch its key. */
+    uint32_t hash, size;
 };
 
 static uint64_t mix(uint64_t a, uint64_t b)
@@ -15,55 +17,67 @@ static uint64_t mix(uint64_t a, uint64_t b)
 #endif
 }
 
-/* Seeded with the table's address, which varies from run to run, so that an input cannot bring
- * a ready-made set of colliding names. */
-static uint64_t hash(const struct kb_map *map, const char *key, size_t size)
+static uint32_t hash_of(uint64_t seed, const char *key, size_t size)
 {
-    uint64_t seed = mix((uintptr_t)map->slots, UINT64_C(0x9e3779b97f4a7c15)), state = seed ^ size;
+    uint64_t state = seed ^ size;
     for (; size > 16; key += 16, size -= 16)
         state = mix(kb_load_le(key, 8) ^ seed, kb_load_le(key + 8, 8) ^ ~state);
     uint64_t tail[2] = {0};
     memcpy(tail, key, size);
-    return mix(mix(tail[0] ^ seed, tail[1] ^ ~state), UINT64_C(0xd1342543de82ef95));
+    return (uint32_t)mix(mix(tail[0] ^ seed, tail[1] ^ ~state), UINT64_C(0xd1342543de82ef95));
 }
 
-static struct kb_slot *probe(const struct kb_map *map, const void *key, size_t size)
+static struct kb_slot *probe(const struct kb_map *map, const void *key, size_t size, uint32_t hash)
 {
-    for (uint64_t i = hash(map, key, size);; i++) {
+    for (size_t i = hash;; i++) {
         struct kb_slot *slot = &map->slots[i & (map->capacity - 1)];
-        if (!slot->key || (slot->size == size && memcmp(slot->key, key, size) == 0))
+        if (!slot->key ||
+            (slot->hash == hash && slot->size == size && memcmp(slot->key, key, size) == 0))
             return slot;
     }
 }
 
 static bool grow(struct kb_arena *arena, struct kb_map *map)
 {
-    struct kb_map larger = {.count = map->count, .capacity = kb_max(2 * map->capacity, 4)};
-    larger.slots = KB_NEW(arena, struct kb_slot, larger.capacity);
-    if (!larger.slots)
+    size_t capacity = kb_max(2 * map->capacity, 4);
+    struct kb_slot *slots = KB_NEW(arena, struct kb_slot, capacity);
+    if (!slots)
         return false;
-    for (size_t i = 0; i < map->capacity; i++) {
-        if (map->slots[i].key)
-            *probe(&larger, map->slots[i].key, map->slots[i].size) = map->slots[i];
+    /* An address varies from run to run, so an input cannot bring ready-made colliding names. */
+    if (map->capacity == 0)
+        map->seed = mix((uintptr_t)slots, UINT64_C(0x9e3779b97f4a7c15));
+    for (size_t from = 0; from < map->capacity; from++) {
+        const struct kb_slot *old = &map->slots[from];
+        size_t i = old->hash;
+        while (old->key && slots[i & (capacity - 1)].key)
+            i++;
+        if (old->key)
+            slots[i & (capacity - 1)] = *old;
     }
-    *map = larger;
+    map->slots = slots;
+    map->capacity = capacity;
     return true;
 }
 
 size_t kb_map_get(const struct kb_map *map, const void *key, size_t size)
 {
-    const struct kb_slot *slot = map->count ? probe(map, key, size) : NULL;
+    const struct kb_slot *slot =
+        map->count ? probe(map, key, size, hash_of(map->seed, key, size)) : NULL;
     return slot && slot->key ? slot->value : KB_MISSING;
 }
 
 size_t kb_map_intern(struct kb_arena *arena, struct kb_map *map, const void *key, size_t size,
                      size_t value)
 {
-    if (!key || (4 * map->count >= 3 * map->capacity && !grow(arena, map)))
+    if ((uint32_t)size != size)
+        arena->failure = KBUNDLE_ERROR_MEMORY;
+    if (!key || (uint32_t)size != size ||
+        (4 * map->count >= 3 * map->capacity && !grow(arena, map)))
         return value;
-    struct kb_slot *slot = probe(map, key, size);
+    uint32_t hash = hash_of(map->seed, key, size);
+    struct kb_slot *slot = probe(map, key, size, hash);
     if (!slot->key) {
-        *slot = (struct kb_slot){key, size, value};
+        *slot = (struct kb_slot){key, value, hash, (uint32_t)size};
         map->count++;
     }
     return slot->value;

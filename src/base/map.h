@@ -7,6 +7,7 @@
 struct kb_map {
     struct kb_slot *slots;
     size_t count, capacity;
+    uint64_t seed;
 };
 
 #define KB_MISSING SIZE_MAX

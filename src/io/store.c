@@ -2,20 +2,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/arena.h"
 
 void *kb_allocate_bulk(size_t size)
 {
-    const size_t huge_page = 2 * KB_MIB;
-    if (size < 2 * huge_page)
+    if (size < 2 * KB_HUGE_PAGE)
         return malloc(size + 1);
     void *memory;
-    if (posix_memalign(&memory, huge_page, size) != 0)
+    if (posix_memalign(&memory, KB_HUGE_PAGE, size) != 0)
         return NULL;
-    madvise(memory, size / huge_page * huge_page, MADV_HUGEPAGE);
+    kb_advise_bulk(memory, size);
     return memory;
 }
 

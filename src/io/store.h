@@ -33,7 +33,7 @@ int kb_store_read(const struct kb_store *store, uint64_t offset, void *out, size
 KB_MUST_CHECK kbundle_error *kb_store_stream(const struct kb_store *store, const char *name,
                                              uint64_t offset, uint64_t size, struct kb_sink sink);
 
-/* Like malloc, for megabytes that are about to be filled: page faults would cost as much as that.
+/* Like malloc, but in huge pages if it is large.
  */
 void *kb_allocate_bulk(size_t size);
 
