@@ -31,11 +31,6 @@ enum kb_file_encoding {
     KB_FILE_ZSTD = 1,
 };
 
-enum kb_file_image_flag {
-    KB_FILE_CANNOT_RUN = 1 << 0,
-    KB_FILE_OPAQUE = 1 << 1,
-};
-
 enum kb_file_tag {
     /* In the index: */
     KB_TAG_BLOB = 1,
@@ -47,7 +42,6 @@ enum kb_file_tag {
     KB_TAG_TRIPLE = 17,
     KB_TAG_COMPILE_OPTIONS = 18,
     KB_TAG_LINK_OPTIONS = 19,
-    KB_TAG_ID = 20,
     KB_TAG_PROPERTY_SET = 21,
     KB_TAG_PROPERTY = 22,
 };

@@ -212,12 +212,12 @@ static kbundle_error *read_image_fields(struct reader *reader, kbundle_image *im
 {
     struct kb_cursor *index = &reader->index;
     const char **strings[] = {&image->target, &image->triple, &image->compile_options,
-                              &image->link_options, &image->id};
+                              &image->link_options};
     struct kb_property_set *set = NULL;
     while (kb_left(index)) {
         uint32_t tag = kb_u32(index);
         uint64_t outer_limit = kb_enter(index, kb_u64(index));
-        if (tag >= KB_TAG_TARGET && tag <= KB_TAG_ID)
+        if (tag >= KB_TAG_TARGET && tag <= KB_TAG_LINK_OPTIONS)
             *strings[tag - KB_TAG_TARGET] = kb_read_string(index, reader->arena);
         else if (tag == KB_TAG_PROPERTY_SET)
             set = kb_properties_open(reader->arena, &image->properties,
@@ -260,7 +260,7 @@ static kbundle_error *read_image(struct reader *reader)
         entries > reader->name_lists.count || !image.target)
         return bad_index(reader,
                          "an image has no target, or names a blob or list that is not there");
-    if (flags >= 2 * KB_FILE_OPAQUE || reader->blobs.items[payload - 1].is_unknown ||
+    if (flags || reader->blobs.items[payload - 1].is_unknown ||
         (manifest && reader->blobs.items[manifest - 1].is_unknown))
         return too_new(reader, "an image's flag or encoding");
     /* Later releases may know more kinds and formats. */
@@ -270,9 +270,7 @@ static kbundle_error *read_image(struct reader *reader)
         image.format = KBUNDLE_FORMAT_UNKNOWN;
     image.may_be_anything = image.format == KBUNDLE_FORMAT_UNKNOWN;
     image.bundle = reader->bundle_key;
-    image.id = image.id ? image.id : image.target;
-    image.cannot_run = flags & KB_FILE_CANNOT_RUN;
-    image.is_opaque = flags & KB_FILE_OPAQUE;
+    image.id = image.target;
     if (manifest)
         image.manifest = use_blob(reader, manifest, &image.stored_size);
     image.payload = use_blob(reader, payload, &image.stored_size);

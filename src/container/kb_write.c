@@ -211,14 +211,12 @@ static void put_image(struct kb_buffer *index, const kbundle_image *image,
     kb_append_le(index, 2, image->version);
     kb_append_le(index, 1, image->kind);
     kb_append_le(index, 1, image->format);
-    kb_append_le(index, 4,
-                 (image->cannot_run ? KB_FILE_CANNOT_RUN : 0) |
-                     (image->is_opaque ? KB_FILE_OPAQUE : 0));
+    kb_append_le(index, 4, 0); /* flags */
     kb_append_le(index, 4, references->payload);
     kb_append_le(index, 4, references->manifest);
     kb_append_le(index, 4, references->entries);
     const char *strings[] = {image->target, image->triple, image->compile_options,
-                             image->link_options, image->id};
+                             image->link_options};
     for (unsigned i = 0; i < KB_COUNT(strings); i++) {
         if (strings[i] && *strings[i])
             put_string(index, KB_TAG_TARGET + i, strings[i]);

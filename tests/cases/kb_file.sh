@@ -100,15 +100,14 @@ second_image() { # flags, further fields
 }
 
 test_an_image_from_a_later_version_does_not_hide_the_others() {
-    handmade flag.kb < <(second_image 4)
+    handmade flag.kb < <(second_image 1)
     handmade field.kb < <(second_image 0 '.long 0x80000063; .quad 0')
     for file in flag.kb field.kb; do
         refuses "needs a later kbundle" list $file
         has out "1 image in 1 bundle"
     done
-    handmade known.kb < <(second_image 3 '.long 20; .quad 3; .asciz "id"')
-    same "$(query '[.images[] | .id, .compression]' list known.kb)" '["spir64","none","id","opaque"]'
-    same "$(query '[.images[].index]' list known.kb --device spir64)" '[0]'
+    handmade known.kb < <(second_image 0 '.long 20; .quad 3; .asciz "id"')
+    same "$(query '[.images[].id]' list known.kb)" '["spir64","spir64"]'
 }
 
 test_large_images_decode_without_a_temporary_directory() {
