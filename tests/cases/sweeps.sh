@@ -2,7 +2,7 @@
 # Seeded damage to every committed binary, so that a new fixture is swept without being named.
 
 binaries() {
-    find "$FIXTURES" "$ROOT/tests/golden" -maxdepth 1 -type f ! -name '*.sh' ! -name '*.json'
+    find "$FIXTURES" "$ROOT/tests/golden" -maxdepth 1 -type f ! -name '*.sh' ! -name '*.json' ! -name '*.txt'
     printf '%s\n' "$SAMPLES"/*.{spv,bc,hsaco}
 }
 
