@@ -519,7 +519,7 @@ struct kbundle_prune_options {
     const char *const *drop; /* labels or globs, as in a selector */
     size_t drop_count;
     unsigned compression_level; /* 1 to 22; default 3 */
-    unsigned ccob_version;      /* of a compressed offload bundle; default 2 where it fits */
+    unsigned ccob_version;      /* of compressed offload bundles; by default 3 stays 3, else 2 */
     void (*warn)(void *context, const char *message);
     void *warn_context;
 };

@@ -39,8 +39,8 @@ static kbundle_error *find_command(const char *name, const struct command **comm
             return NULL;
         kb_append_item(&names, commands[i]->name);
     }
-    return kb_error(KBUNDLE_ERROR_INVALID, "unknown command '%s'; the commands are %s", name,
-                    kb_buffer_text(&names));
+    return kb_error(KBUNDLE_ERROR_INVALID, "unknown command '%s'; the commands are %s, compat",
+                    name, kb_buffer_text(&names));
 }
 
 static kbundle_error *run_command(struct cli *cli, const char *const *words, size_t count)

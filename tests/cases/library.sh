@@ -54,6 +54,17 @@ test_demo_runs() {
     has out "gfx90a:xnack+ runs image 2: $(size_of "$SAMPLES/gfx90a.hsaco") bytes of amdgpu for gfx90a"
 }
 
+test_the_readmes_examples_run() {
+    mkdir build
+    ln -s "$BUILD/kbundle" build
+    ln -s "$SAMPLES" samples
+    sed -n '/^export PATH/,/^```/p' "$ROOT/README.md" | sed '$d' >examples.sh
+    exits 0 bash -e examples.sh
+    is_empty err
+    has out "ok: 2 images in 1 file"
+    holds build/small.hipfb "$SAMPLES/gfx90a.hsaco"
+}
+
 test_make_names_missing_packages() {
     exits 2 env PKG_CONFIG_LIBDIR=/nonexistent PKG_CONFIG_PATH= make -C "$ROOT" BUILD="$PWD/build"
     has err "libelf-dev libzstd-dev"
