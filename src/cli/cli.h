@@ -79,6 +79,8 @@ void option_values(struct cli *cli, const char *name, kb_names *values);
 
 /* settings.c */
 KB_MUST_CHECK kbundle_error *read_settings(struct cli *cli);
+/* All the values of an option that may be repeated, and may hold several with commas between. */
+KB_MUST_CHECK kbundle_error *option_list(struct cli *cli, const char *name, kb_names *values);
 
 /* help.c */
 void print_command_help(const struct command *command);
@@ -120,6 +122,8 @@ void visit_operands(struct cli *cli, file_visitor *visitor, void *context);
 /* output.c */
 /* Prints the error, frees it and raises the status. Takes NULL. */
 void report(struct cli *cli, kbundle_error *error);
+/* For the `warn` member of options. */
+void print_warning(void *context, const char *message);
 void report_problem(struct cli *cli, const kbundle_error *error);
 void raise_status(struct cli *cli, enum status status);
 /* Escapes whatever could act on a terminal, and ends the line. */

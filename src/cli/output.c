@@ -21,6 +21,12 @@ void report_problem(struct cli *cli, const kbundle_error *error)
         raise_status(cli, is_a_no ? STATUS_NO : STATUS_TROUBLE);
 }
 
+void print_warning(void *context, const char *message)
+{
+    (void)context;
+    fprintf(stderr, "kbundle: warning: %s\n", message);
+}
+
 void report(struct cli *cli, kbundle_error *error)
 {
     if (error)

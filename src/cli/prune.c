@@ -20,27 +20,6 @@ static const struct option options[] = {
     {0},
 };
 
-static kbundle_error *option_list(struct cli *cli, const char *name, kb_names *values)
-{
-    for (size_t i = 0; i < cli->arguments.count; i++) {
-        if (!kb_equal(cli->arguments.items[i].name, name))
-            continue;
-        for (char *rest = kb_copy_string(&cli->arena, cli->arguments.items[i].value); rest;) {
-            const char *value = strsep(&rest, ",");
-            if (!*value)
-                return kb_error(KBUNDLE_ERROR_INVALID, "--%s has an empty value", name);
-            KB_PUSH(&cli->arena, values, value);
-        }
-    }
-    return kb_arena_check(&cli->arena);
-}
-
-static void print_warning(void *context, const char *message)
-{
-    (void)context;
-    fprintf(stderr, "kbundle: warning: %s\n", message);
-}
-
 static kbundle_error *read_prune_options(struct cli *cli, struct kbundle_prune_options *prune)
 {
     static const struct {

@@ -18,8 +18,7 @@ const struct option common_options[] = {
     {0},
 };
 
-/* All the values of an option that may be repeated, and may hold several with commas between. */
-static kbundle_error *collect(struct cli *cli, const char *name, kb_names *values)
+kbundle_error *option_list(struct cli *cli, const char *name, kb_names *values)
 {
     for (size_t i = 0; i < cli->arguments.count; i++) {
         if (!kb_equal(cli->arguments.items[i].name, name))
@@ -37,11 +36,11 @@ static kbundle_error *collect(struct cli *cli, const char *name, kb_names *value
 static kbundle_error *read_selector(struct cli *cli)
 {
     kb_names targets = {0}, devices = {0}, kernels = {0}, format_names = {0}, numbers = {0};
-    KB_TRY(collect(cli, "target", &targets));
-    KB_TRY(collect(cli, "device", &devices));
-    KB_TRY(collect(cli, "kernel", &kernels));
-    KB_TRY(collect(cli, "format", &format_names));
-    KB_TRY(collect(cli, "index", &numbers));
+    KB_TRY(option_list(cli, "target", &targets));
+    KB_TRY(option_list(cli, "device", &devices));
+    KB_TRY(option_list(cli, "kernel", &kernels));
+    KB_TRY(option_list(cli, "format", &format_names));
+    KB_TRY(option_list(cli, "index", &numbers));
     enum kbundle_format *formats = KB_NEW(&cli->arena, enum kbundle_format, format_names.count);
     size_t *indexes = KB_NEW(&cli->arena, size_t, numbers.count);
     if (!formats || !indexes)

@@ -3,12 +3,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-static void print_warning(void *context, const char *message)
-{
-    (void)context;
-    fprintf(stderr, "kbundle: warning: %s\n", message);
-}
-
 kbundle_error *read_write_options(const struct cli *cli, struct kbundle_write_options *write)
 {
     static const struct {
