@@ -78,7 +78,7 @@ test_policies() {
     kbundle list --json --digests hip15.o "$FIXTURES/v2.hsaco" >listing
     cat >policy <<'JSON'
 {"require": ["gfx906", "gfx90a"], "forbid": "gfx10*", "same_kernels": true, "max_spills": 0, "against": "listing",
- "min_optimization": "O3", "min_hit_rate": 0.5, "waive": [{"rule": "register-budget", "path": "x*"}]}
+ "min_optimization": "O3", "min_hit_rate": 0.5, "waive": [{"rule": "register-budget", "path": "x*"}], "all": true}
 JSON
     each_allocation verify hip15.o spills.hsaco intel-wrapped.o --policy policy
     each_allocation verify hip15.o "$FIXTURES"/faulty/* --require gfx1100 --sarif
