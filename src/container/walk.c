@@ -225,14 +225,20 @@ static kbundle_error *unexpected_bytes(struct kb_range range, const struct kb_he
                    kb_buffer_text(&bytes));
 }
 
+static kbundle_error *read_by_head(const struct kb_node *node, const struct kb_head *head,
+                                   uint64_t *length)
+{
+    const struct container *container = find_container(head);
+    return container ? container->read(node, length)
+                     : unexpected_bytes(node->range, head, KBUNDLE_ERROR_DAMAGED,
+                                        "a container should start here");
+}
+
 kbundle_error *kb_read_container(const struct kb_node *node, uint64_t *length)
 {
     struct kb_head head;
     KB_TRY(kb_range_head(node->range, &head));
-    const struct container *container = find_container(&head);
-    return container ? container->read(node, length)
-                     : unexpected_bytes(node->range, &head, KBUNDLE_ERROR_DAMAGED,
-                                        "a container should start here");
+    return read_by_head(node, &head, length);
 }
 
 /* Steps by each container's own length. Only after damage has lost the way does it search. */
@@ -245,7 +251,12 @@ kbundle_error *kb_walk_sequence(const struct kb_node *node)
     for (kb_skip_zeros(&cursor); kb_left(&cursor); kb_skip_zeros(&cursor)) {
         struct kb_node rest = rest_of(node, cursor.position);
         uint64_t length = 0;
-        KB_TRY(kb_walk_report(node, kb_read_container(&rest, &length)));
+        struct kb_head head = {.size = kb_min(rest.range.size, sizeof head.bytes - 1)};
+        const uint8_t *bytes;
+        if (!kb_peek(&cursor, head.size, &bytes))
+            break;
+        memcpy(head.bytes, bytes, head.size);
+        KB_TRY(kb_walk_report(node, read_by_head(&rest, &head, &length)));
         if (length)
             kb_skip(&cursor, length);
         else

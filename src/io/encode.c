@@ -115,11 +115,12 @@ static kbundle_error *encode_at_once(struct encoder *encoder, const struct kb_pl
     size_t size = content->size, bound = ZSTD_compressBound(size);
     char *data = kb_allocate_bulk(size);
     encoder->content = (struct kb_store){data, data, .capacity = size, .memory_limit = size};
-    encoder->frame.data = encoder->frame.owned = malloc(bound);
-    if (!data || !encoder->frame.owned)
+    char *frame = kb_allocate_bulk(bound);
+    encoder->frame = (struct kb_store){frame, frame, .capacity = bound};
+    if (!data || !frame)
         return kb_out_of_memory();
     KB_TRY(kb_plan_stream(content, (struct kb_sink){take, encoder}));
-    size_t frame_size = ZSTD_compress2(encoder->zstd, encoder->frame.owned, bound, data, size);
+    size_t frame_size = ZSTD_compress2(encoder->zstd, frame, bound, data, size);
     KB_TRY(zstd_check(frame_size));
     encoder->frame.size = frame_size;
     return NULL;

@@ -179,7 +179,7 @@ static void merge_builds(struct grouping *grouping)
                                                   signature_of(grouping, unit), families.count);
         if (family_of[i] == families.count)
             KB_PUSH(grouping->arena, &families, (struct family){.first = i});
-        if (grouping->arena->failure)
+        if (family_of[i] >= families.count)
             return;
         add_to_family(grouping, &families.items[family_of[i]], i);
     }

@@ -82,7 +82,7 @@ static inline bool kb_link_merges(const struct kb_link *link)
 }
 
 /* Copies the names of the payload and of SYCL's symbol sets into the item. */
-void kb_link_note_symbols(struct kb_link *link, size_t item, const kbundle_payload *payload);
+void kb_link_note_symbols(struct kb_link *link, size_t index, const kbundle_payload *payload);
 /* The first step, once every item has its symbols. */
 KB_MUST_CHECK kbundle_error *kb_link_resolve(struct kb_link *link);
 /* All the others, which end in new inputs for the write. */

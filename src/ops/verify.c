@@ -81,7 +81,8 @@ static kbundle_error *verify(const kbundle_file *file, const struct kbundle_veri
         (options->flags & KBUNDLE_VERIFY_ALLOW_EMPTY) || job.policy->demands[KB_ALLOW_EMPTY];
     KB_TRY(report_problems(file, allows_empty, findings));
     job.images = KB_NEW(&job.arena, const kbundle_image *, file->images.count);
-    KB_TRY(kb_arena_check(&job.arena));
+    if (!job.images)
+        return kb_arena_error(&job.arena);
     KB_CLEANUP(kb_error_release)
     kbundle_error *no_match = kbundle_select(file, options->selector, job.images, &job.count);
     if (no_match && kbundle_error_code(no_match) != KBUNDLE_ERROR_NO_MATCH)
@@ -128,12 +129,6 @@ static kbundle_error *finish(kbundle_report **report, kbundle_policy *policy, co
     return NULL;
 }
 
-static kbundle_error *new_report(kbundle_report **report)
-{
-    *report = calloc(1, sizeof **report);
-    return *report ? NULL : kb_out_of_memory();
-}
-
 static void policy_release(kbundle_policy **policy)
 {
     kbundle_policy_free(*policy);
@@ -151,14 +146,18 @@ kbundle_error *kbundle_verify(const kbundle_file *file,
         KB_TRY(kbundle_policy_new(NULL, &lenient));
         own.policy = lenient;
     }
-    KB_TRY(new_report(report));
+    *report = calloc(1, sizeof **report);
+    if (!*report)
+        return kb_out_of_memory();
     return finish(report, own.policy, kbundle_file_name(file), verify(file, &own, *report));
 }
 
 kbundle_error *kbundle_verify_failure(const kbundle_error *failure, kbundle_policy *policy,
                                       kbundle_report **report)
 {
-    KB_TRY(new_report(report));
+    *report = calloc(1, sizeof **report);
+    if (!*report)
+        return kb_out_of_memory();
     kb_findings_add_error(&(*report)->findings, KB_RULE_STRUCTURE, NULL, failure);
     return finish(report, policy, kbundle_error_file(failure),
                   kb_error_is_in_input(failure) ? NULL : kb_error_copy(failure));
@@ -166,7 +165,9 @@ kbundle_error *kbundle_verify_failure(const kbundle_error *failure, kbundle_poli
 
 kbundle_error *kbundle_verify_end(kbundle_policy *policy, kbundle_report **report)
 {
-    KB_TRY(new_report(report));
+    *report = calloc(1, sizeof **report);
+    if (!*report)
+        return kb_out_of_memory();
     if (!policy->has_verdict && !policy->demands[KB_ALLOW_EMPTY])
         kb_find_fault(&(*report)->findings, KB_RULE_NO_DEVICE_CODE, KBUNDLE_SEVERITY_ERROR, NULL,
                       "%s", policy->saw_device_code ? "no image matches" : "no device code");

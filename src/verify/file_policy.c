@@ -124,7 +124,7 @@ static void check_parity(const struct kb_verification *job, size_t first, size_t
         size_t index = kb_map_add(&scratch, &by_name, job->images[i]->target, targets.count);
         if (index == targets.count)
             KB_PUSH(&scratch, &targets, (struct target){.name = job->images[i]->target});
-        if (scratch.failure)
+        if (index >= targets.count)
             break;
         targets.items[index].is_unknown |= !kernels;
         for (size_t k = 0; kernels && k < kernels->count; k++) {

@@ -36,7 +36,7 @@ static kbundle_error *make_groups(struct grouping *grouping, struct kb_arena *ar
             kb_map_intern(arena, &by_range, &content->bytes, sizeof content->bytes, count);
         if (index == count) {
             KB_PUSH(arena, &grouping->groups, (struct group){i, i});
-        } else {
+        } else if (index < count) {
             grouping->next[grouping->groups.items[index].last] = i;
             grouping->groups.items[index].last = i;
         }

@@ -5,7 +5,7 @@ golden=$ROOT/tests/golden
 
 # Prints a command's JSON for the golden files, less the wording of its messages.
 json_of() {
-    (cd "$golden" && kbundle "$@" || [ $? -eq 1 ]) |
+    { env -C "$golden" kbundle "$@" || [ $? -eq 1 ]; } |
         jq 'del(.. | objects | .message, .advice, .runtimes, .driver.rules?, .driver.version?)'
 }
 

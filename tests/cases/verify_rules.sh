@@ -189,6 +189,7 @@ test_properties_must_fit_the_specialization_constants() {
 
 test_the_manual_has_every_rule() {
     exits 0 kbundle verify --sarif "$SAMPLES/saxpy.spv"
+    # shellcheck disable=SC2016 # Markdown's backquotes
     same "$(jq -r '.runs[0].tool.driver.rules[].id' out | sort)" \
         "$(sed -n 's/^| `\([a-z-]*\)` | \(error\|warning\).*/\1/p; s/^| `--.*| `\([a-z-]*\)` |$/\1/p' "$ROOT/docs/verify.md" | sort -u)"
 }

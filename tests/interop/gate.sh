@@ -116,8 +116,8 @@ SPEC
     finds 0 "" dist --require gfx906,gfx1030
     same "$(jq -c '[.files, .images]' out)" '[8,16]'
     for package in dist/*; do
-        head -c $(($(size_of "$package") - 300)) "$package" >cut
-        exits 1 kbundle verify cut --allow-empty
+        head -c $(($(size_of "$package") - 300)) "$package" >short
+        exits 1 kbundle verify short --allow-empty
     done
 }
 
