@@ -178,6 +178,29 @@ CMAKE
     done
 }
 
+test_cmake_links_containers() {
+    need cmake ninja
+    install_here
+    cp "$FIXTURES/hip22-compressed.hipfb" "$SAMPLES/gfx1100.hsaco" .
+    cat >CMakeLists.txt <<'CMAKE'
+cmake_minimum_required(VERSION 3.21)
+project(linked NONE)
+find_package(kbundle REQUIRED)
+add_custom_command(OUTPUT made.hipfb
+  COMMAND cp ${CMAKE_CURRENT_SOURCE_DIR}/hip22-compressed.hipfb made.hipfb)
+kbundle_add_bundle(code OUTPUT code.kb LINK made.hipfb gfx1100.hsaco COMPRESS)
+CMAKE
+    cmake -G Ninja -B build >out
+    cmake --build build >out
+    same "$(query '[.images[].target]' list build/code.kb)" '["gfx1030","gfx906","gfx1100"]'
+    cmake --build build >out
+    lacks out Bundling
+    sleep 0.02
+    cp "$SAMPLES/gfx90a.hsaco" gfx1100.hsaco
+    cmake --build build >out
+    same "$(query '[.images[].target]' list build/code.kb)" '["gfx1030","gfx906","gfx90a"]'
+}
+
 configures() { # the status, the lines after project()
     printf '%s\n' 'cmake_minimum_required(VERSION 3.21)' 'project(x NONE)' "${@:2}" >CMakeLists.txt
     rm -rf build
@@ -201,7 +224,8 @@ test_cmake_checks_versions_and_arguments() {
         has err "$message"
     done <<'CASES'
 SPEC a.json|needs OUTPUT
-OUTPUT x.kb|needs SPEC or IMAGES
+OUTPUT x.kb|needs SPEC, IMAGES or LINK
+OUTPUT x.kb LINK a.o IMAGES a.spv|LINK does not go with
 OUTPUT x.kb SPEC a.json COMPRES|unknown arguments: COMPRES
 OUTPUT x.o IMAGES a.spv EMBED|no value for EMBED
 CASES

@@ -1,8 +1,9 @@
-# kbundle_add_bundle(<name> OUTPUT <file> [SPEC <file>] [IMAGES <file>...]
+# kbundle_add_bundle(<name> OUTPUT <file> [SPEC <file>] [IMAGES <file>...] [LINK <file>...]
 #                    [EMIT <container>] [EMBED <symbol>] [COMPRESS]
 #                    [OPTIONS <word>...] [DEPENDS <file or target>...])
 #
 # Adds the target <name>, which runs `kbundle bundle` whenever a file that it read has changed.
+# With LINK, whose inputs may be containers, objects and archives, it runs `kbundle link` instead.
 # Inputs start from the current source directory, and OUTPUT from the current binary directory.
 # If OUTPUT ends in .o, linking <name> links that object.
 
@@ -25,15 +26,17 @@ endfunction()
 
 function(kbundle_add_bundle name)
   cmake_parse_arguments(PARSE_ARGV 1 arg
-    "COMPRESS" "OUTPUT;SPEC;EMIT;EMBED" "IMAGES;OPTIONS;DEPENDS")
+    "COMPRESS" "OUTPUT;SPEC;EMIT;EMBED" "IMAGES;LINK;OPTIONS;DEPENDS")
   if(DEFINED arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "kbundle_add_bundle(${name}): unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
-  elseif("${arg_KEYWORDS_MISSING_VALUES}" MATCHES "SPEC|EMIT|EMBED")
+  elseif("${arg_KEYWORDS_MISSING_VALUES}" MATCHES "SPEC|LINK|EMIT|EMBED")
     message(FATAL_ERROR "kbundle_add_bundle(${name}): no value for ${arg_KEYWORDS_MISSING_VALUES}")
   elseif(NOT DEFINED arg_OUTPUT)
     message(FATAL_ERROR "kbundle_add_bundle(${name}) needs OUTPUT")
-  elseif(NOT DEFINED arg_SPEC AND NOT DEFINED arg_IMAGES AND NOT DEFINED arg_OPTIONS)
-    message(FATAL_ERROR "kbundle_add_bundle(${name}) needs SPEC or IMAGES")
+  elseif(DEFINED arg_LINK AND (DEFINED arg_SPEC OR DEFINED arg_IMAGES))
+    message(FATAL_ERROR "kbundle_add_bundle(${name}): LINK does not go with SPEC or IMAGES")
+  elseif(NOT (DEFINED arg_SPEC OR DEFINED arg_IMAGES OR DEFINED arg_LINK OR DEFINED arg_OPTIONS))
+    message(FATAL_ERROR "kbundle_add_bundle(${name}) needs SPEC, IMAGES or LINK")
   endif()
 
   cmake_path(ABSOLUTE_PATH arg_OUTPUT BASE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}" NORMALIZE
@@ -41,8 +44,12 @@ function(kbundle_add_bundle name)
   cmake_path(GET output PARENT_PATH output_directory)
   set(work "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${name}.kbundle")
 
+  set(command bundle)
+  if(DEFINED arg_LINK)
+    set(command link)
+  endif()
   set(inputs "")
-  foreach(path IN LISTS arg_SPEC arg_IMAGES)
+  foreach(path IN LISTS arg_SPEC arg_IMAGES arg_LINK)
     _kbundle_input_path("${path}" path)
     list(APPEND inputs "${path}")
   endforeach()
@@ -65,7 +72,7 @@ function(kbundle_add_bundle name)
 
   add_custom_command(OUTPUT "${output}"
     COMMAND "${CMAKE_COMMAND}" -E make_directory "${work}" "${output_directory}"
-    COMMAND "${kbundle_EXECUTABLE}" bundle -o "${output}" --depfile "${work}/kbundle.d"
+    COMMAND "${kbundle_EXECUTABLE}" ${command} -o "${output}" --depfile "${work}/kbundle.d"
       ${words} ${arg_OPTIONS}
     COMMAND "${CMAKE_COMMAND}" "-Dwork=${work}"
       -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/kbundleDepfile.cmake"
