@@ -55,6 +55,38 @@ static kbundle_error *is_split_by_kpack(const struct kb_section *records, bool *
     return NULL;
 }
 
+/* GCC compresses all of its LTO sections but the symbol table, where names stand as they are. */
+static kbundle_error *registers_device_code(struct kb_range lto_symbols, bool *registers)
+{
+    static const char *const functions[] = {"__cudaRegisterFatBinary", "__cudaRegisterLinkedBinary",
+                                            "__hipRegisterFatBinary"};
+    for (size_t i = 0; i < KB_COUNT(functions) && !*registers; i++) {
+        struct kb_cursor cursor;
+        kb_cursor_init(&cursor, lto_symbols);
+        *registers = kb_find(&cursor, functions[i], strlen(functions[i]));
+        KB_TRY(kb_cursor_check(&cursor, "the LTO symbol table"));
+    }
+    return NULL;
+}
+
+/* A slim LTO object has no sections for containers until it is linked. */
+static kbundle_error *check_not_slim_lto(const struct kb_elf *elf)
+{
+    bool has_assembly = false, registers = false;
+    for (size_t i = 1; i < elf->section_count; i++) {
+        const struct kb_section *section = &elf->sections[i];
+        if (kb_after(section->name, KB_GCC_LTO_ASSEMBLY))
+            has_assembly = true;
+        else if (kb_after(section->name, ".gnu.lto_.symtab"))
+            KB_TRY(registers_device_code(section->bytes, &registers));
+    }
+    if (!has_assembly || !registers)
+        return NULL;
+    return kb_unsupported(elf->range, KBUNDLE_NO_OFFSET,
+                          "the device code is inside GCC's LTO data, which cannot be read; use the "
+                          "linked file, or compile without -flto");
+}
+
 kbundle_error *kb_read_host_elf(const struct kb_node *object)
 {
     KB_ELF(elf);
@@ -62,6 +94,8 @@ kbundle_error *kb_read_host_elf(const struct kb_node *object)
     struct kb_node node = *object;
     node.in_linked_file = elf.header.e_type != ET_REL;
 
+    const kbundle_file *file = node.walk->file;
+    size_t found_before = file->images.count + file->problems.count;
     struct kb_sycl_claims claims = {0};
     if (kb_elf_is_64_lsb(&elf))
         KB_TRY(kb_walk_report(&node, kb_read_sycl_descriptors(&node, &elf, &claims)));
@@ -83,5 +117,7 @@ kbundle_error *kb_read_host_elf(const struct kb_node *object)
     /* Without a section table, only a search can tell whether there are containers. */
     if (elf.section_count == 0 && claims.payloads.count == 0)
         KB_TRY(kb_walk_scan(&node));
+    if (file->images.count + file->problems.count == found_before)
+        KB_TRY(kb_walk_report(&node, check_not_slim_lto(&elf)));
     return NULL;
 }
