@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/number.h"
@@ -11,7 +12,7 @@ static const struct option options[] = {
     {"dry-run", NULL, "report what would be written, and write nothing", 'n'},
     {"keep", "D,...", "keep only the images that these devices could run", 0},
     {"drop", "T,...", "drop by label: gfx90a takes all its variants, and globs work", 0},
-    {"allow-missing", NULL, "even if that leaves a bundle with no image", 0},
+    {"allow-missing", NULL, "even if that leaves a bundle or a kept device with no image", 0},
     {"compress", "[=LEVEL]", "with zstd, at a level from 1 to 22 (3)", 0},
     {"decompress", NULL, "for runtimes that read no compressed code", 0},
     {"ccob-version", "2|3", "of compressed offload bundles (as they are, or 2 where it fits)", 0},
@@ -54,6 +55,15 @@ static kbundle_error *read_prune_options(struct cli *cli, struct kbundle_prune_o
     return NULL;
 }
 
+/* Such as /dev/stdout, where the report must not follow the file. /dev/null may take both. */
+static bool is_standard_output(const char *path)
+{
+    struct stat named, standard;
+    return stat(path, &named) == 0 && fstat(STDOUT_FILENO, &standard) == 0 &&
+           named.st_dev == standard.st_dev && named.st_ino == standard.st_ino &&
+           (!S_ISCHR(named.st_mode) || isatty(STDOUT_FILENO));
+}
+
 /* Gives NULL for a dry run. */
 static kbundle_error *find_output(const struct cli *cli, const char **output)
 {
@@ -71,6 +81,8 @@ static kbundle_error *find_output(const struct cli *cli, const char **output)
     if (!*output || !**output)
         return kb_error(KBUNDLE_ERROR_INVALID,
                         "prune needs -o OUT, --in-place or --dry-run; see 'kbundle prune --help'");
+    if (!is_in_place && is_standard_output(*output))
+        *output = "-";
     if (kb_equal(*output, "-") && cli->wants_json)
         return kb_error(KBUNDLE_ERROR_INVALID, "--json and -o - both need standard output");
     if (kb_equal(*output, "-") && isatty(STDOUT_FILENO))
@@ -152,7 +164,7 @@ const struct command prune_command = {
         "Drops targets, compresses, and strips debug sections, in containers, HIP and CUDA\n"
         "objects, static archives, and linked HIP libraries and programs. The result needs no\n"
         "rebuild and no special runtime. It is verified before it replaces anything.\n",
-    .examples = "  kbundle prune librocsparse.so.0 --keep gfx1030 -o small/librocsparse.so.0\n"
+    .examples = "  kbundle prune librocsparse.so.0 --keep gfx1030 -o small.so\n"
                 "  kbundle prune app --in-place --keep gfx90a,gfx942 --compress --strip-debug\n"
                 "  kbundle prune libkernels.a --drop 'sm_7*,compute_*' --dry-run\n",
     .options = options,

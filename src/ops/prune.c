@@ -51,6 +51,8 @@ static kbundle_error *make_plan(struct kb_pruner *pruner, struct kb_pruned *prun
         error = kb_error(KBUNDLE_ERROR_NO_MATCH,
                          "nothing would be left: a file of this kind cannot be without images");
     KB_TRY(kb_error_in(error, kbundle_file_name(file), NULL));
+    if (pruner->has_unstripped_bitcode)
+        kb_prune_warn(pruner, "bitcode is not stripped; strip what is linked from it");
     return kb_arena_check(pruner->arena);
 }
 
@@ -145,6 +147,14 @@ static kbundle_error *write_to_path(struct kb_pruner *pruner, const struct kb_pr
     return kb_output_commit(&output);
 }
 
+/* PTX and LTO code share their targets with cubins, so they go by nvcc's names, as in --drop. */
+static const char *target_name(const kbundle_image *image)
+{
+    bool has_own_name = image->kind == KBUNDLE_KIND_CUDA &&
+                        (kb_after(image->id, "compute_") || kb_after(image->id, "lto_"));
+    return has_own_name ? image->id : image->target;
+}
+
 static void describe_targets(const struct kb_pruner *pruner, kbundle_result *result)
 {
     KB_ARENA(scratch);
@@ -152,7 +162,7 @@ static void describe_targets(const struct kb_pruner *pruner, kbundle_result *res
     KB_VECTOR(kbundle_value *) rows = {0};
     kbundle_value *list = kb_put_list(result->root, "targets");
     for (size_t i = 0; i < pruner->file->images.count && !scratch.failure; i++) {
-        const char *target = pruner->file->images.items[i]->target;
+        const char *target = target_name(pruner->file->images.items[i]);
         size_t index = kb_map_add(&scratch, &indexes, target, rows.count);
         if (index == rows.count) {
             kbundle_value *row = kb_put_map(list, NULL);

@@ -39,16 +39,21 @@ static void apply_drops(struct kb_pruner *pruner)
     }
 }
 
-static kbundle_error *left_empty(const struct kb_pruner *pruner, struct kb_images bundle)
+static void append_targets(struct kb_buffer *text, struct kb_images images)
 {
     KB_ARENA(scratch);
-    KB_BUFFER(targets);
     struct kb_map seen = {0};
-    for (size_t i = 0; i < bundle.count && seen.count <= MAX_LISTED; i++) {
-        const char *target = bundle.items[i]->target;
-        if (!is_for_host(bundle.items[i]) && kb_set_add(&scratch, &seen, target))
-            kb_append_item(&targets, seen.count > MAX_LISTED ? "..." : target);
+    for (size_t i = 0; i < images.count && seen.count <= MAX_LISTED; i++) {
+        const char *target = images.items[i]->target;
+        if (!is_for_host(images.items[i]) && kb_set_add(&scratch, &seen, target))
+            kb_append_item(text, seen.count > MAX_LISTED ? "..." : target);
     }
+}
+
+static kbundle_error *left_empty(const struct kb_pruner *pruner, struct kb_images bundle)
+{
+    KB_BUFFER(targets);
+    append_targets(&targets, bundle);
     return kb_error_in(kb_error(KBUNDLE_ERROR_NO_MATCH,
                                 "bundle %zu would be left with no image%s; its targets are %s "
                                 "(--allow-missing prunes it anyway)",
@@ -88,6 +93,22 @@ static size_t find_unserved(const struct kb_pruner *pruner, const struct kb_targ
     return count;
 }
 
+/* A device that nothing serves is likely a slip, which would cost the code that was meant. */
+static kbundle_error *check_device(const struct kb_pruner *pruner, const char *name,
+                                   const struct kb_target *device)
+{
+    struct kb_images all = {kb_file_images(pruner->file), pruner->file->images.count};
+    if (serves(pruner, all, device))
+        return NULL;
+    KB_BUFFER(targets);
+    append_targets(&targets, all);
+    return kb_error_in(kb_error(KBUNDLE_ERROR_NO_MATCH,
+                                "no image would be left for %s; the targets are %s "
+                                "(--allow-missing prunes it anyway)",
+                                name, kb_buffer_text(&targets)),
+                       kbundle_file_name(pruner->file), NULL);
+}
+
 static kbundle_error *check_bundles(const struct kb_pruner *pruner, const struct kb_target *devices)
 {
     struct kb_images first;
@@ -95,13 +116,15 @@ static kbundle_error *check_bundles(const struct kb_pruner *pruner, const struct
         return NULL;
     if (find_unserved(pruner, NULL, &first))
         return left_empty(pruner, first);
+    for (size_t i = 0; i < pruner->options.keep_count; i++)
+        KB_TRY(check_device(pruner, pruner->options.keep[i], &devices[i]));
     for (size_t i = 0; i < pruner->options.keep_count; i++) {
         size_t count = find_unserved(pruner, &devices[i], &first);
         if (count)
             kb_prune_warn(pruner, "%s has no image in %zu of %zu bundle%s", pruner->options.keep[i],
                           count, pruner->file->bundle_count, kb_plural(pruner->file->bundle_count));
     }
-    return NULL;
+    return kb_warn_of_lost_kernels(pruner);
 }
 
 static bool can_be_compressed(const kbundle_image *image)

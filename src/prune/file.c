@@ -52,7 +52,8 @@ static kbundle_error *prune_members(struct kb_pruner *pruner, struct kb_archive 
     }
 }
 
-/* Pruning defines and removes no global symbol, so the old index still holds. */
+/* The old index still holds, since a member that stays keeps its global symbols. The anchor that
+ * a wrapper tool's SYCL object gains is left out: no link asked for it before. */
 static kbundle_error *carry_index_over(struct kb_archive *archive, struct new_archive *result)
 {
     struct kb_archive_symbol *symbols;

@@ -68,6 +68,19 @@ static kbundle_error *splice_sections(struct kb_elf_edit *edit, struct kb_splice
     return kb_arena_check(splices->arena);
 }
 
+/* A fat LTO object has its source a second time, device code included, and a link may use that. */
+static kbundle_error *check_not_fat_lto(const struct kb_elf *elf)
+{
+    for (size_t i = 1; i < elf->section_count; i++) {
+        const char *name = elf->sections[i].name;
+        if (kb_after(name, KB_GCC_LTO_ASSEMBLY) || kb_equal(name, ".llvm.lto"))
+            return kb_unsupported(elf->range, KBUNDLE_NO_OFFSET,
+                                  "a fat LTO object has a second copy of its device code, which "
+                                  "the link would bring back; compile without -flto");
+    }
+    return NULL;
+}
+
 static kbundle_error *prune_object(struct kb_pruner *pruner, struct kb_elf *elf,
                                    struct kb_images images, struct kb_pruned *pruned)
 {
@@ -98,6 +111,7 @@ static kbundle_error *prune_object(struct kb_pruner *pruner, struct kb_elf *elf,
     KB_TRY(kb_leave_rest(pruner, images));
     if (!has_changed)
         return NULL;
+    KB_TRY(check_not_fat_lto(elf));
     KB_TRY(splice_sections(&edit, &splices));
     *pruned = kb_fated(pruner, KB_CHANGED);
     return kb_elf_edit_finish(&edit, &pruned->plan);

@@ -37,4 +37,9 @@ KB_MUST_CHECK kbundle_error *kb_lay_out_segments(struct kb_pruner *pruner, struc
                                                  struct kb_pruned_section *moved,
                                                  struct kb_splices *splices);
 
+/* Sets `*obstacle` to why a SYCL object cannot be written anew, or to NULL. An object that has no
+ * anchor is given one. The strings live as long as `elf`. */
+KB_MUST_CHECK kbundle_error *kb_examine_sycl_object(struct kb_elf *elf, const char **anchor,
+                                                    const char **obstacle);
+
 #endif

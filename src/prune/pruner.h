@@ -18,6 +18,7 @@ struct kb_pruner {
     struct kb_source *spool; /* bytes that have been made, until they are written */
     bool *is_kept;           /* by the image's index */
     size_t stripped_count;
+    bool has_unstripped_bitcode;
     /* What a runtime must be able to read: */
     bool has_ccob[4]; /* by version */
     bool has_zstd_fatbin;
@@ -85,6 +86,11 @@ KB_MUST_CHECK kbundle_error *kb_leave_rest(struct kb_pruner *pruner, struct kb_i
 KB_MUST_CHECK kbundle_error *kb_choose_images(struct kb_pruner *pruner);
 /* Whether the image is to be compressed and is not, or the reverse. */
 bool kb_needs_recoding(const struct kb_pruner *pruner, const kbundle_image *image);
+
+/* lost_kernels.c ----------------------------------------------------------------------------- */
+
+/* Names the entries and kernels that only dropped images of a bundle have. */
+KB_MUST_CHECK kbundle_error *kb_warn_of_lost_kernels(const struct kb_pruner *pruner);
 
 /* strip_debug.c ------------------------------------------------------------------------------ */
 

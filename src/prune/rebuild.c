@@ -78,38 +78,14 @@ kbundle_error *kb_prune_kb(struct kb_pruner *pruner, struct kb_container *contai
                    (struct kb_write){0}, &container->pruned);
 }
 
-/* An object that only registers its descriptors shares no symbol with the rest of the program but
- * the runtime's two functions and its anchor. Leaves `*anchor` NULL for any other. */
-static kbundle_error *find_anchor(struct kb_elf *elf, const char **anchor)
-{
-    struct kb_elf_symbol *symbols;
-    size_t count, functions = 0;
-    const char *weak = NULL;
-    *anchor = NULL;
-    KB_TRY(kb_elf_symbols(elf, kb_elf_section_of_type(elf, SHT_SYMTAB), &symbols, &count));
-    for (size_t i = 0; i < count; i++) {
-        const struct kb_elf_symbol *symbol = &symbols[i];
-        if (!symbol->is_defined && (kb_equal(symbol->name, "__sycl_register_lib") ||
-                                    kb_equal(symbol->name, "__sycl_unregister_lib")))
-            functions++;
-        else if (!weak && symbol->binding == STB_WEAK && symbol->type == STT_OBJECT &&
-                 symbol->size == KB_SYCL_DESCRIPTOR_SIZE)
-            weak = symbol->name;
-        else if (symbol->binding != STB_LOCAL)
-            return NULL;
-    }
-    if (functions == 2)
-        *anchor = weak ? weak : "kbundle_anchor_pruned";
-    return NULL;
-}
-
 kbundle_error *kb_prune_sycl_object(struct kb_pruner *pruner, struct kb_elf *elf,
                                     struct kb_images images, struct kb_pruned *pruned)
 {
     struct kb_write write = {0};
-    KB_TRY(find_anchor(elf, &write.options.anchor));
-    if (!write.options.anchor)
-        return kb_leave_images(pruner, images, "its SYCL object holds host code as well");
+    const char *obstacle;
+    KB_TRY(kb_examine_sycl_object(elf, &write.options.anchor, &obstacle));
+    if (obstacle)
+        return kb_leave_images(pruner, images, obstacle);
     for (size_t i = 0; i < images.count; i++) {
         const kbundle_image *image = images.items[i];
         if (image->container != KBUNDLE_CONTAINER_SYCL_OBJECT ||

@@ -1,5 +1,6 @@
 /* Debug sections of AMDGPU code objects. They lie after all that is loaded, so no address moves. */
 #include "io/elf_edit.h"
+#include "payload/payload.h"
 #include "prune/pruner.h"
 
 bool kb_is_debug_section(const struct kb_section *section)
@@ -20,8 +21,12 @@ static kbundle_error *strip(struct kb_pruner *pruner, const kbundle_image *image
     KB_HOLD(held, image->payload.bytes);
     struct kb_head head;
     KB_TRY(kb_range_head(image->payload.bytes, &head));
-    if (!is_code_object(&head))
+    if (!is_code_object(&head)) {
+        enum kbundle_format format;
+        KB_TRY(kb_payload_identify(image->payload.bytes, &format));
+        pruner->has_unstripped_bitcode |= format == KBUNDLE_FORMAT_BITCODE;
         return NULL;
+    }
     KB_ELF(elf);
     KB_TRY(kb_elf_open(&elf, image->payload.bytes));
     size_t first = 1;
@@ -47,10 +52,11 @@ static kbundle_error *strip(struct kb_pruner *pruner, const kbundle_image *image
 kbundle_error *kb_strip_debug(struct kb_pruner *pruner, const kbundle_image *image,
                               struct kb_range *payload, enum kb_fate *fate)
 {
+    if (!kb_is_asked(pruner, KBUNDLE_PRUNE_STRIP_DEBUG))
+        return NULL;
     /* Where the label says so, there is no need to decode the payload. */
-    bool may_be_amdgpu =
-        image->format == KBUNDLE_FORMAT_AMDGPU || image->format == KBUNDLE_FORMAT_UNSTATED;
-    if (!kb_is_asked(pruner, KBUNDLE_PRUNE_STRIP_DEBUG) || !may_be_amdgpu)
+    pruner->has_unstripped_bitcode |= image->format == KBUNDLE_FORMAT_BITCODE;
+    if (image->format != KBUNDLE_FORMAT_AMDGPU && image->format != KBUNDLE_FORMAT_UNSTATED)
         return NULL;
     return kb_error_in_image(strip(pruner, image, payload, fate), image);
 }

@@ -34,9 +34,9 @@ make_debug_hsaco() {
 
 test_what_keep_and_drop_choose() {
     kbundle bundle "$FIXTURES"/v{4,5,6}.hsaco "$SAMPLES"/{gfx1100.hsaco,saxpy.spv} "$FIXTURES"/{sm_80.cubin,reduce.ptx} -o x.kb
-    prunes "gfx90a:xnack+ gfx90a:xnack-" x.kb --keep gfx90a
-    prunes "gfx90a:xnack+" x.kb --keep gfx90a:xnack+
-    prunes "gfx11-generic gfx1100" x.kb --keep gfx1100
+    prunes "gfx90a:xnack+ gfx90a:xnack-" x.kb --keep gfx90a --allow-missing
+    prunes "gfx90a:xnack+" x.kb --keep gfx90a:xnack+ --allow-missing
+    prunes "gfx11-generic gfx1100" x.kb --keep gfx1100 --allow-missing
     prunes "gfx11-generic spir64 sm_80 sm_75" x.kb --keep gfx1101,sm_86 --keep spir64_x86_64
     kbundle prune x.kb --drop 'gfx90a,sm_*' --drop spir64 -o dropped >out
     same "$(targets dropped)" "gfx11-generic gfx1100"
@@ -132,7 +132,7 @@ ASM
     kbundle unbundle "$FIXTURES/plain.fatbin" --format ptx --stdout >text
     holds pruned stripped.hsaco "$FIXTURES/sm_80.cubin" text stripped.hsaco
     same "$(query '[.images[].entries[]]' show pruned --target gfx90a)" '["saxpy","saxpy"]'
-    prunes spir64 x --keep spir64
+    prunes spir64 x --keep spir64 --allow-missing
     "$PROGRAMS/prune" x gfx90a
 }
 
@@ -259,9 +259,87 @@ test_no_bundle_is_left_empty_unasked() {
         exits 1 kbundle list x.o
         same "$(query .changed prune x.o --keep gfx942 --allow-missing -n)" false
     done
-    exits 0 kbundle prune "$FIXTURES/hip15.o" --keep gfx906,gfx942 --drop gfx803 -o x.o
-    has err "gfx942 has no image in 1 of 1 bundle"
+}
+
+test_a_kept_device_needs_an_image() {
+    cp "$FIXTURES/hip15.o" x.o
+    exits 1 kbundle prune x.o --in-place --keep gfx906,gfx1003
+    has err "no image would be left for gfx1003; the targets are gfx1030, gfx906"
+    cmp x.o "$FIXTURES/hip15.o"
+    prunes gfx906 x.o --keep gfx906,gfx1003 --allow-missing
+    ar qc x.a x.o pruned
+    exits 0 kbundle prune x.a --keep gfx906,gfx1030 --drop gfx803 -n
+    has err "gfx1030 has no image in 1 of 2 bundles"
     has err "no image for 'gfx803' to drop"
+}
+
+test_lost_kernels_are_named() {
+    for kind in o kb offload; do
+        kbundle bundle --kind sycl "$SAMPLES/gfx90a.hsaco" "$FIXTURES/v5.hsaco" "$SAMPLES/gfx1100.hsaco" -o x.$kind 2>err
+        exits 0 kbundle prune x.$kind --keep gfx1100 -n
+        has err "bundle 0: no kept image has blur, gather"
+        lacks err saxpy
+        prunes "gfx90a gfx90a:xnack-" x.$kind --keep gfx90a
+    done
+}
+
+test_a_sycl_object_loses_nothing_but_images() {
+    need_x86_64
+    kbundle bundle "$SAMPLES/saxpy.spv" -o first.o
+    for attribute in constructor destructor 'constructor(1)'; do
+        cc -O2 -w -c -x c - -o host.o <<<"static void __attribute__(($attribute)) f(void) { __asm__(\"nop\"); }"
+        ld -r first.o host.o -o both.o
+        refuses "host code as well: a constructor or destructor" prune both.o --compress -o refused
+    done
+    echo mine >license
+    objcopy --add-section .license=license first.o licensed.o
+    refuses "would lose the section '.license'" prune licensed.o --compress -o refused
+    kbundle bundle "$SAMPLES/gfx90a.hsaco" -o second.o
+    ld -r first.o second.o -o both.o
+    refuses "has several anchors" prune both.o --compress -o refused
+    [ ! -e refused ]
+    ld -r second.o "$FIXTURES/intel-wrapped.o" -o both.o
+    prunes "gfx90a spir64" both.o --compress
+    prunes spir64 "$FIXTURES/intel-wrapped.o" --compress
+    has <(nm pruned) "V kbundle_anchor_pruned"
+}
+
+test_lto_objects() {
+    need_x86_64
+    need gcc
+    objcopy --add-section .llvm.lto="$FIXTURES/hip22-embedded.bc" "$FIXTURES/hip15.o" fat.o
+    refuses "a fat LTO object has a second copy" prune fat.o --keep gfx906 -o refused
+    prunes "gfx1030 gfx906" fat.o --keep gfx906,gfx1030
+
+    cat >x.c <<C
+__asm__(".section .nv_fatbin, \"a\"; .incbin \"$FIXTURES/plain.fatbin\"; .text");
+void CALLED(void);
+void start(void) { CALLED(); }
+C
+    gcc -c x.c -flto -ffat-lto-objects -DCALLED=__cudaRegisterFatBinary -o fat.o
+    same "$(targets fat.o)" "sm_80 sm_90a sm_75"
+    ar qc fat.a fat.o
+    refuses "fat.o: a fat LTO object" prune fat.a --keep sm_80 -o refused
+    for function in __cudaRegister{FatBinary,LinkedBinary_x}; do
+        gcc -c x.c -flto -DCALLED="$function" -o slim.o
+        refuses "inside GCC's LTO data" list slim.o
+    done
+    gcc -c x.c -flto -DCALLED=other -o slim.o
+    exits 1 kbundle list slim.o
+    has err "no device code"
+}
+
+test_the_report_tells_ptx_from_cubins() {
+    exits 0 kbundle prune "$FIXTURES/plain.fatbin" --drop 'compute_*' -n
+    has out "dropped 1 image: compute_75"
+    same "$(query '[.targets[].name]' prune "$FIXTURES/plain.fatbin" --compress -n)" '["sm_80","sm_90a","compute_75"]'
+}
+
+test_bitcode_is_said_to_stay_unstripped() {
+    for file in hip22-{rdc,new-driver}.o amdgcn.bc; do
+        exits 0 kbundle prune "$FIXTURES/$file" --strip-debug -n
+        has err "bitcode is not stripped"
+    done
 }
 
 test_faults_of_the_input_are_named_as_such() {
@@ -295,6 +373,9 @@ test_outputs_and_modes() {
     [ ! -e dry.o ]
     kbundle prune - --keep gfx906 -o - < <(cat x.o) 2>err | cmp - copy.o
     has err "kept 1 image: gfx906"
+    kbundle prune x.o --keep gfx906 -o /dev/stdout 2>err | cmp - copy.o
+    has err "kept 1 image: gfx906"
+    kbundle prune x.o --keep gfx906 -o /dev/null --json >/dev/null
 
     ln -s x.o link.o
     kbundle prune link.o --keep gfx906 --in-place >out

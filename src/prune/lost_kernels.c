@@ -1,0 +1,98 @@
+/* A bundle may span several sources, so keeping an image of it need not keep all its kernels. */
+#include "payload/payload.h"
+#include "prune/pruner.h"
+
+enum {
+    MAX_LISTED = 8
+};
+
+struct names {
+    struct kb_arena arena;
+    struct kb_map seen;
+    kb_names list;   /* in the order in which they were first seen */
+    bool is_partial; /* some image does not tell its names */
+};
+
+static void names_free(struct names *names)
+{
+    kb_arena_free(&names->arena);
+}
+
+static void add_name(struct names *names, const char *name)
+{
+    if (kb_set_has(&names->seen, name))
+        return;
+    const char *copy = kb_copy_string(&names->arena, name);
+    if (kb_set_add(&names->arena, &names->seen, copy))
+        KB_PUSH(&names->arena, &names->list, copy);
+}
+
+static kbundle_error *add_kernels(struct names *names, const kbundle_image *image)
+{
+    KB_HOLD(held, image->payload.bytes);
+    KB_PAYLOAD(payload);
+    KB_TRY(kb_payload_read(image->payload.bytes, KB_INSPECT_NAMES_ONLY, &payload));
+    names->is_partial |= !payload->names_are_known;
+    KB_EACH_CHILD (kernel, payload->kernels) {
+        if (!kb_is_compilers_kernel(kernel))
+            add_name(names, kb_get_string(kernel, "name"));
+    }
+    return NULL;
+}
+
+static kbundle_error *add_images(struct names *names, const struct kb_pruner *pruner,
+                                 struct kb_images bundle, bool kept)
+{
+    for (size_t i = 0; i < bundle.count; i++) {
+        const kbundle_image *image = bundle.items[i];
+        if (pruner->is_kept[image->index] != kept)
+            continue;
+        for (size_t j = 0; j < image->entries.count; j++)
+            add_name(names, image->entries.items[j]);
+        /* Dropping a damaged image is allowed, and keeping one is judged later. */
+        if (!image->entries.count)
+            KB_TRY(kb_forgive_input(add_kernels(names, image), &names->is_partial));
+    }
+    return kb_arena_check(&names->arena);
+}
+
+static kbundle_error *check_bundle(const struct kb_pruner *pruner, struct kb_images bundle)
+{
+    KB_CLEANUP(names_free) struct names names = {0};
+    KB_TRY(add_images(&names, pruner, bundle, true));
+    if (names.is_partial)
+        return NULL;
+    size_t kept = names.list.count;
+    KB_TRY(add_images(&names, pruner, bundle, false));
+    size_t lost = names.list.count - kept;
+    KB_BUFFER(text);
+    for (size_t i = 0; i < lost && i <= MAX_LISTED; i++)
+        kb_append_item(&text, i < MAX_LISTED ? names.list.items[kept + i] : "...");
+    if (text.failed)
+        return kb_out_of_memory();
+    if (lost)
+        kb_prune_warn(pruner, "bundle %zu: no kept image has %s", bundle.items[0]->bundle,
+                      kb_buffer_text(&text));
+    return NULL;
+}
+
+/* An offload bundle or a fatbin is one source, built several times. */
+static bool may_span_sources(const kbundle_image *image)
+{
+    return image->has_entry_table || image->container == KBUNDLE_CONTAINER_OFFLOAD_BINARY;
+}
+
+kbundle_error *kb_warn_of_lost_kernels(const struct kb_pruner *pruner)
+{
+    struct kb_images rest = {kb_file_images(pruner->file), pruner->file->images.count};
+    while (rest.count) {
+        struct kb_images bundle = kb_take(&rest, kb_bundle_end(rest.items, rest.count, 0));
+        bool may_lose = false;
+        for (size_t i = 0; i < bundle.count; i++)
+            may_lose |=
+                !pruner->is_kept[bundle.items[i]->index] && may_span_sources(bundle.items[i]);
+        if (may_lose)
+            KB_TRY(check_bundle(pruner, bundle));
+    }
+    return NULL;
+}
