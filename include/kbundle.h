@@ -8,8 +8,8 @@
  *             to free. The library never prints and never exits.
  * Lifetimes   A const pointer that a function returns belongs to the handle it came from, and
  *             lives as long as that handle. Every free and close function accepts NULL.
- * Threads     Any number of threads may use one file and its images at once. A builder
- *             belongs to one thread at a time.
+ * Threads     Any number of threads may use one file and its images at once. A builder, a
+ *             policy and a package each belong to one thread at a time.
  * Options     Write `struct kbundle_x_options options = {.size = sizeof options};` and set what
  *             you need: zero always means the default. NULL stands for all defaults.
  * Growth      Later releases add functions, enumerators and trailing struct members, and
@@ -199,6 +199,7 @@ const kbundle_error *kbundle_file_problem(const kbundle_file *file, size_t index
 
 /* An image's record. The images of a bundle are neighbours. A string that the container does
  * not hold is NULL, except that options, location and target are never NULL. */
+const kbundle_file *kbundle_image_file(const kbundle_image *image);
 size_t kbundle_image_index(const kbundle_image *image);
 size_t kbundle_image_bundle(const kbundle_image *image);
 enum kbundle_container kbundle_image_container(const kbundle_image *image);

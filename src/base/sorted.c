@@ -36,3 +36,13 @@ const void *kb_find_by_key(const void *items, size_t count, size_t size, uint64_
     return end && key_at(items, size, end - 1) == key ? (const char *)items + (end - 1) * size
                                                       : NULL;
 }
+
+static int in_byte_order(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void kb_sort_names(const char **names, size_t count)
+{
+    kb_sort(names, count, sizeof *names, in_byte_order);
+}

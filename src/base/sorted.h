@@ -14,4 +14,7 @@ const void *kb_find_by_key(const void *items, size_t count, size_t size, uint64_
 /* How many elements have a key of at most `key`. */
 size_t kb_count_up_to(const void *items, size_t count, size_t size, uint64_t key);
 
+/* In byte order. */
+void kb_sort_names(const char **names, size_t count);
+
 #endif

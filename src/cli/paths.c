@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/map.h"
+#include "base/sorted.h"
 #include "cli/cli.h"
 
 struct identity {
@@ -29,11 +30,6 @@ static bool is_new(struct walk *walk, const struct stat *status)
                          next) == next;
 }
 
-static int in_byte_order(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static kbundle_error *read_directory(struct walk *walk, const char *path, kb_names *paths)
 {
     DIR *directory = opendir(path);
@@ -47,7 +43,7 @@ static kbundle_error *read_directory(struct walk *walk, const char *path, kb_nam
     }
     int failure = errno;
     closedir(directory);
-    kb_sort(paths->items, paths->count, sizeof *paths->items, in_byte_order);
+    kb_sort_names(paths->items, paths->count);
     return failure ? kb_system_error(path, "read", failure) : NULL;
 }
 
@@ -90,9 +86,18 @@ static void visit_path(const struct walk *walk, const char *path, bool was_found
     }
     kbundle_package *package;
     report(walk->cli, kbundle_package_open(file, &package));
+    bool is_blank = package != NULL;
     for (kbundle_file *member;
-         package && ((failure = kbundle_package_next(package, &member)) || member);)
+         package && ((failure = kbundle_package_next(package, &member)) || member);) {
+        is_blank &=
+            member && !kbundle_file_image_count(member) && !kbundle_file_problem_count(member);
         visit_one(walk, member, failure, path, true);
+    }
+    /* A package that is named is expected to have device code, as a file is. */
+    if (is_blank && !was_found)
+        visit_one(walk, NULL,
+                  kb_error_in(kb_error(KBUNDLE_ERROR_NO_MATCH, "no device code"), path, NULL), path,
+                  false);
     kbundle_package_close(package);
     kbundle_close(file);
 }
@@ -111,7 +116,7 @@ void visit_operands(struct cli *cli, file_visitor *visitor, void *context)
         find_files(&walk, path, true);
         for (size_t j = 0; j < walk.links.count; j++)
             find_files(&walk, walk.links.items[j], true);
-        kb_sort(walk.files.items, walk.files.count, sizeof *walk.files.items, in_byte_order);
+        kb_sort_names(walk.files.items, walk.files.count);
         for (size_t j = 0; j < walk.files.count; j++)
             visit_path(&walk, walk.files.items[j], true);
     }

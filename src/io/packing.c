@@ -21,6 +21,7 @@ kbundle_error *kb_packing_of(struct kb_range range, enum kb_packing *packing)
                   "7zXZ\0"),
          KB_PACKING_XZ},
         {MAGIC(0, "\x28\xb5\x2f\xfd"), KB_PACKING_ZSTD},
+        {MAGIC(0, "\x50\x2a\x4d\x18"), KB_PACKING_ZSTD}, /* as pzstd starts */
         {MAGIC(0, "\x04\x22\x4d\x18"), KB_PACKING_LZ4},
         {MAGIC(0, "LZIP\1"), KB_PACKING_LZIP},
         {MAGIC(257, "ustar\0"
@@ -42,9 +43,11 @@ kbundle_error *kb_packing_of(struct kb_range range, enum kb_packing *packing)
 
 bool kb_name_promises_package(const char *name)
 {
-    static const char *const endings[] = {".whl",    ".zip",     ".deb",    ".rpm",
-                                          ".conda",  ".tar",     ".tgz",    ".tar.gz",
-                                          ".tar.xz", ".tar.bz2", ".tar.zst"};
+    static const char *const endings[] = {
+        ".whl",     ".zip",     ".deb",     ".rpm",    ".conda",    ".tar",
+        ".tgz",     ".txz",     ".tbz2",    ".tzst",   ".tar.gz",   ".tar.xz",
+        ".tar.bz2", ".tar.zst", ".tar.lz4", ".tar.lz", ".tar.lzma", ".tar.Z",
+    };
     for (size_t i = 0; i < KB_COUNT(endings); i++) {
         if (kb_ends_with(name, endings[i]))
             return true;
@@ -97,4 +100,32 @@ kbundle_error *kb_find_package_contents(struct kb_range *range, enum kb_packing 
     if (*packing < KB_PACKING_GZIP)
         *packing = KB_PACKING_TAR;
     return NULL;
+}
+
+/* The end record is 22 bytes and a comment. Its count has 16 bits; a larger one is in the zip64
+ * record, to which the 20 bytes before it lead. */
+kbundle_error *kb_check_zip_count(struct kb_range zip, uint64_t entries)
+{
+    KB_ARENA(scratch);
+    struct kb_range tail = kb_rest(zip, zip.size - kb_min(zip.size, 20 + 22 + UINT16_MAX));
+    char *bytes;
+    KB_TRY(kb_range_load(tail, &scratch, &bytes));
+    size_t end = tail.size;
+    while (end >= 22 && memcmp(bytes + end - 22, "PK\5\6", 4) != 0)
+        end--;
+    if (end < 22)
+        return kb_damaged(zip, zip.size, "truncated or damaged: the zip has no end record");
+    const char *record = bytes + end - 22;
+    uint64_t count = kb_load_le(record + 10, 2), found = entries & UINT16_MAX;
+    if (end >= 42 && memcmp(record - 20, "PK\6\7", 4) == 0) {
+        uint8_t field[8];
+        KB_TRY(kb_range_read(zip, kb_load_le(record - 12, 8) + 32, field, sizeof field));
+        count = kb_load_le(field, sizeof field);
+        found = entries;
+    }
+    if (found == count)
+        return NULL;
+    return kb_damaged(tail, end - 22,
+                      "the zip should have %" PRIu64 " entries, but its index leads to %" PRIu64,
+                      count, entries);
 }

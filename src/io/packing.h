@@ -25,5 +25,8 @@ bool kb_name_promises_package(const char *name);
 /* Narrows a deb or rpm to the archive that has its files. Leaves other packings as they are. */
 KB_MUST_CHECK kbundle_error *kb_find_package_contents(struct kb_range *range,
                                                       enum kb_packing *packing);
+/* Fails unless the end record of a zip counts `entries`. libarchive passes over those whose place
+ * in the index is damaged. */
+KB_MUST_CHECK kbundle_error *kb_check_zip_count(struct kb_range zip, uint64_t entries);
 
 #endif

@@ -15,6 +15,8 @@ struct kb_unpacker {
     enum kb_packing packing;
     bool may_be_one_file;
     uint64_t position, decoded;
+    uint64_t end_of_content; /* the offset after the last decoded byte that is not zero */
+    uint64_t entries;
     z_stream gzip;
     bool gzip_ended;
     struct archive *filter, *archive;
@@ -105,21 +107,33 @@ static la_ssize_t read_gzip(struct kb_unpacker *unpacker)
     return (la_ssize_t)(KB_CHUNK - gzip->avail_out);
 }
 
-static la_ssize_t read_plain(struct archive *archive, void *context, const void **data)
+static la_ssize_t decode(struct kb_unpacker *unpacker, const void **data)
 {
-    struct kb_unpacker *unpacker = context;
     if (unpacker->packing < KB_PACKING_GZIP)
-        return read_stored(archive, context, data);
+        return read_stored(NULL, unpacker, data);
     *data = unpacker->plain;
     la_ssize_t size =
         unpacker->packing == KB_PACKING_GZIP ? read_gzip(unpacker)
         : unpacker->filter
             ? unpacker->library->archive_read_data(unpacker->filter, unpacker->plain, KB_CHUNK)
             : 0;
-    if (size < 0)
-        return fail(unpacker, failure_of(unpacker, unpacker->filter));
-    uint64_t limit = unpacker->range.source->pool->options.max_decoded_size;
+    return size < 0 ? fail(unpacker, failure_of(unpacker, unpacker->filter)) : size;
+}
+
+static la_ssize_t read_plain(struct archive *archive, void *context, const void **data)
+{
+    (void)archive;
+    struct kb_unpacker *unpacker = context;
+    la_ssize_t size = decode(unpacker, data);
+    if (size <= 0 || unpacker->packing == KB_PACKING_ZIP)
+        return size;
+    size_t content = (size_t)size;
+    while (content && ((const char *)*data)[content - 1] == 0)
+        content--;
+    if (content)
+        unpacker->end_of_content = unpacker->decoded + content;
     unpacker->decoded += (uint64_t)size;
+    uint64_t limit = unpacker->range.source->pool->options.max_decoded_size;
     if (unpacker->decoded > limit)
         return fail(unpacker, kb_unpacked_too_much(unpacker->range.source->name, limit));
     return size;
@@ -216,10 +230,17 @@ static kbundle_error *check_end(struct kb_unpacker *unpacker)
     if (is_tar &&
         library->archive_filter_bytes(archive, 0) == library->archive_read_header_position(archive))
         return damaged(unpacker, "the tar archive has no end mark");
+    if (unpacker->packing == KB_PACKING_ZIP)
+        return kb_check_zip_count(unpacker->range, unpacker->entries);
     const void *data;
-    for (bool has_more = unpacker->packing >= KB_PACKING_GZIP; has_more && !unpacker->failure;)
-        has_more = read_plain(archive, unpacker, &data) > 0;
-    return unpacker->failure ? failure_of(unpacker, archive) : NULL;
+    while (!unpacker->failure && read_plain(archive, unpacker, &data) > 0)
+        continue;
+    if (unpacker->failure)
+        return failure_of(unpacker, archive);
+    /* A header that was wiped out looks like the end, and would hide the members after it. */
+    if (unpacker->end_of_content > (uint64_t)library->archive_filter_bytes(archive, 0))
+        return damaged(unpacker, "data follows the archive's end mark");
+    return NULL;
 }
 
 /* The names of a zip are converted to the locale's encoding, and lost if it cannot hold them. */
@@ -245,6 +266,7 @@ kbundle_error *kb_unpacker_next(struct kb_unpacker *unpacker, const char **path,
         if (!*path)
             return result == ARCHIVE_EOF ? check_end(unpacker)
                                          : failure_of(unpacker, unpacker->archive);
+        unpacker->entries++;
         *size = (uint64_t)library->archive_entry_size(entry);
         /* Of the names of one file, only one comes with the bytes. */
         bool is_hard_link = *size == 0 && (library->archive_entry_hardlink(entry) ||

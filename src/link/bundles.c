@@ -5,6 +5,7 @@
  * if they are the same code built for other targets: they come from different inputs, have the same
  * kernels, and nothing else has those kernels too that would make the pairing a guess.
  */
+#include "base/sorted.h"
 #include "link/link.h"
 
 /* A bundle as it was given, or all SYCL images together. */
@@ -103,11 +104,6 @@ static void merge_repeats(struct grouping *grouping)
     }
 }
 
-static int in_byte_order(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* A hash of the unit's kernels; without any, of what it exports; else NULL. */
 static const struct kb_digest *signature_of(const struct grouping *grouping,
                                             const struct unit *unit)
@@ -127,7 +123,7 @@ static const struct kb_digest *signature_of(const struct grouping *grouping,
     if (scratch.failure)
         grouping->arena->failure = scratch.failure;
     kb_names names = kernels.count ? kernels : exports;
-    kb_sort(names.items, names.count, sizeof *names.items, in_byte_order);
+    kb_sort_names(names.items, names.count);
     struct kb_hash hash;
     kb_hash_begin(&hash, KB_SHA256, (struct kb_sink){0});
     kb_hash_update(&hash, kernels.count ? "k" : "e", 1);
@@ -158,7 +154,7 @@ static void add_to_family(const struct grouping *grouping, struct family *family
     for (size_t i = 0; i < unit->items.count; i++) {
         size_t item = unit->items.items[i];
         const kbundle_image *image = kb_item_image(link, item);
-        const char *label = kb_format(grouping->arena, "%d %s", (int)image->format, image->target);
+        const char *label = kb_scope_label(grouping->arena, image->format, image->target);
         const struct kb_link_item *ours = &link->items[item];
         const struct kb_link_item *rival =
             &link->items[kb_map_add(grouping->arena, &family->labels, label, item)];

@@ -54,31 +54,28 @@ static kbundle_error *choose_linker(const struct kb_link *link, const struct kb_
         scope->target, kbundle_format_name(scope->format));
 }
 
-/* A kernel's descriptor reserves registers for the functions that the compiler saw it call. */
+/* A kernel's descriptor reserves registers for the functions that the compiler saw it call. A weak
+ * function, as C++ makes of an inline one, may give way to another object's, which needs more. */
 static kbundle_error *check_no_call_crosses(const struct kb_link *link,
                                             const struct kb_scope *scope)
 {
+    const unsigned function = KBUNDLE_SYMBOL_DEFINED | KBUNDLE_SYMBOL_FUNCTION;
     KB_ARENA(scratch);
-    struct kb_map functions[2] = {{0}}; /* the strong ones, and all */
+    struct kb_map definers = {0};
     for (size_t i = 0; i < scope->members.count; i++) {
         const struct kb_link_item *item = &link->items[scope->members.items[i]];
         for (size_t j = 0; j < item->symbols.count; j++) {
             const struct kbundle_symbol *symbol = &item->symbols.items[j];
-            unsigned flags = symbol->flags & ~(unsigned)KBUNDLE_SYMBOL_HIDDEN;
-            if (flags == (KBUNDLE_SYMBOL_DEFINED | KBUNDLE_SYMBOL_FUNCTION))
-                kb_map_add(&scratch, &functions[0], symbol->name, scope->members.items[i]);
-            if ((flags & ~(unsigned)KBUNDLE_SYMBOL_WEAK) ==
-                (KBUNDLE_SYMBOL_DEFINED | KBUNDLE_SYMBOL_FUNCTION))
-                kb_map_add(&scratch, &functions[1], symbol->name, scope->members.items[i]);
+            if ((symbol->flags & (function | KB_SYMBOL_KERNEL)) == function)
+                kb_map_add(&scratch, &definers, symbol->name, scope->members.items[i]);
         }
     }
     for (size_t i = 0; i < scope->members.count; i++) {
         const struct kb_link_item *item = &link->items[scope->members.items[i]];
         for (size_t j = 0; j < item->symbols.count; j++) {
             const struct kbundle_symbol *symbol = &item->symbols.items[j];
-            bool is_import = !(symbol->flags & KBUNDLE_SYMBOL_DEFINED);
-            size_t callee = kb_map_find(&functions[is_import], symbol->name);
-            if (callee != KB_MISSING && (is_import || (symbol->flags & KBUNDLE_SYMBOL_WEAK)))
+            size_t callee = kb_map_find(&definers, symbol->name);
+            if (callee != KB_MISSING && callee != scope->members.items[i])
                 return kb_error_in(
                     kb_error(KBUNDLE_ERROR_UNSUPPORTED,
                              "cannot combine machine code that calls '%s' in %s: ld.lld "
@@ -125,7 +122,9 @@ static kbundle_error *prepare(struct kb_link *link, const struct kb_scope *scope
 static kbundle_error *run_linker(void *context, size_t index)
 {
     struct kb_child *child = &((struct job *)context)->children[index];
-    return child->program ? kb_child_run(child) : NULL;
+    kbundle_error *error = child->program ? kb_child_run(child) : NULL;
+    return kb_error_while(error,
+                          "combining (--spirv-link, --llvm-link and --lld choose the linker)");
 }
 
 static kbundle_error *take_result(struct kb_link *link, struct kb_child *child,
@@ -174,6 +173,13 @@ kbundle_error *kb_link_combine(struct kb_link *link)
     for (size_t i = 0; i < link->outputs.count; i++) {
         if (job.children[i].program)
             KB_TRY(take_result(link, &job.children[i], &link->outputs.items[i]));
+    }
+    for (size_t i = 0; i < link->scopes.count; i++) {
+        if (link->scopes.items[i].absorbers == 1)
+            kb_warn(link->write, NULL,
+                    "the code for %s is combined with code that settles a feature, "
+                    "and nothing is left for the other setting",
+                    link->scopes.items[i].target);
     }
     return NULL;
 }

@@ -23,6 +23,8 @@ struct kb_link_item {
     KB_VECTOR(struct kbundle_symbol) symbols; /* with the kernels */
     struct kb_digest digest;                  /* only if the link merges */
 
+    bool has_spec_ids;
+
     bool is_taken;
     size_t needed_by;          /* for a member: an item, */
     const char *needed_for;    /* and a symbol */
@@ -37,7 +39,7 @@ struct kb_scope {
     KB_VECTOR(size_t) members;
     struct kb_map definitions; /* of the members, by name */
     struct kb_map offers;      /* of the archive members that have this label */
-    bool is_absorbed;          /* by scopes that settle a feature which it leaves open */
+    size_t absorbers; /* the scopes that take its code, and settle a feature that it leaves open */
 };
 
 struct kb_binding {
@@ -62,6 +64,12 @@ struct kb_link {
 static inline kbundle_image *kb_item_image(const struct kb_link *link, size_t item)
 {
     return &link->write->inputs[item].image;
+}
+
+static inline const char *kb_scope_label(struct kb_arena *arena, enum kbundle_format format,
+                                         const char *target)
+{
+    return kb_format(arena, "%d %s", (int)format, target ? target : "");
 }
 
 static inline bool kb_same_options(const kbundle_image *a, const kbundle_image *b)

@@ -43,6 +43,7 @@ struct merger {
     kbundle_image *merged;
     size_t first;
     struct kb_map entries;
+    size_t with_spec_ids;
 };
 
 static kbundle_error *refuse(const struct merger *merger, size_t item, const char *what,
@@ -94,6 +95,9 @@ static kbundle_error *merge(struct merger *merger, size_t item)
         return refuse(merger, item, "their kinds", "differ");
     if (!kb_same_options(image, first))
         return refuse(merger, item, "their options", "differ");
+    merger->with_spec_ids += merger->link->items[item].has_spec_ids;
+    if (merger->with_spec_ids > 1)
+        return refuse(merger, item, "the numbers of their specialization constants", "may clash");
     for (size_t i = 0; i < image->properties.sets.count; i++) {
         const struct kb_property_set *set = &image->properties.sets.items[i];
         enum treatment treatment = treatment_of(set->name);
@@ -118,7 +122,7 @@ static kbundle_error *merge(struct merger *merger, size_t item)
 kbundle_error *kb_link_merge_records(const struct kb_link *link, const struct kb_scope *scope,
                                      kbundle_image *merged)
 {
-    struct merger merger = {link, scope, merged, scope->members.items[0], {0}};
+    struct merger merger = {link, scope, merged, scope->members.items[0], {0}, 0};
     *merged = *kb_item_image(link, merger.first);
     merged->target = scope->target;
     if (scope->members.count == 1)

@@ -36,20 +36,17 @@ void kb_link_note_symbols(struct kb_link *link, size_t index, const kbundle_payl
         add_symbol(link, item, &known, &scratch, (struct kbundle_symbol){symbol->name, function});
     KB_EACH_PROPERTY (symbol, &image->properties, KB_SYCL_IMPORTS)
         add_symbol(link, item, &known, &scratch, (struct kbundle_symbol){symbol->name, 0});
+    item->has_spec_ids = kbundle_value_count(kbundle_value_get(payload->details, "spec_constants"));
     if (scratch.failure)
         link->arena->failure = scratch.failure;
-}
-
-static const char *label_of(struct kb_link *link, enum kbundle_format format, const char *target)
-{
-    return kb_format(link->arena, "%d %s", (int)format, target ? target : "");
 }
 
 static struct kb_scope *scope_of(struct kb_link *link, size_t item)
 {
     const kbundle_image *image = kb_item_image(link, item);
-    size_t index = kb_map_add(link->arena, &link->scopes_by_label,
-                              label_of(link, image->format, image->target), link->scopes.count);
+    size_t index =
+        kb_map_add(link->arena, &link->scopes_by_label,
+                   kb_scope_label(link->arena, image->format, image->target), link->scopes.count);
     if (index == link->scopes.count)
         KB_PUSH(link->arena, &link->scopes,
                 (struct kb_scope){image->format, image->target, .members = {0}});
@@ -71,7 +68,8 @@ static struct lineage lineage_of(struct kb_link *link, struct kb_scope *scope)
         struct kb_target looser = target;
         looser.xnack = opened & 1 ? KB_ANY : target.xnack;
         looser.sramecc = opened & 2 ? KB_ANY : target.sramecc;
-        const char *label = label_of(link, scope->format, kb_target_text(link->arena, &looser));
+        const char *label =
+            kb_scope_label(link->arena, scope->format, kb_target_text(link->arena, &looser));
         size_t index = opened & ~settled ? KB_MISSING : kb_map_find(&link->scopes_by_label, label);
         if (index != KB_MISSING)
             lineage.scopes[lineage.count++] = &link->scopes.items[index];
@@ -79,9 +77,16 @@ static struct lineage lineage_of(struct kb_link *link, struct kb_scope *scope)
     return lineage;
 }
 
+/* Nothing will ever bind the symbols of a code object that is linked already. */
+static bool is_sealed(const struct kb_link *link, size_t item)
+{
+    const struct kb_summary *summary = &link->write->inputs[item].summary;
+    return summary->format == KBUNDLE_FORMAT_AMDGPU && !summary->is_unlinked;
+}
+
 static void define(struct kb_link *link, struct kb_map *names, size_t item)
 {
-    for (size_t i = 0; i < link->items[item].symbols.count; i++) {
+    for (size_t i = 0; !is_sealed(link, item) && i < link->items[item].symbols.count; i++) {
         const struct kbundle_symbol *symbol = &link->items[item].symbols.items[i];
         if (symbol->flags & KBUNDLE_SYMBOL_DEFINED)
             kb_map_add(link->arena, names, symbol->name, item);
@@ -128,7 +133,8 @@ static void take_needed_members(struct kb_link *link, struct kb_scope *scope)
     struct lineage lineage = lineage_of(link, scope);
     for (size_t i = 0; i < scope->members.count && !link->arena->failure; i++) {
         size_t importer = scope->members.items[i];
-        for (size_t j = 0; j < link->items[importer].symbols.count; j++) {
+        for (size_t j = 0; !is_sealed(link, importer) && j < link->items[importer].symbols.count;
+             j++) {
             const struct kbundle_symbol *symbol = &link->items[importer].symbols.items[j];
             bool is_wanted =
                 kb_is_needed_import(symbol) && look_up(&lineage, symbol->name, false) == KB_MISSING;
@@ -149,7 +155,9 @@ static void bind_imports(struct kb_link *link, size_t index)
             const struct kbundle_symbol *symbol = &item->symbols.items[j];
             if (symbol->flags & KBUNDLE_SYMBOL_DEFINED)
                 continue;
-            size_t exporter = look_up(&lineage, symbol->name, false);
+            size_t exporter = is_sealed(link, scope->members.items[i])
+                                  ? KB_MISSING
+                                  : look_up(&lineage, symbol->name, false);
             if (exporter != KB_MISSING || kb_is_needed_import(symbol))
                 KB_PUSH(
                     link->arena, &link->bindings,
@@ -164,7 +172,7 @@ static void absorb_looser_scopes(struct kb_link *link, struct kb_scope *scope)
     struct lineage lineage = lineage_of(link, scope);
     for (size_t i = 1; scope->members.count && i < lineage.count; i++) {
         struct kb_scope *looser = lineage.scopes[i];
-        looser->is_absorbed = true;
+        looser->absorbers += looser->members.count != 0;
         for (size_t j = 0; j < looser->members.count; j++) {
             if (kb_equal(kb_item_image(link, looser->members.items[j])->target, looser->target))
                 take(link, scope, looser->members.items[j]);
@@ -205,9 +213,10 @@ kbundle_error *kb_link_resolve(struct kb_link *link)
     for (size_t i = 0; kb_link_combines(link) && i < link->scopes.count; i++)
         absorb_looser_scopes(link, &link->scopes.items[i]);
     for (size_t i = 0; i < link->scopes.count; i++) {
-        if (link->scopes.items[i].is_absorbed)
-            link->scopes.items[i].members.count = 0;
-        take_needed_members(link, &link->scopes.items[i]);
+        struct kb_scope *scope = &link->scopes.items[i];
+        if (scope->absorbers)
+            scope->members.count = 0;
+        take_needed_members(link, scope);
     }
     for (size_t i = 0; i < link->scopes.count; i++)
         bind_imports(link, i);
@@ -215,13 +224,15 @@ kbundle_error *kb_link_resolve(struct kb_link *link)
     return check_bindings(link);
 }
 
-/* Compilers put their own helpers, and SYCL's headers their own kernels, into every module. */
-static bool is_strong(const struct kbundle_symbol *symbol)
+/* Compilers put their own helpers into every module. DPC++'s kernels, which are named after a type,
+ * are weak until SPIR-V loses that; as separate images, they still do no harm. */
+static bool is_strong(const struct kb_link *link, const struct kbundle_symbol *symbol)
 {
-    return (symbol->flags & (KBUNDLE_SYMBOL_DEFINED | KBUNDLE_SYMBOL_WEAK)) ==
-               KBUNDLE_SYMBOL_DEFINED &&
-           (!kb_after(symbol->name, "__") || (symbol->flags & KB_SYMBOL_KERNEL)) &&
-           !kb_after(symbol->name, "_ZTSN4sycl");
+    if ((symbol->flags & KBUNDLE_SYMBOL_WEAK) || !(symbol->flags & KBUNDLE_SYMBOL_DEFINED))
+        return false;
+    if (symbol->flags & KB_SYMBOL_KERNEL)
+        return kb_link_combines(link) || !kb_after(symbol->name, "_ZTS");
+    return !kb_after(symbol->name, "__");
 }
 
 /* The images of one input are its maker's business, unless they are to become one. */
@@ -234,7 +245,7 @@ static kbundle_error *check_scope(const struct kb_link *link, const struct kb_sc
         const struct kb_link_item *item = &link->items[index];
         for (size_t j = 0; !item->twin && j < item->symbols.count; j++) {
             const struct kbundle_symbol *symbol = &item->symbols.items[j];
-            if (!is_strong(symbol))
+            if (!is_strong(link, symbol))
                 continue;
             const char *key = kb_format(&scratch, "%zu %s", item->bundle, symbol->name);
             const struct kb_link_item *owner =

@@ -1,8 +1,17 @@
 /* The public view of an image's record. */
 #include "model/image.h"
 
+#include <fnmatch.h>
+#include <stdio.h>
+
 #include "io/decode.h"
 #include "model/records.h"
+#include "model/target.h"
+
+const kbundle_file *kbundle_image_file(const kbundle_image *image)
+{
+    return image->file;
+}
 
 size_t kbundle_image_index(const kbundle_image *image)
 {
@@ -133,4 +142,25 @@ kbundle_error *kb_records_check(const kbundle_image *image)
     KB_ARENA(scratch);
     kbundle_image copy = *image;
     return kb_records_read(&scratch, &copy);
+}
+
+bool kb_image_matches(const kbundle_image *image, const char *pattern)
+{
+    if (kb_target_matches(pattern, image->target))
+        return true;
+    char name[64] = "";
+    if (image->format == KBUNDLE_FORMAT_PTX && kb_after(image->target, "sm_"))
+        snprintf(name, sizeof name, "compute_%s", image->target + strlen("sm_"));
+    const char *id = image->container == KBUNDLE_CONTAINER_CUDA_FATBIN ? image->id : name;
+    return id && *id && fnmatch(pattern, id, 0) == 0;
+}
+
+kbundle_error *kb_check_target_pattern(const char *option, const char *pattern)
+{
+    struct kb_target target;
+    if (*pattern && !pattern[strspn(pattern, "abcdefghijklmnopqrstuvwxyz0123456789_.:+-*?[]!^")] &&
+        (strpbrk(pattern, "*?[") || !kb_target_parse(pattern, &target)))
+        return NULL;
+    return kb_error(KBUNDLE_ERROR_INVALID, "--%s takes targets or globs in lower case, not '%s'",
+                    option, pattern);
 }

@@ -57,6 +57,11 @@ KB_MUST_CHECK kbundle_error *kb_content_sha256(const struct kb_content *content,
 /* Opening a file passes over a compilation record or profile that cannot be read. This fails. */
 KB_MUST_CHECK kbundle_error *kb_records_check(const kbundle_image *image);
 
+/* By target, as kb_target_matches(); PTX and cubins also by nvcc's names, such as compute_80. */
+bool kb_image_matches(const kbundle_image *image, const char *pattern);
+/* Refuses a pattern whose spelling could match no target. `option` is its name, without dashes. */
+KB_MUST_CHECK kbundle_error *kb_check_target_pattern(const char *option, const char *pattern);
+
 void kb_image_close_views(kbundle_image *image);
 
 /* Gives an error the file, location and number of an image. */

@@ -100,7 +100,8 @@ static kbundle_error *make_plan(kbundle_builder *builder, const char *path, stru
                         "there are %zu bundles, and --emit %s cannot keep them "
                         "apart; write a .kb file, or merge them with %s",
                         bundles, kbundle_container_name(writer->container),
-                        write->options.link ? "--combine" : "--bundle 0");
+                        write->options.link ? "--combine, if their code is not linked yet"
+                                            : "--bundle 0");
     KB_TRY(writer->plan(write, plan));
     return write->options.embed ? kb_embed(write, writer, plan) : NULL;
 }

@@ -38,8 +38,9 @@ static kbundle_error *find_images(kbundle_file *file)
         !(file->pool.options.flags & KBUNDLE_OPEN_ANY_FILE) ||
         !kb_name_promises_package(kbundle_file_name(file)))
         return NULL;
-    return add_problem(file, KBUNDLE_ERROR_UNRECOGNIZED,
-                       "damaged: not the kind of package that its name promises");
+    return add_problem(
+        file, KBUNDLE_ERROR_UNRECOGNIZED,
+        "not the kind of package that its name promises, or one that is too old to read");
 }
 
 static kbundle_error *read_file(kbundle_file *file, const struct origin *origin,

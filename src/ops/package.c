@@ -77,7 +77,10 @@ static kbundle_error *is_worth_keeping(const kbundle_package *package, struct kb
     enum kbundle_format format = KBUNDLE_FORMAT_UNKNOWN;
     KB_TRY(kb_range_head(kb_whole(&source), &head));
     KB_TRY(kb_packing_of(kb_whole(&source), &packing));
-    *is_worth = packing || kb_holds_images(&head) || (package->options.flags & KBUNDLE_OPEN_SCAN);
+    /* PTX may start with any amount of comment. */
+    bool may_be_ptx = KB_HEAD_IS(&head, "//") || KB_HEAD_IS(&head, "/*");
+    *is_worth = packing || may_be_ptx || kb_holds_images(&head) ||
+                (package->options.flags & KBUNDLE_OPEN_SCAN);
     if (!*is_worth)
         KB_TRY(kb_payload_identify(kb_whole(&source), &format));
     *is_worth |= format != KBUNDLE_FORMAT_UNKNOWN;

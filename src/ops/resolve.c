@@ -92,19 +92,24 @@ static void complete(const struct job *job, const kbundle_draft *draft,
     }
 }
 
-static kbundle_error *check_is_payload(const kbundle_draft *draft, const kbundle_image *image,
-                                       const kbundle_payload *payload, struct kb_findings *findings)
+static kbundle_error *check_is_payload(const struct job *job, const kbundle_draft *draft,
+                                       const kbundle_image *image, const kbundle_payload *payload,
+                                       struct kb_findings *findings)
 {
     struct kb_head head;
     KB_TRY(kb_range_head(image->payload.bytes, &head));
-    const char *what = NULL;
     if (payload->format == KBUNDLE_FORMAT_UNKNOWN && !draft->image.format && kb_holds_images(&head))
-        what = "a container or archive, which is for 'kbundle link'";
-    else if (payload->is_host_code && !draft->image.target && !draft->image.triple)
-        what = "host code; unbundle it, or give --target if a CPU is the device";
-    if (what)
         kb_find_fault(findings, KB_RULE_PAYLOAD, KBUNDLE_SEVERITY_ERROR, image,
-                      "this is not device code but %s", what);
+                      "this is not device code but a container or archive; use 'kbundle link'");
+    if (payload->is_host_code && !draft->image.target && !draft->image.triple)
+        kb_find_fault(findings, KB_RULE_PAYLOAD, KBUNDLE_SEVERITY_ERROR, image,
+                      "this is not device code but host code; use 'kbundle link', or give --target "
+                      "if a CPU is the device");
+    if (payload->format == KBUNDLE_FORMAT_AMDGPU && payload->is_unlinked && !job->link &&
+        image->container == KBUNDLE_CONTAINER_OFFLOAD_BUNDLE)
+        kb_find_fault(findings, KB_RULE_UNLINKED, KBUNDLE_SEVERITY_WARNING, image,
+                      "the code object is relocatable, and no runtime loads it before "
+                      "'ld.lld -shared' or 'kbundle link --combine'");
     return NULL;
 }
 
@@ -145,7 +150,7 @@ static kbundle_error *resolve_draft(struct job *job, size_t index)
     if (error || !payload)
         return error;
     input->summary = kb_payload_summary(payload);
-    KB_TRY(check_is_payload(slot->draft, &input->image, payload, &slot->findings));
+    KB_TRY(check_is_payload(job, slot->draft, &input->image, payload, &slot->findings));
     kb_check_label(&input->image, payload, &slot->findings);
     return NULL;
 }

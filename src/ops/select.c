@@ -28,7 +28,7 @@ static kbundle_error *passes_filters(const kbundle_image *image,
     for (size_t i = 0; i < selector->index_count; i++)
         by_index |= selector->indexes[i] == image->index;
     for (size_t i = 0; i < selector->target_count && by_index; i++)
-        by_target |= kb_target_matches(selector->targets[i], image->target);
+        by_target |= kb_image_matches(image, selector->targets[i]);
     *passes = by_index && by_target;
     if (*passes && selector->format_count) {
         enum kbundle_format format;

@@ -158,7 +158,10 @@ kbundle_error *kbundle_verify_failure(const kbundle_error *failure, kbundle_poli
     *report = calloc(1, sizeof **report);
     if (!*report)
         return kb_out_of_memory();
-    kb_findings_add_error(&(*report)->findings, KB_RULE_STRUCTURE, NULL, failure);
+    bool is_empty = kbundle_error_code(failure) == KBUNDLE_ERROR_NO_MATCH;
+    if (!is_empty || !policy || !policy->demands[KB_ALLOW_EMPTY])
+        kb_findings_add_error(&(*report)->findings,
+                              is_empty ? KB_RULE_NO_DEVICE_CODE : KB_RULE_STRUCTURE, NULL, failure);
     return finish(report, policy, kbundle_error_file(failure),
                   kb_error_is_in_input(failure) ? NULL : kb_error_copy(failure));
 }

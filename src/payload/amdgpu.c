@@ -207,18 +207,19 @@ static void add_kernels_from_symbols(const struct kb_amdgpu *code)
     }
 }
 
-/* Working shared objects have undefined symbols that nothing uses. Those are not imports. */
+/* Working code objects have undefined symbols that nothing uses. Those are not imports. */
 static kbundle_error *add_symbols(struct kb_amdgpu *code)
 {
     struct kb_elf *elf = &code->elf;
     bool *is_used = KB_NEW(&elf->arena, bool, code->symbol_count);
     if (!is_used)
         return kb_arena_error(&elf->arena);
-    for (size_t i = 0; elf->header.e_type == ET_DYN && i < elf->section_count; i++) {
+    for (size_t i = 0; i < elf->section_count; i++) {
         const struct kb_section *section = &elf->sections[i];
         const Elf64_Rela *relocations = NULL;
         size_t count = 0;
-        if (section->header.sh_type == SHT_RELA && (section->header.sh_flags & SHF_ALLOC))
+        if (section->header.sh_type == SHT_RELA &&
+            (elf->header.e_type != ET_DYN || (section->header.sh_flags & SHF_ALLOC)))
             KB_TRY(kb_elf_table(elf, section->bytes, ELF_T_RELA, &relocations, &count));
         for (size_t j = 0; j < count; j++) {
             if (ELF64_R_SYM(relocations[j].r_info) < code->symbol_count)
@@ -227,8 +228,7 @@ static kbundle_error *add_symbols(struct kb_amdgpu *code)
     }
     for (size_t i = 0; i < code->symbol_count; i++) {
         const struct kb_elf_symbol *symbol = &code->symbols[i];
-        if (!kb_is_kernel_descriptor(symbol) &&
-            (symbol->is_defined || is_used[i] || elf->header.e_type != ET_DYN))
+        if (!kb_is_kernel_descriptor(symbol) && (symbol->is_defined || is_used[i]))
             kb_elf_code_add_symbol(code->payload, symbol);
     }
     return NULL;

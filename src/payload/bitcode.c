@@ -144,6 +144,7 @@ static void read_global(struct module_reader *m)
         global.visibility = operands[7];
     } else if (code == MODULE_VARIABLE) {
         global.is_defined = operands[2] != 0;
+        global.is_in_shared_memory = operands[1] >> 2 == 3; /* that address space */
         global.visibility = operands[6];
         if (global.is_defined && operands[5] - 1 < m->sections.count)
             KB_PUSH(m->arena, &m->placed,

@@ -15,7 +15,7 @@ struct kb_bitcode_global {
     uint64_t name_offset, name_size; /* in the string table, which follows the module */
     const char *name;
     uint64_t linkage, visibility, convention, attribute_list, code_size;
-    bool is_function, is_defined, is_kernel;
+    bool is_function, is_defined, is_kernel, is_in_shared_memory;
 };
 
 struct kb_bitcode_module {

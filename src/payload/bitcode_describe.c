@@ -132,6 +132,9 @@ static void describe_symbol(const struct kb_bitcode_global *global, kbundle_payl
         flags |= KBUNDLE_SYMBOL_DEFINED;
     if (global->linkage != LINKAGE_EXTERNAL && global->linkage != LINKAGE_AVAILABLE_EXTERNALLY)
         flags |= KBUNDLE_SYMBOL_WEAK;
+    /* The launch gives an `extern __shared__` array its memory. */
+    if (global->is_in_shared_memory && !global->is_defined)
+        flags |= KBUNDLE_SYMBOL_BUILTIN;
     if (global->visibility == VISIBILITY_HIDDEN)
         flags |= KBUNDLE_SYMBOL_HIDDEN;
     kb_add_symbol(payload, global->name, flags);

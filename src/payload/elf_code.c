@@ -1,5 +1,11 @@
 #include "payload/elf_code.h"
 
+/* In the st_other of a cubin's symbol. */
+enum {
+    CUBIN_MEMORY_MASK = 0xe0,
+    CUBIN_SHARED_MEMORY = 0x40,
+};
+
 static bool is_debug(const char *name)
 {
     return strstr(name, "debug_") || kb_after(name, ".nv_debug");
@@ -88,5 +94,9 @@ void kb_elf_code_add_symbol(kbundle_payload *payload, const struct kb_elf_symbol
         flags |= KBUNDLE_SYMBOL_FUNCTION;
     if (ELF64_ST_VISIBILITY(symbol->other) == STV_HIDDEN)
         flags |= KBUNDLE_SYMBOL_HIDDEN;
+    /* The launch gives an `extern __shared__` array its memory. */
+    if (payload->format == KBUNDLE_FORMAT_CUBIN && !symbol->is_defined &&
+        (symbol->other & CUBIN_MEMORY_MASK) == CUBIN_SHARED_MEMORY)
+        flags |= KBUNDLE_SYMBOL_BUILTIN;
     kb_add_symbol(payload, kb_copy_string(&payload->arena, symbol->name), flags);
 }

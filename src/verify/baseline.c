@@ -4,11 +4,11 @@
 #include "io/json_reader.h"
 #include "model/file.h"
 
-static kbundle_error *add_image(struct kb_baseline *baseline, struct kb_map *by_name,
-                                struct kb_arena *arena, const kbundle_value *row)
+static kbundle_error *add_image(struct kb_baseline *baseline, struct kb_arena *arena,
+                                const kbundle_value *row)
 {
     const char *name = kb_copy_string(arena, kb_get_string(row, "file"));
-    size_t index = kb_map_add(arena, by_name, name, baseline->files.count);
+    size_t index = kb_map_add(arena, &baseline->by_name, name, baseline->files.count);
     if (index == baseline->files.count)
         KB_PUSH(arena, &baseline->files, (struct kb_listed_file){.name = name});
     if (index >= baseline->files.count)
@@ -21,6 +21,25 @@ static kbundle_error *add_image(struct kb_baseline *baseline, struct kb_map *by_
                                      kb_copy_string(arena, kb_get_string(row, "target")),
                                      kb_copy_string(arena, kb_get_string(row, "sha256"))});
     return kb_arena_check(arena);
+}
+
+/* The path less its first name, or NULL. */
+static const char *shorter_ending(const char *path)
+{
+    const char *separator = strpbrk(path, "/:");
+    return separator ? separator + 1 : NULL;
+}
+
+static void note_endings(struct kb_baseline *baseline, size_t file)
+{
+    struct kb_arena *arena = baseline->arena;
+    for (const char *at = baseline->files.items[file].name; at; at = shorter_ending(at)) {
+        size_t index = kb_map_add(arena, &baseline->by_ending, at, baseline->endings.count);
+        if (index == baseline->endings.count)
+            KB_PUSH(arena, &baseline->endings, (struct kb_ending){0});
+        if (index < baseline->endings.count)
+            KB_PUSH(arena, &baseline->endings.items[index].files, file);
+    }
 }
 
 kbundle_error *kb_baseline_load(struct kb_baseline *baseline, struct kb_pool *pool,
@@ -36,8 +55,7 @@ kbundle_error *kb_baseline_load(struct kb_baseline *baseline, struct kb_pool *po
     const kbundle_value *rows = kbundle_value_get(root, "images");
     if (kbundle_value_type(rows) != KBUNDLE_VALUE_LIST)
         return kb_bad_value(&text, root, "expected the output of 'kbundle list --json --digests'");
-    struct kb_baseline loaded = {.path = path};
-    struct kb_map by_name = {0};
+    struct kb_baseline loaded = {&pool->arena, .path = path};
     KB_EACH_CHILD (row, rows) {
         if (!kb_get_string(row, "file") || !kb_get_string(row, "target") ||
             !kb_get_string(row, "sha256") ||
@@ -45,40 +63,45 @@ kbundle_error *kb_baseline_load(struct kb_baseline *baseline, struct kb_pool *po
             return kb_bad_value(&text, row,
                                 "an image needs \"file\", \"bundle\", \"target\" and \"sha256\"; "
                                 "save the listing with 'kbundle list --json --digests'");
-        KB_TRY(add_image(&loaded, &by_name, &pool->arena, row));
+        KB_TRY(add_image(&loaded, &pool->arena, row));
     }
+    for (size_t i = 0; i < loaded.files.count; i++)
+        note_endings(&loaded, i);
+    KB_TRY(kb_arena_check(&pool->arena));
     *baseline = loaded;
     return NULL;
 }
 
-/* How many whole names two paths share at their ends; one more if the paths are equal. */
-static size_t shared_ending(const char *a, const char *b)
+static size_t unseen_with_ending(const struct kb_baseline *baseline, const char *text)
 {
-    size_t names = 0;
-    for (size_t i = strlen(a), j = strlen(b);; i--, j--) {
-        bool a_starts = i == 0 || strchr("/:", a[i - 1]),
-             b_starts = j == 0 || strchr("/:", b[j - 1]);
-        names += a_starts && b_starts;
-        if (i == 0 || j == 0 || a[i - 1] != b[j - 1])
-            return names + (i == 0 && j == 0);
+    size_t index = kb_map_find(&baseline->by_ending, text);
+    struct kb_ending *ending = index == KB_MISSING ? NULL : &baseline->endings.items[index];
+    for (; ending && ending->first_unseen < ending->files.count; ending->first_unseen++) {
+        size_t file = ending->files.items[ending->first_unseen];
+        if (!baseline->files.items[file].was_seen)
+            return file;
     }
+    return KB_MISSING;
 }
 
-/* A release is often listed in one place and verified in another, or under another name. */
-static struct kb_listed_file *find_file(const struct kb_baseline *baseline, const char *name)
+/* A release is often listed in one place and verified in another, or under another name. But each
+ * listed file stands for one file only. */
+static struct kb_listed_file *find_file(struct kb_baseline *baseline, const char *name)
 {
-    struct kb_listed_file *best = baseline->files.count == 1 ? baseline->files.items : NULL;
-    size_t best_score = 0;
-    for (size_t i = 0; i < baseline->files.count; i++) {
-        struct kb_listed_file *file = &baseline->files.items[i];
-        size_t shared = shared_ending(file->name, name);
-        size_t score = shared ? 2 * shared + !file->was_seen : 0;
-        if (score > best_score) {
-            best = file;
-            best_score = score;
-        }
-    }
-    return best;
+    size_t index = kb_map_find(&baseline->paired, name);
+    if (index != KB_MISSING)
+        return &baseline->files.items[index];
+    index = kb_map_find(&baseline->by_name, name);
+    if (index != KB_MISSING && baseline->files.items[index].was_seen)
+        index = KB_MISSING;
+    for (const char *at = name; at && index == KB_MISSING; at = shorter_ending(at))
+        index = unseen_with_ending(baseline, at);
+    if (index == KB_MISSING && baseline->files.count == 1 && !baseline->files.items[0].was_seen)
+        index = 0;
+    if (index == KB_MISSING)
+        return NULL;
+    kb_map_add(baseline->arena, &baseline->paired, kb_copy_string(baseline->arena, name), index);
+    return &baseline->files.items[index];
 }
 
 /* A multiset of keys. */
@@ -159,6 +182,7 @@ void kb_baseline_compare(struct kb_baseline *baseline, const kbundle_file *file,
     if (file->images.count == 0)
         return;
     struct kb_listed_file *listed = find_file(baseline, kbundle_file_name(file));
+    kb_findings_trust(findings, baseline->arena);
     bool is_selected = false;
     for (size_t i = 0; i < file->images.count; i++)
         is_selected |= digests[i] != NULL;

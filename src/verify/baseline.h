@@ -15,9 +15,19 @@ struct kb_listed_file {
     bool was_seen;
 };
 
+/* The listed files whose paths end alike. */
+struct kb_ending {
+    KB_VECTOR(size_t) files;
+    size_t first_unseen;
+};
+
 struct kb_baseline {
+    struct kb_arena *arena;
     const char *path; /* NULL if there is none */
     KB_VECTOR(struct kb_listed_file) files;
+    KB_VECTOR(struct kb_ending) endings;
+    struct kb_map by_ending, by_name;
+    struct kb_map paired; /* from the name of a file that was verified to its listed one */
 };
 
 /* It lives in the pool's arena. */

@@ -22,17 +22,19 @@ static const char *list_targets(const kbundle_image *const *images, size_t count
     return text ? text : "";
 }
 
-/* Copies of the images that also know what only decoding could tell. */
+/* All images of the file: a selector must not hide the bundle that lacks a device. Some are copies
+ * that also know what only decoding could tell. */
 static const kbundle_image **refine(const struct kb_verification *job, struct kb_arena *arena)
 {
-    const kbundle_image **images = KB_NEW(arena, const kbundle_image *, job->count);
+    const kbundle_image **images = KB_NEW(arena, const kbundle_image *, job->file->images.count);
+    for (size_t i = 0; images && i < job->file->images.count; i++)
+        images[i] = job->file->images.items[i];
     for (size_t i = 0; images && i < job->count; i++) {
-        images[i] = job->images[i];
         kbundle_image *copy = kb_is_stranded(job, i) ? KB_NEW(arena, kbundle_image, 1) : NULL;
         if (copy) {
-            *copy = *images[i];
+            *copy = *job->images[i];
             copy->cannot_run = true;
-            images[i] = copy;
+            images[copy->index] = copy;
         }
     }
     return images;
@@ -80,7 +82,7 @@ static void check_requirements(const struct kb_verification *job, struct kb_find
     size_t empty = job->file->empty_bundle_count;
     for (size_t i = 0; images && i < job->policy->requirements.count; i++) {
         const struct kb_requirement *requirement = &job->policy->requirements.items[i];
-        check_requirement(requirement, images, job->count, findings);
+        check_requirement(requirement, images, job->file->images.count, findings);
         if (empty && (requirement->is_for_every_bundle || job->file->images.count == 0))
             kb_find_fault(findings, KB_RULE_MISSING_TARGET, KBUNDLE_SEVERITY_ERROR, NULL,
                           "%zu bundle%s no image at all, and so none for %s", empty,

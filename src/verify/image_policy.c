@@ -11,21 +11,22 @@ static void check_ceiling(struct kb_findings *findings, enum kb_rule rule,
                       "%s is %" PRIu64 ", over the limit of %" PRIu64, what, found, ceiling);
 }
 
+static const struct {
+    enum kb_ceiling ceiling;
+    enum kb_rule rule;
+    const char *what, *key, *second_key;
+} budgets[] = {
+    {KB_MAX_VGPRS, KB_RULE_REGISTER_BUDGET, "vector registers", "vgpr_count", NULL},
+    {KB_MAX_SGPRS, KB_RULE_REGISTER_BUDGET, "scalar registers", "sgpr_count", NULL},
+    {KB_MAX_SCRATCH_SIZE, KB_RULE_SCRATCH_BUDGET, "bytes of scratch", "private_segment_fixed_size",
+     NULL},
+    {KB_MAX_SPILLS, KB_RULE_SPILL_BUDGET, "spilled registers", "vgpr_spill_count",
+     "sgpr_spill_count"},
+};
+
 static void check_kernel(const uint64_t *ceilings, const kbundle_image *image,
                          const kbundle_value *kernel, struct kb_findings *findings)
 {
-    static const struct {
-        enum kb_ceiling ceiling;
-        enum kb_rule rule;
-        const char *what, *key, *second_key;
-    } budgets[] = {
-        {KB_MAX_VGPRS, KB_RULE_REGISTER_BUDGET, "vector registers", "vgpr_count", NULL},
-        {KB_MAX_SGPRS, KB_RULE_REGISTER_BUDGET, "scalar registers", "sgpr_count", NULL},
-        {KB_MAX_SCRATCH_SIZE, KB_RULE_SCRATCH_BUDGET, "bytes of scratch",
-         "private_segment_fixed_size", NULL},
-        {KB_MAX_SPILLS, KB_RULE_SPILL_BUDGET, "spilled registers", "vgpr_spill_count",
-         "sgpr_spill_count"},
-    };
     for (size_t i = 0; i < KB_COUNT(budgets); i++) {
         uint64_t ceiling = ceilings[budgets[i].ceiling];
         if (ceiling == KB_NO_CEILING)
@@ -43,6 +44,24 @@ static void check_kernel(const uint64_t *ceilings, const kbundle_image *image,
         kb_find_fault(findings, KB_RULE_SCRATCH_BUDGET, KBUNDLE_SEVERITY_WARNING, image,
                       "kernel '%s' has a dynamic stack, whose size is not known",
                       kb_get_string(kernel, "name"));
+}
+
+/* AMD's metadata leaves out only what is 0, and code that is not yet machine code has no counts. */
+static void check_counts_are_known(const uint64_t *ceilings, const kbundle_image *image,
+                                   const kbundle_payload *payload, struct kb_findings *findings)
+{
+    if (payload->format != KBUNDLE_FORMAT_CUBIN && payload->format != KBUNDLE_FORMAT_NATIVE)
+        return;
+    for (size_t i = 0; i < KB_COUNT(budgets); i++) {
+        if (ceilings[budgets[i].ceiling] == KB_NO_CEILING || budgets[i].ceiling == KB_MAX_SGPRS)
+            continue;
+        bool is_known = true;
+        KB_EACH_CHILD (kernel, payload->kernels)
+            is_known &= kbundle_value_get(kernel, budgets[i].key) != NULL;
+        if (!is_known)
+            kb_find_fault(findings, budgets[i].rule, KBUNDLE_SEVERITY_WARNING, image,
+                          "the payload does not record its kernels' %s", budgets[i].what);
+    }
 }
 
 static void check_level(const char *least, const kbundle_image *image,
@@ -91,7 +110,8 @@ static void check_forbidden(const kb_names *patterns, const kbundle_image *image
                             struct kb_findings *findings)
 {
     for (size_t i = 0; i < patterns->count; i++) {
-        if (kb_target_matches(patterns->items[i], image->target)) {
+        const char *after_architecture = kb_after(image->triple, patterns->items[i]);
+        if (kb_image_matches(image, patterns->items[i]) || kb_after(after_architecture, "-")) {
             kb_find_fault(findings, KB_RULE_FORBIDDEN_TARGET, KBUNDLE_SEVERITY_ERROR, image,
                           "the target %s is forbidden", image->target);
             return;
@@ -119,6 +139,7 @@ void kb_apply_image_policy(const kbundle_policy *policy, const kbundle_image *im
     if (policy->demands[KB_NO_DEBUG_INFO] && kb_get_unsigned(payload->details, "debug_info"))
         kb_find_fault(findings, KB_RULE_DEBUG_INFO, KBUNDLE_SEVERITY_ERROR, image,
                       "the payload has debug information");
+    check_counts_are_known(ceilings, image, payload, findings);
     KB_EACH_CHILD (kernel, payload->kernels)
         check_kernel(ceilings, image, kernel, findings);
 }

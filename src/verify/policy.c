@@ -59,14 +59,14 @@ static kbundle_error *add_forbidden(kbundle_policy *policy, const struct setting
 {
     while (value) {
         const char *pattern = strsep(&value, ",");
-        struct kb_target target;
-        bool is_sound =
-            *pattern &&
-            !pattern[strspn(pattern, "abcdefghijklmnopqrstuvwxyz0123456789_.:+-*?[]!^")];
-        if (is_sound && !strpbrk(pattern, "*?["))
-            is_sound = !kb_target_parse(pattern, &target);
-        if (!is_sound)
-            return bad_value(setting, "targets or globs in lower case", pattern);
+        KB_TRY(kb_check_target_pattern(setting->name, pattern));
+        struct kb_target target = kb_label_parse(NULL, pattern);
+        bool is_known = target.family == KB_FAMILY_AMDGPU && target.processor[0]
+                            ? target.amd != NULL
+                            : target.family != KB_FAMILY_OTHER;
+        if (!is_known && !strpbrk(pattern, "*?[") && !kb_after(pattern, "compute_") &&
+            !kb_after(pattern, "lto_"))
+            return bad_value(setting, "known targets, and globs for any other", pattern);
         KB_PUSH(&policy->pool.arena, &policy->forbidden, pattern);
     }
     return NULL;
@@ -197,10 +197,12 @@ kbundle_error *kbundle_policy_set(kbundle_policy *policy, const char *name, cons
     return kb_arena_check(&policy->pool.arena);
 }
 
-/* The glob may match the whole path, or what follows any slash or colon in it. */
+/* The glob may match the whole path, or what follows any slash or colon in it. One that has neither
+ * of those is for the file's own name, and its stars stop at slashes. */
 static bool path_matches(const char *glob, const char *path)
 {
-    while (path && fnmatch(glob, path, 0) != 0) {
+    int flags = strpbrk(glob, "/:") ? 0 : FNM_PATHNAME;
+    while (path && fnmatch(glob, path, flags) != 0) {
         const char *separator = strpbrk(path, "/:");
         path = separator ? separator + 1 : NULL;
     }

@@ -159,7 +159,9 @@ void kb_check_sycl_properties(const kbundle_image *image, const kbundle_payload 
     struct check check = {image, payload, findings, {0}};
     check_compile_target(&check);
     check_spec_constants(&check);
-    if (payload->names_are_known) {
+    /* A sanitizer's own functions get into these sets too. */
+    if (payload->names_are_known &&
+        !kb_properties_find(&image->properties, "SYCL/misc properties", "sanUsed")) {
         check_kernel_names(&check, "SYCL/kernel param opt");
         check_kernel_names(&check, "SYCL/kernel names");
         check_kernel_names(&check, "SYCL/assert used");

@@ -84,6 +84,7 @@ test_an_import_needs_a_definition_for_its_own_target() {
     [ ! -e x.map ]
     kbundle link importer.spv --allow-undefined -o x.kb --map - >map
     has map "spir64 'shared_helper' in importer.spv: undefined"
+    exits 1 kbundle link "$FIXTURES/faulty/undefined.hsaco" exporter.amdgpu -o x.kb
     # The driver supplies these.
     kbundle link "$SAMPLES"/saxpy.{spv,bc} "$FIXTURES"/{sm_80.cubin,reduce.ptx} -o x.kb
 }
@@ -170,6 +171,12 @@ test_damage_is_never_passed_on() {
     [ ! -e x.kb ]
 }
 
+test_bundle_tells_what_is_a_job_for_link() {
+    refuses "'kbundle link'" bundle "$FIXTURES/hip22-compressed.hipfb" -o x.kb
+    kbundle bundle "$FIXTURES/exporter.amdgpu" -o x.hipfb 2>err
+    has err "the code object is relocatable"
+}
+
 test_more_inputs_than_descriptors() {
     for i in {1..100}; do
         ln -s "$SAMPLES/saxpy.spv" "$i.spv"
@@ -194,6 +201,9 @@ test_what_combine_refuses() {
 CASES
     kbundle bundle exporter.spv --compile-options=-cl-fast-relaxed-math -o exporter.kb
     refuses "their options differ" link --combine importer.spv exporter.kb -o x.kb
+    cp "$FIXTURES/spec_constant.spv" other.spv
+    poke other.spv "$(offset_of other.spv tuned)" r
+    refuses "may clash" link --combine "$FIXTURES/spec_constant.spv" other.spv -o x.kb
 }
 
 test_combine_reports_its_linker() {
@@ -201,11 +211,11 @@ test_combine_reports_its_linker() {
     local link=(link --combine importer.spv exporter.spv -o x.kb)
     exits 2 env PATH=/nonexistent "$BUILD/kbundle" "${link[@]}"
     has err "needs spirv-link, which is not on PATH"
-    refuses "./missing: cannot run" "${link[@]}" --spirv-link ./missing
+    refuses "cannot run" "${link[@]}" --spirv-link ./missing
     # shellcheck disable=SC2016 # the script's own arguments
     printf '#!/bin/sh\necho "error: $5:" >&2; echo "  is bad" >&2; exit 3\n' >'a linker'
     chmod +x 'a linker'
-    refuses "./a linker: failed with status 3: error: importer.spv: is bad" "${link[@]}" --spirv-link './a linker'
+    refuses "failed with status 3: error: importer.spv: is bad" "${link[@]}" --spirv-link './a linker'
     refuses "the output of true for spir64" "${link[@]}" --spirv-link true
     [ ! -e x.kb ]
     # One image of each target needs no linker.

@@ -60,6 +60,7 @@ test_a_package_without_device_code() {
     pack x.tar.gz
     finds 1 no-device-code x.tar.gz
     finds 0 "" x.tar.gz --allow-empty
+    finds 1 no-device-code x.tar.gz "$SAMPLES/saxpy.spv"
     exits 1 kbundle list x.tar.gz
     echo garbage >tree/lib/a.hsaco
     pack x.tar.gz
@@ -95,6 +96,28 @@ test_no_cut_or_flip_of_a_package_is_accepted() {
         head -c $(((($(size_of "$SAMPLES/gfx90a.hsaco") + 511) / 512 + 1) * 512)) >between.tar || true
     finds 1 structure between.tar
     has out "no end mark"
+}
+
+test_a_damaged_index_hides_no_member() {
+    need zip
+    cp "$SAMPLES"/gfx{90a,1100}.hsaco .
+    tar -cf x.tar gfx90a.hsaco gfx1100.hsaco
+    cat x.tar x.tar >twice.tar
+    dd if=/dev/zero of=x.tar bs=1 count=512 seek="$(offset_of x.tar gfx1100.hsaco)" conv=notrunc status=none
+    zip -q x.zip gfx90a.hsaco gfx1100.hsaco
+    zip -qfz large.zip gfx90a.hsaco gfx1100.hsaco
+    finds 0 "" large.zip
+    poke x.zip $(($(offset_of x.zip $'PK\1\2' 2) + 42)) '\0\0\0\0'
+    for package in x.tar twice.tar x.zip; do
+        finds 1 structure $package
+    done
+}
+
+test_what_is_unusual_but_sound() {
+    need zstd
+    { seq -f '// %g' 30000 && cat "$FIXTURES/reduce.ptx"; } >long.ptx
+    tar -cf - long.ptx | zstd -q | cat <(printf '\x50\x2a\x4d\x18\0\0\0\0') - >x.tzst
+    finds 0 "" x.tzst --require sm_80
 }
 
 test_a_package_cannot_unpack_without_bound() {

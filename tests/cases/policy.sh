@@ -25,7 +25,8 @@ test_require_names_the_bundle_that_lacks_a_device() {
     finds 1 missing-target library.so --require gfx906,gfx1030
     same "$(jq -c '.findings[] | [.bundle, .location, .message]' out)" \
         '[1,".hip_fatbin","bundle 1 has nothing that gfx1030 can run; it has gfx906"]'
-    finds 0 "" library.so --require-any gfx1030
+    finds 1 missing-target library.so --require gfx1030 --device gfx1030
+    finds 0 "" library.so --require-any gfx1030 --target gfx906
     finds 1 missing-target library.so --require-any gfx1031
     refuses "'gfx90a:xnack' is no device" verify library.so --require gfx90a:xnack
 }
@@ -101,6 +102,8 @@ scratch-budget spills.hsaco --max-scratch-size 72
 spill-budget spills.hsaco --max-spills 17
 CASES
     finds 0 "" "$FIXTURES/hip15.o" --max-ccob-version 0 --max-file-size 1M --max-spills 0
+    finds 0 spill-budget "$FIXTURES/sm_80.cubin" --max-spills 0 --max-sgprs 0
+    finds 0 register-budget "$FIXTURES/zebin.intel" --max-vgprs 0
     finds 0 scratch-budget "$FIXTURES/debug_props.amdgpu" --max-scratch-size 1K
 }
 
@@ -109,6 +112,12 @@ test_forbidden_targets_and_debug_information() {
     finds 1 forbidden-target "$FIXTURES/v4.hsaco" --forbid 'gfx9*'
     finds 0 "" "$FIXTURES/v4.hsaco" --forbid gfx90a:xnack- --no-debug-info
     refuses "in lower case" verify "$FIXTURES/v4.hsaco" --forbid GFX90A
+    for name in gfx9006 sm80 amdgpu; do
+        refuses "known targets" verify "$FIXTURES/v4.hsaco" --forbid $name
+    done
+    finds 1 forbidden-target "$FIXTURES/v4.hsaco" --forbid amdgcn
+    finds 1 forbidden-target "$FIXTURES"/{plain.fatbin,reduce.ptx,sm_80.cubin} --forbid 'compute_*'
+    same "$(jq -c '[.findings[].target]' out)" '["sm_75","sm_75"]'
     finds 1 debug-info "$FIXTURES/faulty/undefined.hsaco" --no-debug-info --waive undefined-symbol
 }
 
@@ -140,6 +149,10 @@ test_against_protects_what_has_no_checksum() {
     cp -r build dist
     finds 0 "" dist --against listing.json
     finds 0 "" dist --against listing.json --target gfx1100
+    mkdir dist/c
+    cp dist/b/x.hipfb dist/c
+    finds 1 baseline dist --against listing.json
+    rm -r dist/c
 
     local code
     code=$(query '.kernels[0].code_offset' kernels "$SAMPLES/gfx90a.hsaco")
@@ -171,7 +184,7 @@ test_waivers_go_by_rule_and_path() {
         finds 0 "" dist --require gfx90a --waive "$waiver"
         same "$(jq .waived out)" 1
     done
-    for waiver in stripped missing-target:new.hsaco missing-target:ld.hsaco; do
+    for waiver in stripped missing-target:new.hsaco missing-target:ld.hsaco 'missing-target:legacy*'; do
         finds 1 missing-target dist --require gfx90a --waive "$waiver"
     done
     refuses "there is no rule 'missing'; the rules are structure, digest" verify dist --waive missing

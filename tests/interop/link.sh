@@ -58,6 +58,8 @@ test_combined_amdgpu_objects_load_in_comgr() {
     kbundle link --combine --lld ld.lld-22 a-*.o b-*.o -o x.hipfb
     kbundle link --combine --lld ld.lld-22 a-*.o b-*.o -o again.hipfb -j 1
     cmp x.hipfb again.hipfb
+    kbundle link --combine --lld ld.lld-22 a-gfx90a.o b-gfx90a:xnack+.o -o half.hipfb 2>err
+    has err "nothing is left for the other setting"
     finds 0 "" x.hipfb --same-kernels --require gfx90a,gfx90a:xnack+,gfx1030
     same "$(query '[.images[] | [.target, .payload.relocatable, [.kernels[].name]]] | sort' show x.hipfb)" \
         '[["gfx1030",false,["first","second"]],["gfx90a:xnack+",false,["second","first"]],["gfx90a:xnack-",false,["second","first"]]]'
@@ -96,6 +98,26 @@ test_combined_hip_bitcode_compiles() {
     kbundle unbundle x.kb --target gfx906 --stdout >x.bc
     ld.lld-22 -shared --no-undefined -plugin-opt=mcpu=gfx906 x.bc -o x.hsaco
     finds 0 "" x.hsaco
+}
+
+test_what_c_plus_plus_makes_of_inline_functions_and_shared_arrays() {
+    need clang-22 "$CUDA/bin/nvcc"
+    head -n 5 "$FIXTURES/sources/fill.hip" >k.hip
+    cat >>k.hip <<'SOURCE'
+extern __attribute__((shared)) int room[];
+inline __attribute__((device, noinline)) int work(int x) { return 3 * x; }
+__attribute__((global)) void NAME(int *p) { *p = work(room[*p]); }
+SOURCE
+    for name in a b; do
+        clang-22 -x hip -nogpulib -nogpuinc --offload-arch=gfx906 -fgpu-rdc -O2 -DNAME=$name -c k.hip -o $name.o
+        kbundle link $name.o -o $name.kb
+        kbundle unbundle $name.kb --stdout >$name.bc
+        clang-22 -target amdgcn-amd-amdhsa -mcpu=gfx906 -nogpulib -c $name.bc -o $name.amdgpu
+    done
+    refuses "calls '_Z4worki' in a.amdgpu" link --combine a.amdgpu b.amdgpu -o x.kb
+    echo 'extern __shared__ int room[]; __global__ void k(int *p) { *p = room[*p]; }' >k.cu
+    "$CUDA/bin/nvcc" -dc -arch=sm_80 k.cu -o k.o
+    kbundle link k.o -o x.kb
 }
 
 test_a_library_split_by_target_is_joined_again() {
