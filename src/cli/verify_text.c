@@ -1,4 +1,6 @@
 /* A report for people: the repeats of a fault are one entry, and each rule says what to do. */
+#include <stdio.h>
+
 #include "base/map.h"
 #include "cli/verify_report.h"
 
@@ -124,11 +126,14 @@ static void end(struct cli *cli, const struct tally *tally)
 {
     if (!tally->files && cli->status == STATUS_TROUBLE)
         return;
-    const char *waived = kb_format(&cli->arena, ", %zu waived", tally->waived);
-    print_line(cli, "%s: %zu image%s in %zu file%s, %zu error%s, %zu warning%s%s",
-               cli->status == STATUS_YES ? "ok" : "FAILED", tally->images, kb_plural(tally->images),
-               tally->files, kb_plural(tally->files), tally->errors, kb_plural(tally->errors),
-               tally->warnings, kb_plural(tally->warnings), tally->waived && waived ? waived : "");
+    /* This needs no memory, so that nothing can fail once "ok" has been said. */
+    printf("%s: %zu image%s in %zu file%s, %zu error%s, %zu warning%s",
+           cli->status == STATUS_YES ? "ok" : "FAILED", tally->images, kb_plural(tally->images),
+           tally->files, kb_plural(tally->files), tally->errors, kb_plural(tally->errors),
+           tally->warnings, kb_plural(tally->warnings));
+    if (tally->waived)
+        printf(", %zu waived", tally->waived);
+    putchar('\n');
 }
 
 const struct report_form text_report = {NULL, add, end};

@@ -1,6 +1,7 @@
 /* The SYCL runtime trusts an image's property sets. Those of another compilation give failed
  * launches or wrong results; names that merely go unused are warnings. */
 #include "container/sycl.h"
+#include "io/table_limit.h"
 #include "verify/checks.h"
 
 #define SPEC_CONSTANTS "SYCL/specialization constants"
@@ -186,6 +187,7 @@ static const char *symbol_key(struct kb_arena *arena, const kbundle_image *image
 static void check_imports(const struct kb_verification *job, struct kb_findings *findings)
 {
     KB_ARENA(scratch);
+    kb_limit_tables(&scratch, job->file->range);
     struct kb_map exports = {0};
     for (size_t i = 0; i < job->file->images.count; i++) {
         const kbundle_image *image = job->file->images.items[i];

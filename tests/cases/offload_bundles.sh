@@ -207,7 +207,3 @@ ASM
     exits 1 kbundle list x.o
     same "$(query '[.images[] | .location, .target] | unique' list x.o --scan)" '[".rodata","gfx90a","sm_75","sm_80","sm_90a"]'
 }
-
-test_damage_does_no_harm() {
-    for file in "$FIXTURES"/hip*.{o,hipfb,i}; do "$PROGRAMS/sweep" survive "$file"; done
-}

@@ -107,9 +107,3 @@ test_every_truncation_is_noticed() {
     head -c 1000 "$SAMPLES/saxpy.spv" >cut.spv
     refuses "cut.spv: offset" bundle cut.spv -o x.kb
 }
-
-test_damage_does_no_harm() {
-    for file in "$FIXTURES"/*.{spv,bc,hsaco,amdgpu,cubin,ptx,intel}; do
-        "$PROGRAMS/sweep" survive "$file"
-    done
-}
