@@ -31,6 +31,8 @@ static kbundle_error *check_options(const struct kbundle_prune_options *options)
         !options->drop_count && !options->ccob_version)
         return kb_error(KBUNDLE_ERROR_INVALID, "nothing to do; prune needs --keep, --drop, "
                                                "--compress, --decompress or --strip-debug");
+    for (size_t i = 0; i < options->drop_count; i++)
+        KB_TRY(kb_check_target_pattern("drop", options->drop[i]));
     return NULL;
 }
 

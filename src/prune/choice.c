@@ -1,6 +1,4 @@
 /* Which images stay. */
-#include <fnmatch.h>
-
 #include "model/device.h"
 #include "prune/pruner.h"
 
@@ -14,13 +12,6 @@ static bool is_for_host(const kbundle_image *image)
     return kb_after(image->id, "host-");
 }
 
-/* PTX and cubins share their targets, and differ in the names that nvcc gives them. */
-static bool is_named(const kbundle_image *image, const char *pattern)
-{
-    return kb_target_matches(pattern, image->target) ||
-           (image->kind == KBUNDLE_KIND_CUDA && image->id && fnmatch(pattern, image->id, 0) == 0);
-}
-
 static void apply_drops(struct kb_pruner *pruner)
 {
     const kbundle_file *file = pruner->file;
@@ -28,7 +19,7 @@ static void apply_drops(struct kb_pruner *pruner)
         bool has_matched = false;
         for (size_t j = 0; j < file->images.count; j++) {
             const kbundle_image *image = file->images.items[j];
-            if (!is_for_host(image) && is_named(image, pruner->options.drop[i])) {
+            if (!is_for_host(image) && kb_image_matches(image, pruner->options.drop[i])) {
                 pruner->is_kept[j] = false;
                 has_matched = true;
             }

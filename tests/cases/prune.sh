@@ -425,6 +425,7 @@ test_usage() {
     refuses "--decompress does not go with --compress" prune "$file" --compress --decompress -o x
     refuses "both need standard output" prune "$file" --compress --json -o -
     refuses "'mi300' is no device" prune "$file" --keep mi300 -o x
+    refuses "'gfx90A'" prune "$file" --drop gfx90A -o x
     refuses "--keep has an empty value" prune "$file" --keep gfx906, -o x
     [ ! -e x ]
 }
