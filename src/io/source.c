@@ -26,6 +26,7 @@ void kb_pool_free(struct kb_pool *pool)
     for (struct kb_source *source = pool->sources; source; source = source->next) {
         kb_store_free(&source->store);
         kbundle_error_free(source->damage);
+        pthread_cond_destroy(&source->loaded);
         pthread_mutex_destroy(&source->lock);
     }
     pthread_mutex_destroy(&pool->lock);
@@ -36,8 +37,12 @@ void *kb_source_new(struct kb_pool *pool, size_t object_size, const char *name, 
 {
     struct kb_source *source = kb_alloc(&pool->arena, 1, object_size);
     if (source) {
-        *source =
-            (struct kb_source){pool, pool->sources, name, size, .lock = PTHREAD_MUTEX_INITIALIZER};
+        *source = (struct kb_source){pool,
+                                     pool->sources,
+                                     name,
+                                     size,
+                                     .lock = PTHREAD_MUTEX_INITIALIZER,
+                                     .loaded = PTHREAD_COND_INITIALIZER};
         pool->sources = source;
     }
     return source;
@@ -64,12 +69,20 @@ kbundle_error *kb_source_memory(struct kb_pool *pool, const char *name, const vo
     return kb_source_store(pool, name, &(struct kb_store){.data = data, .size = size}, out);
 }
 
+/* Loading takes holds on other sources, so it runs without the lock: no two are ever nested. */
 static kbundle_error *add_hold(struct kb_source *source)
 {
     pthread_mutex_lock(&source->lock);
+    while (source->is_loading)
+        pthread_cond_wait(&source->loaded, &source->lock);
     kbundle_error *error = source->damage ? kb_error_copy(source->damage) : NULL;
     if (!error && source->holds == 0) {
+        source->is_loading = true;
+        pthread_mutex_unlock(&source->lock);
         error = source->load(source);
+        pthread_mutex_lock(&source->lock);
+        source->is_loading = false;
+        pthread_cond_broadcast(&source->loaded);
         if (error)
             kb_store_free(&source->store);
         if (kb_error_is_in_input(error))

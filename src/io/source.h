@@ -34,6 +34,8 @@ struct kb_source {
     bool decoded;                               /* offsets in it are not offsets in the file */
     kbundle_error *(*load)(struct kb_source *); /* fills `store`; NULL if that is always full */
     pthread_mutex_t lock;
+    pthread_cond_t loaded;
+    bool is_loading;
     size_t holds;
     kbundle_error *damage; /* from an earlier load, which would only fail again */
     struct kb_store store;
