@@ -137,6 +137,7 @@ kbundle_error *kb_read_cuda_fatbin(const struct kb_node *node, uint64_t *length)
 {
     struct kb_cursor cursor;
     kb_cursor_init(&cursor, node->range);
+    kb_cursor_inherit(&cursor, node->nearby);
     kb_skip(&cursor, 4);
     unsigned version = kb_u16(&cursor), header_size = kb_u16(&cursor);
     uint64_t size = kb_u64(&cursor);

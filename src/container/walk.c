@@ -256,6 +256,7 @@ kbundle_error *kb_walk_sequence(const struct kb_node *node)
         if (!kb_peek(&cursor, head.size, &bytes))
             break;
         memcpy(head.bytes, bytes, head.size);
+        rest.nearby = &cursor;
         KB_TRY(kb_walk_report(node, read_by_head(&rest, &head, &length)));
         if (length)
             kb_skip(&cursor, length);

@@ -5,6 +5,7 @@
 #ifndef KB_CONTAINER_WALK_H
 #define KB_CONTAINER_WALK_H
 
+#include "io/cursor.h"
 #include "io/elf_memory.h"
 #include "model/file.h"
 
@@ -25,9 +26,10 @@ struct kb_node {
     struct kb_range range;
     const char *location, *member;
     unsigned depth;
-    size_t object_key;          /* the bundle that the offload binaries of one object share */
-    const kbundle_image *outer; /* the image whose payload this is, if any */
-    unsigned ccob_version;      /* of the compressed bundle that this is in; else 0 */
+    size_t object_key;              /* the bundle that the offload binaries of one object share */
+    const kbundle_image *outer;     /* the image whose payload this is, if any */
+    unsigned ccob_version;          /* of the compressed bundle that this is in; else 0 */
+    const struct kb_cursor *nearby; /* one that has been at its start, or NULL */
     bool in_linked_file, is_relocatable;
 };
 

@@ -12,6 +12,17 @@ void kb_cursor_init(struct kb_cursor *cursor, struct kb_range range)
     }
 }
 
+void kb_cursor_inherit(struct kb_cursor *cursor, const struct kb_cursor *other)
+{
+    if (!other || other->range.source != cursor->range.source || cursor->window_size)
+        return;
+    uint64_t in_window = cursor->range.offset - other->range.offset - other->window_start;
+    if (in_window >= other->window_size)
+        return;
+    cursor->window_size = kb_min(kb_min(other->window_size - in_window, cursor->range.size), 1024);
+    memcpy(cursor->buffer, other->window + in_window, cursor->window_size);
+}
+
 static void fail(struct kb_cursor *cursor, int io_failure)
 {
     if (!cursor->failed) {

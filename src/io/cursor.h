@@ -24,6 +24,9 @@ struct kb_cursor {
 
 void kb_cursor_init(struct kb_cursor *cursor, struct kb_range range);
 
+/* Spares a new cursor its first read, if another, which may be NULL, has just read those bytes. */
+void kb_cursor_inherit(struct kb_cursor *cursor, const struct kb_cursor *other);
+
 /* NULL if all is well so far; else an error that says `what` is cut short. */
 KB_MUST_CHECK kbundle_error *kb_cursor_check(const struct kb_cursor *cursor, const char *what);
 
