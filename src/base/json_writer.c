@@ -115,11 +115,8 @@ void kb_json_string(struct kb_json *json, const char *key, const char *text)
 
 void kb_json_unsigned(struct kb_json *json, const char *key, uint64_t value)
 {
-    char digits[20];
-    size_t start = sizeof digits;
-    do {
-        digits[--start] = (char)('0' + value % 10);
-    } while (value /= 10);
+    char digits[KB_MAX_DIGITS];
+    size_t start = kb_write_decimal(digits, value);
     begin_member(json, key);
     kb_append(&json->text, digits + start, sizeof digits - start);
 }

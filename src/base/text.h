@@ -41,6 +41,18 @@ void kb_append_hex(struct kb_buffer *buffer, const void *data, size_t size);
 /* 0 to 15, or -1. */
 int kb_hex_digit(int c);
 
+#define KB_MAX_DIGITS 20
+
+/* Puts the digits at the end of `digits`, and gives where they start. printf takes far longer. */
+static inline size_t kb_write_decimal(char digits[KB_MAX_DIGITS], uint64_t value)
+{
+    size_t start = KB_MAX_DIGITS;
+    do {
+        digits[--start] = (char)('0' + value % 10);
+    } while (value /= 10);
+    return start;
+}
+
 /* Reads decimal digits and gives what follows them; NULL if there are none, or on overflow. */
 const char *kb_scan_decimal(const char *text, uint64_t *value);
 /* The same for a string that holds nothing else, and a value of at most `maximum`. */

@@ -55,7 +55,9 @@ static const char *or_empty(const char *text)
 
 const char *number_text(struct kb_arena *arena, uint64_t number)
 {
-    return or_empty(kb_format(arena, "%" PRIu64, number));
+    char digits[KB_MAX_DIGITS];
+    size_t start = kb_write_decimal(digits, number);
+    return or_empty(kb_copy(arena, digits + start, sizeof digits - start));
 }
 
 const char *readable_size(struct kb_arena *arena, uint64_t size)

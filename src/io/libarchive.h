@@ -9,21 +9,35 @@
 
 #include "base/error.h"
 
-#define KB_LIBARCHIVE_FUNCTIONS(X)                                                                 \
-    X(archive_entry_filetype)                                                                      \
-    X(archive_entry_hardlink)                                                                      \
-    X(archive_entry_nlink) X(archive_entry_pathname) X(archive_entry_size) X(archive_errno)        \
-        X(archive_error_string) X(archive_filter_bytes) X(archive_format) X(archive_read_data)     \
-            X(archive_read_free) X(archive_read_header_position) X(archive_read_new)               \
-                X(archive_read_next_header) X(archive_read_open) X(archive_read_set_seek_callback) \
-                    X(archive_read_support_filter_bzip2) X(archive_read_support_filter_lz4)        \
-                        X(archive_read_support_filter_lzip) X(archive_read_support_filter_xz)      \
-                            X(archive_read_support_filter_zstd)                                    \
-                                X(archive_read_support_format_cpio)                                \
-                                    X(archive_read_support_format_empty)                           \
-                                        X(archive_read_support_format_raw)                         \
-                                            X(archive_read_support_format_tar)                     \
-                                                X(archive_read_support_format_zip_seekable)
+/* clang-format off */
+#define KB_LIBARCHIVE_FUNCTIONS(X)              \
+    X(archive_entry_filetype)                   \
+    X(archive_entry_hardlink)                   \
+    X(archive_entry_nlink)                      \
+    X(archive_entry_pathname)                   \
+    X(archive_entry_size)                       \
+    X(archive_errno)                            \
+    X(archive_error_string)                     \
+    X(archive_filter_bytes)                     \
+    X(archive_format)                           \
+    X(archive_read_data)                        \
+    X(archive_read_free)                        \
+    X(archive_read_header_position)             \
+    X(archive_read_new)                         \
+    X(archive_read_next_header)                 \
+    X(archive_read_open)                        \
+    X(archive_read_set_seek_callback)           \
+    X(archive_read_support_filter_bzip2)        \
+    X(archive_read_support_filter_lz4)          \
+    X(archive_read_support_filter_lzip)         \
+    X(archive_read_support_filter_xz)           \
+    X(archive_read_support_filter_zstd)         \
+    X(archive_read_support_format_cpio)         \
+    X(archive_read_support_format_empty)        \
+    X(archive_read_support_format_raw)          \
+    X(archive_read_support_format_tar)          \
+    X(archive_read_support_format_zip_seekable)
+/* clang-format on */
 
 struct kb_libarchive {
     void *handle;
