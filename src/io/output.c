@@ -45,6 +45,14 @@ static kbundle_error *open_nameless(struct kb_output *output)
     return kb_temporary_file(&output->fd);
 }
 
+/* These may lead to a log that others write to as well, which must not be replaced. 0 for none. */
+static int standard_stream(const char *name)
+{
+    return kb_equal(name, "/dev/stdout")   ? STDOUT_FILENO
+           : kb_equal(name, "/dev/stderr") ? STDERR_FILENO
+                                           : 0;
+}
+
 kbundle_error *kb_output_open(struct kb_output *output, const char *name, enum kb_existing existing)
 {
     *output = (struct kb_output){.name = name};
@@ -59,9 +67,10 @@ kbundle_error *kb_output_open(struct kb_output *output, const char *name, enum k
         output->keeps_mode = true;
         output->mode = old.st_mode & 0777;
     }
-    output->is_direct = exists && !S_ISREG(old.st_mode) && existing == KB_WRITE_THROUGH;
+    int stream = standard_stream(name);
+    output->is_direct = exists && (stream || !S_ISREG(old.st_mode)) && existing == KB_WRITE_THROUGH;
     if (output->is_direct) {
-        output->fd = open(name, O_WRONLY | O_CLOEXEC);
+        output->fd = stream ? fcntl(stream, F_DUPFD_CLOEXEC, 0) : open(name, O_WRONLY | O_CLOEXEC);
         if (output->fd < 0)
             return kb_system_error(name, "open", errno);
     } else {

@@ -82,7 +82,9 @@ test_an_import_needs_a_definition_for_its_own_target() {
     same "$(cat err)" "kbundle: no input defines 'shared_helper' for spir64, which importer.spv needs (--allow-undefined goes on)"
     same "$(cat x.kb)" old
     [ ! -e x.map ]
-    kbundle link importer.spv --allow-undefined -o x.kb --map - >map
+    echo earlier >map
+    kbundle link importer.spv --allow-undefined -o x.kb --map - >>map
+    has map earlier
     has map "spir64 'shared_helper' in importer.spv: undefined"
     exits 1 kbundle link "$FIXTURES/faulty/undefined.hsaco" exporter.amdgpu -o x.kb
     # The driver supplies these.
