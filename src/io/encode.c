@@ -62,9 +62,8 @@ static kbundle_error *configure(struct encoder *encoder, const struct kb_frame *
     KB_TRY(zstd_check(ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, (int)job->level)));
     if (frame->is_alone && frame->content.size > PIECE_SIZE)
         share_among_threads(zstd, job->threads);
-    /* The usual match finder would spend most of its time on indexing the prefix, though what a
-     * relative has in common is long and left to the other one. A quarter of the probes do there.
-     */
+    /* zstd would spend most of its time on indexing the prefix. What relatives share comes in long
+     * runs, which a lighter index finds too: it costs about 2% in size. */
     if (frame->prefix.size > 256 * KB_KIB && job->level == KB_DEFAULT_LEVEL) {
         KB_TRY(zstd_check(ZSTD_CCtx_setParameter(zstd, ZSTD_c_strategy, ZSTD_fast)));
         KB_TRY(zstd_check(ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, 16)));

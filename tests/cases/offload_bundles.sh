@@ -207,3 +207,12 @@ ASM
     exits 1 kbundle list x.o
     same "$(query '[.images[] | .location, .target] | unique' list x.o --scan)" '[".rodata","gfx90a","sm_75","sm_80","sm_90a"]'
 }
+
+test_a_bundle_that_threads_compress_together_does_not_depend_on_their_number() {
+    seq 7000000 >large
+    for jobs in 1 3; do
+        kbundle bundle large --format unknown --target gfx90a --compress=1 -j $jobs -o $jobs.hipfb 2>err
+    done
+    cmp 1.hipfb 3.hipfb
+    holds 1.hipfb large
+}
