@@ -27,6 +27,13 @@ void kb_arena_free(struct kb_arena *arena);
 KB_MUST_CHECK kbundle_error *kb_arena_check(const struct kb_arena *arena);
 /* The error, for use after an allocation has returned NULL. */
 KB_NEW_ERROR kbundle_error *kb_arena_error(const struct kb_arena *arena);
+/* For work that was done in `scratch`: if that failed, so has `arena`. */
+static inline void kb_arena_inherit_failure(struct kb_arena *arena, const struct kb_arena *scratch)
+{
+    if (scratch->failure)
+        arena->failure = scratch->failure;
+}
+
 /* Counts work on `size` bytes against the limit, as if they were allocated. False on failure. */
 bool kb_arena_charge(struct kb_arena *arena, uint64_t size);
 /* Removes the limit, and with it a failure that it has caused. */

@@ -217,3 +217,14 @@ void kbundle_error_free(kbundle_error *error)
     if (error != kb_out_of_memory())
         free(error);
 }
+
+void kb_vwarn(void (*warn)(void *context, const char *message), void *context, const char *file,
+              const char *format, va_list arguments)
+{
+    if (!warn)
+        return;
+    kbundle_error *warning =
+        kb_error_in(kb_verror(KBUNDLE_ERROR_INVALID, format, arguments), file, NULL);
+    warn(context, kbundle_error_message(warning));
+    kbundle_error_free(warning);
+}

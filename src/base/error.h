@@ -34,6 +34,11 @@ KB_MUST_CHECK kbundle_error *kb_error_at(kbundle_error *error, uint64_t offset);
 KB_MUST_CHECK KB_PRINTF(2, 3) kbundle_error *kb_error_while(kbundle_error *error,
                                                             const char *format, ...);
 
+/* Hands a caller's `warn`, which may be NULL, one line about `file`, which may be NULL too. */
+KB_PRINTF(4, 0)
+void kb_vwarn(void (*warn)(void *context, const char *message), void *context, const char *file,
+              const char *format, va_list arguments);
+
 /* For KB_CLEANUP. */
 static inline void kb_error_release(kbundle_error **error)
 {

@@ -78,6 +78,9 @@ const char *option_value(const struct cli *cli, const char *name);
 void option_values(struct cli *cli, const char *name, kb_names *values);
 
 /* settings.c */
+/* --compress[=LEVEL] and --ccob-version; 0 for what is not given. */
+KB_MUST_CHECK kbundle_error *read_compression(const struct cli *cli, unsigned *level,
+                                              unsigned *ccob_version);
 KB_MUST_CHECK kbundle_error *read_settings(struct cli *cli);
 /* All the values of an option that may be repeated, and may hold several with commas between. */
 KB_MUST_CHECK kbundle_error *option_list(struct cli *cli, const char *name, kb_names *values);

@@ -33,21 +33,18 @@ static kbundle_error *read_prune_options(struct cli *cli, struct kbundle_prune_o
         {"allow-missing", KBUNDLE_PRUNE_ALLOW_MISSING},
     };
     kb_names keep = {0}, drop = {0};
-    const char *level_text = option_value(cli, "compress");
-    uint64_t level = 0, ccob_version = 0;
+    unsigned level = 0, ccob_version = 0;
     KB_TRY(option_list(cli, "keep", &keep));
     KB_TRY(option_list(cli, "drop", &drop));
-    KB_TRY(
-        kb_parse_number("compress", level_text && *level_text ? level_text : NULL, 1, 22, &level));
-    KB_TRY(kb_parse_number("ccob-version", option_value(cli, "ccob-version"), 2, 3, &ccob_version));
+    KB_TRY(read_compression(cli, &level, &ccob_version));
     *prune = (struct kbundle_prune_options){
         .size = sizeof *prune,
         .keep = keep.items,
         .keep_count = keep.count,
         .drop = drop.items,
         .drop_count = drop.count,
-        .compression_level = (unsigned)level,
-        .ccob_version = (unsigned)ccob_version,
+        .compression_level = level,
+        .ccob_version = ccob_version,
         .warn = print_warning,
     };
     for (size_t i = 0; i < KB_COUNT(flags); i++)

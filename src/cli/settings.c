@@ -92,3 +92,16 @@ kbundle_error *read_settings(struct cli *cli)
     cli->wants_json = option_value(cli, "json");
     return cli->command->reads || cli->command->selects ? read_selector(cli) : NULL;
 }
+
+kbundle_error *read_compression(const struct cli *cli, unsigned *level, unsigned *ccob_version)
+{
+    const char *level_text = option_value(cli, "compress");
+    uint64_t given_level = 0, given_version = 0;
+    KB_TRY(kb_parse_number("compress", level_text && *level_text ? level_text : NULL, 1, 22,
+                           &given_level));
+    KB_TRY(
+        kb_parse_number("ccob-version", option_value(cli, "ccob-version"), 2, 3, &given_version));
+    *level = (unsigned)given_level;
+    *ccob_version = (unsigned)given_version;
+    return NULL;
+}

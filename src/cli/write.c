@@ -31,15 +31,9 @@ kbundle_error *read_write_options(const struct cli *cli, struct kbundle_write_op
     };
     for (size_t i = 0; i < KB_COUNT(flags); i++)
         write->flags |= option_value(cli, flags[i].name) ? flags[i].flag : 0;
-    const char *level_text = option_value(cli, "compress");
-    uint64_t level = 0, ccob_version = 0;
-    KB_TRY(
-        kb_parse_number("compress", level_text && *level_text ? level_text : NULL, 1, 22, &level));
-    KB_TRY(kb_parse_number("ccob-version", option_value(cli, "ccob-version"), 2, 3, &ccob_version));
+    KB_TRY(read_compression(cli, &write->compression_level, &write->ccob_version));
     KB_TRY(kb_parse_number("llvm-version", option_value(cli, "llvm-version"), 15, 999,
                            &write->llvm_version));
-    write->compression_level = (unsigned)level;
-    write->ccob_version = (unsigned)ccob_version;
     const char *container = option_value(cli, "emit");
     return container ? kbundle_container_parse(container, &write->container) : NULL;
 }

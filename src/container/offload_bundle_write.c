@@ -35,8 +35,7 @@ void kb_check_bundle_targets(const kbundle_image *const *images, size_t count,
                           "%s conflicts with %s: one names a feature that the other leaves open",
                           image->target, sibling->target);
     }
-    if (scratch.failure)
-        findings->arena.failure = scratch.failure;
+    kb_arena_inherit_failure(&findings->arena, &scratch);
 }
 
 /* LLVM 22 needs all four fields of the triple, and a dash after them even without a target. */

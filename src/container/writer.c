@@ -110,15 +110,11 @@ const char *kb_processor_in_label(const kbundle_image *image)
 
 void kb_warn(const struct kb_write *write, const kbundle_image *image, const char *format, ...)
 {
-    if (!write->options.warn)
-        return;
     va_list arguments;
     va_start(arguments, format);
-    kbundle_error *warning = kb_verror(KBUNDLE_ERROR_INVALID, format, arguments);
+    kb_vwarn(write->options.warn, write->options.warn_context, image ? kb_input_name(image) : NULL,
+             format, arguments);
     va_end(arguments);
-    warning = kb_error_in(warning, image ? kb_input_name(image) : NULL, NULL);
-    write->options.warn(write->options.warn_context, kbundle_error_message(warning));
-    kbundle_error_free(warning);
 }
 
 kbundle_error *kb_raise_objections(const struct kb_write *write, const struct kb_findings *findings)

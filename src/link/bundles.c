@@ -120,8 +120,7 @@ static const struct kb_digest *signature_of(const struct grouping *grouping,
                 KB_PUSH(&scratch, &exports, symbol->name);
         }
     }
-    if (scratch.failure)
-        grouping->arena->failure = scratch.failure;
+    kb_arena_inherit_failure(grouping->arena, &scratch);
     kb_names names = kernels.count ? kernels : exports;
     kb_sort_names(names.items, names.count);
     struct kb_hash hash;
@@ -223,6 +222,5 @@ void kb_link_assign_bundles(struct kb_link *link)
         number_bundles(&grouping);
         mark_twins(&grouping);
     }
-    if (scratch.failure)
-        link->arena->failure = scratch.failure;
+    kb_arena_inherit_failure(link->arena, &scratch);
 }

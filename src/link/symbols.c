@@ -37,8 +37,7 @@ void kb_link_note_symbols(struct kb_link *link, size_t index, const kbundle_payl
     KB_EACH_PROPERTY (symbol, &image->properties, KB_SYCL_IMPORTS)
         add_symbol(link, item, &known, &scratch, (struct kbundle_symbol){symbol->name, 0});
     item->has_spec_ids = kbundle_value_count(kbundle_value_get(payload->details, "spec_constants"));
-    if (scratch.failure)
-        link->arena->failure = scratch.failure;
+    kb_arena_inherit_failure(link->arena, &scratch);
 }
 
 static struct kb_scope *scope_of(struct kb_link *link, size_t item)

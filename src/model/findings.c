@@ -47,8 +47,7 @@ void kb_find_bundle_fault(struct kb_findings *findings, enum kb_rule rule,
 
 void kb_findings_trust(struct kb_findings *findings, const struct kb_arena *scratch)
 {
-    if (scratch->failure)
-        findings->arena.failure = scratch->failure;
+    kb_arena_inherit_failure(&findings->arena, scratch);
 }
 
 void kb_findings_add_error(struct kb_findings *findings, enum kb_rule rule,

@@ -89,8 +89,7 @@ static void compare_maps(const struct kb_subject *subject, const char *field,
             kb_compare_values(subject, kb_format(&scratch, "%s%s%s", field, dot, member->key), NULL,
                               member);
     }
-    if (scratch.failure)
-        subject->changes->arena->failure = scratch.failure;
+    kb_arena_inherit_failure(subject->changes->arena, &scratch);
 }
 
 static void compare_rows(const struct kb_subject *subject, const char *field,

@@ -181,8 +181,7 @@ static void describe_targets(const struct kb_pruner *pruner, kbundle_result *res
         if (count)
             count->number++;
     }
-    if (scratch.failure)
-        result->arena.failure = scratch.failure;
+    kb_arena_inherit_failure(&result->arena, &scratch);
 }
 
 static void describe_compression(const struct kb_pruner *pruner, kbundle_result *result)

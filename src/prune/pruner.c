@@ -33,15 +33,11 @@ unsigned kb_prune_level(const struct kb_pruner *pruner)
 
 void kb_prune_warn(const struct kb_pruner *pruner, const char *format, ...)
 {
-    if (!pruner->options.warn)
-        return;
     va_list arguments;
     va_start(arguments, format);
-    kbundle_error *warning = kb_verror(KBUNDLE_ERROR_INVALID, format, arguments);
+    kb_vwarn(pruner->options.warn, pruner->options.warn_context, kbundle_file_name(pruner->file),
+             format, arguments);
     va_end(arguments);
-    warning = kb_error_in(warning, kbundle_file_name(pruner->file), NULL);
-    pruner->options.warn(pruner->options.warn_context, kbundle_error_message(warning));
-    kbundle_error_free(warning);
 }
 
 struct kb_pruned kb_fated(const struct kb_pruner *pruner, enum kb_fate fate)

@@ -23,17 +23,10 @@ static kbundle_error *add_image(struct kb_baseline *baseline, struct kb_arena *a
     return kb_arena_check(arena);
 }
 
-/* The path less its first name, or NULL. */
-static const char *shorter_ending(const char *path)
-{
-    const char *separator = strpbrk(path, "/:");
-    return separator ? separator + 1 : NULL;
-}
-
 static void note_endings(struct kb_baseline *baseline, size_t file)
 {
     struct kb_arena *arena = baseline->arena;
-    for (const char *at = baseline->files.items[file].name; at; at = shorter_ending(at)) {
+    for (const char *at = baseline->files.items[file].name; at; at = kb_shorter_ending(at)) {
         size_t index = kb_map_add(arena, &baseline->by_ending, at, baseline->endings.count);
         if (index == baseline->endings.count)
             KB_PUSH(arena, &baseline->endings, (struct kb_ending){0});
@@ -94,7 +87,7 @@ static struct kb_listed_file *find_file(struct kb_baseline *baseline, const char
     index = kb_map_find(&baseline->by_name, name);
     if (index != KB_MISSING && baseline->files.items[index].was_seen)
         index = KB_MISSING;
-    for (const char *at = name; at && index == KB_MISSING; at = shorter_ending(at))
+    for (const char *at = name; at && index == KB_MISSING; at = kb_shorter_ending(at))
         index = unseen_with_ending(baseline, at);
     if (index == KB_MISSING && baseline->files.count == 1 && !baseline->files.items[0].was_seen)
         index = 0;

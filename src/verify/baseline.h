@@ -30,6 +30,13 @@ struct kb_baseline {
     struct kb_map paired; /* from the name of a file that was verified to its listed one */
 };
 
+/* The path less its first name, or NULL. */
+static inline const char *kb_shorter_ending(const char *path)
+{
+    const char *separator = strpbrk(path, "/:");
+    return separator ? separator + 1 : NULL;
+}
+
 /* It lives in the pool's arena. */
 KB_MUST_CHECK kbundle_error *kb_baseline_load(struct kb_baseline *baseline, struct kb_pool *pool,
                                               const char *path);

@@ -202,10 +202,8 @@ kbundle_error *kbundle_policy_set(kbundle_policy *policy, const char *name, cons
 static bool path_matches(const char *glob, const char *path)
 {
     int flags = strpbrk(glob, "/:") ? 0 : FNM_PATHNAME;
-    while (path && fnmatch(glob, path, flags) != 0) {
-        const char *separator = strpbrk(path, "/:");
-        path = separator ? separator + 1 : NULL;
-    }
+    while (path && fnmatch(glob, path, flags) != 0)
+        path = kb_shorter_ending(path);
     return path != NULL;
 }
 
