@@ -31,7 +31,7 @@ LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS)
 STEP = $(if $(V),,@printf '%s\n' '$@';)
 
 SONAME := libkbundle.so.0
-SOURCES := $(sort $(wildcard src/*/*.c))
+SOURCES := $(sort $(wildcard src/*/*.c src/*/*/*.c))
 CLI_SOURCES := $(filter src/cli/% src/compat/%,$(SOURCES))
 LIBRARY_SOURCES := $(filter-out $(CLI_SOURCES),$(SOURCES))
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
@@ -102,7 +102,7 @@ sanitize:
 	$(MAKE) test BUILD=$(BUILD)/sanitize \
 	    CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
 
-C_FILES = $(wildcard include/*.h src/*/*.[ch] samples/*.c samples/*/*.c tests/*/*.[ch])
+C_FILES = $(wildcard include/*.h src/*/*.[ch] src/*/*/*.[ch] samples/*.c samples/*/*.c tests/*/*.[ch])
 SCRIPTS = .ci/run tests/run $(wildcard src/*/*.sh src/*/*.bash samples/*.sh tests/*/*.sh) \
           $(filter-out %.c %.sh,$(wildcard tests/support/*))
 TIDIED := $(addprefix tidy/,$(filter %.c,$(C_FILES)))

@@ -122,7 +122,7 @@ char *kb_copy_string(struct kb_arena *arena, const char *text)
     return text && !arena->failure ? kb_copy(arena, text, strlen(text)) : NULL;
 }
 
-char *kb_vformat(struct kb_arena *arena, const char *format, va_list arguments)
+char *kb_vsprintf(struct kb_arena *arena, const char *format, va_list arguments)
 {
     if (arena->failure)
         return NULL;
@@ -131,11 +131,11 @@ char *kb_vformat(struct kb_arena *arena, const char *format, va_list arguments)
     return kb_copy_buffer(arena, &text);
 }
 
-char *kb_format(struct kb_arena *arena, const char *format, ...)
+char *kb_sprintf(struct kb_arena *arena, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *text = kb_vformat(arena, format, arguments);
+    char *text = kb_vsprintf(arena, format, arguments);
     va_end(arguments);
     return text;
 }

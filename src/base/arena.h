@@ -15,8 +15,8 @@ struct kb_arena {
     char *next;
     size_t left;
     uint64_t total;
-    uint64_t limit;     /* on `total`, from kb_limit_tables(); 0 for none */
-    uint64_t unclaimed; /* see kb_claim() */
+    uint64_t limit;        /* on `total`, from kb_limit_tables(); 0 for none */
+    uint64_t free_reading; /* see kb_charge_for_reading() */
     enum kbundle_code failure;
 };
 
@@ -54,8 +54,8 @@ char *kb_copy(struct kb_arena *arena, const void *data, size_t size);
 char *kb_copy_buffer(struct kb_arena *arena, const struct kb_buffer *buffer);
 /* Passes NULL through. */
 char *kb_copy_string(struct kb_arena *arena, const char *text);
-KB_PRINTF(2, 3) char *kb_format(struct kb_arena *arena, const char *format, ...);
-KB_PRINTF(2, 0) char *kb_vformat(struct kb_arena *arena, const char *format, va_list arguments);
+KB_PRINTF(2, 3) char *kb_sprintf(struct kb_arena *arena, const char *format, ...);
+KB_PRINTF(2, 0) char *kb_vsprintf(struct kb_arena *arena, const char *format, va_list arguments);
 
 #define KB_VECTOR(type)         \
     struct {                    \

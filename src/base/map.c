@@ -1,6 +1,6 @@
 #include "base/map.h"
 
-struct kb_slot {
+struct kb_map_slot {
     const void *key;
     size_t value;
     /* With the hash at hand, neither growing nor passing over a slot has to fetch its key. */
@@ -27,10 +27,11 @@ static uint32_t hash_of(uint64_t seed, const char *key, size_t size)
     return (uint32_t)mix(mix(tail[0] ^ seed, tail[1] ^ ~state), UINT64_C(0xd1342543de82ef95));
 }
 
-static struct kb_slot *probe(const struct kb_map *map, const void *key, size_t size, uint32_t hash)
+static struct kb_map_slot *probe(const struct kb_map *map, const void *key, size_t size,
+                                 uint32_t hash)
 {
     for (size_t i = hash;; i++) {
-        struct kb_slot *slot = &map->slots[i & (map->capacity - 1)];
+        struct kb_map_slot *slot = &map->slots[i & (map->capacity - 1)];
         if (!slot->key ||
             (slot->hash == hash && slot->size == size && memcmp(slot->key, key, size) == 0))
             return slot;
@@ -40,14 +41,14 @@ static struct kb_slot *probe(const struct kb_map *map, const void *key, size_t s
 static bool grow(struct kb_arena *arena, struct kb_map *map)
 {
     size_t capacity = kb_max(2 * map->capacity, 4);
-    struct kb_slot *slots = KB_NEW(arena, struct kb_slot, capacity);
+    struct kb_map_slot *slots = KB_NEW(arena, struct kb_map_slot, capacity);
     if (!slots)
         return false;
     /* An address varies from run to run, so an input cannot bring ready-made colliding names. */
     if (map->capacity == 0)
         map->seed = mix((uintptr_t)slots, UINT64_C(0x9e3779b97f4a7c15));
     for (size_t from = 0; from < map->capacity; from++) {
-        const struct kb_slot *old = &map->slots[from];
+        const struct kb_map_slot *old = &map->slots[from];
         size_t i = old->hash;
         while (old->key && slots[i & (capacity - 1)].key)
             i++;
@@ -61,7 +62,7 @@ static bool grow(struct kb_arena *arena, struct kb_map *map)
 
 size_t kb_map_get(const struct kb_map *map, const void *key, size_t size)
 {
-    const struct kb_slot *slot =
+    const struct kb_map_slot *slot =
         map->count ? probe(map, key, size, hash_of(map->seed, key, size)) : NULL;
     return slot && slot->key ? slot->value : KB_MISSING;
 }
@@ -75,9 +76,9 @@ size_t kb_map_intern(struct kb_arena *arena, struct kb_map *map, const void *key
         (4 * map->count >= 3 * map->capacity && !grow(arena, map)))
         return value;
     uint32_t hash = hash_of(map->seed, key, size);
-    struct kb_slot *slot = probe(map, key, size, hash);
+    struct kb_map_slot *slot = probe(map, key, size, hash);
     if (!slot->key) {
-        *slot = (struct kb_slot){key, value, hash, (uint32_t)size};
+        *slot = (struct kb_map_slot){key, value, hash, (uint32_t)size};
         map->count++;
     }
     return slot->value;

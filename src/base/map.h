@@ -5,7 +5,7 @@
 #include "base/arena.h"
 
 struct kb_map {
-    struct kb_slot *slots;
+    struct kb_map_slot *slots;
     size_t count, capacity;
     uint64_t seed;
 };

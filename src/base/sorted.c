@@ -1,28 +1,34 @@
 #include "base/sorted.h"
 
-static uint64_t key_at(const void *items, size_t size, size_t index)
+static uint64_t key_of(const void *item, const struct kb_keyed *vector)
 {
     uint64_t key;
-    memcpy(&key, (const char *)items + index * size, sizeof key);
+    memcpy(&key, (const char *)item + vector->key_offset, sizeof key);
     return key;
 }
 
-static int by_key(const void *a, const void *b)
+static const void *item_at(const struct kb_keyed *vector, size_t index)
 {
-    return kb_compare(key_at(a, 0, 0), key_at(b, 0, 0));
+    return (const char *)vector->items + index * vector->item_size;
 }
 
-void kb_sort_by_key(void *items, size_t count, size_t size)
+static int by_key(const void *a, const void *b, void *vector)
 {
-    kb_sort(items, count, size, by_key);
+    return kb_compare(key_of(a, vector), key_of(b, vector));
 }
 
-size_t kb_count_up_to(const void *items, size_t count, size_t size, uint64_t key)
+void kb_sort_keyed(struct kb_keyed vector)
 {
-    size_t low = 0, high = count;
+    if (vector.count > 1)
+        qsort_r(vector.items, vector.count, vector.item_size, by_key, &vector);
+}
+
+size_t kb_count_up_to(struct kb_keyed vector, uint64_t key)
+{
+    size_t low = 0, high = vector.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (key_at(items, size, middle) <= key)
+        if (key_of(item_at(&vector, middle), &vector) <= key)
             low = middle + 1;
         else
             high = middle;
@@ -30,11 +36,11 @@ size_t kb_count_up_to(const void *items, size_t count, size_t size, uint64_t key
     return low;
 }
 
-const void *kb_find_by_key(const void *items, size_t count, size_t size, uint64_t key)
+const void *kb_find_key(struct kb_keyed vector, uint64_t key)
 {
-    size_t end = kb_count_up_to(items, count, size, key);
-    return end && key_at(items, size, end - 1) == key ? (const char *)items + (end - 1) * size
-                                                      : NULL;
+    size_t count = kb_count_up_to(vector, key);
+    const void *item = count ? item_at(&vector, count - 1) : NULL;
+    return item && key_of(item, &vector) == key ? item : NULL;
 }
 
 static int in_byte_order(const void *a, const void *b)

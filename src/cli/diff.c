@@ -7,7 +7,7 @@ static const char *side_text(struct kb_arena *arena, const kbundle_value *change
     const char *text = value_text(arena, kbundle_value_get(change, side));
     bool is_digest =
         kb_equal(field, "sha256") || kb_equal(field, "code") || kb_equal(field, "manifest");
-    const char *shortened = is_digest ? kb_format(arena, "%.12s", text) : NULL;
+    const char *shortened = is_digest ? kb_sprintf(arena, "%.12s", text) : NULL;
     return shortened ? shortened : text;
 }
 

@@ -96,7 +96,7 @@ static kbundle_error *print_summary(const struct row *rows, size_t count)
         const char *target = kbundle_image_target(row->image);
         const char *format = row->format ? kbundle_format_name(row->format) : "?";
         size_t index = kb_map_add(&table.arena, &by_name,
-                                  kb_format(&table.arena, "%s %s", format, target), groups.count);
+                                  kb_sprintf(&table.arena, "%s %s", format, target), groups.count);
         if (index == groups.count)
             KB_PUSH(&table.arena, &groups, (struct group){target, format, 0, 0, 0});
         if (index >= groups.count)

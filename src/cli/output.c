@@ -64,13 +64,13 @@ const char *readable_size(struct kb_arena *arena, uint64_t size)
 {
     static const char units[] = "KMGTPE";
     if (size < 1024)
-        return or_empty(kb_format(arena, "%" PRIu64 " B", size));
+        return or_empty(kb_sprintf(arena, "%" PRIu64 " B", size));
     double amount = (double)size / 1024;
     const char *unit = units;
     for (; amount >= 1023.95; unit++)
         amount /= 1024;
     unsigned tenths = (unsigned)(amount * 20 + 1) / 2;
-    return or_empty(kb_format(arena, "%u.%u %ciB", tenths / 10, tenths % 10, *unit));
+    return or_empty(kb_sprintf(arena, "%u.%u %ciB", tenths / 10, tenths % 10, *unit));
 }
 
 const char *value_text(struct kb_arena *arena, const kbundle_value *value)

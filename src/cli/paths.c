@@ -38,8 +38,8 @@ static kbundle_error *read_directory(struct walk *walk, const char *path, kb_nam
     for (const struct dirent *entry; (errno = 0, entry = readdir(directory));) {
         if (!kb_equal(entry->d_name, ".") && !kb_equal(entry->d_name, ".."))
             KB_PUSH(&walk->arena, paths,
-                    kb_format(&walk->arena, "%s%s%s", path, kb_ends_with(path, "/") ? "" : "/",
-                              entry->d_name));
+                    kb_sprintf(&walk->arena, "%s%s%s", path, kb_ends_with(path, "/") ? "" : "/",
+                               entry->d_name));
     }
     int failure = errno;
     closedir(directory);

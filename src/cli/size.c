@@ -34,8 +34,8 @@ static void add_row(struct table *table, const char *name, struct amounts row, s
         memset(bar, '#',
                kb_min((uint64_t)(BAR_WIDTH * (double)row.size / (double)largest + 0.5), BAR_WIDTH));
     table_add(table, readable_size(arena, row.size));
-    table_add(table, kb_format(arena, "%.1f%%",
-                               total.size ? 100 * (double)row.size / (double)total.size : 0));
+    table_add(table, kb_sprintf(arena, "%.1f%%",
+                                total.size ? 100 * (double)row.size / (double)total.size : 0));
     table_add(table, bar);
     table_add(table, row.images && total.stored_size != total.size
                          ? readable_size(arena, row.stored_size)
@@ -69,7 +69,7 @@ static kbundle_error *print_table(struct cli *cli, const kbundle_value *result, 
                     own, total, largest);
     }
     if (shown > top)
-        add_row(&table, kb_format(&table.arena, "(%" PRIu64 " more)", shown - top), rest, total,
+        add_row(&table, kb_sprintf(&table.arena, "(%" PRIu64 " more)", shown - top), rest, total,
                 largest);
     add_row(&table, "total", total, total, 0);
     KB_TRY(table_print(&table));

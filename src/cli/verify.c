@@ -48,7 +48,7 @@ static void gate_free(struct gate *gate)
 static bool take_as_argument(void *context, const char *name, const char *value)
 {
     struct cli *cli = context;
-    const char *attached, *word = kb_format(&cli->arena, "--%s", name);
+    const char *attached, *word = kb_sprintf(&cli->arena, "--%s", name);
     if (!word)
         return true; /* the arena's failure is reported later */
     const struct option *option = find_option(cli->command, word, &attached);

@@ -107,12 +107,12 @@ static void add(struct cli *cli, const kbundle_report *result, const char *origi
     const struct kbundle_finding *finding;
     for (size_t i = 0; (finding = kbundle_report_finding(result, i)); i++) {
         /* Errors and warnings are kept apart, so that the one never hides the other. */
-        const char *rule = kb_format(&arena, "%s %u", finding->rule, finding->severity);
+        const char *rule = kb_sprintf(&arena, "%s %u", finding->rule, finding->severity);
         size_t index = kb_map_add(&arena, &by_rule, rule, rules.count);
         if (index == rules.count)
             KB_PUSH(&arena, &rules, (struct rule_entries){0});
-        const char *key = merges ? kb_format(&arena, "%zu %s\n%s", index,
-                                             finding->file ? finding->file : "", finding->fault)
+        const char *key = merges ? kb_sprintf(&arena, "%zu %s\n%s", index,
+                                              finding->file ? finding->file : "", finding->fault)
                                  : NULL;
         if (index < rules.count)
             count_finding(&arena, &rules.items[index], &by_fault, key, finding);

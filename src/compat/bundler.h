@@ -2,8 +2,8 @@
 #ifndef KB_COMPAT_BUNDLER_H
 #define KB_COMPAT_BUNDLER_H
 
-#include "compat/entry_id.h"
 #include "compat/tool.h"
+#include "format/offload_bundle/entry_id.h"
 
 /* What -type stands for. */
 enum bundler_layout {

@@ -1,9 +1,9 @@
 /* clang-offload-bundler: finding the entries of an input. Its bytes tell the layout, not -type. */
+#include "bytes/cursor.h"
+#include "bytes/decode.h"
 #include "compat/bundler.h"
-#include "io/archive.h"
-#include "io/cursor.h"
-#include "io/decode.h"
-#include "io/elf_edit.h"
+#include "object/archive.h"
+#include "object/elf_edit.h"
 
 struct reading {
     const struct bundler *bundler;
@@ -56,7 +56,7 @@ static kbundle_error *read_sections(struct kb_arena *arena, struct bundler_file 
 /* Whatever stands before the first mark is passed over, as in the original. */
 static kbundle_error *read_text(const struct kb_node *node, const char *comment_mark)
 {
-    const char *mark = kb_format(node->walk->arena, "\n%s" KB_TEXT_BUNDLE_START, comment_mark);
+    const char *mark = kb_sprintf(node->walk->arena, "\n%s" KB_TEXT_BUNDLE_START, comment_mark);
     if (!mark)
         return kb_arena_error(node->walk->arena);
     struct kb_cursor cursor;

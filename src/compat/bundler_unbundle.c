@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "compat/bundler.h"
-#include "io/archive_writer.h"
+#include "object/archive_writer.h"
 
 struct match {
     const struct bundler_file *file;
@@ -147,7 +147,7 @@ static const char *member_name(struct tool_call *call, struct match match)
     const char *extension = strstr(id->processor, "gfx")   ? ".bc"
                             : strstr(id->processor, "sm_") ? ".cubin"
                                                            : tool_extension(match.file->member);
-    char *name = kb_format(&call->arena, "%s-%s%s%s", stem, id->text, stem, extension);
+    char *name = kb_sprintf(&call->arena, "%s-%s%s%s", stem, id->text, stem, extension);
     for (char *colon = name; colon && (colon = strchr(colon, ':'));)
         *colon = '_';
     return tool_file_name(name);
@@ -181,9 +181,9 @@ static kbundle_error *write_listed_file(struct job *job, const struct bundler_en
     KB_TRY(kb_plan_stream(&output.plan, kb_hash_begin(&hash, KB_SHA256, (struct kb_sink){0})));
     struct kb_digest digest = kb_hash_end(&hash);
     const char *directory = tool_text(call, "base-temp-dir", "");
-    output.name = kb_format(&call->arena, "%s%s%.100s-%zu-%016" PRIx64 ".o", directory,
-                            *directory ? "/" : "", tool_stem(call, job->bundler->inputs.items[0]),
-                            job->listed.count, kb_load_le(digest.bytes, 8));
+    output.name = kb_sprintf(&call->arena, "%s%s%.100s-%zu-%016" PRIx64 ".o", directory,
+                             *directory ? "/" : "", tool_stem(call, job->bundler->inputs.items[0]),
+                             job->listed.count, kb_load_le(digest.bytes, 8));
     if (!output.name || !KB_PUSH(&call->arena, &job->listed, output.name))
         return kb_arena_error(&call->arena);
     if (strchr(output.name, '\n'))

@@ -1,7 +1,7 @@
 /* clang-offload-bundler: bundling. */
 #include "compat/bundler.h"
-#include "io/elf_edit.h"
 #include "model/target.h"
+#include "object/elf_edit.h"
 
 /* Intel's driver chooses device code from archives by these names: ID.SYMBOL, each with a NUL. */
 #define TARGET_SYMBOLS_SECTION ".tgtsym"
@@ -83,7 +83,7 @@ static kbundle_error *plan_object(const struct bundle *bundle, struct kb_plan *p
             kb_plan_zeros(&content, 1);
         else
             kb_plan_range(&content, entry->content);
-        const char *name = kb_format(plan->arena, KB_BUNDLE_MAGIC "%s", entry->id);
+        const char *name = kb_sprintf(plan->arena, KB_BUNDLE_MAGIC "%s", entry->id);
         const struct kb_section *old = name ? kb_elf_section(&elf, name) : NULL;
         if (old && !(old->header.sh_flags & SHF_ALLOC))
             kb_elf_replace(&edit, old, &content);

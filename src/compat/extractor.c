@@ -1,6 +1,6 @@
 /* Intel's clang-offload-extract: the wrapped images of a program, each into a file. */
 #include "compat/tool.h"
-#include "container/sycl.h"
+#include "format/sycl/sycl.h"
 
 static const struct tool_option options[] = {
     {"stem", TOOL_TEXT, "NAME", "the images go to NAME.0, NAME.1 and so on (target.bin)"},
@@ -26,7 +26,7 @@ static kbundle_error *extract_image(struct tool_call *call, const char *section,
                                     struct kb_content payload, size_t index)
 {
     const char *stem = tool_text(call, "stem", tool_text(call, "output", "target.bin"));
-    struct tool_output output = {kb_format(&call->arena, "%s.%zu", stem, index),
+    struct tool_output output = {kb_sprintf(&call->arena, "%s.%zu", stem, index),
                                  tool_plan(call, payload.bytes)};
     KB_TRY(kb_content_check(&payload, "the payload"));
     KB_TRY(tool_write(call, &output, 1, KB_WRITE_THROUGH));

@@ -1,8 +1,8 @@
 /* Inputs, outputs and their names. */
 #include <unistd.h>
 
+#include "bytes/table_limit.h"
 #include "compat/tool.h"
-#include "io/table_limit.h"
 
 kbundle_error *tool_open(struct tool_call *call, const char *path, struct kb_range *range)
 {

@@ -4,8 +4,8 @@
 
 #include "base/response_file.h"
 #include "base/text.h"
+#include "bytes/encode.h"
 #include "compat/tool.h"
-#include "io/encode.h"
 
 static const struct tool_option common_options[] = {
     {"help", TOOL_FLAG, NULL, "show this text"},

@@ -1,6 +1,6 @@
 /* llvm-offload-binary, which until LLVM 22 was clang-offload-packager. */
 #include "compat/tool.h"
-#include "io/archive_writer.h"
+#include "object/archive_writer.h"
 
 static const struct tool_option options[] = {
     {"o", TOOL_TEXT, "FILE", "pack the images into FILE"},
@@ -62,7 +62,7 @@ static kbundle_error *parse_image(struct tool_call *call, const char *text, stru
             KB_PUSH(arena, &pairs, (struct kb_offload_string){key, value ? value : ""});
         else
             pairs.items[index].value =
-                kb_format(arena, "%s,%s", pairs.items[index].value, value ? value : "");
+                kb_sprintf(arena, "%s,%s", pairs.items[index].value, value ? value : "");
         KB_TRY(kb_arena_check(arena));
     }
     *image = (struct image){.text = text};
@@ -135,8 +135,8 @@ static const char *default_name(struct tool_call *call, const struct kb_offload_
 {
     unsigned kind = entry->image_kind < KB_COUNT(extensions) ? entry->image_kind : KB_IMAGE_OTHER;
     return tool_file_name(
-        kb_format(&call->arena, "%s-%s-%s.%zu%s", tool_stem(call, tool_text(call, NULL, "")),
-                  string_of(entry, "triple"), string_of(entry, "arch"), number, extensions[kind]));
+        kb_sprintf(&call->arena, "%s-%s-%s.%zu%s", tool_stem(call, tool_text(call, NULL, "")),
+                   string_of(entry, "triple"), string_of(entry, "arch"), number, extensions[kind]));
 }
 
 static kbundle_error *extract_matches(struct tool_call *call, const struct image *filter,

@@ -2,9 +2,9 @@
 #ifndef KB_COMPAT_TOOL_H
 #define KB_COMPAT_TOOL_H
 
-#include "container/stored.h"
-#include "io/output.h"
-#include "ops/builder.h"
+#include "bundle/builder.h"
+#include "bytes/output.h"
+#include "format/stored.h"
 
 enum tool_option_type {
     TOOL_FLAG,   /* alone, or with =true, =false, =1 or =0 */

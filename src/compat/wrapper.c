@@ -1,9 +1,9 @@
 /* Intel's clang-offload-wrapper, for SYCL: from its command line to records. */
+#include "bytes/encode.h"
 #include "compat/tool.h"
 #include "compat/wrapper_ir.h"
-#include "container/sycl.h"
-#include "io/elf_writer.h"
-#include "io/encode.h"
+#include "format/sycl/sycl.h"
+#include "object/elf_writer.h"
 
 /* These apply to the inputs that follow, until they are given again. */
 enum setting {
@@ -81,7 +81,7 @@ static kbundle_error *add_record(struct wrapper *wrapper, kbundle_draft *draft)
     image->compile_options = wrapper->settings[COMPILE_OPTIONS];
     image->link_options = wrapper->settings[LINK_OPTIONS];
     KB_PUSH(&call->arena, &wrapper->module.records,
-            (struct kb_sycl_record){image, target, wrapper->format, image->payload.bytes,
+            (struct kb_sycl_binary){image, target, wrapper->format, image->payload.bytes,
                                     image->properties});
     if (tool_flag(call, "v"))
         KB_TRY(tool_remark("image %s: target '%s', format %s, %zu entries, %zu property sets",
@@ -164,7 +164,7 @@ static kbundle_error *compress(struct tool_call *call, struct wrapper_module *mo
     int64_t threshold = tool_number(call, "offload-compression-threshold", 512);
     KB_VECTOR(struct kb_frame) frames = {0};
     for (size_t i = 0; i < module->records.count; i++) {
-        struct kb_sycl_record *record = &module->records.items[i];
+        struct kb_sycl_binary *record = &module->records.items[i];
         if (record->format != 0 || (int64_t)record->payload.size < threshold)
             continue;
         record->format = KB_SYCL_FORMAT_ZSTD;

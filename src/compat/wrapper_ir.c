@@ -1,8 +1,8 @@
 #include "compat/wrapper_ir.h"
 
 #include "base/sorted.h"
-#include "container/offload_bundle.h"
-#include "container/sycl.h"
+#include "format/offload_bundle/offload_bundle.h"
+#include "format/sycl/sycl.h"
 
 struct printer {
     const struct wrapper_module *module;
@@ -104,7 +104,7 @@ static kbundle_error *print_bytes(struct printer *printer, enum kb_sycl_area are
 /* Intel's extractor looks for the payload in a section of just this name. */
 static kbundle_error *print_image(struct printer *printer, size_t index)
 {
-    const struct kb_sycl_record *record = &printer->module->records.items[index];
+    const struct kb_sycl_binary *record = &printer->module->records.items[index];
     struct kb_range manifest = record->image->manifest.bytes;
     struct kb_buffer *text = &printer->text;
     if (manifest.size) {
@@ -154,7 +154,7 @@ static void print_tables(struct printer *printer)
     kb_append_text(text, " = internal constant ");
     append_array(text, tables->constants.data, tables->constants.size);
     kb_append_text(text, ", align 8\n\n%sycl.tables = type ");
-    KB_SORT(&tables->pointers);
+    kb_sort_keyed(KB_BY(&tables->pointers, slot));
     print_fields(printer, false);
     kb_append_text(text, "\n");
     print_name(printer, KB_SYCL_TABLES, 0);

@@ -5,13 +5,13 @@
 #ifndef KB_COMPAT_WRAPPER_IR_H
 #define KB_COMPAT_WRAPPER_IR_H
 
-#include "container/sycl_tables.h"
+#include "format/sycl/tables.h"
 
 struct wrapper_module {
     const char *host;
     const char *descriptor_name; /* which makes it global; or NULL */
     bool registers;
-    KB_VECTOR(struct kb_sycl_record) records;
+    KB_VECTOR(struct kb_sycl_binary) records;
 };
 
 /* The text waits in a source of `pool` until it is written. */

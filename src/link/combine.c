@@ -1,12 +1,12 @@
 /* One image for each target, made by the linker of its format. */
 #include "base/parallel.h"
-#include "io/child.h"
+#include "bytes/process.h"
 #include "link/link.h"
 #include "payload/label.h"
 
 struct job {
     struct kb_link *link;
-    struct kb_child *children; /* for each output; without a program if it needs no linker */
+    struct kb_process *children; /* for each output; without a program if it needs no linker */
 };
 
 static void job_free(struct job *job)
@@ -19,7 +19,7 @@ static void job_free(struct job *job)
 
 /* Imports have been checked already, and those that remain are the driver's or were allowed. */
 static kbundle_error *choose_linker(const struct kb_link *link, const struct kb_scope *scope,
-                                    struct kb_child *child)
+                                    struct kb_process *child)
 {
     static const char *const spirv[] = {"--create-library", "--allow-partial-linkage", "-o", "-",
                                         NULL};
@@ -89,13 +89,13 @@ static kbundle_error *check_no_call_crosses(const struct kb_link *link,
 }
 
 static kbundle_error *prepare(struct kb_link *link, const struct kb_scope *scope,
-                              struct kb_child *child)
+                              struct kb_process *child)
 {
     struct kb_input output = link->write->inputs[scope->members.items[0]];
     KB_TRY(kb_link_merge_records(link, scope, &output.image));
     output.image.bundle = 0;
-    struct kb_child_input *inputs =
-        KB_NEW(link->arena, struct kb_child_input, scope->members.count);
+    struct kb_process_input *inputs =
+        KB_NEW(link->arena, struct kb_process_input, scope->members.count);
     if (!KB_PUSH(link->arena, &link->outputs, output))
         return kb_arena_error(link->arena);
     /* Even one AMDGPU object has to be linked before it can be loaded. */
@@ -104,8 +104,8 @@ static kbundle_error *prepare(struct kb_link *link, const struct kb_scope *scope
         return NULL;
     for (size_t i = 0; i < scope->members.count; i++) {
         size_t item = scope->members.items[i];
-        inputs[i] = (struct kb_child_input){kb_item_image(link, item)->payload.bytes,
-                                            link->items[item].name};
+        inputs[i] = (struct kb_process_input){kb_item_image(link, item)->payload.bytes,
+                                              link->items[item].name};
         if (is_amdgpu && !link->write->inputs[item].summary.is_unlinked)
             return kb_error_in(kb_error(KBUNDLE_ERROR_UNSUPPORTED,
                                         "cannot combine a code object that is linked already; "
@@ -121,20 +121,20 @@ static kbundle_error *prepare(struct kb_link *link, const struct kb_scope *scope
 
 static kbundle_error *run_linker(void *context, size_t index)
 {
-    struct kb_child *child = &((struct job *)context)->children[index];
-    kbundle_error *error = child->program ? kb_child_run(child) : NULL;
+    struct kb_process *child = &((struct job *)context)->children[index];
+    kbundle_error *error = child->program ? kb_process_run(child) : NULL;
     return kb_error_while(error,
                           "combining (--spirv-link, --llvm-link and --lld choose the linker)");
 }
 
-static kbundle_error *take_result(struct kb_link *link, struct kb_child *child,
+static kbundle_error *take_result(struct kb_link *link, struct kb_process *child,
                                   struct kb_input *output)
 {
     kbundle_image *image = &output->image;
     if (child->messages.size)
         kb_warn(link->write, NULL, "%s: %s", child->program, child->messages.data);
     const char *name =
-        kb_format(link->arena, "the output of %s for %s", child->program, image->target);
+        kb_sprintf(link->arena, "the output of %s for %s", child->program, image->target);
     image->payload = (struct kb_content){0};
     KB_TRY(kb_arena_check(link->arena));
     KB_TRY(kb_source_store(link->write->pool, name, &child->output, &image->payload.bytes));
@@ -159,7 +159,7 @@ static void drop_twins(const struct kb_link *link, struct kb_scope *scope)
 kbundle_error *kb_link_combine(struct kb_link *link)
 {
     KB_CLEANUP(job_free)
-    struct job job = {link, KB_NEW(link->arena, struct kb_child, link->scopes.count)};
+    struct job job = {link, KB_NEW(link->arena, struct kb_process, link->scopes.count)};
     if (!job.children)
         return kb_arena_error(link->arena);
     for (size_t i = 0; i < link->scopes.count; i++) {

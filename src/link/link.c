@@ -95,7 +95,7 @@ static void collect_outputs(struct kb_link *link)
         if (link->items[i].is_taken && !link->items[i].twin)
             KB_PUSH(link->arena, &order, (uint64_t)link->items[i].bundle << 32 | i);
     }
-    KB_SORT(&order);
+    kb_sort_keyed(KB_BY_VALUE(&order));
     for (size_t i = 0; i < order.count; i++) {
         struct kb_input output = link->write->inputs[(uint32_t)order.items[i]];
         output.image.bundle = order.items[i] >> 32;

@@ -9,7 +9,7 @@
 #ifndef KB_LINK_LINK_H
 #define KB_LINK_LINK_H
 
-#include "container/writer.h"
+#include "format/writer.h"
 
 /* Beside enum kbundle_symbol_flag. */
 #define KB_SYMBOL_KERNEL (1U << 31)
@@ -69,7 +69,7 @@ static inline kbundle_image *kb_item_image(const struct kb_link *link, size_t it
 static inline const char *kb_scope_label(struct kb_arena *arena, enum kbundle_format format,
                                          const char *target)
 {
-    return kb_format(arena, "%d %s", (int)format, target ? target : "");
+    return kb_sprintf(arena, "%d %s", (int)format, target ? target : "");
 }
 
 static inline bool kb_same_options(const kbundle_image *a, const kbundle_image *b)

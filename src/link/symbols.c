@@ -246,7 +246,7 @@ static kbundle_error *check_scope(const struct kb_link *link, const struct kb_sc
             const struct kbundle_symbol *symbol = &item->symbols.items[j];
             if (!is_strong(link, symbol))
                 continue;
-            const char *key = kb_format(&scratch, "%zu %s", item->bundle, symbol->name);
+            const char *key = kb_sprintf(&scratch, "%zu %s", item->bundle, symbol->name);
             const struct kb_link_item *owner =
                 &link->items[kb_map_add(&scratch, &owners, key, index)];
             if (owner != item && (owner->input != item->input || kb_link_combines(link)))

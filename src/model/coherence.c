@@ -1,6 +1,6 @@
 /* The coherence profile: what a runtime measured of multi-GPU memory while it ran an image. */
-#include "base/utc.h"
-#include "model/records.h"
+#include "model/annotations.h"
+#include "text/utc.h"
 
 enum key {
     BUFFERS,
@@ -94,7 +94,7 @@ kbundle_error *kb_coherence_parse(const struct kb_text *text, const kbundle_valu
                                   struct kb_arena *arena, kbundle_value **record)
 {
     const kbundle_value *members[KEY_COUNT];
-    KB_TRY(kb_record_members(text, json, names, KEY_COUNT, members));
+    KB_TRY(kb_annotation_members(text, json, names, KEY_COUNT, members));
     struct counters counters = {0};
     for (enum key key = BUFFERS; key < KEY_COUNT; key++) {
         if (key < COUNTER_COUNT || key >= DOTNET_BUFFERS)
@@ -142,15 +142,15 @@ void kb_check_coherence(const kbundle_image *image, struct kb_findings *findings
         bool exceeds = !kb_fits(a, b, total);
         bool falls_short = sums[i].is_exact && first && second && (a || b) && a + b != total;
         if (whole && (exceeds || falls_short))
-            kb_find_fault(findings, KB_RULE_COHERENCE,
-                          exceeds ? KBUNDLE_SEVERITY_ERROR : KBUNDLE_SEVERITY_WARNING, image,
-                          "%s (%" PRIu64 ") and %s (%" PRIu64 ") add up to %s than %s (%" PRIu64
-                          ")",
-                          names[sums[i].parts[0]], a, names[sums[i].parts[1]], b,
-                          exceeds ? "more" : "less", whole->key, total);
+            kb_add_finding(findings, KB_RULE_COHERENCE,
+                           exceeds ? KBUNDLE_SEVERITY_ERROR : KBUNDLE_SEVERITY_WARNING, image,
+                           "%s (%" PRIu64 ") and %s (%" PRIu64 ") add up to %s than %s (%" PRIu64
+                           ")",
+                           names[sums[i].parts[0]], a, names[sums[i].parts[1]], b,
+                           exceeds ? "more" : "less", whole->key, total);
     }
     const kbundle_value *syncs = kbundle_value_get(image->coherence, names[SYNCS]);
     if (syncs && !syncs->number && kb_get_unsigned(image->coherence, names[SYNC_TIME]))
-        kb_find_fault(findings, KB_RULE_COHERENCE, KBUNDLE_SEVERITY_ERROR, image,
-                      "%s is not 0, but %s is", names[SYNC_TIME], names[SYNCS]);
+        kb_add_finding(findings, KB_RULE_COHERENCE, KBUNDLE_SEVERITY_ERROR, image,
+                       "%s is not 0, but %s is", names[SYNC_TIME], names[SYNCS]);
 }

@@ -1,7 +1,7 @@
 /* The compilation record: when and how an image was compiled, and what the compiler said. */
 #include "base/text.h"
-#include "base/utc.h"
-#include "model/records.h"
+#include "model/annotations.h"
+#include "text/utc.h"
 
 static const char *const levels[] = {"O0", "O1", "O2", "O3", "Os", "Oz"};
 
@@ -52,7 +52,7 @@ kbundle_error *kb_compilation_parse(const struct kb_text *text, const kbundle_va
     static const char *const names[COUNT] = {"time", "optimization_level", "options", "warnings",
                                              "CompilationTime"};
     const kbundle_value *members[COUNT];
-    KB_TRY(kb_record_members(text, json, names, COUNT, members));
+    KB_TRY(kb_annotation_members(text, json, names, COUNT, members));
     *record = kb_value_new(arena, KBUNDLE_VALUE_MAP);
     if (!*record)
         return kb_arena_error(arena);

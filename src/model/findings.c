@@ -5,13 +5,13 @@ void kb_findings_free(struct kb_findings *findings)
     kb_arena_free(&findings->arena);
 }
 
-struct kbundle_finding *kb_find_fault(struct kb_findings *findings, enum kb_rule rule,
-                                      enum kbundle_severity severity, const kbundle_image *image,
-                                      const char *format, ...)
+struct kbundle_finding *kb_add_finding(struct kb_findings *findings, enum kb_rule rule,
+                                       enum kbundle_severity severity, const kbundle_image *image,
+                                       const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    const char *message = kb_vformat(&findings->arena, format, arguments);
+    const char *message = kb_vsprintf(&findings->arena, format, arguments);
     va_end(arguments);
     struct kbundle_finding finding = {
         .rule = kbundle_rule(rule)->name,
@@ -29,23 +29,23 @@ struct kbundle_finding *kb_find_fault(struct kb_findings *findings, enum kb_rule
     return &findings->list.items[findings->list.count - 1];
 }
 
-void kb_find_bundle_fault(struct kb_findings *findings, enum kb_rule rule,
-                          const kbundle_image *image, const char *format, ...)
+void kb_add_bundle_finding(struct kb_findings *findings, enum kb_rule rule,
+                           const kbundle_image *image, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    const char *fault = kb_vformat(&findings->arena, format, arguments);
+    const char *fault = kb_vsprintf(&findings->arena, format, arguments);
     va_end(arguments);
     struct kbundle_finding *finding =
-        kb_find_fault(findings, rule, KBUNDLE_SEVERITY_ERROR, image, "bundle %zu %s", image->bundle,
-                      fault ? fault : "");
+        kb_add_finding(findings, rule, KBUNDLE_SEVERITY_ERROR, image, "bundle %zu %s",
+                       image->bundle, fault ? fault : "");
     if (finding) {
         finding->fault = fault;
         finding->image = NULL;
     }
 }
 
-void kb_findings_trust(struct kb_findings *findings, const struct kb_arena *scratch)
+void kb_findings_inherit_failure(struct kb_findings *findings, const struct kb_arena *scratch)
 {
     kb_arena_inherit_failure(&findings->arena, scratch);
 }
@@ -58,8 +58,8 @@ void kb_findings_add_error(struct kb_findings *findings, enum kb_rule rule,
         rule = KB_RULE_DIGEST;
     else if (code == KBUNDLE_ERROR_LIMIT)
         rule = KB_RULE_LIMIT;
-    struct kbundle_finding *finding = kb_find_fault(findings, rule, KBUNDLE_SEVERITY_ERROR, image,
-                                                    "%s", kbundle_error_cause(error));
+    struct kbundle_finding *finding = kb_add_finding(findings, rule, KBUNDLE_SEVERITY_ERROR, image,
+                                                     "%s", kbundle_error_cause(error));
     if (!finding)
         return;
     finding->offset = kbundle_error_offset(error);

@@ -16,16 +16,16 @@ void kb_findings_free(struct kb_findings *findings);
 
 /* `image` may be NULL. Gives the finding, so that a place can be added, or NULL. */
 KB_PRINTF(5, 6)
-struct kbundle_finding *kb_find_fault(struct kb_findings *findings, enum kb_rule rule,
-                                      enum kbundle_severity severity, const kbundle_image *image,
-                                      const char *format, ...);
+struct kbundle_finding *kb_add_finding(struct kb_findings *findings, enum kb_rule rule,
+                                       enum kbundle_severity severity, const kbundle_image *image,
+                                       const char *format, ...);
 
 /* A fault of the whole bundle that has `image`. The message starts with the bundle's number. */
 KB_PRINTF(4, 5)
-void kb_find_bundle_fault(struct kb_findings *findings, enum kb_rule rule,
-                          const kbundle_image *image, const char *format, ...);
+void kb_add_bundle_finding(struct kb_findings *findings, enum kb_rule rule,
+                           const kbundle_image *image, const char *format, ...);
 /* Makes the findings fail if a check ran out of scratch memory, and so saw only a part. */
-void kb_findings_trust(struct kb_findings *findings, const struct kb_arena *scratch);
+void kb_findings_inherit_failure(struct kb_findings *findings, const struct kb_arena *scratch);
 
 /* Records an error of the input, under `rule` unless its code has a rule of its own. */
 void kb_findings_add_error(struct kb_findings *findings, enum kb_rule rule,

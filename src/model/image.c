@@ -4,8 +4,8 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
-#include "io/decode.h"
-#include "model/records.h"
+#include "bytes/decode.h"
+#include "model/annotations.h"
 #include "model/target.h"
 
 const kbundle_file *kbundle_image_file(const kbundle_image *image)
@@ -137,11 +137,11 @@ const struct kbundle_property *kbundle_image_find_property(const kbundle_image *
     return kb_properties_find(&image->properties, set, name);
 }
 
-kbundle_error *kb_records_check(const kbundle_image *image)
+kbundle_error *kb_annotations_check(const kbundle_image *image)
 {
     KB_ARENA(scratch);
     kbundle_image copy = *image;
-    return kb_records_read(&scratch, &copy);
+    return kb_annotations_read(&scratch, &copy);
 }
 
 bool kb_image_matches(const kbundle_image *image, const char *pattern)

@@ -2,7 +2,7 @@
 #ifndef KB_MODEL_IMAGE_H
 #define KB_MODEL_IMAGE_H
 
-#include "io/hash.h"
+#include "bytes/hash.h"
 #include "model/properties.h"
 
 /* The version of the record that SYCL runtimes read, and that new images get. */
@@ -55,7 +55,7 @@ KB_MUST_CHECK kbundle_error *kb_content_sha256(const struct kb_content *content,
                                                struct kb_digest *digest);
 
 /* Opening a file passes over a compilation record or profile that cannot be read. This fails. */
-KB_MUST_CHECK kbundle_error *kb_records_check(const kbundle_image *image);
+KB_MUST_CHECK kbundle_error *kb_annotations_check(const kbundle_image *image);
 
 /* By target, as kb_target_matches(); PTX and cubins also by nvcc's names, such as compute_80. */
 bool kb_image_matches(const kbundle_image *image, const char *pattern);

@@ -1,5 +1,5 @@
 /* An image's bytes, which leave the library only after their hashes have been checked. */
-#include "io/plan.h"
+#include "bytes/plan.h"
 #include "model/file.h"
 
 struct kb_image_views {

@@ -2,8 +2,8 @@
 #ifndef KB_MODEL_PROPERTY_TEXT_H
 #define KB_MODEL_PROPERTY_TEXT_H
 
-#include "io/text_file.h"
 #include "model/properties.h"
+#include "text/text_file.h"
 
 /* Adds to `properties`, whose names then point into the text. */
 KB_MUST_CHECK kbundle_error *kb_properties_parse(struct kb_text *text, struct kb_arena *arena,

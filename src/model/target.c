@@ -137,8 +137,8 @@ const char *kb_target_text(struct kb_arena *arena, const struct kb_target *targe
 {
     static const char *const sramecc[] = {"", ":sramecc-", ":sramecc+"};
     static const char *const xnack[] = {"", ":xnack-", ":xnack+"};
-    return kb_format(arena, "%s%s%s", target->processor, sramecc[target->sramecc],
-                     xnack[target->xnack]);
+    return kb_sprintf(arena, "%s%s%s", target->processor, sramecc[target->sramecc],
+                      xnack[target->xnack]);
 }
 
 const char *kb_target_canonical(struct kb_arena *arena, const char *text)

@@ -6,7 +6,7 @@
 #include "payload/amdgpu.h"
 
 #include "payload/amdgpu_v2.h"
-#include "payload/msgpack.h"
+#include "text/msgpack.h"
 
 enum {
     OSABI_HSA = 64,
@@ -52,9 +52,9 @@ static kbundle_error *read_isa_version(struct kb_amdgpu *code, struct kb_range n
     uint64_t major = kb_load_le(bytes + 4, 4), minor = kb_load_le(bytes + 8, 4);
     uint64_t stepping = kb_load_le(bytes + 12, 4);
     bool has_folded_xnack = major == 9 && minor == 0 && stepping < 8;
-    code->noted_target = kb_format(&code->payload->arena, "gfx%" PRIu64 "%" PRIx64 "%" PRIx64 "%s",
-                                   major, minor, has_folded_xnack ? stepping / 2 * 2 : stepping,
-                                   has_folded_xnack && stepping % 2 == 0 ? ":xnack-" : "");
+    code->noted_target = kb_sprintf(&code->payload->arena, "gfx%" PRIu64 "%" PRIx64 "%" PRIx64 "%s",
+                                    major, minor, has_folded_xnack ? stepping / 2 * 2 : stepping,
+                                    has_folded_xnack && stepping % 2 == 0 ? ":xnack-" : "");
     return NULL;
 }
 
@@ -84,7 +84,7 @@ static void add_kernel(const struct kb_amdgpu *code, const char *name, kbundle_v
         else if (kb_equal(key, "uses_dynamic_stack"))
             kb_attach(kernel, "dynamic_call_stack", field);
         else if (axis)
-            kb_attach(kernel, kb_format(&payload->arena, "max_num_workgroups_%s", axis), field);
+            kb_attach(kernel, kb_sprintf(&payload->arena, "max_num_workgroups_%s", axis), field);
         else if (!kb_equal(key, "name"))
             kb_attach(kernel, key, field);
     }
@@ -168,7 +168,7 @@ static kbundle_error *read_notes(struct kb_amdgpu *code, struct kb_range notes)
         kb_skip(&cursor, size);
         kb_skip(&cursor, kb_min(kb_align(size, 4) - size, kb_left(&cursor)));
         KB_TRY(kb_cursor_check(&cursor, "a note"));
-        struct kb_range note = kb_part(notes, start, size);
+        struct kb_range note = kb_subrange(notes, start, size);
         bool is_v2 = kb_equal(owner, "AMD");
         if (is_v2 ? type == NOTE_YAML : kb_equal(owner, "AMDGPU") && type == NOTE_MSGPACK)
             KB_TRY(read_metadata(code, note, is_v2));
@@ -188,7 +188,7 @@ static kbundle_error *read_all_notes(struct kb_amdgpu *code)
     for (size_t i = 0; elf->section_count == 0 && i < elf->segment_count; i++) {
         const GElf_Phdr *segment = &elf->segments[i];
         if (segment->p_type == PT_NOTE && segment->p_filesz)
-            KB_TRY(read_notes(code, kb_part(elf->range, segment->p_offset, segment->p_filesz)));
+            KB_TRY(read_notes(code, kb_subrange(elf->range, segment->p_offset, segment->p_filesz)));
     }
     return NULL;
 }

@@ -2,7 +2,7 @@
 #ifndef KB_PAYLOAD_AMDGPU_H
 #define KB_PAYLOAD_AMDGPU_H
 
-#include "io/cursor.h"
+#include "bytes/cursor.h"
 #include "model/target.h"
 #include "payload/elf_code.h"
 

@@ -39,11 +39,11 @@ static void object(struct check *check, enum kbundle_severity severity, const ch
     struct kb_arena *arena = &check->code->payload->arena;
     va_list arguments;
     va_start(arguments, format);
-    const char *problem = kb_vformat(arena, format, arguments);
+    const char *problem = kb_vsprintf(arena, format, arguments);
     va_end(arguments);
     check->verdict.severity = severity;
     check->verdict.problem =
-        kb_format(arena, "kernel '%s': %s", check->name, problem ? problem : "");
+        kb_sprintf(arena, "kernel '%s': %s", check->name, problem ? problem : "");
 }
 
 static uint64_t field(const struct check *check, size_t offset, size_t size)

@@ -5,7 +5,7 @@
 #include "payload/bitcode.h"
 
 #include "base/sorted.h"
-#include "io/table_limit.h"
+#include "bytes/table_limit.h"
 
 enum {
     BLOCK_MODULE = 8,
@@ -115,11 +115,11 @@ static void read_attribute_lists(struct module_reader *m, struct kb_bit_block *b
 {
     /* A module has one such block, but a file could ask for the sorting again and again. */
     if (kb_arena_charge(m->arena, m->groups.count * sizeof *m->groups.items))
-        KB_SORT(&m->groups);
+        kb_sort_keyed(KB_BY(&m->groups, id));
     while (kb_next_record(m->stream, block)) {
         struct kb_bitcode_attributes attributes = {0};
         for (uint64_t id; m->stream->code == ATTRIBUTE_LIST && kb_next_operand(m->stream, &id);) {
-            const struct attribute_group *group = KB_FIND_SORTED(&m->groups, id);
+            const struct attribute_group *group = kb_find_key(KB_BY(&m->groups, id), id);
             if (group)
                 attributes = group->attributes;
         }
@@ -207,13 +207,13 @@ static kbundle_error *read_embedded(struct module_reader *m, const char *section
 static kbundle_error *read_constants(struct module_reader *m, struct kb_bit_block *block)
 {
     if (kb_arena_charge(m->arena, m->placed.count * sizeof *m->placed.items))
-        KB_SORT(&m->placed);
+        kb_sort_keyed(KB_BY(&m->placed, value_id));
     uint64_t value_id = m->module.globals.count;
     while (kb_next_record(m->stream, block)) {
         uint64_t code = m->stream->code;
         if (code == CONSTANT_SET_TYPE)
             continue;
-        const struct placed_constant *placed = KB_FIND_SORTED(&m->placed, value_id);
+        const struct placed_constant *placed = kb_find_key(KB_BY(&m->placed, value_id), value_id);
         if (placed && (code == CONSTANT_BYTES || code == CONSTANT_BYTES_AND_NUL))
             KB_TRY(read_embedded(m, placed->section));
         value_id++;

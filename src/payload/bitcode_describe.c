@@ -105,7 +105,7 @@ static void describe_module(const struct kb_bitcode_module *module, kbundle_payl
     kb_put_string(details, "features", kb_copy_string(arena, attributes.features));
     if (attributes.optimization_level)
         kb_put_string(details, "optimization_level",
-                      kb_format(arena, "O%s", attributes.optimization_level));
+                      kb_sprintf(arena, "O%s", attributes.optimization_level));
     kb_put_boolean(details, "debug_info", module->metadata.has_debug_info);
 }
 

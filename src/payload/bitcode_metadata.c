@@ -5,7 +5,7 @@
 #include "payload/bitcode_metadata.h"
 
 #include "base/sorted.h"
-#include "io/table_limit.h"
+#include "bytes/table_limit.h"
 
 enum {
     CODE_VALUE = 2,
@@ -39,7 +39,7 @@ static void table_free(struct table *table)
 
 static const struct item *find(const struct table *table, uint64_t id, uint64_t code)
 {
-    const struct item *item = KB_FIND_SORTED(&table->items, id);
+    const struct item *item = kb_find_key(KB_BY(&table->items, id), id);
     return item && item->code == code ? item : NULL;
 }
 
@@ -55,7 +55,7 @@ static kbundle_error *read_strings(struct table *table)
         return NULL;
     }
     struct kb_bitstream lengths;
-    kb_bitstream_init(&lengths, kb_part(blob, 0, offset), &table->arena);
+    kb_bitstream_init(&lengths, kb_subrange(blob, 0, offset), &table->arena);
     for (; count && !lengths.cursor.failed; count--, table->next_id++) {
         uint64_t size = kb_vbr(&lengths, 6);
         if (!kb_fits(offset, size, blob.size))
@@ -114,7 +114,7 @@ kbundle_error *kb_read_metadata(struct kb_bitstream *stream, struct kb_bit_block
 {
     KB_CLEANUP(table_free) struct table table = {.stream = stream};
     kb_limit_tables(&table.arena,
-                    kb_part(stream->cursor.range, block->start, block->end - block->start));
+                    kb_subrange(stream->cursor.range, block->start, block->end - block->start));
     const char *name = "";
     while (kb_next_record(stream, block)) {
         struct item item = {.id = table.next_id, .code = stream->code};
@@ -143,5 +143,5 @@ kbundle_error *kb_read_metadata(struct kb_bitstream *stream, struct kb_bit_block
             table.next_id++;
         }
     }
-    return kb_error_place(kb_arena_check(&table.arena), stream->cursor.range, block->start);
+    return kb_error_in_range(kb_arena_check(&table.arena), stream->cursor.range, block->start);
 }

@@ -61,7 +61,7 @@ kbundle_error *kb_bitstream_check(const struct kb_bitstream *stream)
         return kb_damaged(stream->cursor.range, stream->fault_offset, "bad bitcode: %s",
                           stream->fault);
     KB_TRY(kb_cursor_check(&stream->cursor, "the bitcode"));
-    return kb_error_place(kb_arena_check(stream->arena), stream->cursor.range, 0);
+    return kb_error_in_range(kb_arena_check(stream->arena), stream->cursor.range, 0);
 }
 
 static uint64_t fixed(struct kb_bitstream *stream, unsigned width)
@@ -127,7 +127,7 @@ static void read_blob(struct kb_bitstream *stream)
     align(stream);
     kb_skip(&stream->cursor, kb_align(size, 4));
     if (!has_failed(stream))
-        stream->blob = kb_part(stream->cursor.range, start, size);
+        stream->blob = kb_subrange(stream->cursor.range, start, size);
 }
 
 bool kb_next_operand(struct kb_bitstream *stream, uint64_t *value)

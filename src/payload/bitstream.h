@@ -7,7 +7,7 @@
 #ifndef KB_PAYLOAD_BITSTREAM_H
 #define KB_PAYLOAD_BITSTREAM_H
 
-#include "io/cursor.h"
+#include "bytes/cursor.h"
 
 struct kb_abbreviation;
 

@@ -2,7 +2,7 @@
  * A cubin is an ELF file with its SM number in e_flags. Kernels are function symbols with a mark
  * in st_other. Their attributes are records in .nv.info, by symbol index, and in .nv.info.NAME.
  */
-#include "io/cursor.h"
+#include "bytes/cursor.h"
 #include "payload/elf_code.h"
 
 enum {
@@ -38,7 +38,7 @@ struct reader {
 static const struct kb_section *section_of(struct reader *reader, const char *prefix,
                                            const char *kernel)
 {
-    const char *name = kb_format(&reader->elf.arena, "%s%s", prefix, kernel);
+    const char *name = kb_sprintf(&reader->elf.arena, "%s%s", prefix, kernel);
     size_t index = kb_map_find(&reader->sections_by_name, name);
     return index == KB_MISSING ? NULL : &reader->elf.sections[index];
 }
@@ -77,8 +77,8 @@ static kbundle_error *read_target(struct reader *reader)
         has_suffix |= compat.items[i].name == COMPAT_SUFFIX_A && compat.items[i].words[0] == 1;
     kbundle_payload *payload = reader->payload;
     payload->triple = "nvptx64-nvidia-cuda";
-    payload->target = kb_format(&payload->arena, "sm_%" PRIu32 "%s",
-                                header->e_flags >> (is_new ? 8 : 0) & 0xff, has_suffix ? "a" : "");
+    payload->target = kb_sprintf(&payload->arena, "sm_%" PRIu32 "%s",
+                                 header->e_flags >> (is_new ? 8 : 0) & 0xff, has_suffix ? "a" : "");
     payload->is_unlinked = header->e_type == ET_REL;
     kb_put_unsigned(payload->details, "abi_version", header->e_ident[EI_ABIVERSION]);
     kb_put_boolean(payload->details, "relocatable", payload->is_unlinked);
@@ -110,7 +110,7 @@ static kbundle_error *read_toolkit_note(struct reader *reader)
     kbundle_value *details = reader->payload->details;
     if (!kbundle_value_get(details, "producer"))
         kb_put_string(details, "producer",
-                      kb_format(&reader->payload->arena, "%s, %s", strings[0], strings[1]));
+                      kb_sprintf(&reader->payload->arena, "%s, %s", strings[0], strings[1]));
     kb_put_string(details, "options", strings[3]);
     return NULL;
 }

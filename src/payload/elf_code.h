@@ -2,7 +2,7 @@
 #ifndef KB_PAYLOAD_ELF_CODE_H
 #define KB_PAYLOAD_ELF_CODE_H
 
-#include "io/elf_reader.h"
+#include "object/elf_reader.h"
 #include "payload/payload.h"
 
 /* Opens the payload, checks its segments, and notes what its sections are for. */

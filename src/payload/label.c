@@ -14,14 +14,14 @@ static bool check_format(const kbundle_image *image, const kbundle_payload *payl
     bool is_excused = image->format == KBUNDLE_FORMAT_UNKNOWN ||
                       (image->format == KBUNDLE_FORMAT_NATIVE && !is_known);
     if (image->format != KBUNDLE_FORMAT_UNSTATED && image->format != payload->format && !is_excused)
-        kb_find_fault(findings, KB_RULE_FORMAT_MISMATCH, KBUNDLE_SEVERITY_ERROR, image,
-                      "labelled %s, but the payload is %s", kbundle_format_name(image->format),
-                      is_known ? kbundle_format_name(payload->format) : "of no known format");
+        kb_add_finding(findings, KB_RULE_FORMAT_MISMATCH, KBUNDLE_SEVERITY_ERROR, image,
+                       "labelled %s, but the payload is %s", kbundle_format_name(image->format),
+                       is_known ? kbundle_format_name(payload->format) : "of no known format");
     else if (!is_known && !image->may_be_anything && image->format != KBUNDLE_FORMAT_NATIVE)
-        kb_find_fault(findings, KB_RULE_PAYLOAD,
-                      is_empty && image->file ? KBUNDLE_SEVERITY_WARNING : KBUNDLE_SEVERITY_ERROR,
-                      image, "the payload is %s",
-                      is_empty ? "empty" : "not device code of any known format");
+        kb_add_finding(findings, KB_RULE_PAYLOAD,
+                       is_empty && image->file ? KBUNDLE_SEVERITY_WARNING : KBUNDLE_SEVERITY_ERROR,
+                       image, "the payload is %s",
+                       is_empty ? "empty" : "not device code of any known format");
     return is_known;
 }
 
@@ -79,8 +79,8 @@ static void check_target(const kbundle_image *image, const kbundle_payload *payl
     struct kb_target triple = kb_triple_parse(image->triple), target;
     const char *problem = kb_target_parse(image->target, &target);
     if (problem) {
-        kb_find_fault(findings, KB_RULE_TARGET_MISMATCH, KBUNDLE_SEVERITY_ERROR, image,
-                      "'%s' is no target: %s", image->target, problem);
+        kb_add_finding(findings, KB_RULE_TARGET_MISMATCH, KBUNDLE_SEVERITY_ERROR, image,
+                       "'%s' is no target: %s", image->target, problem);
         return;
     }
     /* Intel's processors, such as pvc, are known by their triple alone. */
@@ -93,12 +93,12 @@ static void check_target(const kbundle_image *image, const kbundle_payload *payl
              (!agrees(image, triple, code, payload) || !system_agrees(image, payload)))
         wrong = image->triple;
     if (wrong)
-        kb_find_fault(findings, KB_RULE_TARGET_MISMATCH, KBUNDLE_SEVERITY_ERROR, image,
-                      "labelled %s, but the payload is %s for %s", wrong,
-                      kbundle_format_name(payload->format),
-                      wrong == image->triple && payload->triple ? payload->triple
-                      : payload->target                         ? payload->target
-                                                                : "a host");
+        kb_add_finding(findings, KB_RULE_TARGET_MISMATCH, KBUNDLE_SEVERITY_ERROR, image,
+                       "labelled %s, but the payload is %s for %s", wrong,
+                       kbundle_format_name(payload->format),
+                       wrong == image->triple && payload->triple ? payload->triple
+                       : payload->target                         ? payload->target
+                                                                 : "a host");
 }
 
 static void check_entries(const kbundle_image *image, const kbundle_payload *payload,
@@ -110,17 +110,18 @@ static void check_entries(const kbundle_image *image, const kbundle_payload *pay
         if (payload->symbols.items[i].flags & KBUNDLE_SYMBOL_DEFINED)
             kb_set_add(&scratch, &exports, payload->symbols.items[i].name);
     }
-    kb_findings_trust(findings, &scratch);
+    kb_findings_inherit_failure(findings, &scratch);
     for (size_t i = 0; i < image->entries.count; i++) {
         const char *entry = image->entries.items[i];
         if (!kb_set_has(&payload->kernel_names, entry) && !kb_set_has(&exports, entry))
-            kb_find_fault(findings, KB_RULE_ENTRY_MISSING, KBUNDLE_SEVERITY_ERROR, image,
-                          "the entry '%s' is neither a kernel nor an export of the payload", entry);
+            kb_add_finding(findings, KB_RULE_ENTRY_MISSING, KBUNDLE_SEVERITY_ERROR, image,
+                           "the entry '%s' is neither a kernel nor an export of the payload",
+                           entry);
     }
     if (image->container == KBUNDLE_CONTAINER_SYCL_OBJECT && image->entries.count == 0 &&
         payload->kernel_names.count)
-        kb_find_fault(findings, KB_RULE_NO_ENTRIES, KBUNDLE_SEVERITY_WARNING, image,
-                      "the image has no entries, so the SYCL runtime finds none of its kernels");
+        kb_add_finding(findings, KB_RULE_NO_ENTRIES, KBUNDLE_SEVERITY_WARNING, image,
+                       "the image has no entries, so the SYCL runtime finds none of its kernels");
 }
 
 static void check_case(const kbundle_image *image, const char *name, const char *const *known,
@@ -128,8 +129,8 @@ static void check_case(const kbundle_image *image, const char *name, const char 
 {
     for (size_t i = 0; i < count; i++) {
         if (kb_equal_ignoring_case(name, known[i]) && !kb_equal(name, known[i]))
-            kb_find_fault(findings, KB_RULE_PROPERTIES, KBUNDLE_SEVERITY_WARNING, image,
-                          "the SYCL runtime ignores '%s'; it reads '%s'", name, known[i]);
+            kb_add_finding(findings, KB_RULE_PROPERTIES, KBUNDLE_SEVERITY_WARNING, image,
+                           "the SYCL runtime ignores '%s'; it reads '%s'", name, known[i]);
     }
 }
 

@@ -6,9 +6,9 @@
  *   CPU image      e_type 0xff04, e_machine 62; keeps its bitcode, in a section of type NULL
  *   several GPUs   a static archive of the first two, with members pad_N in between
  */
-#include "io/archive.h"
-#include "io/cursor.h"
+#include "bytes/cursor.h"
 #include "model/target.h"
+#include "object/archive.h"
 #include "payload/elf_code.h"
 
 enum {

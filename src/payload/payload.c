@@ -1,8 +1,8 @@
 #include "payload/payload.h"
 
-#include "io/archive.h"
-#include "io/elf_reader.h"
-#include "io/table_limit.h"
+#include "bytes/table_limit.h"
+#include "object/archive.h"
+#include "object/elf_reader.h"
 
 static unsigned elf_machine(const struct kb_head *head)
 {
@@ -76,7 +76,7 @@ kbundle_error *kb_payload_read(struct kb_range range, unsigned flags, kbundle_pa
     /* What a reader concluded after its memory ran out is not to be believed. */
     if (result->arena.failure) {
         kbundle_error_free(error);
-        error = kb_error_place(kb_arena_error(&result->arena), range, 0);
+        error = kb_error_in_range(kb_arena_error(&result->arena), range, 0);
     }
     KB_TRY(error);
     kb_mark_builtins(result);
@@ -109,7 +109,7 @@ void kb_add_fault(kbundle_payload *payload, enum kb_rule rule, enum kbundle_seve
 {
     va_list arguments;
     va_start(arguments, format);
-    const char *message = kb_vformat(&payload->arena, format, arguments);
+    const char *message = kb_vsprintf(&payload->arena, format, arguments);
     va_end(arguments);
     KB_PUSH(&payload->arena, &payload->faults, (struct kb_fault){rule, severity, message});
 }

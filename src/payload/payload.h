@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 #include "base/value.h"
-#include "io/source.h"
+#include "bytes/source.h"
 #include "model/rules.h"
 
 /* What the bytes of a payload are for. Whatever no reader claims is "other". */

@@ -6,7 +6,7 @@
  * It is read token by token, with comments and strings skipped and braces counted.
  */
 #include "base/text.h"
-#include "io/cursor.h"
+#include "bytes/cursor.h"
 #include "payload/payload.h"
 
 struct scanner {
@@ -130,7 +130,7 @@ static uint64_t next_number(struct reader *reader)
 kbundle_error *kb_is_ptx(struct kb_range range, bool *is_ptx)
 {
     KB_CLEANUP(scanner_free) struct scanner scanner = {0};
-    scanner_init(&scanner, kb_part(range, 0, kb_min(range.size, KB_MIB)));
+    scanner_init(&scanner, kb_subrange(range, 0, kb_min(range.size, KB_MIB)));
     *is_ptx = kb_equal(scan(&scanner), ".version");
     return scanner.token.failed ? kb_out_of_memory() : kb_cursor_check(&scanner.cursor, "the text");
 }
@@ -307,7 +307,7 @@ static void read_header(struct reader *reader)
     if (!kb_equal(advance(reader), ".target") || !*advance(reader))
         reader->fault = "truncated or damaged: the PTX names no target";
     const char *number = kb_after(token(reader), "compute_");
-    payload->target = number ? kb_format(&payload->arena, "sm_%s", number) : keep(reader);
+    payload->target = number ? kb_sprintf(&payload->arena, "sm_%s", number) : keep(reader);
     bool is_debug = false;
     while (kb_equal(advance(reader), ","))
         is_debug |= kb_equal(advance(reader), "debug");

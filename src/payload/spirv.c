@@ -7,8 +7,8 @@
  */
 #include "payload/spirv.h"
 
-#include "io/cursor.h"
-#include "io/table_limit.h"
+#include "bytes/cursor.h"
+#include "bytes/table_limit.h"
 
 enum {
     MAGIC = 0x07230203,
@@ -299,7 +299,7 @@ static kbundle_error *read_instructions(struct reader *reader)
         if (purpose == KB_CODE && (function || reader->function))
             (function ? function : reader->function)->code_size += size;
     }
-    return kb_error_place(kb_arena_check(&reader->module.arena), cursor->range, 0);
+    return kb_error_in_range(kb_arena_check(&reader->module.arena), cursor->range, 0);
 }
 
 static kbundle_error *check_complete(const struct reader *reader)

@@ -79,7 +79,7 @@ static const char *term(struct kb_arena *arena, const struct term *terms, uint32
 {
     while (terms->name && terms->number != number)
         terms++;
-    return terms->name ? terms->name : kb_format(arena, "%" PRIu32, number);
+    return terms->name ? terms->name : kb_sprintf(arena, "%" PRIu32, number);
 }
 
 /* Types can be cyclic through pointers, hence the depth. */
@@ -96,10 +96,10 @@ static const char *type_name(const struct describer *d, uint32_t id, unsigned de
         return term(d->arena, float_types, type->operands[0]);
     case OP_TYPE_VECTOR:
         inner = type_name(d, type->operands[0], depth + 1);
-        return inner ? kb_format(d->arena, "%s%" PRIu32, inner, type->operands[1]) : NULL;
+        return inner ? kb_sprintf(d->arena, "%s%" PRIu32, inner, type->operands[1]) : NULL;
     case OP_TYPE_POINTER:
         inner = type_name(d, type->operands[1], depth + 1);
-        return inner ? kb_format(d->arena, "%s*", inner) : NULL;
+        return inner ? kb_sprintf(d->arena, "%s*", inner) : NULL;
     default:
         return type->name ? type->name : term(d->arena, plain_types, type->opcode);
     }
@@ -205,7 +205,7 @@ static void describe_mode(const struct describer *d, const struct kb_spirv_execu
     } else if (mode->mode == MODE_VEC_TYPE_HINT && !kbundle_value_get(attrs, "vec_type_hint")) {
         const char *type = term(d->arena, hinted_types, operand & 0xffff);
         if (type && operand >> 16 > 1)
-            type = kb_format(d->arena, "%s%" PRIu32, type, operand >> 16);
+            type = kb_sprintf(d->arena, "%s%" PRIu32, type, operand >> 16);
         kb_put_string(attrs, "vec_type_hint", type);
     }
 }
@@ -300,11 +300,11 @@ static void describe_module(const struct describer *d)
     const struct kb_spirv *module = d->module;
     kbundle_value *details = d->payload->details;
     kb_put_string(details, "version",
-                  kb_format(d->arena, "1.%" PRIu32, module->version >> 8 & 0xff));
+                  kb_sprintf(d->arena, "1.%" PRIu32, module->version >> 8 & 0xff));
     const char *tool = term(d->arena, generators, module->generator >> 16);
     if (tool && module->generator >> 16)
         kb_put_string(details, "producer",
-                      kb_format(d->arena, "%s %" PRIu32, tool, module->generator & 0xffff));
+                      kb_sprintf(d->arena, "%s %" PRIu32, tool, module->generator & 0xffff));
     kb_put_string(details, "addressing", term(d->arena, addressing_models, module->addressing));
     kb_put_string(details, "memory_model", term(d->arena, memory_models, module->memory_model));
     kb_put_boolean(details, "debug_info", module->has_debug_info);

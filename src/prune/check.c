@@ -1,7 +1,7 @@
 #include "prune/check.h"
 
 #include "base/parallel.h"
-#include "prune/loads.h"
+#include "object/elf_loads.h"
 
 enum {
     MAX_WARNINGS = 10
@@ -136,7 +136,7 @@ kbundle_error *kb_check_pruned(struct kb_pruner *pruner, const kbundle_file *out
 static const char *key_of(struct kb_arena *arena, const struct kbundle_finding *finding,
                           const kbundle_image *image)
 {
-    return kb_format(arena, "%s %zu", finding->rule, image ? image->index + 1 : 0);
+    return kb_sprintf(arena, "%s %zu", finding->rule, image ? image->index + 1 : 0);
 }
 
 kbundle_error *kb_compare_findings(struct kb_pruner *pruner, const kbundle_image *const *origins,
@@ -152,7 +152,7 @@ kbundle_error *kb_compare_findings(struct kb_pruner *pruner, const kbundle_image
         const kbundle_image *origin = finding->image ? origins[finding->image->index] : NULL;
         bool is_old = kb_set_has(&known, key_of(&scratch, finding, origin));
         bool is_error = finding->severity == KBUNDLE_SEVERITY_ERROR;
-        const char *place = origin ? kb_format(&scratch, "image %zu: ", origin->index) : "";
+        const char *place = origin ? kb_sprintf(&scratch, "image %zu: ", origin->index) : "";
         KB_TRY(kb_arena_check(&scratch));
         if (is_error && !is_old)
             return kb_pruning_fault(pruner, kb_error(KBUNDLE_ERROR_DAMAGED, "%s%s [%s]", place,

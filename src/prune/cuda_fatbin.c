@@ -1,7 +1,7 @@
 /* CUDA fatbins. Each entry is one image and is compressed by itself. Its header is copied, with
  * all that is not known of it, and only the sizes and the flag of the codec are changed. */
-#include "container/cuda_fatbin.h"
-#include "io/encode.h"
+#include "bytes/encode.h"
+#include "format/fatbin/fatbin.h"
 #include "prune/sequence.h"
 
 struct entry {
@@ -67,7 +67,7 @@ static kbundle_error *plan_recoded(struct kb_range old, const struct entry *entr
     kb_store_le(header + 40, 8, other_flags | codec);
     kb_store_le(header + 56, 8, codec ? entry->image->payload.bytes.size : 0);
     kb_plan_bytes(plan, header, sizeof header);
-    kb_plan_range(plan, kb_part(old, sizeof header, entry->header.header_size - sizeof header));
+    kb_plan_range(plan, kb_subrange(old, sizeof header, entry->header.header_size - sizeof header));
     kb_plan_range(plan, payload);
     kb_plan_zeros(plan, kb_align(payload.size, 8) - payload.size);
     return NULL;
@@ -78,7 +78,7 @@ static kbundle_error *plan_entry(struct kb_pruner *pruner, const struct fatbin *
 {
     const struct kb_fatbin_entry *header = &entry->header;
     struct kb_range old =
-        kb_part(fatbin->bytes, header->start, header->header_size + header->stored_size);
+        kb_subrange(fatbin->bytes, header->start, header->header_size + header->stored_size);
     uint64_t frame_size = entry->frame ? kb_align(entry->frame->stored.size, 8) : UINT64_MAX;
     if (frame_size < kb_min(header->stored_size, UINT32_MAX)) {
         struct kb_range frame;
@@ -115,7 +115,7 @@ kbundle_error *kb_prune_cuda_fatbin(struct kb_pruner *pruner, struct kb_containe
         return NULL;
     /* Even without entries it stays, since the host code registers it. */
     container->pruned = kb_fated(pruner, KB_CHANGED);
-    kb_plan_range(&container->pruned.plan, kb_part(container->bytes, 0, 8));
+    kb_plan_range(&container->pruned.plan, kb_subrange(container->bytes, 0, 8));
     kb_plan_u64(&container->pruned.plan, entries.plan.size);
     kb_plan_append(&container->pruned.plan, &entries.plan);
     return NULL;

@@ -1,7 +1,7 @@
 /* Files by their type, and static archives, whose members are files too. */
 #include "base/sorted.h"
-#include "io/archive.h"
-#include "io/archive_writer.h"
+#include "object/archive.h"
+#include "object/archive_writer.h"
 #include "prune/host_elf.h"
 
 struct new_archive {
@@ -48,7 +48,7 @@ static kbundle_error *prune_members(struct kb_pruner *pruner, struct kb_archive 
             continue;
         KB_PUSH(&archive->arena, &result->members,
                 (struct kb_new_member){member.name, .content = pruned.plan});
-        KB_PUSH(&archive->arena, &result->places, member.place);
+        KB_PUSH(&archive->arena, &result->places, member.header_offset);
     }
 }
 
@@ -61,7 +61,7 @@ static kbundle_error *carry_index_over(struct kb_archive *archive, struct new_ar
     KB_TRY(kb_archive_symbols(archive, &symbols, &count));
     KB_TRY(kb_arena_check(&archive->arena));
     for (size_t i = 0; i < count; i++) {
-        const uint64_t *place = KB_FIND_SORTED(&result->places, symbols[i].place);
+        const uint64_t *place = kb_find_key(KB_BY_VALUE(&result->places), symbols[i].header_offset);
         if (place)
             KB_PUSH(&archive->arena, &result->members.items[place - result->places.items].symbols,
                     symbols[i].name);

@@ -3,7 +3,7 @@
 #include "prune/host_elf.h"
 
 #include "base/sorted.h"
-#include "io/elf_edit.h"
+#include "object/elf_edit.h"
 
 /* Also those of containers inside a descriptor's payload, which inherit its version. */
 static bool is_from_descriptor(const kbundle_image *image)
@@ -46,13 +46,12 @@ static kbundle_error *prune_section_bundle(struct kb_pruner *pruner, struct kb_e
 /* Hands each splice to the section that it lies in. */
 static kbundle_error *splice_sections(struct kb_elf_edit *edit, struct kb_splices *splices)
 {
-    KB_SORT(&splices->list);
+    kb_sort_keyed(KB_BY(&splices->list, offset));
     for (size_t i = 1; i < edit->elf->section_count; i++) {
         const struct kb_section *section = &edit->elf->sections[i];
         uint64_t start = section->header.sh_offset;
         struct kb_splices own = {.arena = splices->arena};
-        size_t next = kb_count_up_to(splices->list.items, splices->list.count,
-                                     sizeof(struct kb_splice), kb_max(start, 1) - 1);
+        size_t next = kb_count_up_to(KB_BY(&splices->list, offset), kb_max(start, 1) - 1);
         for (; next < splices->list.count; next++) {
             const struct kb_splice *splice = &splices->list.items[next];
             if (splice->offset - start >= section->bytes.size)

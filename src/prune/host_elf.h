@@ -2,7 +2,7 @@
 #ifndef KB_PRUNE_HOST_ELF_H
 #define KB_PRUNE_HOST_ELF_H
 
-#include "io/splice.h"
+#include "bytes/splice.h"
 #include "prune/sequence.h"
 
 /* A section whose containers have changed. Addresses are 0 in an object. */

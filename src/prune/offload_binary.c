@@ -76,7 +76,8 @@ static kbundle_error *prune_syclbin_code(struct kb_pruner *pruner, struct kb_ima
     struct kb_range text;
     KB_TRY(kb_range_read(*content, 0, size, sizeof size));
     KB_TRY(kb_slice(*content, sizeof size, kb_load_le(size, 8), 0, "the property text", &text));
-    struct kb_pruned whole = kb_unchanged(pruner, kb_part(*content, 0, sizeof size + text.size));
+    struct kb_pruned whole =
+        kb_unchanged(pruner, kb_subrange(*content, 0, sizeof size + text.size));
     struct kb_range payload = kb_rest(*content, whole.plan.size);
     KB_TRY(kb_prune_entry(pruner, images, &payload, fate));
     kb_plan_range(&whole.plan, payload);

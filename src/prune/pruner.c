@@ -1,6 +1,6 @@
 #include "prune/pruner.h"
 
-#include "io/encode.h"
+#include "bytes/encode.h"
 #include "prune/sequence.h"
 
 #define SPOOL_NAME "a temporary file"

@@ -8,7 +8,7 @@
 #ifndef KB_PRUNE_PRUNER_H
 #define KB_PRUNE_PRUNER_H
 
-#include "container/stored.h"
+#include "format/stored.h"
 
 struct kb_pruner {
     const kbundle_file *file;

@@ -1,8 +1,8 @@
 /* .kb files and SYCL objects hold nothing but their images' records, so their writers make them
  * anew from the images that stay. */
-#include "container/kb_format.h"
-#include "container/sycl.h"
-#include "io/encode.h"
+#include "bytes/encode.h"
+#include "format/kb/layout.h"
+#include "format/sycl/sycl.h"
 #include "prune/host_elf.h"
 
 /* The writer hashes what it is given, which would make damaged bytes look sound. */

@@ -1,7 +1,7 @@
 #include "prune/sequence.h"
 
-#include "container/cuda_fatbin.h"
-#include "container/kb_format.h"
+#include "format/fatbin/fatbin.h"
+#include "format/kb/layout.h"
 
 /* A second reading of one container, for its length and its entries as they are stored. */
 struct reading {

@@ -1,5 +1,5 @@
 /* Debug sections of AMDGPU code objects. They lie after all that is loaded, so no address moves. */
-#include "io/elf_edit.h"
+#include "object/elf_edit.h"
 #include "payload/payload.h"
 #include "prune/pruner.h"
 

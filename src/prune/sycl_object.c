@@ -1,6 +1,6 @@
 /* A SYCL object is written anew from its images, so it must hold nothing else that matters. */
 #include "base/text.h"
-#include "container/sycl.h"
+#include "format/sycl/sycl.h"
 #include "prune/host_elf.h"
 
 #define HOST_CODE "its SYCL object holds host code as well"
@@ -102,8 +102,8 @@ kbundle_error *kb_examine_sycl_object(struct kb_elf *elf, const char **anchor,
     for (size_t i = 1; i < elf->section_count && !*obstacle; i++) {
         const struct kb_section *section = &elf->sections[i];
         if (section->header.sh_size && !is_written_by_wrappers(section))
-            *obstacle = kb_format(&elf->arena, "its SYCL object would lose the section '%s'",
-                                  section->name);
+            *obstacle = kb_sprintf(&elf->arena, "its SYCL object would lose the section '%s'",
+                                   section->name);
     }
     return kb_arena_check(&elf->arena);
 }

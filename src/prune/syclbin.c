@@ -1,6 +1,6 @@
 /* SYCLBIN of version 1. The property texts stay whole, so only the rows and the payloads change.
  * An abstract module stays even if all its code goes. */
-#include "io/cursor.h"
+#include "bytes/cursor.h"
 #include "prune/sequence.h"
 
 enum {

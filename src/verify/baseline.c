@@ -1,8 +1,8 @@
 #include "verify/baseline.h"
 
 #include "base/text.h"
-#include "io/json_reader.h"
 #include "model/file.h"
+#include "text/json_reader.h"
 
 static kbundle_error *add_image(struct kb_baseline *baseline, struct kb_arena *arena,
                                 const kbundle_value *row)
@@ -125,7 +125,7 @@ static bool take(struct tally *tally, const char *key)
 static const char *key_of(struct kb_arena *arena, uint64_t bundle, const char *target,
                           const char *sha256)
 {
-    return kb_format(arena, "%" PRIu64 " %s %s", bundle, sha256, target);
+    return kb_sprintf(arena, "%" PRIu64 " %s %s", bundle, sha256, target);
 }
 
 /* Images are paired by place (bundle and target) and digest first, and what is left by place. */
@@ -154,18 +154,18 @@ static void compare_images(const struct kb_listed_file *listed, const kbundle_fi
         const kbundle_image *image = unpaired.items[i];
         bool is_listed = take(&places, key_of(&scratch, image->bundle, image->target, ""));
         if (digests[image->index])
-            kb_find_fault(findings, KB_RULE_BASELINE, KBUNDLE_SEVERITY_ERROR, image, "%s",
-                          is_listed ? "the payload differs from the listed one"
-                                    : "the image is not in the listing");
+            kb_add_finding(findings, KB_RULE_BASELINE, KBUNDLE_SEVERITY_ERROR, image, "%s",
+                           is_listed ? "the payload differs from the listed one"
+                                     : "the image is not in the listing");
     }
     for (size_t i = 0; i < listed->images.count; i++) {
         const struct kb_listed_image *image = &listed->images.items[i];
         if (take(&places, key_of(&scratch, image->bundle, image->target, "")))
-            kb_find_fault(findings, KB_RULE_BASELINE, KBUNDLE_SEVERITY_ERROR, NULL,
-                          "the listed image for %s in bundle %" PRIu64 " is gone", image->target,
-                          image->bundle);
+            kb_add_finding(findings, KB_RULE_BASELINE, KBUNDLE_SEVERITY_ERROR, NULL,
+                           "the listed image for %s in bundle %" PRIu64 " is gone", image->target,
+                           image->bundle);
     }
-    kb_findings_trust(findings, &scratch);
+    kb_findings_inherit_failure(findings, &scratch);
 }
 
 void kb_baseline_compare(struct kb_baseline *baseline, const kbundle_file *file,
@@ -175,7 +175,7 @@ void kb_baseline_compare(struct kb_baseline *baseline, const kbundle_file *file,
     if (file->images.count == 0)
         return;
     struct kb_listed_file *listed = find_file(baseline, kbundle_file_name(file));
-    kb_findings_trust(findings, baseline->arena);
+    kb_findings_inherit_failure(findings, baseline->arena);
     bool is_selected = false;
     for (size_t i = 0; i < file->images.count; i++)
         is_selected |= digests[i] != NULL;
@@ -183,8 +183,8 @@ void kb_baseline_compare(struct kb_baseline *baseline, const kbundle_file *file,
         listed->was_seen = true;
         compare_images(listed, file, digests, findings);
     } else if (is_selected) {
-        kb_find_fault(findings, KB_RULE_BASELINE, KBUNDLE_SEVERITY_ERROR, NULL,
-                      "the file is not in the listing");
+        kb_add_finding(findings, KB_RULE_BASELINE, KBUNDLE_SEVERITY_ERROR, NULL,
+                       "the file is not in the listing");
     }
 }
 
@@ -193,9 +193,10 @@ void kb_baseline_conclude(const struct kb_baseline *baseline, struct kb_findings
     for (size_t i = 0; i < baseline->files.count; i++) {
         const struct kb_listed_file *file = &baseline->files.items[i];
         struct kbundle_finding *finding =
-            file->was_seen ? NULL
-                           : kb_find_fault(findings, KB_RULE_BASELINE, KBUNDLE_SEVERITY_ERROR, NULL,
-                                           "the listed file was not found, or has no device code");
+            file->was_seen
+                ? NULL
+                : kb_add_finding(findings, KB_RULE_BASELINE, KBUNDLE_SEVERITY_ERROR, NULL,
+                                 "the listed file was not found, or has no device code");
         if (finding)
             finding->file = kb_copy_string(&findings->arena, file->name);
     }

@@ -7,7 +7,7 @@
  *   new driver    a table of offload entries, but no call that registers an image
  *   any           only unlinked images
  */
-#include "io/elf_reader.h"
+#include "object/elf_reader.h"
 #include "verify/checks.h"
 
 bool kb_is_stranded(const struct kb_verification *job, size_t index)
@@ -91,8 +91,8 @@ static void check_hip_images(const struct kb_verification *job, struct kb_findin
         const kbundle_image *image = job->images[i];
         if (kb_is_stranded(job, i) && job->checked[i].summary.format == KBUNDLE_FORMAT_AMDGPU &&
             image->container == KBUNDLE_CONTAINER_OFFLOAD_BUNDLE)
-            kb_find_fault(findings, KB_RULE_UNLINKED, KBUNDLE_SEVERITY_ERROR, image,
-                          "the code object is relocatable, so the runtime cannot load it");
+            kb_add_finding(findings, KB_RULE_UNLINKED, KBUNDLE_SEVERITY_ERROR, image,
+                           "the code object is relocatable, so the runtime cannot load it");
     }
 }
 
@@ -107,16 +107,16 @@ static kbundle_error *check_host_file(struct kb_verification *job, struct kb_fin
     KB_TRY(read_imports(&elf, &imports));
     const char *section = find_leftover_section(job, &elf, &imports);
     if (imports.of_device_link)
-        kb_find_fault(findings, KB_RULE_UNLINKED, KBUNDLE_SEVERITY_ERROR, NULL,
-                      "the device code was never linked: '%s' is undefined",
-                      imports.of_device_link);
+        kb_add_finding(findings, KB_RULE_UNLINKED, KBUNDLE_SEVERITY_ERROR, NULL,
+                       "the device code was never linked: '%s' is undefined",
+                       imports.of_device_link);
     else if (section)
-        kb_find_fault(findings, KB_RULE_UNLINKED, KBUNDLE_SEVERITY_ERROR, NULL,
-                      "the device code was never linked: %s tells of code that is not here",
-                      section);
+        kb_add_finding(findings, KB_RULE_UNLINKED, KBUNDLE_SEVERITY_ERROR, NULL,
+                       "the device code was never linked: %s tells of code that is not here",
+                       section);
     else if (has_only_unlinked_code(job, &imports))
-        kb_find_fault(findings, KB_RULE_UNLINKED, KBUNDLE_SEVERITY_ERROR, NULL,
-                      "the device code was never linked: every image is relocatable or bitcode");
+        kb_add_finding(findings, KB_RULE_UNLINKED, KBUNDLE_SEVERITY_ERROR, NULL,
+                       "the device code was never linked: every image is relocatable or bitcode");
     else
         check_hip_images(job, findings);
     return NULL;

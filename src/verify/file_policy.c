@@ -13,8 +13,8 @@ static const char *list_targets(const kbundle_image *const *images, size_t count
     KB_BUFFER(list);
     struct kb_map seen = {0};
     for (size_t i = 0; i < count && seen.count <= MAX_TARGETS; i++) {
-        const char *name =
-            kb_format(arena, "%s%s", images[i]->target, images[i]->cannot_run ? " (unlinked)" : "");
+        const char *name = kb_sprintf(arena, "%s%s", images[i]->target,
+                                      images[i]->cannot_run ? " (unlinked)" : "");
         if (kb_set_add(arena, &seen, name) && name)
             kb_append_item(&list, seen.count > MAX_TARGETS ? "..." : name);
     }
@@ -64,15 +64,15 @@ static void check_requirement(const struct kb_requirement *requirement,
         bool is_met = kb_device_is_covered(&requirement->device, images + first, end - first);
         is_met_by_any |= is_met;
         if (!is_met && requirement->is_for_every_bundle)
-            kb_find_bundle_fault(findings, KB_RULE_MISSING_TARGET, images[first],
-                                 "has nothing that %s can run; it has %s", requirement->name,
-                                 list_targets(images + first, end - first, &scratch));
+            kb_add_bundle_finding(findings, KB_RULE_MISSING_TARGET, images[first],
+                                  "has nothing that %s can run; it has %s", requirement->name,
+                                  list_targets(images + first, end - first, &scratch));
     }
     if (count && !is_met_by_any && !requirement->is_for_every_bundle)
-        kb_find_fault(findings, KB_RULE_MISSING_TARGET, KBUNDLE_SEVERITY_ERROR, NULL,
-                      "no bundle has anything that %s can run; the file has %s", requirement->name,
-                      list_targets(images, count, &scratch));
-    kb_findings_trust(findings, &scratch);
+        kb_add_finding(findings, KB_RULE_MISSING_TARGET, KBUNDLE_SEVERITY_ERROR, NULL,
+                       "no bundle has anything that %s can run; the file has %s", requirement->name,
+                       list_targets(images, count, &scratch));
+    kb_findings_inherit_failure(findings, &scratch);
 }
 
 static void check_requirements(const struct kb_verification *job, struct kb_findings *findings)
@@ -84,11 +84,11 @@ static void check_requirements(const struct kb_verification *job, struct kb_find
         const struct kb_requirement *requirement = &job->policy->requirements.items[i];
         check_requirement(requirement, images, job->file->images.count, findings);
         if (empty && (requirement->is_for_every_bundle || job->file->images.count == 0))
-            kb_find_fault(findings, KB_RULE_MISSING_TARGET, KBUNDLE_SEVERITY_ERROR, NULL,
-                          "%zu bundle%s no image at all, and so none for %s", empty,
-                          empty == 1 ? " has" : "s have", requirement->name);
+            kb_add_finding(findings, KB_RULE_MISSING_TARGET, KBUNDLE_SEVERITY_ERROR, NULL,
+                           "%zu bundle%s no image at all, and so none for %s", empty,
+                           empty == 1 ? " has" : "s have", requirement->name);
     }
-    kb_findings_trust(findings, &scratch);
+    kb_findings_inherit_failure(findings, &scratch);
 }
 
 /* The kernels of one target, which in a SYCL bundle are spread over many images. */
@@ -109,9 +109,9 @@ static void report_lacking(const struct target *target, const kb_names *all,
         if (!kb_set_has(&target->kernels, all->items[i]))
             kb_append_item(&names, ++listed > MAX_KERNELS ? "..." : all->items[i]);
     }
-    kb_find_bundle_fault(findings, KB_RULE_KERNEL_PARITY, image,
-                         "has %zu kernel%s for other targets but not for %s: %s", lacking,
-                         kb_plural(lacking), target->name, kb_buffer_text(&names));
+    kb_add_bundle_finding(findings, KB_RULE_KERNEL_PARITY, image,
+                          "has %zu kernel%s for other targets but not for %s: %s", lacking,
+                          kb_plural(lacking), target->name, kb_buffer_text(&names));
 }
 
 static void check_parity(const struct kb_verification *job, size_t first, size_t end,
@@ -137,7 +137,7 @@ static void check_parity(const struct kb_verification *job, size_t first, size_t
     }
     for (size_t i = 0; i < targets.count && !scratch.failure; i++)
         report_lacking(&targets.items[i], &all, job->images[first], findings);
-    kb_findings_trust(findings, &scratch);
+    kb_findings_inherit_failure(findings, &scratch);
 }
 
 static void check_bundle(const struct kb_verification *job, size_t first, size_t end,
@@ -147,9 +147,9 @@ static void check_bundle(const struct kb_verification *job, size_t first, size_t
     for (size_t i = first; i < end; i++)
         version = kb_max(version, job->images[i]->ccob_version);
     if (version > ceiling)
-        kb_find_bundle_fault(findings, KB_RULE_CCOB_VERSION, job->images[first],
-                             "is compressed in version %" PRIu64 ", over the limit of %" PRIu64,
-                             version, ceiling);
+        kb_add_bundle_finding(findings, KB_RULE_CCOB_VERSION, job->images[first],
+                              "is compressed in version %" PRIu64 ", over the limit of %" PRIu64,
+                              version, ceiling);
     if (job->policy->demands[KB_SAME_KERNELS])
         check_parity(job, first, end, findings);
 }
@@ -162,15 +162,15 @@ static void compare_with_baseline(struct kb_verification *job, struct kb_finding
         digests[job->images[i]->index] = job->checked[i].digest;
     if (digests)
         kb_baseline_compare(&job->policy->baseline, job->file, digests, findings);
-    kb_findings_trust(findings, &job->arena);
+    kb_findings_inherit_failure(findings, &job->arena);
 }
 
 void kb_apply_file_policy(struct kb_verification *job, struct kb_findings *findings)
 {
     uint64_t size = kbundle_file_size(job->file), ceiling = job->policy->ceilings[KB_MAX_FILE_SIZE];
     if (job->count && size > ceiling)
-        kb_find_fault(findings, KB_RULE_SIZE_BUDGET, KBUNDLE_SEVERITY_ERROR, NULL,
-                      "the file's size is %" PRIu64 ", over the limit of %" PRIu64, size, ceiling);
+        kb_add_finding(findings, KB_RULE_SIZE_BUDGET, KBUNDLE_SEVERITY_ERROR, NULL,
+                       "the file's size is %" PRIu64 ", over the limit of %" PRIu64, size, ceiling);
     if (job->policy->requirements.count)
         check_requirements(job, findings);
     for (size_t first = 0, end; first < job->count; first = end) {

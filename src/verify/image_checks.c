@@ -1,7 +1,7 @@
 /* Each image by itself. Images that share a payload share the work of reading it, since a small
  * file could otherwise ask for one large payload a million times. */
 #include "base/parallel.h"
-#include "model/records.h"
+#include "model/annotations.h"
 #include "payload/label.h"
 #include "verify/checks.h"
 
@@ -88,10 +88,10 @@ static void check_imports(const kbundle_image *image, const kbundle_payload *pay
         return;
     for (size_t i = 0; i < payload->symbols.count; i++) {
         if (kb_is_needed_import(&payload->symbols.items[i]))
-            kb_find_fault(findings, KB_RULE_UNDEFINED_SYMBOL,
-                          is_amd ? KBUNDLE_SEVERITY_ERROR : KBUNDLE_SEVERITY_WARNING, image,
-                          "the code is linked, but needs the undefined symbol '%s'",
-                          payload->symbols.items[i].name);
+            kb_add_finding(findings, KB_RULE_UNDEFINED_SYMBOL,
+                           is_amd ? KBUNDLE_SEVERITY_ERROR : KBUNDLE_SEVERITY_WARNING, image,
+                           "the code is linked, but needs the undefined symbol '%s'",
+                           payload->symbols.items[i].name);
     }
 }
 
@@ -101,7 +101,7 @@ static void check_against_payload(const kbundle_image *image, const kbundle_payl
     kb_check_label(image, payload, findings);
     for (size_t i = 0; i < payload->faults.count; i++) {
         const struct kb_fault *fault = &payload->faults.items[i];
-        kb_find_fault(findings, fault->rule, fault->severity, image, "%s", fault->message);
+        kb_add_finding(findings, fault->rule, fault->severity, image, "%s", fault->message);
     }
     check_imports(image, payload, findings);
     if (kb_has_sycl_properties(image))
@@ -169,7 +169,7 @@ static kbundle_error *check_image(const struct kb_verification *job, size_t inde
                               image, reading->damage);
     else
         check_against_payload(image, reading->payload, findings);
-    KB_TRY(kb_findings_absorb(findings, KB_RULE_RECORD, image, kb_records_check(image)));
+    KB_TRY(kb_findings_absorb(findings, KB_RULE_RECORD, image, kb_annotations_check(image)));
     kb_check_coherence(image, findings);
     kb_apply_image_policy(job->policy, image, reading->payload, findings);
     return kb_arena_check(&findings->arena);

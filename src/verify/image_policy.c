@@ -7,8 +7,8 @@ static void check_ceiling(struct kb_findings *findings, enum kb_rule rule,
                           uint64_t ceiling)
 {
     if (found > ceiling)
-        kb_find_fault(findings, rule, KBUNDLE_SEVERITY_ERROR, image,
-                      "%s is %" PRIu64 ", over the limit of %" PRIu64, what, found, ceiling);
+        kb_add_finding(findings, rule, KBUNDLE_SEVERITY_ERROR, image,
+                       "%s is %" PRIu64 ", over the limit of %" PRIu64, what, found, ceiling);
 }
 
 static const struct {
@@ -35,15 +35,15 @@ static void check_kernel(const uint64_t *ceilings, const kbundle_image *image,
         if (budgets[i].second_key)
             used += kb_min(kb_get_unsigned(kernel, budgets[i].second_key), INT64_MAX);
         if (used > ceiling)
-            kb_find_fault(findings, budgets[i].rule, KBUNDLE_SEVERITY_ERROR, image,
-                          "kernel '%s' has %" PRIu64 " %s, over the limit of %" PRIu64,
-                          kb_get_string(kernel, "name"), used, budgets[i].what, ceiling);
+            kb_add_finding(findings, budgets[i].rule, KBUNDLE_SEVERITY_ERROR, image,
+                           "kernel '%s' has %" PRIu64 " %s, over the limit of %" PRIu64,
+                           kb_get_string(kernel, "name"), used, budgets[i].what, ceiling);
     }
     if (ceilings[KB_MAX_SCRATCH_SIZE] != KB_NO_CEILING &&
         kb_get_unsigned(kernel, "dynamic_call_stack"))
-        kb_find_fault(findings, KB_RULE_SCRATCH_BUDGET, KBUNDLE_SEVERITY_WARNING, image,
-                      "kernel '%s' has a dynamic stack, whose size is not known",
-                      kb_get_string(kernel, "name"));
+        kb_add_finding(findings, KB_RULE_SCRATCH_BUDGET, KBUNDLE_SEVERITY_WARNING, image,
+                       "kernel '%s' has a dynamic stack, whose size is not known",
+                       kb_get_string(kernel, "name"));
 }
 
 /* AMD's metadata leaves out only what is 0, and code that is not yet machine code has no counts. */
@@ -59,8 +59,8 @@ static void check_counts_are_known(const uint64_t *ceilings, const kbundle_image
         KB_EACH_CHILD (kernel, payload->kernels)
             is_known &= kbundle_value_get(kernel, budgets[i].key) != NULL;
         if (!is_known)
-            kb_find_fault(findings, budgets[i].rule, KBUNDLE_SEVERITY_WARNING, image,
-                          "the payload does not record its kernels' %s", budgets[i].what);
+            kb_add_finding(findings, budgets[i].rule, KBUNDLE_SEVERITY_WARNING, image,
+                           "the payload does not record its kernels' %s", budgets[i].what);
     }
 }
 
@@ -71,11 +71,11 @@ static void check_level(const char *least, const kbundle_image *image,
     if (!level && payload)
         level = kb_get_string(payload->details, "optimization_level");
     if (kb_level_rank(level) < 0)
-        kb_find_fault(findings, KB_RULE_OPTIMIZATION_LEVEL, KBUNDLE_SEVERITY_WARNING, image,
-                      "the optimization level is not recorded");
+        kb_add_finding(findings, KB_RULE_OPTIMIZATION_LEVEL, KBUNDLE_SEVERITY_WARNING, image,
+                       "the optimization level is not recorded");
     else if (kb_level_rank(level) < kb_level_rank(least))
-        kb_find_fault(findings, KB_RULE_OPTIMIZATION_LEVEL, KBUNDLE_SEVERITY_ERROR, image,
-                      "compiled at %s, below %s", level, least);
+        kb_add_finding(findings, KB_RULE_OPTIMIZATION_LEVEL, KBUNDLE_SEVERITY_ERROR, image,
+                       "compiled at %s, below %s", level, least);
 }
 
 static void check_warnings(const kbundle_image *image, struct kb_findings *findings)
@@ -83,12 +83,12 @@ static void check_warnings(const kbundle_image *image, struct kb_findings *findi
     const kbundle_value *warnings = kbundle_value_get(image->compilation, "warnings");
     size_t count = kbundle_value_count(warnings);
     if (!image->compilation)
-        kb_find_fault(findings, KB_RULE_COMPILE_WARNINGS, KBUNDLE_SEVERITY_WARNING, image,
-                      "there is no compilation record to tell of warnings");
+        kb_add_finding(findings, KB_RULE_COMPILE_WARNINGS, KBUNDLE_SEVERITY_WARNING, image,
+                       "there is no compilation record to tell of warnings");
     else if (count)
-        kb_find_fault(findings, KB_RULE_COMPILE_WARNINGS, KBUNDLE_SEVERITY_ERROR, image,
-                      "compiled with %zu warning%s, the first being: %s", count, kb_plural(count),
-                      kbundle_value_string(kbundle_value_first(warnings)));
+        kb_add_finding(findings, KB_RULE_COMPILE_WARNINGS, KBUNDLE_SEVERITY_ERROR, image,
+                       "compiled with %zu warning%s, the first being: %s", count, kb_plural(count),
+                       kbundle_value_string(kbundle_value_first(warnings)));
 }
 
 static void check_hit_rate(double least, const kbundle_image *image, struct kb_findings *findings)
@@ -97,13 +97,13 @@ static void check_hit_rate(double least, const kbundle_image *image, struct kb_f
     uint64_t misses = kb_get_unsigned(image->coherence, "coherence_misses");
     double rate = kbundle_value_real(kbundle_value_get(image->coherence, "coherence_hit_rate"));
     if (!hits && !misses)
-        kb_find_fault(findings, KB_RULE_HIT_RATE, KBUNDLE_SEVERITY_WARNING, image,
-                      "no coherence hits or misses are recorded");
+        kb_add_finding(findings, KB_RULE_HIT_RATE, KBUNDLE_SEVERITY_WARNING, image,
+                       "no coherence hits or misses are recorded");
     else if (rate < least)
-        kb_find_fault(findings, KB_RULE_HIT_RATE, KBUNDLE_SEVERITY_ERROR, image,
-                      "%" PRIu64 " hits and %" PRIu64
-                      " misses are a rate of %u%%, which is too low",
-                      hits, misses, (unsigned)(rate * 100));
+        kb_add_finding(findings, KB_RULE_HIT_RATE, KBUNDLE_SEVERITY_ERROR, image,
+                       "%" PRIu64 " hits and %" PRIu64
+                       " misses are a rate of %u%%, which is too low",
+                       hits, misses, (unsigned)(rate * 100));
 }
 
 static void check_forbidden(const kb_names *patterns, const kbundle_image *image,
@@ -112,8 +112,8 @@ static void check_forbidden(const kb_names *patterns, const kbundle_image *image
     for (size_t i = 0; i < patterns->count; i++) {
         const char *after_architecture = kb_after(image->triple, patterns->items[i]);
         if (kb_image_matches(image, patterns->items[i]) || kb_after(after_architecture, "-")) {
-            kb_find_fault(findings, KB_RULE_FORBIDDEN_TARGET, KBUNDLE_SEVERITY_ERROR, image,
-                          "the target %s is forbidden", image->target);
+            kb_add_finding(findings, KB_RULE_FORBIDDEN_TARGET, KBUNDLE_SEVERITY_ERROR, image,
+                           "the target %s is forbidden", image->target);
             return;
         }
     }
@@ -137,8 +137,8 @@ void kb_apply_image_policy(const kbundle_policy *policy, const kbundle_image *im
     check_ceiling(findings, KB_RULE_CODE_OBJECT_VERSION, image, "the code object's version",
                   payload->code_object_version, ceilings[KB_MAX_CODE_OBJECT_VERSION]);
     if (policy->demands[KB_NO_DEBUG_INFO] && kb_get_unsigned(payload->details, "debug_info"))
-        kb_find_fault(findings, KB_RULE_DEBUG_INFO, KBUNDLE_SEVERITY_ERROR, image,
-                      "the payload has debug information");
+        kb_add_finding(findings, KB_RULE_DEBUG_INFO, KBUNDLE_SEVERITY_ERROR, image,
+                       "the payload has debug information");
     check_counts_are_known(ceilings, image, payload, findings);
     KB_EACH_CHILD (kernel, payload->kernels)
         check_kernel(ceilings, image, kernel, findings);

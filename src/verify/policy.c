@@ -5,7 +5,7 @@
 
 #include "base/number.h"
 #include "base/text.h"
-#include "io/json_reader.h"
+#include "text/json_reader.h"
 
 struct setting;
 typedef kbundle_error *setter(kbundle_policy *policy, const struct setting *setting, char *value);
@@ -81,7 +81,7 @@ int kb_level_rank(const char *level)
 
 static kbundle_error *set_level(kbundle_policy *policy, const struct setting *setting, char *value)
 {
-    const char *level = kb_is_digit(*value) ? kb_format(&policy->pool.arena, "O%s", value) : value;
+    const char *level = kb_is_digit(*value) ? kb_sprintf(&policy->pool.arena, "O%s", value) : value;
     if (level && kb_level_rank(level) < 0)
         return bad_value(setting, "O0, O1, O2, O3, Os or Oz", value);
     policy->least_level = level;

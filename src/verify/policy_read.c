@@ -1,6 +1,6 @@
 /* A policy file is a JSON object of verify's long options, with underscores for their dashes. */
 #include "base/json_writer.h"
-#include "io/json_reader.h"
+#include "text/json_reader.h"
 #include "verify/policy.h"
 
 struct reader {

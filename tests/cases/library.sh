@@ -34,7 +34,7 @@ test_library_never_prints_or_exits() {
 
 test_includes_point_down_only() {
     local below=
-    for layer in base io model payload container verify prune link ops compat; do
+    for layer in base bytes text object unpack model payload format open link bundle verify prune report compat; do
         below+=${below:+|}$layer
         [ -d "$ROOT/src/$layer" ] || continue
         grep -h '^#include "' "$ROOT/src/$layer"/* >includes

@@ -1,0 +1,95 @@
+/* Images of open files as drafts, and where each draft came from, which is what a link goes by. */
+#include "bundle/builder.h"
+#include "model/file.h"
+
+/* The members of a thin archive are files of their own. */
+static kbundle_error *depend_on_members(kbundle_builder *builder, const kbundle_file *file)
+{
+    for (const struct kb_source *source = file->pool.sources; source; source = source->next) {
+        if (source->load && !source->decoded)
+            KB_TRY(kbundle_builder_add_dependency(builder, source->name));
+    }
+    return NULL;
+}
+
+static void copy_record(struct kb_arena *arena, const kbundle_image *from, kbundle_image *to)
+{
+    *to = (kbundle_image){
+        .version = from->version,
+        .kind = from->kind,
+        .triple = from->triple,
+        .target = from->target,
+        .compile_options = *kbundle_image_compile_options(from) ? from->compile_options : NULL,
+        .link_options = *kbundle_image_link_options(from) ? from->link_options : NULL,
+        .entries = {from->entries.items, from->entries.count, from->entries.count},
+        .has_entry_table = from->has_entry_table,
+        .payload = from->payload,
+        .manifest = from->manifest,
+        .compilation = from->compilation,
+        .coherence = from->coherence,
+    };
+    for (size_t i = 0; i < from->properties.sets.count; i++) {
+        const struct kb_property_set *set = &from->properties.sets.items[i];
+        struct kb_property_set *copy = kb_is_user_set(set->name)
+                                           ? kb_properties_open(arena, &to->properties, set->name)
+                                           : NULL;
+        for (size_t j = 0; j < set->properties.count; j++)
+            kb_property_put(arena, copy, set->properties.items[j]);
+    }
+}
+
+kbundle_error *kbundle_builder_add_image(kbundle_builder *builder, const kbundle_image *image,
+                                         kbundle_draft **draft)
+{
+    size_t count = builder->drafts.count;
+    const kbundle_image *previous = count ? builder->drafts.items[count - 1]->origin : NULL;
+    if (!previous || previous->file != image->file)
+        KB_TRY(depend_on_members(builder, image->file));
+    /* A record that cannot be read would silently go missing. */
+    KB_TRY(kb_error_in_image(kb_annotations_check(image), image));
+    enum kbundle_format format = image->format;
+    if (image->may_be_anything)
+        KB_TRY(kbundle_image_identify(image, &format));
+
+    kbundle_draft *added;
+    KB_TRY(kb_builder_add(builder, image->payload.bytes, &added));
+    copy_record(&builder->pool.arena, image, &added->image);
+    added->image.format = format;
+    added->origin = image;
+    added->has_kind = image->container != KBUNDLE_CONTAINER_BARE;
+    if (draft)
+        *draft = added;
+    return kb_arena_check(&builder->pool.arena);
+}
+
+static const char *name_of(struct kb_arena *arena, const kbundle_draft *draft)
+{
+    const kbundle_image *origin = draft->origin;
+    if (!origin)
+        return kb_input_name(&draft->image);
+    KB_BUFFER(name);
+    kb_append_text(&name, kbundle_file_name(origin->file));
+    if (origin->member)
+        kb_append_format(&name, "(%s)", origin->member);
+    if (origin->container != KBUNDLE_CONTAINER_BARE)
+        kb_append_format(&name, " image %zu", origin->index);
+    return kb_copy_buffer(arena, &name);
+}
+
+void kb_describe_link_item(struct kb_link *link, size_t index, const kbundle_draft *draft,
+                           const kbundle_draft *previous)
+{
+    const kbundle_image *ours = draft->origin, *theirs = previous ? previous->origin : NULL;
+    /* Two members may have one name, but each has its own copy of it. */
+    bool is_same_input = ours && theirs && ours->file == theirs->file &&
+                         ours->member == theirs->member && ours->index > theirs->index;
+    struct kb_link_item *item = &link->items[index];
+    item->name = name_of(link->arena, draft);
+    item->is_in_archive =
+        ours && ours->member && !(link->options.flags & KBUNDLE_LINK_WHOLE_ARCHIVE);
+    if (index) {
+        item->input = item[-1].input + !is_same_input;
+        item->given_bundle =
+            item[-1].given_bundle + (!is_same_input || ours->bundle != theirs->bundle);
+    }
+}

@@ -1,0 +1,244 @@
+/* The builder, and the setters of its drafts. */
+#include "bundle/builder.h"
+
+#include "model/target.h"
+
+kbundle_error *kbundle_builder_new(const struct kbundle_open_options *options,
+                                   kbundle_builder **builder)
+{
+    *builder = calloc(1, sizeof **builder);
+    if (!*builder)
+        return kb_out_of_memory();
+    kbundle_error *error = kb_pool_init(&(*builder)->pool, options);
+    if (error) {
+        kbundle_builder_free(*builder);
+        *builder = NULL;
+    }
+    return error;
+}
+
+void kbundle_builder_free(kbundle_builder *builder)
+{
+    if (builder)
+        kb_pool_free(&builder->pool);
+    free(builder);
+}
+
+kbundle_error *kbundle_builder_add_dependency(kbundle_builder *builder, const char *path)
+{
+    struct kb_arena *arena = &builder->pool.arena;
+    KB_PUSH(arena, &builder->dependencies, kb_copy_string(arena, path));
+    return kb_arena_check(arena);
+}
+
+kbundle_error *kb_builder_open(kbundle_builder *builder, const char *path,
+                               enum kb_named_by named_by, struct kb_range *range)
+{
+    struct kb_arena *arena = &builder->pool.arena;
+    if (named_by == KB_NAMED_BY_INPUT && kb_equal(path, "-"))
+        path = "./-";
+    size_t index = kb_map_find(&builder->files_by_path, path);
+    if (index != KB_MISSING) {
+        *range = builder->files.items[index];
+        return NULL;
+    }
+    KB_TRY(named_by == KB_NAMED_BY_USER ? kb_source_named(&builder->pool, path, range)
+                                        : kb_source_path(&builder->pool, path, named_by, range));
+    if (KB_PUSH(arena, &builder->files, *range))
+        kb_map_add(arena, &builder->files_by_path, kb_copy_string(arena, path),
+                   builder->files.count - 1);
+    /* Only a regular file is left to be loaded; a pipe has no time stamp for Make to go by. */
+    return range->source->load ? kbundle_builder_add_dependency(builder, path)
+                               : kb_arena_check(arena);
+}
+
+kbundle_error *kb_error_of_named_file(kbundle_error *error)
+{
+    if (!error || kbundle_error_code(error) != KBUNDLE_ERROR_IO || !kbundle_error_file(error))
+        return error;
+    kbundle_error *moved =
+        kb_error(KBUNDLE_ERROR_IO, "%s: %s", kbundle_error_file(error), kbundle_error_cause(error));
+    kbundle_error_free(error);
+    return moved;
+}
+
+kbundle_error *kb_builder_add(kbundle_builder *builder, struct kb_range payload,
+                              kbundle_draft **draft)
+{
+    if (builder->drafts.count >= builder->pool.options.max_images)
+        return kb_fail(KBUNDLE_ERROR_LIMIT, payload, KBUNDLE_NO_OFFSET,
+                       "more images than the limit of %" PRIu64 " (max-images)",
+                       builder->pool.options.max_images);
+    kbundle_draft *added = KB_NEW(&builder->pool.arena, kbundle_draft, 1);
+    if (!added || !KB_PUSH(&builder->pool.arena, &builder->drafts, added))
+        return kb_arena_error(&builder->pool.arena);
+    added->builder = builder;
+    added->image.payload.bytes = payload;
+    if (draft)
+        *draft = added;
+    return NULL;
+}
+
+kbundle_error *kbundle_builder_add_file(kbundle_builder *builder, const char *path,
+                                        kbundle_draft **draft)
+{
+    struct kb_range payload;
+    KB_TRY(kb_builder_open(builder, path, KB_NAMED_BY_USER, &payload));
+    return kb_builder_add(builder, payload, draft);
+}
+
+kbundle_error *kbundle_builder_add_fd(kbundle_builder *builder, int fd, const char *name,
+                                      kbundle_draft **draft)
+{
+    struct kb_range payload;
+    KB_TRY(kb_source_fd(&builder->pool, fd, name ? name : "input", &payload));
+    return kb_builder_add(builder, payload, draft);
+}
+
+kbundle_error *kbundle_builder_add_memory(kbundle_builder *builder, const void *data, size_t size,
+                                          const char *name, kbundle_draft **draft)
+{
+    struct kb_range payload;
+    KB_TRY(kb_source_memory(&builder->pool, name ? name : "memory", data, size, &payload));
+    return kb_builder_add(builder, payload, draft);
+}
+
+size_t kbundle_builder_draft_count(const kbundle_builder *builder)
+{
+    return builder->drafts.count;
+}
+
+kbundle_draft *kbundle_builder_draft(kbundle_builder *builder, size_t index)
+{
+    return index < builder->drafts.count ? builder->drafts.items[index] : NULL;
+}
+
+static struct kb_arena *arena_of(kbundle_draft *draft)
+{
+    return &draft->builder->pool.arena;
+}
+
+void kbundle_draft_set_bundle(kbundle_draft *draft, size_t bundle)
+{
+    draft->image.bundle = bundle;
+}
+
+kbundle_error *kbundle_draft_set_version(kbundle_draft *draft, unsigned version)
+{
+    if (version == 0 || version > UINT16_MAX)
+        return kb_error(KBUNDLE_ERROR_INVALID, "an image's version is from 1 to 65535, not %u",
+                        version);
+    draft->image.version = version;
+    return NULL;
+}
+
+kbundle_error *kbundle_draft_set_kind(kbundle_draft *draft, enum kbundle_kind kind)
+{
+    if (!kbundle_kind_name(kind))
+        return kb_error(KBUNDLE_ERROR_INVALID, "unknown kind %d", (int)kind);
+    draft->image.kind = kind;
+    draft->has_kind = true;
+    return NULL;
+}
+
+kbundle_error *kbundle_draft_set_format(kbundle_draft *draft, enum kbundle_format format)
+{
+    if (format != KBUNDLE_FORMAT_UNSTATED && !kbundle_format_name(format))
+        return kb_error(KBUNDLE_ERROR_INVALID, "unknown format %d", (int)format);
+    draft->image.format = format;
+    return NULL;
+}
+
+static kbundle_error *set_string(kbundle_draft *draft, const char **field, const char *text)
+{
+    *field = text && *text ? kb_copy_string(arena_of(draft), text) : NULL;
+    return kb_arena_check(arena_of(draft));
+}
+
+kbundle_error *kbundle_draft_set_triple(kbundle_draft *draft, const char *triple)
+{
+    return set_string(draft, &draft->image.triple, triple);
+}
+
+kbundle_error *kbundle_draft_set_target(kbundle_draft *draft, const char *target)
+{
+    struct kb_arena *arena = arena_of(draft);
+    /* People copy whole triples from compiler flags and bundle IDs. */
+    if (target && strchr(target, '-') && kb_triple_parse(target).family != KB_FAMILY_OTHER) {
+        kb_split_triple(arena, target, true, &draft->image.triple, &target);
+        target = target ? target : kb_target_of_triple(arena, draft->image.triple);
+    }
+    return set_string(draft, &draft->image.target, kb_target_canonical(arena, target));
+}
+
+kbundle_error *kbundle_draft_set_compile_options(kbundle_draft *draft, const char *options)
+{
+    return set_string(draft, &draft->image.compile_options, options);
+}
+
+kbundle_error *kbundle_draft_set_link_options(kbundle_draft *draft, const char *options)
+{
+    return set_string(draft, &draft->image.link_options, options);
+}
+
+kbundle_error *kbundle_draft_set_manifest(kbundle_draft *draft, const void *data, size_t size)
+{
+    const char *copy = kb_copy(arena_of(draft), data, size);
+    return kb_source_memory(&draft->builder->pool, "the manifest", copy, size,
+                            &draft->image.manifest.bytes);
+}
+
+kbundle_error *kbundle_draft_set_entries(kbundle_draft *draft, const char *const *names,
+                                         size_t count)
+{
+    draft->image.entries = (kb_names){0};
+    draft->image.has_entry_table = true;
+    for (size_t i = 0; i < count; i++)
+        KB_PUSH(arena_of(draft), &draft->image.entries, kb_copy_string(arena_of(draft), names[i]));
+    return kb_arena_check(arena_of(draft));
+}
+
+static struct kb_property_set *open_set(kbundle_draft *draft, const char *name)
+{
+    struct kb_properties *properties = &draft->image.properties;
+    if (!kb_is_user_set(name))
+        return NULL;
+    if (!kb_properties_set(properties, name))
+        name = kb_copy_string(arena_of(draft), name);
+    return kb_properties_open(arena_of(draft), properties, name);
+}
+
+kbundle_error *kb_draft_add_property(kbundle_draft *draft, const char *set,
+                                     struct kbundle_property property)
+{
+    struct kb_arena *arena = arena_of(draft);
+    property.name = kb_copy_string(arena, property.name);
+    if (property.type != KBUNDLE_PROPERTY_UINT32)
+        property.data = kb_copy(arena, property.data, property.size);
+    kb_property_put(arena, open_set(draft, set), property);
+    return kb_arena_check(arena);
+}
+
+kbundle_error *kbundle_draft_add_set(kbundle_draft *draft, const char *set)
+{
+    open_set(draft, set);
+    return kb_arena_check(arena_of(draft));
+}
+
+kbundle_error *kbundle_draft_add_uint32(kbundle_draft *draft, const char *set, const char *name,
+                                        uint32_t value)
+{
+    return kb_draft_add_property(draft, set, kb_uint32_property(name, value));
+}
+
+kbundle_error *kbundle_draft_add_bytes(kbundle_draft *draft, const char *set, const char *name,
+                                       const void *data, uint64_t bits)
+{
+    return kb_draft_add_property(draft, set, kb_bytes_property(name, data, bits));
+}
+
+kbundle_error *kbundle_draft_add_string(kbundle_draft *draft, const char *set, const char *name,
+                                        const char *value)
+{
+    return kb_draft_add_property(draft, set, kb_string_property(name, value));
+}

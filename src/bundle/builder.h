@@ -1,0 +1,79 @@
+/* Images on their way into a container. */
+#ifndef KB_BUNDLE_BUILDER_H
+#define KB_BUNDLE_BUILDER_H
+
+#include "link/link.h"
+#include "model/annotations.h"
+
+struct kbundle_draft {
+    kbundle_builder *builder;
+    kbundle_image image;         /* what was given; the rest is zero */
+    const kbundle_image *origin; /* if it is the image of an open file */
+    bool has_kind, has_log;
+    kb_names warnings; /* from logs */
+};
+
+struct kbundle_builder {
+    struct kb_pool pool;
+    KB_VECTOR(kbundle_draft *) drafts;
+    /* Each file is opened once, since a pipe can be read only once. */
+    KB_VECTOR(struct kb_range) files;
+    struct kb_map files_by_path;
+    kb_names dependencies;
+    unsigned kb_compression_level; /* from a spec */
+};
+
+/* Opens an input, and notes it for the depfile. */
+KB_MUST_CHECK kbundle_error *kb_builder_open(kbundle_builder *builder, const char *path,
+                                             enum kb_named_by named_by, struct kb_range *range);
+/* Moves the name of a file that cannot be opened into the cause, so that the error can be given
+ * the place that names the file. Other errors pass through. */
+KB_MUST_CHECK kbundle_error *kb_error_of_named_file(kbundle_error *error);
+KB_MUST_CHECK kbundle_error *kb_builder_add(kbundle_builder *builder, struct kb_range payload,
+                                            kbundle_draft **draft);
+
+/* Copies the property. */
+KB_MUST_CHECK kbundle_error *kb_draft_add_property(kbundle_draft *draft, const char *set,
+                                                   struct kbundle_property property);
+
+/* Whether a set is the user's to fill. */
+static inline bool kb_is_user_set(const char *name)
+{
+    return !kb_after(name, KB_RESERVED_SETS);
+}
+
+/* The parts of a draft that come from files. */
+enum kb_draft_part {
+    KB_DRAFT_MANIFEST,
+    KB_DRAFT_ENTRIES,
+    KB_DRAFT_PROPERTIES,
+    KB_DRAFT_COMPILATION,
+    KB_DRAFT_COHERENCE,
+    KB_DRAFT_WARNINGS,
+};
+
+KB_MUST_CHECK kbundle_error *kb_draft_load(kbundle_draft *draft, enum kb_draft_part part,
+                                           const char *path, enum kb_named_by named_by);
+/* The same from a JSON value of `text`. Not for the manifest or the warnings. */
+KB_MUST_CHECK kbundle_error *kb_draft_take_json(kbundle_draft *draft, enum kb_draft_part part,
+                                                const struct kb_text *text,
+                                                const kbundle_value *json);
+
+/* Fills in `write->inputs`: completes each draft from its payload, and checks it. `link` may be
+ * NULL; else it gets its items, and is carried out. */
+KB_MUST_CHECK kbundle_error *kb_resolve_drafts(const kbundle_builder *builder,
+                                               const struct kb_writer *writer,
+                                               struct kb_write *write, struct kb_link *link);
+/* `previous` is the draft of the item before, or NULL. */
+void kb_describe_link_item(struct kb_link *link, size_t index, const kbundle_draft *draft,
+                           const kbundle_draft *previous);
+
+/* enum kb_field: what the draft was given that its payload does not tell. */
+unsigned kb_given_fields(const kbundle_draft *draft, const kbundle_payload *payload);
+void kb_warn_of_lost_fields(const struct kb_write *write, const struct kb_writer *writer,
+                            unsigned fields);
+
+KB_MUST_CHECK kbundle_error *kb_format_depfile(const char *target, const kb_names *dependencies,
+                                               bool with_phony_rules, struct kb_buffer *text);
+
+#endif

@@ -1,0 +1,16 @@
+/* The spec that rebuilds unbundled images. */
+#ifndef KB_BUNDLE_SPEC_WRITE_H
+#define KB_BUNDLE_SPEC_WRITE_H
+
+#include "base/error.h"
+
+struct kb_extracted {
+    const kbundle_image *image;
+    enum kbundle_format format;
+    const char *name, *manifest_name; /* of its files, beside the spec; the second may be NULL */
+};
+
+KB_MUST_CHECK kbundle_error *kb_write_spec(const char *path, const struct kb_extracted *images,
+                                           size_t count);
+
+#endif

@@ -1,0 +1,193 @@
+/*
+ * Payloads to files. Threads write a batch of nameless files, and the calling thread then names
+ * them: only with one thread running can a signal be kept from falling into the middle of that.
+ */
+#include "base/parallel.h"
+#include "base/text.h"
+#include "bundle/spec_write.h"
+#include "bytes/output.h"
+#include "bytes/plan.h"
+#include "model/file.h"
+#include "payload/payload.h"
+
+enum {
+    BATCH_SIZE = 32,
+};
+
+struct file {
+    struct kb_buffer path;
+    struct kb_output output;
+};
+
+struct slot {
+    const kbundle_image *image;
+    const char *directory;
+    enum kbundle_format format;
+    struct file payload, manifest;
+    kbundle_error *damage;
+};
+
+struct job {
+    struct kbundle_unbundle_options options;
+    struct kb_arena arena;
+    struct slot slots[BATCH_SIZE];
+    KB_VECTOR(struct kb_extracted) extracted;
+};
+
+static void clear_slots(struct job *job)
+{
+    for (struct slot *slot = job->slots; slot < job->slots + BATCH_SIZE; slot++) {
+        kb_output_close(&slot->payload.output);
+        kb_output_close(&slot->manifest.output);
+        kb_buffer_free(&slot->payload.path);
+        kb_buffer_free(&slot->manifest.path);
+        kbundle_error_free(slot->damage);
+        *slot = (struct slot){0};
+    }
+}
+
+static void job_free(struct job *job)
+{
+    clear_slots(job);
+    kb_arena_free(&job->arena);
+}
+
+/* Text from the input, reduced to what is harmless in a file name and in a shell. */
+static void append_name_part(struct kb_buffer *name, const char *text)
+{
+    kb_append_text(name, "-");
+    for (size_t i = 0; text[i] && i < 60; i++) {
+        bool is_safe = kb_is_word(text[i]) || text[i] == '+' || text[i] == '-';
+        kb_append(name, is_safe ? text + i : "_", 1);
+    }
+}
+
+static int digits_of(size_t count)
+{
+    int digits = 1;
+    for (size_t last = count - 1; last >= 10; last /= 10)
+        digits++;
+    return digits;
+}
+
+/* The index makes the name unique, and makes the files sort as they are listed. */
+static void append_name(struct kb_buffer *name, const kbundle_image *image, const char *extension)
+{
+    const kbundle_file *file = image->file;
+    kb_append_format(name, "%0*zu", digits_of(file->images.count), image->index);
+    if (image->member)
+        append_name_part(name, kb_base_name(image->member));
+    else if (file->bundle_count > 1)
+        kb_append_format(name, "-bundle%0*zu", digits_of(file->bundle_count), image->bundle);
+    append_name_part(name, image->target);
+    if (image->entries.count == 1)
+        append_name_part(name, image->entries.items[0]);
+    kb_append_text(name, extension);
+}
+
+static kbundle_error *write_file(struct file *file, struct kb_range bytes)
+{
+    if (file->path.failed)
+        return kb_out_of_memory();
+    KB_TRY(kb_output_open(&file->output, file->path.data, KB_REPLACE));
+    return kb_range_write(bytes, file->output.fd, file->path.data);
+}
+
+static kbundle_error *extract(struct slot *slot)
+{
+    const kbundle_image *image = slot->image;
+    KB_HOLD(held, image->payload.bytes);
+    KB_HOLD(held_manifest, image->manifest.bytes);
+    KB_TRY(kb_content_check(&image->payload, "the payload"));
+    KB_TRY(kb_content_check(&image->manifest, "the manifest"));
+    KB_TRY(kbundle_image_identify(image, &slot->format));
+    struct kb_head head;
+    KB_TRY(kb_range_head(image->payload.bytes, &head));
+    bool is_text = slot->format == KBUNDLE_FORMAT_UNKNOWN && !image->is_opaque && head.size &&
+                   strlen(head.bytes) == head.size;
+    kb_append_text(&slot->payload.path, slot->directory);
+    append_name(&slot->payload.path, image, is_text ? ".txt" : kb_payload_extension(slot->format));
+    KB_TRY(write_file(&slot->payload, image->payload.bytes));
+    if (image->manifest.bytes.size == 0)
+        return NULL;
+    kb_append_format(&slot->manifest.path, "%s.manifest", slot->payload.path.data);
+    return write_file(&slot->manifest, image->manifest.bytes);
+}
+
+static kbundle_error *fill_slot(void *slots, size_t index)
+{
+    struct slot *slot = (struct slot *)slots + index;
+    kbundle_error *error = extract(slot);
+    if (!kb_error_is_in_input(error))
+        return error;
+    slot->damage = kb_error_in_image(error, slot->image);
+    return NULL;
+}
+
+static kbundle_error *commit_file(struct job *job, struct file *file, const char **name)
+{
+    if (!file->output.is_open)
+        return NULL;
+    *name = kb_copy_string(&job->arena, kb_base_name(file->path.data));
+    return kb_output_commit(&file->output);
+}
+
+static kbundle_error *commit_slot(struct job *job, struct slot *slot)
+{
+    if (!slot->damage) {
+        struct kb_extracted extracted = {slot->image, slot->format, NULL, NULL};
+        KB_TRY(commit_file(job, &slot->payload, &extracted.name));
+        KB_TRY(commit_file(job, &slot->manifest, &extracted.manifest_name));
+        KB_PUSH(&job->arena, &job->extracted, extracted);
+    }
+    if (job->options.done)
+        job->options.done(job->options.done_context, slot->image,
+                          slot->damage ? NULL : slot->payload.path.data, slot->damage);
+    return kb_arena_check(&job->arena);
+}
+
+/* Large images come in small batches, so that the caller hears of progress. */
+static size_t batch_size(const kbundle_image *const *images, size_t count)
+{
+    size_t size = 0;
+    for (uint64_t bytes = 0; size < kb_min(count, BATCH_SIZE) && bytes < 256 * KB_MIB; size++)
+        bytes += images[size]->payload.bytes.size;
+    return size;
+}
+
+static kbundle_error *unbundle_batch(struct job *job, const kbundle_image *const *images,
+                                     size_t count, const char *directory)
+{
+    clear_slots(job);
+    for (size_t i = 0; i < count; i++)
+        job->slots[i] = (struct slot){.image = images[i], .directory = directory};
+    KB_TRY(kb_parallel_for(count, images[0]->file->pool.options.threads, fill_slot, job->slots));
+    for (size_t i = 0; i < count; i++)
+        KB_TRY(commit_slot(job, &job->slots[i]));
+    return NULL;
+}
+
+kbundle_error *kbundle_unbundle(const kbundle_image *const *images, size_t count,
+                                const char *directory,
+                                const struct kbundle_unbundle_options *options)
+{
+    KB_CLEANUP(job_free) struct job job = {0};
+    KB_TRY(kb_copy_options(&job.options, sizeof job.options, options));
+    KB_TRY(kb_check_one_file(images, count));
+    const char *slash = kb_ends_with(directory, "/") ? "" : "/";
+    const char *prefix = kb_sprintf(&job.arena, "%s%s", directory, slash);
+    const char *spec = kb_sprintf(&job.arena, "%s%sbundle.json", directory, slash);
+    KB_TRY(kb_arena_check(&job.arena));
+    KB_TRY(kb_make_directory(directory));
+    for (size_t first = 0, size; first < count; first += size) {
+        size = batch_size(images + first, count - first);
+        KB_TRY(unbundle_batch(&job, images + first, size, prefix));
+    }
+    if (job.extracted.count)
+        KB_TRY(kb_write_spec(spec, job.extracted.items, job.extracted.count));
+    if (job.extracted.count == count)
+        return NULL;
+    return kb_error_in(kb_error(KBUNDLE_ERROR_DAMAGED, "%zu of %zu images could not be taken out",
+                                count - job.extracted.count, count),
+                       kbundle_file_name(images[0]->file), NULL);
+}

@@ -1,0 +1,201 @@
+/* Writing a builder's images: check the options, make the plan, and run it. */
+#include "base/text.h"
+#include "bundle/builder.h"
+#include "bytes/encode.h"
+#include "bytes/output.h"
+#include "object/elf_writer.h"
+
+static kbundle_error *check_symbol(const char *option, const char *name)
+{
+    bool is_identifier = *name && !kb_is_digit(*name);
+    for (const char *at = name; *at; at++)
+        is_identifier &= kb_is_word(*at);
+    return is_identifier
+               ? NULL
+               : kb_error(KBUNDLE_ERROR_INVALID, "%s takes a C identifier, not '%s'", option, name);
+}
+
+static const char *default_anchor(struct kb_arena *arena, const char *path)
+{
+    const char *name = path ? kb_base_name(path) : "", *dot = strrchr(name, '.');
+    int length = (int)(dot && dot != name ? (size_t)(dot - name) : strlen(name));
+    char *anchor = kb_sprintf(arena, "kbundle_anchor_%.*s", length, name);
+    for (char *at = anchor; at && *at; at++) {
+        if (!kb_is_word(*at))
+            *at = '_';
+    }
+    return anchor;
+}
+
+/* An option that the container has no use for is a mistake, and not passed over. */
+static kbundle_error *check_options(const struct kbundle_write_options *options,
+                                    const struct kb_writer *writer)
+{
+    bool compress = options->flags & KBUNDLE_WRITE_COMPRESS;
+    const struct {
+        bool is_given, is_usable;
+        const char *name;
+    } uses[] = {
+        {compress, writer->can_compress, "--compress"},
+        {options->embed, writer->section, "--embed"},
+        {options->anchor, !writer->section, "--anchor"},
+        {options->ccob_version, writer->container == KBUNDLE_CONTAINER_OFFLOAD_BUNDLE,
+         "--ccob-version"},
+        {options->llvm_version, writer->container == KBUNDLE_CONTAINER_OFFLOAD_BINARY,
+         "--llvm-version"},
+    };
+    KB_TRY(kb_check_flags(options->flags, KBUNDLE_WRITE_DEPFILE_PHONY));
+    for (size_t i = 0; i < KB_COUNT(uses); i++) {
+        if (uses[i].is_given && !uses[i].is_usable)
+            return kb_error(KBUNDLE_ERROR_INVALID, "%s does not go with --emit %s", uses[i].name,
+                            kbundle_container_name(writer->container));
+    }
+    if (options->compression_level > KB_MAX_LEVEL)
+        return kb_error(KBUNDLE_ERROR_INVALID, "the compression level is from 1 to %d",
+                        KB_MAX_LEVEL);
+    if (options->ccob_version == 1 || options->ccob_version > 3)
+        return kb_error(KBUNDLE_ERROR_INVALID, "--ccob-version is 2 or 3");
+    if (options->embed)
+        KB_TRY(check_symbol("--embed", options->embed));
+    return options->anchor ? check_symbol("--anchor", options->anchor) : NULL;
+}
+
+static void fill_in_defaults(const kbundle_builder *builder, const struct kb_writer *writer,
+                             const char *path, struct kb_write *write)
+{
+    struct kbundle_write_options *options = &write->options;
+    if (writer->container == KBUNDLE_CONTAINER_KB)
+        write->level = builder->kb_compression_level;
+    if (options->flags & KBUNDLE_WRITE_COMPRESS && !write->level)
+        write->level = KB_DEFAULT_LEVEL;
+    if (write->level && options->compression_level)
+        write->level = options->compression_level;
+    if (options->flags & KBUNDLE_WRITE_NO_COMPRESS)
+        write->level = 0;
+    if (!options->host)
+        options->host = kb_default_host();
+    if (!options->anchor)
+        options->anchor = default_anchor(write->arena, path);
+    if (!options->llvm_version)
+        options->llvm_version = 22;
+}
+
+static kbundle_error *make_plan(kbundle_builder *builder, const char *path, struct kb_write *write,
+                                struct kb_link *link, struct kb_plan *plan)
+{
+    const struct kb_writer *writer;
+    KB_TRY(kb_find_writer(&write->options, path, &writer));
+    KB_TRY(check_options(&write->options, writer));
+    if (builder->drafts.count == 0)
+        return kb_error(KBUNDLE_ERROR_INVALID, "there are no images to write");
+    KB_TRY(kb_arena_check(&builder->pool.arena));
+    fill_in_defaults(builder, writer, path, write);
+    *link = (struct kb_link){write, write->arena, .fields = writer->fields};
+    KB_TRY(kb_copy_options(&link->options, sizeof link->options, write->options.link));
+    KB_TRY(kb_check_flags(link->options.flags, KBUNDLE_LINK_COMBINE));
+    KB_TRY(kb_resolve_drafts(builder, writer, write, write->options.link ? link : NULL));
+    size_t bundles = write->inputs[write->count - 1].image.bundle + 1;
+    if (bundles > 1 && !writer->keeps_bundles_apart)
+        return kb_error(KBUNDLE_ERROR_INVALID,
+                        "there are %zu bundles, and --emit %s cannot keep them "
+                        "apart; write a .kb file, or merge them with %s",
+                        bundles, kbundle_container_name(writer->container),
+                        write->options.link ? "--combine, if their code is not linked yet"
+                                            : "--bundle 0");
+    KB_TRY(writer->plan(write, plan));
+    return write->options.embed ? kb_embed(write, writer, plan) : NULL;
+}
+
+static kbundle_error *check_not_an_input(const kbundle_builder *builder, const char *path)
+{
+    struct stat output, input;
+    if (stat(path, &output) != 0 || !S_ISREG(output.st_mode))
+        return NULL;
+    for (size_t i = 0; i < builder->dependencies.count; i++) {
+        if (stat(builder->dependencies.items[i], &input) == 0 && input.st_dev == output.st_dev &&
+            input.st_ino == output.st_ino)
+            return kb_error_in(kb_error(KBUNDLE_ERROR_INVALID, "the output is also an input"), path,
+                               NULL);
+    }
+    return NULL;
+}
+
+/* The output and the files that tell of it. */
+struct files {
+    struct kb_output output, depfile, map;
+    struct kb_link link;
+};
+
+static void files_close(struct files *files)
+{
+    kb_output_close(&files->output);
+    kb_output_close(&files->depfile);
+    kb_output_close(&files->map);
+    kb_buffer_free(&files->link.map);
+}
+
+static kbundle_error *prepare_side_file(const kbundle_builder *builder, const char *what,
+                                        const char *path, const char *output_path,
+                                        const struct kb_buffer *text, struct kb_output *file)
+{
+    if (output_path && kb_is_same_name(path, output_path))
+        return kb_error(KBUNDLE_ERROR_INVALID, "the %s and the output are the same file", what);
+    KB_TRY(check_not_an_input(builder, path));
+    KB_TRY(kb_output_open(file, path, KB_WRITE_THROUGH));
+    return kb_output_write(file, text);
+}
+
+static kbundle_error *prepare_side_files(const kbundle_builder *builder, const char *path,
+                                         const struct kbundle_write_options *options,
+                                         struct files *files)
+{
+    const char *map = files->link.options.map;
+    if (map && options->depfile && kb_is_same_name(map, options->depfile))
+        return kb_error(KBUNDLE_ERROR_INVALID, "the map and the depfile are the same file");
+    if (map)
+        KB_TRY(prepare_side_file(builder, "map", map, path, &files->link.map, &files->map));
+    if (!options->depfile)
+        return NULL;
+    KB_BUFFER(text);
+    KB_TRY(kb_format_depfile(path, &builder->dependencies,
+                             options->flags & KBUNDLE_WRITE_DEPFILE_PHONY, &text));
+    return prepare_side_file(builder, "depfile", options->depfile, path, &text, &files->depfile);
+}
+
+/* To `path`, or if that is NULL, to `fd`. */
+static kbundle_error *write_all(kbundle_builder *builder, const char *path, int fd,
+                                const struct kbundle_write_options *options)
+{
+    KB_ARENA(arena);
+    KB_CLEANUP(files_close) struct files files = {0};
+    struct kb_write write = {.pool = &builder->pool, .arena = &arena};
+    struct kb_plan plan = {.arena = &arena};
+    KB_TRY(kb_copy_options(&write.options, sizeof write.options, options));
+    if (write.options.depfile && !path)
+        return kb_error(KBUNDLE_ERROR_INVALID, "a depfile needs an output that has a name");
+    if (path)
+        KB_TRY(check_not_an_input(builder, path));
+    KB_TRY(make_plan(builder, path, &write, &files.link, &plan));
+    KB_TRY(prepare_side_files(builder, path, &write.options, &files));
+    if (path)
+        KB_TRY(kb_output_open(&files.output, path, KB_WRITE_THROUGH));
+    KB_TRY(kb_plan_write(&plan, path ? files.output.fd : fd, path ? path : "output"));
+    /* In this order, a new output never stands beside an old list of its inputs. */
+    if (write.options.depfile)
+        KB_TRY(kb_output_commit(&files.depfile));
+    if (files.link.options.map)
+        KB_TRY(kb_output_commit(&files.map));
+    return path ? kb_output_commit(&files.output) : NULL;
+}
+
+kbundle_error *kbundle_builder_write(kbundle_builder *builder, const char *path,
+                                     const struct kbundle_write_options *options)
+{
+    return write_all(builder, path, -1, options);
+}
+
+kbundle_error *kbundle_builder_write_fd(kbundle_builder *builder, int fd,
+                                        const struct kbundle_write_options *options)
+{
+    return write_all(builder, NULL, fd, options);
+}

@@ -1,0 +1,40 @@
+/* Compressed data as a source, decoded when it is first held. */
+#ifndef KB_BYTES_DECODE_H
+#define KB_BYTES_DECODE_H
+
+#include "bytes/hash.h"
+
+/* The largest zstd window that is written or read: zstd's own default limit, 128 MiB. */
+#define KB_MAX_WINDOW_LOG 27
+
+/* One zstd frame, zlib stream or LZ4 block. */
+struct kb_unit {
+    enum kbundle_compression codec;
+    enum {
+        KB_UNCHECKED,
+        KB_SHA256_OF_STORED,
+        KB_HALF_MD5_OF_DECODED,
+    } check;
+    struct kb_digest digest;
+    struct kb_range stored;
+    struct kb_range prefix; /* earlier bytes that a zstd frame may refer to */
+    uint64_t size;          /* as declared: to be checked, never allocated */
+};
+
+KB_MUST_CHECK kbundle_error *kb_source_decoded(struct kb_pool *pool, const struct kb_unit *unit,
+                                               struct kb_range *out);
+/* The unit behind a range of a decoded source; else NULL. */
+const struct kb_unit *kb_unit_of(struct kb_range range);
+
+/* The bytes in the file that a range costs: for a part of a unit, its share. */
+uint64_t kb_stored_size(struct kb_range range);
+
+/* Decodes just the first `size` bytes, unchecked, into memory. Not for LZ4. */
+KB_MUST_CHECK kbundle_error *kb_decode_start(const struct kb_unit *unit, uint64_t size,
+                                             struct kb_store *out);
+/* Shortens `unit->stored` to where its stream ends, which takes decoding it. Not for LZ4. */
+KB_MUST_CHECK kbundle_error *kb_decode_measure(struct kb_pool *pool, struct kb_unit *unit);
+/* The size that a zstd frame declares for its content. */
+KB_MUST_CHECK kbundle_error *kb_zstd_content_size(struct kb_range frame, uint64_t *size);
+
+#endif

@@ -1,0 +1,122 @@
+/* Files and pipes as sources. */
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "bytes/source.h"
+
+/* Open only while held, so that a job may have more inputs than the process has descriptors. */
+struct file_source {
+    struct kb_source source;
+    dev_t device;
+    ino_t inode;
+    struct timespec modified;
+};
+
+static kbundle_error *reopen(struct kb_source *source)
+{
+    const struct file_source *file = (const void *)source;
+    int fd = open(source->name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return kb_system_error(source->name, "open", errno);
+    source->store = (struct kb_store){.size = source->size, .in_file = true, .fd = fd};
+    struct stat now;
+    if (fstat(fd, &now) != 0)
+        return kb_system_error(source->name, "examine", errno);
+    if (now.st_dev != file->device || now.st_ino != file->inode ||
+        (uint64_t)now.st_size != source->size || now.st_mtim.tv_sec != file->modified.tv_sec ||
+        now.st_mtim.tv_nsec != file->modified.tv_nsec)
+        return kb_error_in(kb_error(KBUNDLE_ERROR_IO, "the file changed while it was being read"),
+                           source->name, NULL);
+    return NULL;
+}
+
+static kbundle_error *drain(struct kb_pool *pool, int fd, const char *name, bool is_device,
+                            struct kb_range *out)
+{
+    KB_CLEANUP(kb_store_free) struct kb_store store = {.memory_limit = 4 * KB_MIB};
+    char chunk[16 * KB_KIB];
+    for (ssize_t count; (count = read(fd, chunk, sizeof chunk)) != 0;) {
+        if (count < 0 && errno == EINTR)
+            continue;
+        if (count < 0)
+            return kb_system_error(name, "read", errno);
+        /* /dev/null is a fair input; /dev/zero would never end. */
+        if (is_device)
+            return kb_error(KBUNDLE_ERROR_IO, "is a device, not a file");
+        if (store.size + (size_t)count > pool->options.max_decoded_size)
+            return kb_error(KBUNDLE_ERROR_LIMIT,
+                            "longer than the limit of %" PRIu64 " bytes (max-decoded-size)",
+                            pool->options.max_decoded_size);
+        KB_TRY(kb_store_append(&store, chunk, (size_t)count));
+    }
+    return kb_source_store(pool, name, &store, out);
+}
+
+kbundle_error *kb_source_fd(struct kb_pool *pool, int fd, const char *name, struct kb_range *out)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return kb_system_error(name, "read", errno);
+    if (!S_ISREG(status.st_mode)) {
+        bool is_device = (S_ISCHR(status.st_mode) && !isatty(fd)) || S_ISBLK(status.st_mode);
+        return kb_error_in(drain(pool, fd, name, is_device, out), name, NULL);
+    }
+    off_t position = lseek(fd, 0, SEEK_CUR);
+    struct kb_store store = {.in_file = true};
+    store.fd = position < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (store.fd < 0)
+        return kb_system_error(name, "read", errno);
+    store.start = kb_min((uint64_t)position, (uint64_t)status.st_size);
+    store.size = (uint64_t)status.st_size - store.start;
+    return kb_source_store(pool, name, &store, out);
+}
+
+static kbundle_error *open_special(struct kb_pool *pool, const char *path, struct kb_range *out)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return kb_system_error(path, "open", errno);
+    kbundle_error *error = kb_source_fd(pool, fd, path, out);
+    close(fd);
+    return error;
+}
+
+kbundle_error *kb_source_path(struct kb_pool *pool, const char *path, enum kb_named_by named_by,
+                              struct kb_range *out)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return kb_system_error(path, "open", errno);
+    if (S_ISDIR(status.st_mode))
+        return kb_system_error(path, "read", EISDIR);
+    if (!S_ISREG(status.st_mode) && named_by == KB_NAMED_BY_INPUT)
+        return kb_error_in(kb_error(KBUNDLE_ERROR_IO, "is not a regular file"), path, NULL);
+    if (!S_ISREG(status.st_mode))
+        return open_special(pool, path, out);
+
+    const char *name = kb_copy_string(&pool->arena, path);
+    struct file_source *file = kb_source_new(pool, sizeof *file, name, (uint64_t)status.st_size);
+    if (!file)
+        return kb_arena_error(&pool->arena);
+    file->source.load = reopen;
+    file->device = status.st_dev;
+    file->inode = status.st_ino;
+    file->modified = status.st_mtim;
+    *out = kb_whole(&file->source);
+    return NULL;
+}
+
+kbundle_error *kb_source_named(struct kb_pool *pool, const char *path, struct kb_range *out)
+{
+    return kb_equal(path, "-") ? kb_source_fd(pool, STDIN_FILENO, "standard input", out)
+                               : kb_source_path(pool, path, KB_NAMED_BY_USER, out);
+}
+
+int kb_directory_length(struct kb_range file)
+{
+    const char *path = file.source->name;
+    bool has_directory =
+        file.source->load == reopen && !kb_equal(path, "/dev/stdin") && !kb_after(path, "/dev/fd/");
+    return has_directory ? (int)(kb_base_name(path) - path) : 0;
+}

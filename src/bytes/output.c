@@ -1,0 +1,204 @@
+#include "bytes/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "bytes/plan.h"
+
+static void append_directory(struct kb_buffer *buffer, const char *path)
+{
+    kb_append(buffer, path, (size_t)(kb_base_name(path) - path));
+}
+
+/* Unlike realpath, also follows a link whose target does not exist yet. */
+static kbundle_error *follow_links(struct kb_output *output)
+{
+    for (int hops = 0; hops < 40 && !output->path.failed; hops++) {
+        char target[PATH_MAX];
+        ssize_t size = readlink(output->path.data, target, sizeof target);
+        if (size <= 0)
+            return NULL;
+        const char *path = output->path.data;
+        output->path.size = target[0] == '/' ? 0 : (size_t)(kb_base_name(path) - path);
+        kb_append(&output->path, target, (size_t)size);
+    }
+    return output->path.failed ? kb_out_of_memory() : kb_system_error(output->name, "open", ELOOP);
+}
+
+static kbundle_error *open_nameless(struct kb_output *output)
+{
+    KB_BUFFER(directory);
+    append_directory(&directory, output->path.data);
+    kb_append_text(&directory, ".");
+    if (directory.failed)
+        return kb_out_of_memory();
+    output->fd = open(directory.data, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
+    if (output->fd >= 0)
+        return NULL;
+    if (errno != EOPNOTSUPP && errno != EISDIR)
+        return kb_system_error(output->name, "create", errno);
+    /* This file system has no nameless files; committing will copy. */
+    return kb_temporary_file(&output->fd);
+}
+
+/* These may lead to a log that others write to as well, which must not be replaced. 0 for none. */
+static int standard_stream(const char *name)
+{
+    return kb_equal(name, "/dev/stdout")   ? STDOUT_FILENO
+           : kb_equal(name, "/dev/stderr") ? STDERR_FILENO
+                                           : 0;
+}
+
+kbundle_error *kb_output_open(struct kb_output *output, const char *name, enum kb_existing existing)
+{
+    *output = (struct kb_output){.name = name};
+    kb_append_text(&output->path, name);
+    if (output->path.failed)
+        return kb_out_of_memory();
+    struct stat old;
+    bool exists = (existing == KB_REPLACE ? lstat(name, &old) : stat(name, &old)) == 0;
+    if (exists && S_ISDIR(old.st_mode))
+        return kb_system_error(name, "write", EISDIR);
+    if (exists && S_ISREG(old.st_mode)) {
+        output->keeps_mode = true;
+        output->mode = old.st_mode & 0777;
+    }
+    int stream = standard_stream(name);
+    output->is_direct = exists && (stream || !S_ISREG(old.st_mode)) && existing == KB_WRITE_THROUGH;
+    if (output->is_direct) {
+        output->fd = stream ? fcntl(stream, F_DUPFD_CLOEXEC, 0) : open(name, O_WRONLY | O_CLOEXEC);
+        if (output->fd < 0)
+            return kb_system_error(name, "open", errno);
+    } else {
+        if (existing == KB_WRITE_THROUGH)
+            KB_TRY(follow_links(output));
+        KB_TRY(open_nameless(output));
+    }
+    output->is_open = true;
+    return NULL;
+}
+
+kbundle_error *kb_output_write(struct kb_output *output, const struct kb_buffer *buffer)
+{
+    if (buffer->failed)
+        return kb_out_of_memory();
+    int failure = kb_write_all(output->fd, buffer->data, buffer->size);
+    return failure ? kb_system_error(output->name, "write", failure) : NULL;
+}
+
+static bool link_as(const struct kb_output *output, const char *path)
+{
+    char handle[40];
+    snprintf(handle, sizeof handle, "/proc/self/fd/%d", output->fd);
+    return linkat(AT_FDCWD, handle, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
+}
+
+static kbundle_error *copy_to(const struct kb_output *output, int fd)
+{
+    struct stat status;
+    if (fstat(output->fd, &status) != 0)
+        return kb_system_error(output->name, "write", errno);
+    struct kb_source nameless = {.name = output->name, .size = (uint64_t)status.st_size};
+    nameless.store = (struct kb_store){.size = nameless.size, .in_file = true, .fd = output->fd};
+    return kb_range_write(kb_whole(&nameless), fd, output->name);
+}
+
+/* Gives the bytes a name beside the output: by a link if possible, else by a copy. On failure
+ * `staged` is empty, unless there is a file to remove. */
+static kbundle_error *stage(const struct kb_output *output, struct kb_buffer *staged)
+{
+    for (unsigned attempt = 0;; attempt++) {
+        append_directory(staged, output->path.data);
+        kb_append_format(staged, ".kbundle-%d-%d-%u", (int)getpid(), output->fd, attempt);
+        if (staged->failed) {
+            kb_buffer_clear(staged);
+            return kb_out_of_memory();
+        }
+        if (link_as(output, staged->data))
+            return NULL;
+        int fd = open(staged->data, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (fd >= 0) {
+            kbundle_error *error = copy_to(output, fd);
+            if (close(fd) != 0 && !error)
+                error = kb_system_error(output->name, "write", errno);
+            return error;
+        }
+        kb_buffer_clear(staged);
+        if (errno != EEXIST || attempt == 100)
+            return kb_system_error(output->name, "create", errno);
+    }
+}
+
+static kbundle_error *replace(const struct kb_output *output)
+{
+    KB_BUFFER(staged);
+    kbundle_error *error = stage(output, &staged);
+    const char *path = kb_buffer_text(&staged);
+    if (!error && output->keeps_mode && chmod(path, output->mode) != 0 && errno != EPERM)
+        error = kb_system_error(output->name, "set the mode", errno);
+    if (!error && rename(path, output->path.data) != 0)
+        error = kb_system_error(output->name, "replace", errno);
+    if (error && staged.size)
+        unlink(path);
+    return error;
+}
+
+kbundle_error *kb_output_commit(struct kb_output *output)
+{
+    if (output->is_direct || link_as(output, output->path.data))
+        return NULL;
+    /* A link cannot replace a file, so for a moment there is a second name. Signals wait. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    kbundle_error *error = replace(output);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error;
+}
+
+void kb_output_close(struct kb_output *output)
+{
+    if (output->is_open)
+        close(output->fd);
+    kb_buffer_free(&output->path);
+    output->is_open = false;
+}
+
+static bool stat_directory(const char *path, struct stat *status)
+{
+    KB_BUFFER(directory);
+    append_directory(&directory, path);
+    kb_append_text(&directory, ".");
+    return stat(kb_buffer_text(&directory), status) == 0;
+}
+
+bool kb_is_same_name(const char *a, const char *b)
+{
+    struct stat x, y;
+    return kb_equal(kb_base_name(a), kb_base_name(b)) && stat_directory(a, &x) &&
+           stat_directory(b, &y) && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+}
+
+kbundle_error *kb_make_directory(const char *path)
+{
+    KB_BUFFER(part);
+    const char *end = path;
+    do {
+        end += strspn(end, "/");
+        end += strcspn(end, "/");
+        kb_buffer_clear(&part);
+        kb_append(&part, path, (size_t)(end - path));
+        if (part.failed)
+            return kb_out_of_memory();
+        if (mkdir(part.data, 0777) != 0 && errno != EEXIST)
+            return kb_system_error(part.data, "create the directory", errno);
+    } while (*end);
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+        return kb_system_error(path, "create the directory", ENOTDIR);
+    return NULL;
+}

@@ -1,0 +1,44 @@
+/*
+ * Files that appear whole or not at all.
+ *
+ * The bytes go to a file that has no name, so nothing is left behind even if the process is
+ * killed. Committing gives it its name in one step. Pipes and devices are written directly.
+ */
+#ifndef KB_BYTES_OUTPUT_H
+#define KB_BYTES_OUTPUT_H
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+enum kb_existing {
+    KB_WRITE_THROUGH, /* a link, pipe or device of that name: the user chose the name */
+    KB_REPLACE,       /* whatever is there: an input had a say in the name */
+};
+
+struct kb_output {
+    const char *name;
+    int fd;
+    bool is_open, is_direct;
+    bool keeps_mode;
+    mode_t mode;
+    struct kb_buffer path; /* `name` with links followed */
+};
+
+/* Declares an output that is abandoned when its scope ends, unless it was committed. */
+#define KB_OUTPUT(name) KB_CLEANUP(kb_output_close) struct kb_output name = {0}
+
+KB_MUST_CHECK kbundle_error *kb_output_open(struct kb_output *output, const char *name,
+                                            enum kb_existing existing);
+KB_MUST_CHECK kbundle_error *kb_output_write(struct kb_output *output,
+                                             const struct kb_buffer *buffer);
+KB_MUST_CHECK kbundle_error *kb_output_commit(struct kb_output *output);
+void kb_output_close(struct kb_output *output);
+
+/* Whether two paths lead to the same name in the same directory. The file need not exist. */
+bool kb_is_same_name(const char *a, const char *b);
+/* Like mkdir -p. */
+KB_MUST_CHECK kbundle_error *kb_make_directory(const char *path);
+
+#endif

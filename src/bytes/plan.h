@@ -1,0 +1,34 @@
+/* What a writer returns: the pieces of a file, in order. Payloads stay where they are until the
+ * plan is run. Failure is the arena's, and sticky. */
+#ifndef KB_BYTES_PLAN_H
+#define KB_BYTES_PLAN_H
+
+#include "base/buffer.h"
+#include "bytes/source.h"
+
+/* Literal bytes if there is `data`; else the range; zeros if that has no source. */
+struct kb_piece {
+    const char *data;
+    struct kb_range range;
+};
+
+struct kb_plan {
+    struct kb_arena *arena;
+    KB_VECTOR(struct kb_piece) pieces;
+    uint64_t size;
+};
+
+void kb_plan_bytes(struct kb_plan *plan, const void *data, size_t size);
+void kb_plan_buffer(struct kb_plan *plan, const struct kb_buffer *buffer);
+void kb_plan_u64(struct kb_plan *plan, uint64_t value); /* little-endian */
+void kb_plan_range(struct kb_plan *plan, struct kb_range range);
+void kb_plan_zeros(struct kb_plan *plan, uint64_t count);
+void kb_plan_align(struct kb_plan *plan, uint64_t alignment);
+void kb_plan_append(struct kb_plan *plan, const struct kb_plan *other);
+
+KB_MUST_CHECK kbundle_error *kb_plan_stream(const struct kb_plan *plan, struct kb_sink sink);
+/* `name` is for errors. */
+KB_MUST_CHECK kbundle_error *kb_plan_write(const struct kb_plan *plan, int fd, const char *name);
+KB_MUST_CHECK kbundle_error *kb_range_write(struct kb_range range, int fd, const char *name);
+
+#endif

@@ -1,0 +1,29 @@
+/* Running another program on ranges of bytes. There is no shell, and no file has a name, so nothing
+ * is left behind however the run ends. */
+#ifndef KB_BYTES_PROCESS_H
+#define KB_BYTES_PROCESS_H
+
+#include "bytes/source.h"
+
+struct kb_process_input {
+    struct kb_range bytes;
+    const char *name; /* stands for its path in the program's messages */
+};
+
+struct kb_process {
+    const char *program;          /* a path, or a name to look for in PATH */
+    const char *const *arguments; /* ending in NULL; the paths of the inputs follow them */
+    const struct kb_process_input *inputs;
+    size_t input_count;
+    /* Results, for the caller to free: */
+    struct kb_store output;    /* what it wrote to standard output */
+    struct kb_buffer messages; /* the start of its standard error, on one line */
+};
+
+/* Fails unless the program exits with 0. */
+KB_MUST_CHECK kbundle_error *kb_process_run(struct kb_process *child);
+
+/* `name` if PATH has it; else its latest version there, such as "name-19"; else NULL. */
+const char *kb_find_program(struct kb_arena *arena, const char *name);
+
+#endif

@@ -1,0 +1,45 @@
+/* Where bytes are kept: in memory or in an open file. */
+#ifndef KB_BYTES_STORE_H
+#define KB_BYTES_STORE_H
+
+#include "base/error.h"
+
+/* Takes bytes in order. */
+struct kb_sink {
+    kbundle_error *(*write)(void *context, const void *data, size_t size);
+    void *context;
+};
+
+/* The size of the pieces in which large data moves. */
+#define KB_CHUNK (128 * KB_KIB)
+
+/* A zeroed store is empty. Appending fills memory first, and spills to a nameless temporary
+ * file beyond `memory_limit`. */
+struct kb_store {
+    const char *data;
+    char *owned; /* `data`, unless that is borrowed */
+    uint64_t size, capacity, memory_limit;
+    bool in_file;
+    int fd;
+    uint64_t start; /* of the bytes in `fd` */
+};
+
+void kb_store_free(struct kb_store *store);
+KB_MUST_CHECK kbundle_error *kb_store_append(struct kb_store *store, const void *data, size_t size);
+struct kb_sink kb_store_sink(struct kb_store *store);
+/* Gives 0 or an errno; ENODATA if the file has become shorter. */
+int kb_store_read(const struct kb_store *store, uint64_t offset, void *out, size_t size);
+/* `name` is for errors. */
+KB_MUST_CHECK kbundle_error *kb_store_stream(const struct kb_store *store, const char *name,
+                                             uint64_t offset, uint64_t size, struct kb_sink sink);
+
+/* Like malloc, but in huge pages if it is large.
+ */
+void *kb_allocate_bulk(size_t size);
+
+/* Gives 0 or an errno. */
+int kb_write_all(int fd, const void *data, size_t size);
+/* A file in $TMPDIR that has no name, and so vanishes however the process ends. */
+KB_MUST_CHECK kbundle_error *kb_temporary_file(int *fd);
+
+#endif

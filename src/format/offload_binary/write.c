@@ -1,0 +1,119 @@
+/* Version 1, the only one that LLVM up to 22 reads: a whole binary for each image. */
+#include "format/offload_binary/offload_binary.h"
+#include "format/writer.h"
+
+void kb_plan_offload_entry(const struct kb_offload_entry *entry, struct kb_plan *plan)
+{
+    uint64_t records_offset = KB_OFFLOAD_HEADER_SIZE + KB_OFFLOAD_ENTRY_SIZE;
+    uint64_t text_offset = records_offset + 16 * entry->strings.count;
+    KB_BUFFER(records);
+    KB_BUFFER(text);
+    kb_append_string(&text, "");
+    for (size_t i = 0; i < entry->strings.count; i++) {
+        kb_append_le(&records, 8, text_offset + text.size);
+        kb_append_string(&text, entry->strings.items[i].key);
+        kb_append_le(&records, 8, text_offset + text.size);
+        kb_append_string(&text, entry->strings.items[i].value);
+    }
+    uint64_t payload_offset = kb_align(text_offset + text.size, 8);
+
+    KB_BUFFER(header);
+    kb_append_text(&header, KB_OFFLOAD_BINARY_MAGIC);
+    kb_append_le(&header, 4, 1);
+    kb_append_le(&header, 8, kb_align(payload_offset + entry->content.size, 8));
+    kb_append_le(&header, 8, KB_OFFLOAD_HEADER_SIZE);
+    kb_append_le(&header, 8, KB_OFFLOAD_ENTRY_SIZE);
+    kb_append_le(&header, 2, entry->image_kind);
+    kb_append_le(&header, 2, entry->offload_kind);
+    kb_append_le(&header, 4, entry->flags);
+    kb_append_le(&header, 8, records_offset);
+    kb_append_le(&header, 8, entry->strings.count);
+    kb_append_le(&header, 8, payload_offset);
+    kb_append_le(&header, 8, entry->content.size);
+    kb_plan_buffer(plan, &header);
+    kb_plan_buffer(plan, &records);
+    kb_plan_buffer(plan, &text);
+    kb_plan_align(plan, 8);
+    kb_plan_range(plan, entry->content);
+    kb_plan_align(plan, 8);
+}
+
+static void add_string(const struct kb_write *write, struct kb_offload_entry *entry,
+                       const char *key, const char *value)
+{
+    KB_PUSH(write->arena, &entry->strings, (struct kb_offload_string){key, value});
+}
+
+static void collect_strings(const struct kb_write *write, const kbundle_image *image,
+                            struct kb_offload_entry *entry)
+{
+    const char *triple = image->triple ? image->triple : image->target;
+    add_string(write, entry, "triple", triple);
+    /* Code for no particular processor: LLVM 19 leaves this empty, and 22 writes "generic". */
+    const char *none = write->options.llvm_version >= 21 ? "generic" : "";
+    add_string(write, entry, "arch", *kb_processor_in_label(image) ? image->target : none);
+    if (*kbundle_image_compile_options(image))
+        add_string(write, entry, "compile-opts", image->compile_options);
+    if (*kbundle_image_link_options(image))
+        add_string(write, entry, "link-opts", image->link_options);
+    const struct kb_property_set *set =
+        kb_properties_set(&image->properties, KB_OFFLOAD_STRINGS_SET);
+    for (size_t i = 0; set && i < set->properties.count; i++) {
+        const struct kbundle_property *property = &set->properties.items[i];
+        if (property->type == KBUNDLE_PROPERTY_STRING)
+            add_string(write, entry, property->name, property->data);
+        else
+            kb_warn(write, image, "an offload binary holds only strings; '%s' is left out",
+                    property->name);
+    }
+}
+
+static unsigned offload_kind(const struct kb_write *write, const kbundle_image *image)
+{
+    bool is_new = write->options.llvm_version >= 21;
+    switch (image->kind) {
+    case KBUNDLE_KIND_OPENMP:
+        return KB_OFFLOAD_OPENMP;
+    case KBUNDLE_KIND_CUDA:
+        return KB_OFFLOAD_CUDA;
+    case KBUNDLE_KIND_HIP:
+        return is_new ? KB_OFFLOAD_HIP : KB_OFFLOAD_OLD_HIP;
+    case KBUNDLE_KIND_SYCL:
+        if (is_new)
+            return KB_OFFLOAD_SYCL;
+        kb_warn(write, image, "before LLVM 21 there is no kind sycl; it is written as none");
+        return 0;
+    default:
+        return 0;
+    }
+}
+
+/* SPIR-V has no number that all readers agree on. */
+static enum kb_offload_image_kind image_kind(const kbundle_image *image)
+{
+    switch (image->format) {
+    case KBUNDLE_FORMAT_BITCODE:
+        return KB_IMAGE_BITCODE;
+    case KBUNDLE_FORMAT_CUBIN:
+        return KB_IMAGE_CUBIN;
+    case KBUNDLE_FORMAT_PTX:
+        return KB_IMAGE_ASSEMBLY;
+    case KBUNDLE_FORMAT_AMDGPU:
+    case KBUNDLE_FORMAT_NATIVE:
+        return KB_IMAGE_OBJECT;
+    default:
+        return KB_IMAGE_OTHER;
+    }
+}
+
+kbundle_error *kb_plan_offload_binary(struct kb_write *write, struct kb_plan *plan)
+{
+    for (size_t i = 0; i < write->count; i++) {
+        const kbundle_image *image = &write->inputs[i].image;
+        struct kb_offload_entry entry = {image_kind(image), offload_kind(write, image),
+                                         .content = image->payload.bytes};
+        collect_strings(write, image, &entry);
+        kb_plan_offload_entry(&entry, plan);
+    }
+    return kb_arena_check(write->arena);
+}

@@ -1,0 +1,88 @@
+/*
+ * SYCL descriptors, as DPC++'s runtime takes them from __sycl_register_lib(). None of the
+ * structures has a magic number. Ranges are pairs of pointers, and both are null if absent.
+ *
+ *   descriptor    u16 version = 1, u16 count, ptr records, two null pointers
+ *   record        u16 version, u8 kind, u8 format, ptr target, ptr compile options,
+ *                 ptr link options, ranges: manifest, payload, entries, property sets
+ *   entry         ptr null, ptr name, 16 zero bytes
+ *   property set  ptr name, range of properties
+ *   property      ptr name, ptr value, u32 type, u64 size of the value (or, for type 1, the value)
+ */
+#ifndef KB_FORMAT_SYCL_SYCL_H
+#define KB_FORMAT_SYCL_SYCL_H
+
+#include "format/walk.h"
+#include "format/writer.h"
+
+/* A pointer and a size for each payload. The runtime does not use it. */
+#define KB_SYCL_IMAGE_TABLE ".tgtimg"
+
+/* Keeps a section out of the 2 GiB that x86-64 code can reach. */
+#define KB_SECTION_IS_LARGE 0x10000000U
+
+#define KB_SYCL_REQUIREMENTS "SYCL/device requirements"
+/* What a record has no place for: version, kind, format, triple and target. */
+#define KB_SYCL_RECORD_SET KB_RESERVED_SETS "image"
+#define KB_SYCL_DIGEST_SET KB_RESERVED_SETS "sha256"
+
+enum {
+    KB_SYCL_DESCRIPTOR_SIZE = 32,
+    KB_SYCL_BINARY_SIZE = 96,
+    KB_SYCL_ENTRY_SIZE = 32,
+    KB_SYCL_SET_SIZE = 24,
+    KB_SYCL_PROPERTY_SIZE = 32,
+    KB_SYCL_KIND = 4,
+    KB_SYCL_FORMAT_ZSTD = 4,
+};
+
+/* The payloads that descriptors point to. */
+struct kb_sycl_claims {
+    KB_VECTOR(uint64_t) payloads; /* their offsets in the source, in order */
+};
+
+/* Adds the images of all descriptors as one bundle. `claims` lives in the ELF file's arena. */
+KB_MUST_CHECK kbundle_error *kb_read_sycl_descriptors(const struct kb_node *node,
+                                                      struct kb_elf *elf,
+                                                      struct kb_sycl_claims *claims);
+bool kb_sycl_claims_part_of(const struct kb_sycl_claims *claims, struct kb_range range);
+
+/* The strings that have been read. Records share them, so each is copied once. */
+struct kb_sycl_strings {
+    struct kb_arena *arena; /* for the strings, and for all else that a record needs */
+    struct kb_map by_address;
+    kb_names texts;
+};
+
+bool kb_is_sycl_binary(uint64_t first_word);
+/* Reads the record of `size` bytes at `address`, all but its label. `format` gets that field. */
+KB_MUST_CHECK kbundle_error *kb_read_sycl_binary(struct kb_memory *memory, uint64_t address,
+                                                 size_t size, struct kb_sycl_strings *strings,
+                                                 kbundle_image *image, unsigned *format);
+
+/* The record's target string, which names only the architecture. */
+const char *kb_sycl_target_string(const kbundle_image *image);
+/* The runtime's name for the image's processor, for "compile_target"; or NULL. */
+const char *kb_sycl_compile_target(struct kb_arena *arena, const kbundle_image *image);
+/* Sets triple, target and the rest from `image->id` and the property sets. */
+void kb_sycl_read_label(struct kb_arena *arena, kbundle_image *image);
+
+/*
+ * The runtime takes SPIR-V and bitcode under one target for equals, and picks either. On bitcode
+ * it ignores specialization constants without a word.
+ */
+struct kb_sycl_hazards {
+    struct kb_arena arena;
+    struct kb_map spirv_entries;
+};
+
+void kb_sycl_hazards_free(struct kb_sycl_hazards *hazards);
+/* Every image is noted before the first is asked about. */
+void kb_sycl_note_image(struct kb_sycl_hazards *hazards, const kbundle_image *image,
+                        const struct kb_summary *summary);
+bool kb_sycl_is_in_spirv_too(struct kb_sycl_hazards *hazards, const kbundle_image *image,
+                             const char *entry);
+void kb_sycl_check_hazards(struct kb_sycl_hazards *hazards, const kbundle_image *image,
+                           const struct kb_summary *summary, struct kb_findings *findings);
+
+#endif

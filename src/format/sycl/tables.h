@@ -1,0 +1,46 @@
+/*
+ * The descriptors and records of sycl.h, laid out apart from any object format: two runs of bytes,
+ * and a list of the pointers that whoever writes them out must fill in.
+ */
+#ifndef KB_FORMAT_SYCL_TABLES_H
+#define KB_FORMAT_SYCL_TABLES_H
+
+#include "model/image.h"
+
+/* A record as it is stored. */
+struct kb_sycl_binary {
+    const kbundle_image *image; /* for options, manifest and entries */
+    const char *target;
+    unsigned format;
+    struct kb_range payload;
+    struct kb_properties properties;
+};
+
+enum kb_sycl_area {
+    KB_SYCL_TABLES,
+    KB_SYCL_CONSTANTS,
+    KB_SYCL_MANIFEST,
+    KB_SYCL_PAYLOAD,
+};
+
+struct kb_sycl_pointer {
+    uint64_t slot; /* in the tables, which hold zeros there */
+    enum kb_sycl_area area;
+    size_t record; /* whose manifest or payload it is */
+    uint64_t offset;
+};
+
+/* Both runs are to be aligned to 8. Failure is the arena's, and sticky. */
+struct kb_sycl_tables {
+    struct kb_arena *arena;
+    struct kb_buffer tables, constants;
+    KB_VECTOR(struct kb_sycl_pointer) pointers;
+    KB_VECTOR(uint64_t) descriptors; /* their offsets in the tables; the first is 0 */
+    struct kb_map strings;
+};
+
+KB_MUST_CHECK kbundle_error *kb_sycl_lay_out(struct kb_sycl_tables *tables,
+                                             const struct kb_sycl_binary *records, size_t count);
+void kb_sycl_tables_free(struct kb_sycl_tables *tables);
+
+#endif

@@ -1,0 +1,254 @@
+/*
+ * The SYCL object: descriptors, and constructors that register them, written straight as ELF.
+ *
+ * The payloads are not in a section named __CLANG_OFFLOAD_BUNDLE__..., as Intel's are, because
+ * `icpx -fsycl` takes such an object for unlinked device code and builds it anew.
+ */
+#include "bytes/encode.h"
+#include "format/sycl/sycl.h"
+#include "format/sycl/tables.h"
+#include "object/elf_writer.h"
+
+enum {
+    PAYLOAD_ALIGNMENT = 16,
+};
+
+/* Where an image's bytes are in their section. */
+struct place {
+    uint64_t manifest, payload;
+};
+
+struct writer {
+    struct kb_write *write;
+    struct kb_frame *frames;
+    struct kb_object object;
+    struct kb_object_section *payloads, *constants, *tables, *image_table, *code, *hooks[2];
+    KB_VECTOR(struct kb_sycl_binary) records;
+    KB_VECTOR(struct place) places;
+};
+
+/* Gives whether anything of the bitcode is left to write. */
+static bool yield_to_spirv(const struct kb_write *write, struct kb_sycl_hazards *hazards,
+                           kbundle_image *image)
+{
+    kb_names kept = {0};
+    const char *shared = NULL;
+    for (size_t i = 0; i < image->entries.count; i++) {
+        if (kb_sycl_is_in_spirv_too(hazards, image, image->entries.items[i]))
+            shared = shared ? shared : image->entries.items[i];
+        else
+            KB_PUSH(write->arena, &kept, image->entries.items[i]);
+    }
+    if (!shared)
+        return true;
+    kb_warn(
+        write, image,
+        "%s left out: '%s' is also given as SPIR-V for %s, and the SYCL runtime might pick either",
+        kept.count ? "some entries of this bitcode are" : "this bitcode is", shared, image->target);
+    image->entries = kept;
+    return kept.count != 0;
+}
+
+static kbundle_error *avoid_hazards(struct kb_write *write)
+{
+    KB_CLEANUP(kb_sycl_hazards_free) struct kb_sycl_hazards hazards = {0};
+    KB_FINDINGS(findings);
+    for (size_t i = 0; i < write->count; i++)
+        kb_sycl_note_image(&hazards, &write->inputs[i].image, &write->inputs[i].summary);
+    size_t kept = 0;
+    for (size_t i = 0; i < write->count; i++) {
+        struct kb_input *input = &write->inputs[kept];
+        *input = write->inputs[i];
+        if (input->summary.format == KBUNDLE_FORMAT_BITCODE &&
+            !yield_to_spirv(write, &hazards, &input->image))
+            continue;
+        kb_sycl_check_hazards(&hazards, &input->image, &input->summary, &findings);
+        kept++;
+    }
+    write->count = kept;
+    KB_TRY(kb_arena_check(&hazards.arena));
+    return kb_raise_objections(write, &findings);
+}
+
+static kbundle_error *compress_payloads(struct writer *writer)
+{
+    const struct kb_write *write = writer->write;
+    writer->frames = KB_NEW(write->arena, struct kb_frame, write->count);
+    for (size_t i = 0; writer->frames && i < write->count; i++) {
+        writer->frames[i].content.arena = write->arena;
+        kb_plan_range(&writer->frames[i].content, write->inputs[i].image.payload.bytes);
+    }
+    KB_TRY(kb_arena_check(write->arena));
+    return kb_compress(write->pool, writer->frames, write->count, write->level);
+}
+
+static struct kbundle_property digest_property(const char *name, const struct kb_digest *digest)
+{
+    return kb_bytes_property(name, (const char *)digest->bytes, 8 * sizeof digest->bytes);
+}
+
+/* The image's own sets, and those that say what the record cannot. */
+static struct kb_properties all_properties(struct kb_arena *arena, const struct kb_input *input)
+{
+    const kbundle_image *image = &input->image;
+    struct kb_properties all = {0};
+    kb_properties_merge(arena, &all, &image->properties);
+    const char *device = kb_sycl_compile_target(arena, image);
+    if (device && !kb_properties_find(&all, KB_SYCL_REQUIREMENTS, "compile_target"))
+        kb_property_put(arena, kb_properties_open(arena, &all, KB_SYCL_REQUIREMENTS),
+                        kb_bytes_property("compile_target", device, 8 * strlen(device)));
+
+    struct kb_property_set *set = kb_properties_open(arena, &all, KB_SYCL_RECORD_SET);
+    kb_property_put(arena, set, kb_uint32_property("version", image->version));
+    kb_property_put(arena, set, kb_string_property("kind", kbundle_kind_name(image->kind)));
+    kb_property_put(arena, set, kb_string_property("format", kbundle_format_name(image->format)));
+    if (image->triple)
+        kb_property_put(arena, set, kb_string_property("triple", image->triple));
+    kb_property_put(arena, set, kb_string_property("target", image->target));
+
+    set = kb_properties_open(arena, &all, KB_SYCL_DIGEST_SET);
+    kb_property_put(arena, set, digest_property("payload", &input->payload_digest));
+    if (image->manifest.bytes.size)
+        kb_property_put(arena, set, digest_property("manifest", &input->manifest_digest));
+    return all;
+}
+
+static uint64_t put_bytes(struct writer *writer, struct kb_range bytes)
+{
+    struct kb_plan *content = &writer->payloads->content;
+    kb_plan_align(content, PAYLOAD_ALIGNMENT);
+    uint64_t offset = content->size;
+    kb_plan_range(content, bytes);
+    kb_plan_zeros(content, 1); /* CUDA's driver reads PTX as a C string */
+    return offset;
+}
+
+/* Runtimes tell formats by content, so the record names only compression. */
+static void put_image(struct writer *writer, size_t index)
+{
+    struct kb_arena *arena = writer->write->arena;
+    const struct kb_input *input = &writer->write->inputs[index];
+    const kbundle_image *image = &input->image;
+    struct kb_range stored = writer->frames ? writer->frames[index].stored : image->payload.bytes;
+    struct place place = {0};
+    if (image->manifest.bytes.size)
+        place.manifest = put_bytes(writer, image->manifest.bytes);
+    place.payload = put_bytes(writer, stored);
+    KB_PUSH(arena, &writer->places, place);
+    KB_PUSH(arena, &writer->records,
+            (struct kb_sycl_binary){image, kb_sycl_target_string(image),
+                                    writer->frames ? KB_SYCL_FORMAT_ZSTD : 0, stored,
+                                    all_properties(arena, input)});
+
+    uint8_t row[16] = {0};
+    kb_store_le(row + 8, 8, stored.size);
+    kb_object_pointer(&writer->object, writer->image_table, index * sizeof row, writer->payloads,
+                      place.payload);
+    kb_plan_bytes(&writer->image_table->content, row, sizeof row);
+}
+
+static void put_pointer(struct writer *writer, const struct kb_sycl_pointer *pointer)
+{
+    const struct place *place = &writer->places.items[pointer->record];
+    const struct {
+        const struct kb_object_section *section;
+        uint64_t start;
+    } areas[] = {
+        [KB_SYCL_TABLES] = {writer->tables, 0},
+        [KB_SYCL_CONSTANTS] = {writer->constants, 0},
+        [KB_SYCL_MANIFEST] = {writer->payloads, place->manifest},
+        [KB_SYCL_PAYLOAD] = {writer->payloads, place->payload},
+    };
+    kb_object_pointer(&writer->object, writer->tables, pointer->slot, areas[pointer->area].section,
+                      areas[pointer->area].start + pointer->offset);
+}
+
+/* A function that passes the descriptor on. It jumps rather than calls, so it needs no frame. */
+static void put_hook(struct writer *writer, struct kb_object_section *array, uint32_t function,
+                     size_t descriptor)
+{
+    static const uint8_t x86_64[16] = {
+        0xf3, 0x0f, 0x1e, 0xfa,          /* endbr64 */
+        0x48, 0x8d, 0x3d, 0,    0, 0, 0, /* lea descriptor(%rip), %rdi */
+        0xe9, 0,    0,    0,    0,       /* jmp function@PLT */
+    };
+    static const uint8_t aarch64[16] = {
+        0x5f, 0x24, 0x03, 0xd5, /* bti c */
+        0x00, 0x00, 0x00, 0x90, /* adrp x0, descriptor */
+        0x00, 0x00, 0x00, 0x91, /* add x0, x0, :lo12:descriptor */
+        0x00, 0x00, 0x00, 0x14, /* b function */
+    };
+    struct kb_object *object = &writer->object;
+    struct kb_object_section *code = writer->code;
+    uint64_t start = code->content.size;
+    uint32_t tables = writer->tables->index;
+    int64_t addend = (int64_t)descriptor;
+    if (object->machine == EM_X86_64) {
+        kb_plan_bytes(&code->content, x86_64, sizeof x86_64);
+        kb_object_relocate(object, code, start + 7, R_X86_64_PC32, tables, addend - 4);
+        kb_object_relocate(object, code, start + 12, R_X86_64_PLT32, function, -4);
+    } else {
+        kb_plan_bytes(&code->content, aarch64, sizeof aarch64);
+        kb_object_relocate(object, code, start + 4, R_AARCH64_ADR_PREL_PG_HI21, tables, addend);
+        kb_object_relocate(object, code, start + 8, R_AARCH64_ADD_ABS_LO12_NC, tables, addend);
+        kb_object_relocate(object, code, start + 12, R_AARCH64_JUMP26, function, 0);
+    }
+    kb_object_pointer(object, array, array->content.size, code, start);
+    kb_plan_zeros(&array->content, 8);
+}
+
+static void put_tables(struct writer *writer, const struct kb_sycl_tables *tables)
+{
+    struct kb_object *object = &writer->object;
+    uint32_t functions[] = {
+        kb_object_symbol(object, "__sycl_register_lib", STB_GLOBAL, NULL, 0, 0),
+        kb_object_symbol(object, "__sycl_unregister_lib", STB_GLOBAL, NULL, 0, 0),
+    };
+    kb_object_symbol(object, writer->write->options.anchor, STB_WEAK, writer->tables, 0,
+                     KB_SYCL_DESCRIPTOR_SIZE);
+    kb_plan_buffer(&writer->constants->content, &tables->constants);
+    kb_plan_buffer(&writer->tables->content, &tables->tables);
+    for (size_t i = 0; i < tables->pointers.count; i++)
+        put_pointer(writer, &tables->pointers.items[i]);
+    for (size_t i = 0; i < tables->descriptors.count; i++) {
+        for (size_t j = 0; j < KB_COUNT(functions); j++)
+            put_hook(writer, writer->hooks[j], functions[j], tables->descriptors.items[i]);
+    }
+}
+
+/* Priority 1, as in Intel's objects, registers the images before any user's constructor runs. */
+static void add_sections(struct writer *writer)
+{
+    struct kb_object *object = &writer->object;
+    uint64_t writable = SHF_ALLOC | SHF_WRITE;
+    bool has_large_data = object->machine == EM_X86_64;
+    writer->code =
+        kb_object_section(object, ".text.startup", SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR, 16);
+    writer->constants = kb_object_section(object, ".rodata", SHT_PROGBITS, SHF_ALLOC, 8);
+    writer->tables = kb_object_section(object, ".data.rel.ro", SHT_PROGBITS, writable, 8);
+    writer->image_table =
+        kb_object_section(object, KB_SYCL_IMAGE_TABLE, SHT_PROGBITS, writable, 16);
+    writer->hooks[0] = kb_object_section(object, ".init_array.00001", SHT_INIT_ARRAY, writable, 8);
+    writer->hooks[1] = kb_object_section(object, ".fini_array.00001", SHT_FINI_ARRAY, writable, 8);
+    writer->payloads = kb_object_section(
+        object, has_large_data ? ".lrodata" : ".rodata.sycl", SHT_PROGBITS,
+        SHF_ALLOC | (has_large_data ? KB_SECTION_IS_LARGE : 0), PAYLOAD_ALIGNMENT);
+}
+
+kbundle_error *kb_plan_sycl_object(struct kb_write *write, struct kb_plan *plan)
+{
+    struct writer writer = {.write = write};
+    KB_TRY(kb_object_init(&writer.object, write->arena, write->options.host));
+    KB_TRY(avoid_hazards(write));
+    KB_TRY(kb_hash_inputs(write));
+    if (write->level)
+        KB_TRY(compress_payloads(&writer));
+    add_sections(&writer);
+    for (size_t i = 0; i < write->count; i++)
+        put_image(&writer, i);
+    KB_TRY(kb_arena_check(write->arena));
+    KB_CLEANUP(kb_sycl_tables_free) struct kb_sycl_tables tables = {.arena = write->arena};
+    KB_TRY(kb_sycl_lay_out(&tables, writer.records.items, writer.records.count));
+    put_tables(&writer, &tables);
+    return kb_object_finish(&writer.object, plan);
+}

@@ -1,0 +1,98 @@
+#include "model/annotations.h"
+
+#include "base/json_writer.h"
+#include "base/text.h"
+
+static bool is_same_name(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a += strspn(a, "_");
+        b += strspn(b, "_");
+        if (!*a || kb_to_lower(*a) != kb_to_lower(*b))
+            return *a == *b;
+    }
+}
+
+kbundle_error *kb_annotation_members(const struct kb_text *text, const kbundle_value *json,
+                                     const char *const *names, size_t count,
+                                     const kbundle_value **members)
+{
+    for (size_t i = 0; i < count; i++)
+        members[i] = NULL;
+    KB_TRY(kb_json_expect(text, json, KBUNDLE_VALUE_MAP));
+    KB_EACH_CHILD (member, json) {
+        size_t i = 0;
+        while (i < count && !is_same_name(names[i], member->key))
+            i++;
+        if (i == count)
+            return kb_json_unknown_key(text, member, names, count);
+        if (members[i])
+            return kb_bad_value(text, member, "\"%s\" and \"%s\" are the same key", members[i]->key,
+                                member->key);
+        members[i] = member;
+    }
+    return NULL;
+}
+
+static kbundle_error *read_record(struct kb_arena *arena, const kbundle_image *image,
+                                  const char *set, kb_annotation_parser *parse,
+                                  const kbundle_value **record)
+{
+    *record = NULL;
+    if (!kb_properties_set(&image->properties, set))
+        return NULL;
+    const char *stored = kb_properties_text(&image->properties, set, "json");
+    KB_ARENA(scratch);
+    struct kb_text text = {.data = kb_copy_string(&scratch, stored ? stored : "")};
+    const kbundle_value *json;
+    kbundle_value *parsed;
+    KB_TRY(kb_arena_check(&scratch));
+    KB_TRY(kb_error_while(kb_json_parse(&text, &scratch, &json), "%s", set));
+    KB_TRY(kb_error_while(parse(&text, json, arena, &parsed), "%s", set));
+    *record = parsed;
+    return NULL;
+}
+
+kbundle_error *kb_annotations_read(struct kb_arena *arena, kbundle_image *image)
+{
+    KB_TRY(
+        read_record(arena, image, KB_COMPILATION_SET, kb_compilation_parse, &image->compilation));
+    return read_record(arena, image, KB_COHERENCE_SET, kb_coherence_parse, &image->coherence);
+}
+
+static void write_record(struct kb_arena *arena, struct kb_properties *properties, const char *set,
+                         const kbundle_value *record)
+{
+    if (!record)
+        return;
+    struct kb_json json = {.lossless = true};
+    kb_json_open_flat(&json, NULL, '{');
+    KB_EACH_CHILD (member, record)
+        kb_json_value(&json, member->key, member);
+    kb_json_close(&json, '}');
+    const char *text = kb_copy_buffer(arena, &json.text);
+    kb_buffer_free(&json.text);
+    kb_property_put(arena, kb_properties_open(arena, properties, set),
+                    kb_string_property("json", text));
+}
+
+void kb_annotations_write(struct kb_arena *arena, kbundle_image *image)
+{
+    if (!image->compilation && !image->coherence)
+        return;
+    struct kb_properties all = {0};
+    kb_properties_merge(arena, &all, &image->properties);
+    write_record(arena, &all, KB_COMPILATION_SET, image->compilation);
+    write_record(arena, &all, KB_COHERENCE_SET, image->coherence);
+    image->properties = all;
+}
+
+const kbundle_value *kbundle_image_compilation(const kbundle_image *image)
+{
+    return image->compilation;
+}
+
+const kbundle_value *kbundle_image_coherence(const kbundle_image *image)
+{
+    return image->coherence;
+}

@@ -1,0 +1,171 @@
+/*
+ * After the magic, each member is a 60-byte text header and its data, padded to an even size.
+ * A long name is "/OFFSET" into the member "//" (GNU), or "#1/LENGTH" and then the start of the
+ * data (BSD). A thin archive keeps only its index and its long names inside.
+ */
+#include "object/archive.h"
+
+#include <ar.h>
+
+#include "base/text.h"
+#include "bytes/cursor.h"
+#include "bytes/table_limit.h"
+
+kbundle_error *kb_archive_open(struct kb_archive *archive, struct kb_range range)
+{
+    struct kb_head head;
+    KB_TRY(kb_range_head(range, &head));
+    *archive = (struct kb_archive){
+        .range = range, .is_thin = KB_HEAD_IS(&head, KB_THIN_ARCHIVE_MAGIC), .position = SARMAG};
+    kb_limit_tables(&archive->arena, range);
+    return NULL;
+}
+
+void kb_archive_close(struct kb_archive *archive)
+{
+    kb_arena_free(&archive->arena);
+}
+
+/* A header field without its padding. `text` has room for the field and a NUL. */
+static void copy_field(char *text, const char *field, size_t size)
+{
+    while (size && field[size - 1] == ' ')
+        size--;
+    memcpy(text, field, size);
+    text[size] = '\0';
+}
+
+/* Nothing else shows that an archive was cut between two members. */
+static kbundle_error *read_index(struct kb_archive *archive, struct kb_range index, size_t width)
+{
+    archive->index = index;
+    archive->index_width = width;
+    struct kb_cursor cursor;
+    kb_cursor_init(&cursor, index);
+    for (uint64_t count = kb_be(&cursor, width); count && !cursor.failed; count--)
+        archive->last_indexed = kb_max(archive->last_indexed, kb_be(&cursor, width));
+    return kb_cursor_check(&cursor, "the archive's symbol index");
+}
+
+static kbundle_error *read_bsd_index(struct kb_archive *archive, struct kb_range index,
+                                     size_t width)
+{
+    archive->index = index;
+    archive->index_width = width;
+    archive->has_bsd_index = true;
+    struct kb_cursor cursor;
+    kb_cursor_init(&cursor, index);
+    for (uint64_t count = kb_le(&cursor, width) / (2 * width); count && !cursor.failed; count--) {
+        kb_skip(&cursor, width);
+        archive->last_indexed = kb_max(archive->last_indexed, kb_le(&cursor, width));
+    }
+    return kb_cursor_check(&cursor, "the archive's symbol index");
+}
+
+static kbundle_error *resolve_name(struct kb_archive *archive, const char *field, uint64_t place,
+                                   struct kb_member *member)
+{
+    uint64_t number;
+    const char *name = field;
+    size_t length = strlen(field);
+    if (kb_scan_decimal(kb_after(field, "#1/"), &number)) {
+        struct kb_range bytes;
+        char *loaded;
+        KB_TRY(kb_slice(member->bytes, 0, number, 0, "the member's name", &bytes));
+        KB_TRY(kb_range_load(bytes, &archive->arena, &loaded));
+        member->name = loaded;
+        member->bytes = kb_rest(member->bytes, number);
+        return NULL;
+    }
+    if (kb_scan_decimal(kb_after(field, "/"), &number)) {
+        if (number >= archive->long_names_size)
+            return kb_damaged(archive->range, place, "a member's name lies outside the name table");
+        name = archive->long_names + number;
+        length = strcspn(name, "\n");
+    }
+    member->name = kb_copy(&archive->arena, name, length - (length && name[length - 1] == '/'));
+    return kb_arena_check(&archive->arena);
+}
+
+/* Leaves `member->name` NULL if the member is one of the archive's own tables. */
+static kbundle_error *read_member(struct kb_archive *archive, struct kb_member *member)
+{
+    uint64_t place = archive->position, size;
+    struct ar_hdr header;
+    if (!kb_fits(place, sizeof header, archive->range.size))
+        return kb_damaged(archive->range, place, "truncated: a member's header is cut short");
+    KB_TRY(kb_range_read(archive->range, place, &header, sizeof header));
+    char name[sizeof header.ar_name + 1], digits[sizeof header.ar_size + 1];
+    copy_field(name, header.ar_name, sizeof header.ar_name);
+    copy_field(digits, header.ar_size, sizeof header.ar_size);
+    if (memcmp(header.ar_fmag, ARFMAG, 2) != 0 || !kb_parse_decimal(digits, UINT64_MAX, &size))
+        return kb_damaged(archive->range, place, "a member's header is damaged");
+
+    bool is_table = name[0] == '/' && !kb_is_digit(name[1]);
+    if (archive->is_thin && !is_table)
+        size = 0;
+    KB_TRY(
+        kb_slice(archive->range, place + sizeof header, size, place, "a member", &member->bytes));
+    member->header_offset = place;
+    archive->position = kb_align(place + sizeof header + size, 2);
+
+    if (kb_equal(name, "//")) {
+        char *names;
+        KB_TRY(kb_range_load(member->bytes, &archive->arena, &names));
+        archive->long_names = names;
+        archive->long_names_size = size;
+    } else if (place == SARMAG && (kb_equal(name, "/") || kb_equal(name, "/SYM64/"))) {
+        KB_TRY(read_index(archive, member->bytes, name[1] ? 8 : 4));
+    } else if (!is_table) {
+        KB_TRY(resolve_name(archive, name, place, member));
+    }
+    const char *bsd_index = kb_after(member->name, "__.SYMDEF");
+    if (!bsd_index)
+        return NULL;
+    member->name = NULL;
+    return read_bsd_index(archive, member->bytes, kb_after(bsd_index, "_64") ? 8 : 4);
+}
+
+kbundle_error *kb_archive_next(struct kb_archive *archive, struct kb_member *member)
+{
+    *member = (struct kb_member){0};
+    while (!member->name && archive->position < archive->range.size)
+        KB_TRY(read_member(archive, member));
+    if (!member->name && archive->last_indexed >= archive->range.size)
+        return kb_damaged(archive->range, archive->range.size,
+                          "truncated: the symbol index names a member at %" PRIu64,
+                          archive->last_indexed);
+    return NULL;
+}
+
+/* GNU's names follow the offsets in order. BSD's index gives the offset of each name as well. */
+kbundle_error *kb_archive_symbols(struct kb_archive *archive, struct kb_archive_symbol **symbols,
+                                  size_t *count)
+{
+    *count = 0;
+    size_t width = archive->index_width;
+    if (!width)
+        return NULL;
+    bool is_bsd = archive->has_bsd_index;
+    char *text;
+    KB_TRY(kb_range_load(archive->index, &archive->arena, &text));
+    struct kb_cursor cursor;
+    kb_cursor_init(&cursor, archive->index);
+    uint64_t total = is_bsd ? kb_le(&cursor, width) / (2 * width) : kb_be(&cursor, width);
+    *symbols = KB_NEW(&archive->arena, struct kb_archive_symbol, total);
+    if (!*symbols)
+        return kb_arena_error(&archive->arena);
+    uint64_t names = (1 + total) * (is_bsd ? 2 * width : width), name = 0;
+    for (uint64_t i = 0; i < total; i++) {
+        if (is_bsd)
+            name = kb_le(&cursor, width);
+        if (!kb_fits(names, name, archive->index.size - 1))
+            return kb_damaged(archive->index, 0, "a name lies outside the archive's symbol index");
+        (*symbols)[i].header_offset = is_bsd ? kb_le(&cursor, width) : kb_be(&cursor, width);
+        (*symbols)[i].name = text + names + name;
+        if (!is_bsd)
+            name += strlen(text + names + name) + 1;
+    }
+    *count = total;
+    return kb_cursor_check(&cursor, "the archive's symbol index");
+}

@@ -1,0 +1,232 @@
+#include "object/elf_writer.h"
+
+#include <assert.h>
+
+const char *kb_default_host(void)
+{
+#ifdef __aarch64__
+    return "aarch64-unknown-linux-gnu";
+#else
+    return "x86_64-unknown-linux-gnu";
+#endif
+}
+
+static uint16_t machine_of(const char *triple)
+{
+    static const struct {
+        const char *architecture;
+        uint16_t machine;
+    } machines[] = {
+        {"x86_64", EM_X86_64},   {"x86-64", EM_X86_64}, {"amd64", EM_X86_64},
+        {"aarch64", EM_AARCH64}, {"arm64", EM_AARCH64},
+    };
+    /* These systems have another object format, or 32-bit pointers. */
+    static const char *const foreign[] = {"windows", "mingw", "cygwin", "apple",
+                                          "darwin",  "x32",   "ilp32"};
+    for (size_t i = 0; i < KB_COUNT(foreign); i++) {
+        if (strstr(triple, foreign[i]))
+            return EM_NONE;
+    }
+    for (size_t i = 0; i < KB_COUNT(machines); i++) {
+        const char *rest = kb_after(triple, machines[i].architecture);
+        if (rest && (*rest == '\0' || *rest == '-'))
+            return machines[i].machine;
+    }
+    return EM_NONE;
+}
+
+kbundle_error *kb_check_host(const char *triple)
+{
+    if (machine_of(triple) != EM_NONE)
+        return NULL;
+    return kb_error(KBUNDLE_ERROR_INVALID,
+                    "cannot write an object for the host '%s'; the hosts are "
+                    "x86_64-unknown-linux-gnu and aarch64-unknown-linux-gnu",
+                    triple);
+}
+
+/* A linker turns control-flow protection off for the whole program if one object lacks this
+ * note. Whoever adds code must begin each function with a landing pad. */
+static void declare_control_flow_protection(struct kb_object *object)
+{
+    KB_BUFFER(note);
+    kb_append_le(&note, 4, sizeof ELF_NOTE_GNU);
+    kb_append_le(&note, 4, 16);
+    kb_append_le(&note, 4, NT_GNU_PROPERTY_TYPE_0);
+    kb_append_string(&note, ELF_NOTE_GNU);
+    kb_append_le(&note, 4,
+                 object->machine == EM_X86_64 ? GNU_PROPERTY_X86_FEATURE_1_AND
+                                              : GNU_PROPERTY_AARCH64_FEATURE_1_AND);
+    kb_append_le(&note, 4, 4);
+    kb_append_le(&note, 8, 3); /* IBT and SHSTK, or BTI and PAC */
+    kb_plan_buffer(
+        &kb_object_section(object, ".note.gnu.property", SHT_NOTE, SHF_ALLOC, 8)->content, &note);
+}
+
+kbundle_error *kb_object_init(struct kb_object *object, struct kb_arena *arena,
+                              const char *host_triple)
+{
+    *object = (struct kb_object){.arena = arena, .machine = machine_of(host_triple)};
+    KB_TRY(kb_check_host(host_triple));
+    kb_object_section(object, "", SHT_NULL, 0, 0);
+    kb_object_section(object, ".note.GNU-stack", SHT_PROGBITS, 0, 1);
+    declare_control_flow_protection(object);
+    return NULL;
+}
+
+struct kb_object_section *kb_object_section(struct kb_object *object, const char *name,
+                                            uint32_t type, uint64_t flags, uint64_t alignment)
+{
+    assert(object->section_count < KB_COUNT(object->sections) && object->symbols.count == 0);
+    uint16_t index = object->section_count++;
+    object->sections[index] = (struct kb_object_section){
+        name, type, flags, alignment, index, .content.arena = object->arena};
+    return &object->sections[index];
+}
+
+uint32_t kb_object_symbol(struct kb_object *object, const char *name, unsigned binding,
+                          const struct kb_object_section *section, uint64_t offset, uint64_t size)
+{
+    Elf64_Sym record = {
+        .st_info = (unsigned char)ELF64_ST_INFO(binding, section ? STT_OBJECT : STT_NOTYPE),
+        .st_shndx = section ? section->index : SHN_UNDEF,
+        .st_value = offset,
+        .st_size = size,
+    };
+    uint32_t index = object->section_count + (uint32_t)object->symbols.count;
+    KB_PUSH(object->arena, &object->symbols, (struct kb_object_symbol){name, record});
+    return index;
+}
+
+void kb_object_relocate(struct kb_object *object, struct kb_object_section *section,
+                        uint64_t offset, uint32_t type, uint32_t symbol, int64_t addend)
+{
+    KB_PUSH(object->arena, &section->relocations,
+            (Elf64_Rela){offset, ELF64_R_INFO(symbol, type), addend});
+}
+
+void kb_object_pointer(struct kb_object *object, struct kb_object_section *section, uint64_t offset,
+                       const struct kb_object_section *target, uint64_t target_offset)
+{
+    kb_object_relocate(object, section, offset,
+                       object->machine == EM_X86_64 ? R_X86_64_64 : R_AARCH64_ABS64, target->index,
+                       (int64_t)target_offset);
+}
+
+/* Turns the records into their form in the file, in place, and adds them. */
+static void plan_records(struct kb_plan *plan, Elf_Type type, void *records, size_t count)
+{
+    Elf_Data data = {.d_buf = records, .d_type = type, .d_version = EV_CURRENT};
+    data.d_size = elf64_fsize(type, count, EV_CURRENT);
+    if (count && elf64_xlatetof(&data, &data, ELFDATA2LSB))
+        kb_plan_bytes(plan, records, data.d_size);
+}
+
+/* Everything after the ELF header, as it is laid out. */
+struct layout {
+    struct kb_plan body;
+    KB_VECTOR(Elf64_Shdr) headers;
+    struct kb_buffer names; /* of sections and symbols alike */
+};
+
+static void layout_free(struct layout *layout)
+{
+    kb_buffer_free(&layout->names);
+}
+
+static uint32_t add_name(struct layout *layout, const char *prefix, const char *name)
+{
+    uint32_t offset = (uint32_t)layout->names.size;
+    kb_append_text(&layout->names, prefix);
+    kb_append_string(&layout->names, name);
+    return offset;
+}
+
+static void place(struct layout *layout, Elf64_Shdr header, const struct kb_plan *content)
+{
+    uint64_t position = sizeof(Elf64_Ehdr) + layout->body.size;
+    header.sh_offset = kb_align(position, header.sh_addralign);
+    header.sh_size = content->size;
+    kb_plan_zeros(&layout->body, header.sh_offset - position);
+    kb_plan_append(&layout->body, content);
+    KB_PUSH(layout->body.arena, &layout->headers, header);
+}
+
+static void place_symbols(struct layout *layout, struct kb_object *object, uint32_t names_index)
+{
+    struct kb_plan table = {.arena = object->arena};
+    for (uint16_t i = 0; i < object->section_count; i++) {
+        Elf64_Sym record = {.st_info = i ? STT_SECTION : STT_NOTYPE, .st_shndx = i};
+        plan_records(&table, ELF_T_SYM, &record, 1);
+    }
+    for (size_t i = 0; i < object->symbols.count; i++) {
+        Elf64_Sym record = object->symbols.items[i].record;
+        record.st_name = add_name(layout, "", object->symbols.items[i].name);
+        plan_records(&table, ELF_T_SYM, &record, 1);
+    }
+    place(layout,
+          (Elf64_Shdr){add_name(layout, "", ".symtab"), SHT_SYMTAB, .sh_link = names_index,
+                       .sh_info = object->section_count, .sh_addralign = 8,
+                       .sh_entsize = sizeof(Elf64_Sym)},
+          &table);
+}
+
+static void place_relocations(struct layout *layout, struct kb_object_section *section,
+                              uint32_t symbols_index)
+{
+    struct kb_plan table = {.arena = layout->body.arena};
+    plan_records(&table, ELF_T_RELA, section->relocations.items, section->relocations.count);
+    place(layout,
+          (Elf64_Shdr){add_name(layout, ".rela", section->name), SHT_RELA, SHF_INFO_LINK,
+                       .sh_link = symbols_index, .sh_info = section->index, .sh_addralign = 8,
+                       .sh_entsize = sizeof(Elf64_Rela)},
+          &table);
+}
+
+static void place_names(struct layout *layout)
+{
+    struct kb_plan table = {.arena = layout->body.arena};
+    Elf64_Shdr header = {add_name(layout, "", ".strtab"), SHT_STRTAB, .sh_addralign = 1};
+    kb_plan_buffer(&table, &layout->names);
+    place(layout, header, &table);
+}
+
+kbundle_error *kb_object_finish(struct kb_object *object, struct kb_plan *plan)
+{
+    KB_TRY(kb_arena_check(object->arena));
+    KB_CLEANUP(layout_free) struct layout layout = {.body.arena = object->arena};
+    KB_PUSH(object->arena, &layout.headers, (Elf64_Shdr){add_name(&layout, "", ""), .sh_size = 0});
+    uint16_t symbols_index = object->section_count, names_index = symbols_index + 1;
+    for (uint16_t i = 1; i < object->section_count; i++) {
+        const struct kb_object_section *section = &object->sections[i];
+        place(&layout,
+              (Elf64_Shdr){add_name(&layout, "", section->name), section->type, section->flags,
+                           .sh_addralign = section->alignment},
+              &section->content);
+        if (section->relocations.count)
+            names_index++;
+    }
+    place_symbols(&layout, object, names_index);
+    for (uint16_t i = 1; i < object->section_count; i++) {
+        if (object->sections[i].relocations.count)
+            place_relocations(&layout, &object->sections[i], symbols_index);
+    }
+    place_names(&layout);
+    kb_plan_align(&layout.body, 8);
+
+    Elf64_Ehdr header = {
+        .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+        .e_type = ET_REL,
+        .e_machine = object->machine,
+        .e_version = EV_CURRENT,
+        .e_shoff = sizeof header + layout.body.size,
+        .e_ehsize = sizeof header,
+        .e_shentsize = sizeof(Elf64_Shdr),
+        .e_shnum = names_index + 1,
+        .e_shstrndx = names_index,
+    };
+    plan_records(plan, ELF_T_EHDR, &header, 1);
+    kb_plan_append(plan, &layout.body);
+    plan_records(plan, ELF_T_SHDR, layout.headers.items, layout.headers.count);
+    return kb_arena_check(object->arena);
+}

@@ -1,0 +1,125 @@
+/* Opening a file, and looking into its payloads. */
+#include "open/open.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "format/walk.h"
+#include "payload/payload.h"
+#include "unpack/packing.h"
+
+struct origin {
+    const char *name;
+    int fd;
+    struct kb_store *store; /* instead of `fd` */
+};
+
+static kbundle_error *add_problem(kbundle_file *file, enum kbundle_code code, const char *cause)
+{
+    kbundle_error *problem = kb_fail(code, file->range, KBUNDLE_NO_OFFSET, "%s", cause);
+    if (KB_PUSH(&file->pool.arena, &file->problems, problem))
+        return NULL;
+    kbundle_error_free(problem);
+    return kb_arena_error(&file->pool.arena);
+}
+
+static kbundle_error *find_images(kbundle_file *file)
+{
+    enum kb_packing packing;
+    KB_TRY(kb_packing_of(file->range, &packing));
+    file->is_package = packing != KB_NOT_PACKED;
+    if (file->is_package)
+        return add_problem(file, KBUNDLE_ERROR_UNSUPPORTED,
+                           "is a package or a compressed file, which only list and verify look "
+                           "into; unpack it first");
+    KB_TRY(kb_walk_file(file));
+    if (file->images.count || file->problems.count ||
+        !(file->pool.options.flags & KBUNDLE_OPEN_ANY_FILE) ||
+        !kb_name_promises_package(kbundle_file_name(file)))
+        return NULL;
+    return add_problem(
+        file, KBUNDLE_ERROR_UNRECOGNIZED,
+        "not the kind of package that its name promises, or one that is too old to read");
+}
+
+static kbundle_error *read_file(kbundle_file *file, const struct origin *origin,
+                                const struct kbundle_open_options *options)
+{
+    KB_TRY(kb_pool_init(&file->pool, options));
+    KB_TRY(origin->store ? kb_source_store(&file->pool, origin->name, origin->store, &file->range)
+                         : kb_source_fd(&file->pool, origin->fd, origin->name, &file->range));
+    KB_TRY(find_images(file));
+    if (file->problems.count && !(file->pool.options.flags & KBUNDLE_OPEN_KEEP_GOING))
+        return kb_error_copy(file->problems.items[0]);
+    return NULL;
+}
+
+static kbundle_error *open_origin(const struct origin *origin,
+                                  const struct kbundle_open_options *options, kbundle_file **file)
+{
+    *file = malloc(sizeof **file);
+    if (!*file)
+        return kb_out_of_memory();
+    **file = (kbundle_file){.views_lock = PTHREAD_MUTEX_INITIALIZER};
+    kbundle_error *error = read_file(*file, origin, options);
+    if (error) {
+        kbundle_close(*file);
+        *file = NULL;
+    }
+    return error;
+}
+
+kbundle_error *kbundle_open_fd(int fd, const char *name, const struct kbundle_open_options *options,
+                               kbundle_file **file)
+{
+    return open_origin(&(struct origin){name ? name : "input", .fd = fd}, options, file);
+}
+
+kbundle_error *kbundle_open(const char *path, const struct kbundle_open_options *options,
+                            kbundle_file **file)
+{
+    *file = NULL;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return kb_system_error(path, "open", errno);
+    kbundle_error *error = kbundle_open_fd(fd, path, options, file);
+    close(fd);
+    return error;
+}
+
+kbundle_error *kbundle_open_memory(const void *data, size_t size, const char *name,
+                                   const struct kbundle_open_options *options, kbundle_file **file)
+{
+    struct kb_store borrowed = {.data = size ? data : "", .size = size};
+    return kb_open_store(&borrowed, name ? name : "memory", options, file);
+}
+
+kbundle_error *kb_open_store(struct kb_store *store, const char *name,
+                             const struct kbundle_open_options *options, kbundle_file **file)
+{
+    return open_origin(&(struct origin){name, .store = store}, options, file);
+}
+
+kbundle_error *kbundle_image_identify(const kbundle_image *image, enum kbundle_format *format)
+{
+    *format = image->format;
+    if (*format != KBUNDLE_FORMAT_UNSTATED)
+        return NULL;
+    return kb_error_in_image(kb_payload_identify(image->payload.bytes, format), image);
+}
+
+static kbundle_error *inspect(const kbundle_image *image, unsigned flags, kbundle_payload **payload)
+{
+    KB_HOLD(held, image->payload.bytes);
+    KB_TRY(kb_content_check(&image->payload, "the payload"));
+    return kb_payload_read(image->payload.bytes, flags, payload);
+}
+
+kbundle_error *kbundle_image_inspect(const kbundle_image *image, unsigned flags,
+                                     kbundle_payload **payload)
+{
+    *payload = NULL;
+    KB_TRY(kb_check_flags(flags, KBUNDLE_INSPECT_ARGUMENTS));
+    return kb_error_in_image(inspect(image, flags, payload), image);
+}

@@ -1,0 +1,213 @@
+/* Choosing images by label, device, format, kernel and number. */
+#include "base/text.h"
+#include "model/device.h"
+#include "model/file.h"
+#include "payload/payload.h"
+
+/* How many names an error lists. */
+enum {
+    MAX_LISTED = 24
+};
+
+static kbundle_error *has_kernel(const kbundle_image *image, const char *const *patterns,
+                                 size_t count, bool *has)
+{
+    KB_PAYLOAD(payload);
+    KB_TRY(kbundle_image_inspect(image, 0, &payload));
+    *has = false;
+    KB_EACH_CHILD (kernel, payload->kernels)
+        *has = *has || kb_matches_any(kb_get_string(kernel, "name"), patterns, count);
+    return NULL;
+}
+
+/* Everything but the devices, cheapest first. */
+static kbundle_error *passes_filters(const kbundle_image *image,
+                                     const struct kbundle_selector *selector, bool *passes)
+{
+    bool by_index = !selector->index_count, by_target = !selector->target_count;
+    for (size_t i = 0; i < selector->index_count; i++)
+        by_index |= selector->indexes[i] == image->index;
+    for (size_t i = 0; i < selector->target_count && by_index; i++)
+        by_target |= kb_image_matches(image, selector->targets[i]);
+    *passes = by_index && by_target;
+    if (*passes && selector->format_count) {
+        enum kbundle_format format;
+        KB_TRY(kbundle_image_identify(image, &format));
+        *passes = false;
+        for (size_t i = 0; i < selector->format_count; i++)
+            *passes |= selector->formats[i] == format;
+    }
+    if (*passes && selector->kernel_count)
+        return has_kernel(image, selector->kernels, selector->kernel_count, passes);
+    return NULL;
+}
+
+static const kbundle_image *best_of(const kbundle_image *const *images, size_t count,
+                                    const struct kb_target *device)
+{
+    const kbundle_image *best = NULL;
+    unsigned best_rank = 0;
+    for (size_t i = 0; i < count; i++) {
+        unsigned rank = kb_device_rank(device, images[i]);
+        if (rank > best_rank) {
+            best = images[i];
+            best_rank = rank;
+        }
+    }
+    return best;
+}
+
+static kbundle_error *keep_best(const struct kbundle_selector *selector,
+                                const kbundle_image **images, size_t *count)
+{
+    KB_ARENA(arena);
+    bool *is_kept = KB_NEW(&arena, bool, *count);
+    if (!is_kept)
+        return kb_arena_error(&arena);
+    for (size_t d = 0; d < selector->device_count; d++) {
+        struct kb_target device;
+        KB_TRY(kb_device_parse(selector->devices[d], &device));
+        for (size_t first = 0, end; first < *count; first = end) {
+            end = kb_bundle_end(images, *count, first);
+            const kbundle_image *best = best_of(images + first, end - first, &device);
+            /* A SYCL program's kernels are spread over the images of one target. */
+            for (size_t i = first; best && i < end; i++)
+                is_kept[i] |= images[i] == best ||
+                              (best->kind == KBUNDLE_KIND_SYCL && images[i]->kind == best->kind &&
+                               kb_equal(images[i]->target, best->target) && !images[i]->cannot_run);
+        }
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < *count; i++) {
+        if (is_kept[i])
+            images[kept++] = images[i];
+    }
+    *count = kept;
+    return NULL;
+}
+
+struct listing {
+    struct kb_arena arena;
+    struct kb_map seen;
+    struct kb_buffer text;
+};
+
+static void listing_free(struct listing *listing)
+{
+    kb_arena_free(&listing->arena);
+    kb_buffer_free(&listing->text);
+}
+
+static void list_name(struct listing *listing, const char *name)
+{
+    if (listing->seen.count <= MAX_LISTED && !kb_set_has(&listing->seen, name) &&
+        kb_set_add(&listing->arena, &listing->seen, kb_copy_string(&listing->arena, name)))
+        kb_append_item(&listing->text, listing->seen.count > MAX_LISTED ? "..." : name);
+}
+
+static kbundle_error *list_choices(const kbundle_image *image, bool of_kernels, bool of_formats,
+                                   struct listing *listing)
+{
+    if (of_kernels) {
+        KB_PAYLOAD(payload);
+        KB_TRY(kbundle_image_inspect(image, 0, &payload));
+        KB_EACH_CHILD (kernel, payload->kernels)
+            list_name(listing, kb_get_string(kernel, "name"));
+    } else if (of_formats) {
+        enum kbundle_format format;
+        KB_TRY(kbundle_image_identify(image, &format));
+        const char *pair =
+            kb_sprintf(&listing->arena, "%s for %s", kbundle_format_name(format), image->target);
+        list_name(listing, pair ? pair : "");
+    } else {
+        list_name(listing, kbundle_image_target(image));
+    }
+    return NULL;
+}
+
+/* Names what there is, of the sort that was asked for. */
+static kbundle_error *no_match(const kbundle_file *file, const struct kbundle_selector *selector,
+                               const kbundle_image *const *images, size_t count)
+{
+    KB_CLEANUP(listing_free) struct listing listing = {0};
+    bool of_kernels = selector->kernel_count && !selector->target_count && !selector->device_count;
+    for (size_t i = 0; i < count && listing.seen.count <= MAX_LISTED; i++)
+        KB_TRY(kb_forgive_input(
+            list_choices(images[i], of_kernels, selector->format_count, &listing), NULL));
+    if (selector->index_count && count)
+        kb_append_format(&listing.text, "; the indexes are 0 to %zu", count - 1);
+    kbundle_error *error = count
+                               ? kb_error(KBUNDLE_ERROR_NO_MATCH, "no image matches; the %s are %s",
+                                          of_kernels               ? "kernels"
+                                          : selector->format_count ? "images"
+                                                                   : "targets",
+                                          listing.text.size ? listing.text.data : "none")
+                               : kb_error(KBUNDLE_ERROR_NO_MATCH, "no device code");
+    return kb_error_in(error, kbundle_file_name(file), NULL);
+}
+
+kbundle_error *kbundle_select(const kbundle_file *file, const struct kbundle_selector *selector,
+                              const kbundle_image **images, size_t *count)
+{
+    *count = 0;
+    struct kbundle_selector own;
+    KB_TRY(kb_copy_options(&own, sizeof own, selector));
+    size_t passed = 0;
+    for (size_t i = 0; i < file->images.count; i++) {
+        bool passes = false;
+        kbundle_error *error = passes_filters(file->images.items[i], &own, &passes);
+        KB_TRY(kb_forgive_input(error, &passes));
+        if (passes)
+            images[passed++] = file->images.items[i];
+    }
+    if (own.device_count)
+        KB_TRY(keep_best(&own, images, &passed));
+    *count = passed;
+    return passed ? NULL : no_match(file, &own, kb_file_images(file), file->images.count);
+}
+
+static kbundle_error *offers_kernel(const kbundle_image *image, const char *name, bool *offers)
+{
+    /* The entries spare decoding the payload. */
+    *offers = false;
+    for (size_t i = 0; i < image->entries.count; i++)
+        *offers |= kb_equal(image->entries.items[i], name);
+    if (image->entries.count)
+        return NULL;
+    KB_PAYLOAD(payload);
+    KB_TRY(kbundle_image_inspect(image, 0, &payload));
+    *offers = kb_set_has(&payload->kernel_names, name);
+    return NULL;
+}
+
+kbundle_error *kbundle_best_image(const kbundle_file *file, size_t bundle, const char *device,
+                                  const char *kernel, const kbundle_image **image)
+{
+    *image = NULL;
+    struct kb_target parsed;
+    KB_TRY(kb_device_parse(device, &parsed));
+    const kbundle_image *const *images = kb_file_images(file);
+    size_t first = 0;
+    while (first < file->images.count && images[first]->bundle != bundle)
+        first++;
+    if (first == file->images.count)
+        return kb_error_in(kb_error(KBUNDLE_ERROR_NO_MATCH, "there is no bundle %zu", bundle),
+                           kbundle_file_name(file), NULL);
+    size_t end = kb_bundle_end(images, file->images.count, first);
+    unsigned best_rank = 0;
+    for (size_t i = first; i < end; i++) {
+        unsigned rank = kb_device_rank(&parsed, images[i]);
+        bool is_better = rank > best_rank;
+        if (is_better && kernel)
+            KB_TRY(offers_kernel(images[i], kernel, &is_better));
+        if (is_better) {
+            *image = images[i];
+            best_rank = rank;
+        }
+    }
+    if (*image)
+        return NULL;
+    struct kbundle_selector asked = {.kernel_count =
+                                         best_of(images + first, end - first, &parsed) != NULL};
+    return no_match(file, &asked, images + first, end - first);
+}

@@ -1,0 +1,31 @@
+/* The list of changes that diff gives, and the comparisons that add to it. */
+#ifndef KB_REPORT_CHANGES_H
+#define KB_REPORT_CHANGES_H
+
+#include "base/value.h"
+#include "model/image.h"
+#include "report/pairing.h"
+
+/* What is being compared. One of the images may be NULL. */
+struct kb_subject {
+    kbundle_value *changes;
+    const kbundle_image *images[2];
+    const char *kernel; /* or NULL */
+};
+
+/* Adds an entry and gives it. `field` is NULL if the whole subject is new or gone. */
+kbundle_value *kb_add_change(const struct kb_subject *subject, const char *change,
+                             const char *field);
+/* Adds an entry for each leaf in which the two differ. Either may be NULL. */
+void kb_compare_values(const struct kb_subject *subject, const char *field,
+                       const kbundle_value *before, const kbundle_value *after);
+void kb_compare_strings(const struct kb_subject *subject, const char *field, const char *before,
+                        const char *after);
+/* Everything of two images but their payloads. */
+KB_MUST_CHECK kbundle_error *kb_compare_records(const struct kb_subject *subject);
+
+/* The same for images whose options, entries, properties and records are the same. */
+const char *kb_record_fingerprint(struct kb_arena *arena, const kbundle_image *image);
+const char *kb_digest_text(struct kb_arena *arena, const struct kb_digest *digest);
+
+#endif

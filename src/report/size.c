@@ -1,0 +1,202 @@
+/* Where the bytes go. Every byte of every payload is in exactly one row. */
+#include "base/parallel.h"
+#include "base/result.h"
+#include "base/text.h"
+#include "model/file.h"
+#include "payload/payload.h"
+
+struct row {
+    const char *name;
+    uint64_t size, stored_size, duplicate_size, images;
+};
+
+struct job {
+    const kbundle_image *const *images;
+    size_t count;
+    struct kbundle_size_options options;
+    kbundle_error **problems; /* for each image */
+    struct kb_arena arena;
+    bool *may_repeat; /* only payloads of equal size can be equal, so only those are hashed */
+    struct kb_digest *digests;
+    pthread_mutex_t lock; /* guards the arena and the rows */
+    KB_VECTOR(struct row) rows;
+    struct kb_map rows_by_name;
+};
+
+static void job_free(struct job *job)
+{
+    for (size_t i = 0; job->problems && i < job->count; i++)
+        kbundle_error_free(job->problems[i]);
+    kb_arena_free(&job->arena);
+    pthread_mutex_destroy(&job->lock);
+}
+
+static void add_to_row(struct job *job, struct row part)
+{
+    size_t index = kb_map_find(&job->rows_by_name, part.name);
+    if (index == KB_MISSING) {
+        struct row row = {.name = kb_copy_string(&job->arena, part.name)};
+        index = kb_map_add(&job->arena, &job->rows_by_name, row.name, job->rows.count);
+        KB_PUSH(&job->arena, &job->rows, row);
+    }
+    if (job->arena.failure)
+        return;
+    struct row *row = &job->rows.items[index];
+    row->size += part.size;
+    row->stored_size += part.stored_size;
+    row->duplicate_size += part.duplicate_size;
+    row->images++;
+}
+
+/* Takes bytes from what is left of a payload, which overlapping claims cannot overdraw. */
+static void claim(struct job *job, const char *name, uint64_t size, uint64_t *left)
+{
+    size = kb_min(size, *left);
+    *left -= size;
+    add_to_row(job, (struct row){name, .size = size});
+}
+
+static void divide(struct job *job, const kbundle_payload *payload, uint64_t left)
+{
+    static const char *const purposes[KB_PURPOSE_COUNT] = {"code", "debug", "metadata", "symbols",
+                                                           "data"};
+    if (job->options.grouping == KBUNDLE_BY_KERNEL) {
+        KB_EACH_CHILD (kernel, payload->kernels) {
+            const char *name = kb_get_string(kernel, "name");
+            if (kb_matches_any(name, job->options.kernels, job->options.kernel_count))
+                claim(job, name, kb_get_unsigned(kernel, "code_size"), &left);
+        }
+        claim(job, "(everything else)", left, &left);
+        return;
+    }
+    for (size_t i = 0; i < KB_PURPOSE_COUNT; i++)
+        claim(job, purposes[i], payload->bytes_for[i], &left);
+    claim(job, "other", left, &left);
+}
+
+static bool looks_inside(const struct job *job)
+{
+    return job->options.grouping == KBUNDLE_BY_KERNEL ||
+           job->options.grouping == KBUNDLE_BY_CONTENT;
+}
+
+static kbundle_error *measure_image(void *context, size_t index)
+{
+    struct job *job = context;
+    const kbundle_image *image = job->images[index];
+    KB_PAYLOAD(payload);
+    kbundle_error *error = NULL;
+    if (job->may_repeat[index] && image->payload.digest)
+        job->digests[index] = *image->payload.digest;
+    else if (job->may_repeat[index])
+        error = kbundle_image_sha256(image, job->digests[index].bytes);
+    job->may_repeat[index] &= !error;
+    if (!error && looks_inside(job))
+        error = kbundle_image_inspect(image, 0, &payload);
+    if (error && !kb_error_is_in_input(error))
+        return error;
+    job->problems[index] = error;
+
+    uint64_t size = image->payload.bytes.size;
+    pthread_mutex_lock(&job->lock);
+    if (payload)
+        divide(job, payload, size);
+    else if (looks_inside(job))
+        claim(job, "(unreadable)", size, &size);
+    pthread_mutex_unlock(&job->lock);
+    return NULL;
+}
+
+static kbundle_error *measure_images(struct job *job)
+{
+    job->may_repeat = KB_NEW(&job->arena, bool, job->count);
+    job->digests = KB_NEW(&job->arena, struct kb_digest, job->count);
+    job->problems = KB_NEW(&job->arena, kbundle_error *, job->count);
+    if (!job->may_repeat || !job->digests || !job->problems)
+        return kb_arena_error(&job->arena);
+    struct kb_map sizes = {0};
+    for (size_t i = 0; i < job->count; i++) {
+        const uint64_t *size = &job->images[i]->payload.bytes.size;
+        size_t first = kb_map_intern(&job->arena, &sizes, size, sizeof *size, i);
+        if (first != i)
+            job->may_repeat[first] = job->may_repeat[i] = true;
+    }
+    return kb_parallel_for(job->count, job->images[0]->file->pool.options.threads, measure_image,
+                           job);
+}
+
+static struct row add_up_images(struct job *job)
+{
+    struct row total = {.images = job->count};
+    struct kb_map seen = {0};
+    for (size_t i = 0; i < job->count; i++) {
+        const kbundle_image *image = job->images[i];
+        struct row part = {image->target, image->payload.bytes.size,
+                           .stored_size = image->stored_size};
+        if (job->may_repeat[i] &&
+            kb_map_intern(&job->arena, &seen, &job->digests[i], sizeof job->digests[i], i) != i)
+            part.duplicate_size = part.size;
+        if (job->options.grouping == KBUNDLE_BY_BUNDLE)
+            part.name = kb_sprintf(&job->arena, "%zu%s%s", image->bundle, image->member ? " " : "",
+                                   image->member ? image->member : "");
+        if (!looks_inside(job))
+            add_to_row(job, part);
+        total.size += part.size;
+        total.stored_size += part.stored_size;
+        total.duplicate_size += part.duplicate_size;
+    }
+    return total;
+}
+
+static int largest_first(const void *a, const void *b)
+{
+    const struct row *x = a, *y = b;
+    return x->size != y->size ? kb_compare(y->size, x->size) : strcmp(x->name, y->name);
+}
+
+static void put_costs(kbundle_value *map, const struct row *row)
+{
+    kb_put_unsigned(map, "stored_size", row->stored_size);
+    kb_put_unsigned(map, "duplicate_size", row->duplicate_size);
+    kb_put_unsigned(map, "images", row->images);
+}
+
+static kbundle_error *measure(struct job *job, kbundle_result *result)
+{
+    KB_TRY(measure_images(job));
+    struct row total = add_up_images(job);
+    KB_TRY(kb_arena_check(&job->arena));
+    kb_sort(job->rows.items, job->rows.count, sizeof *job->rows.items, largest_first);
+    kb_put_unsigned(result->root, "file_size", kbundle_file_size(job->images[0]->file));
+    kb_put_unsigned(result->root, "total", total.size);
+    put_costs(result->root, &total);
+    kbundle_value *problems = kb_put_list(result->root, "problems");
+    for (size_t i = 0; i < job->count; i++) {
+        if (job->problems[i])
+            kb_put_string(problems, NULL,
+                          kb_copy_string(&result->arena, kbundle_error_message(job->problems[i])));
+    }
+    kbundle_value *rows = kb_put_list(result->root, "rows");
+    for (size_t i = 0; i < job->rows.count; i++) {
+        const struct row *row = &job->rows.items[i];
+        kbundle_value *map = kb_put_map(rows, NULL);
+        kb_put_string(map, "name", kb_copy_string(&result->arena, row->name));
+        kb_put_unsigned(map, "size", row->size);
+        if (!looks_inside(job))
+            put_costs(map, row);
+    }
+    return NULL;
+}
+
+kbundle_error *kbundle_size(const kbundle_image *const *images, size_t count,
+                            const struct kbundle_size_options *options, kbundle_result **result)
+{
+    *result = NULL;
+    KB_CLEANUP(job_free) struct job job = {images, count, .lock = PTHREAD_MUTEX_INITIALIZER};
+    KB_TRY(kb_copy_options(&job.options, sizeof job.options, options));
+    KB_TRY(kb_check_one_file(images, count));
+    if (job.options.grouping > KBUNDLE_BY_CONTENT)
+        return kb_error(KBUNDLE_ERROR_INVALID, "unknown grouping %" PRIu64, job.options.grouping);
+    KB_TRY(kb_result_new(result));
+    return kb_result_finish(result, measure(&job, *result));
+}

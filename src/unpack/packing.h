@@ -1,0 +1,32 @@
+/* The kinds of package, and where in each the files are. */
+#ifndef KB_UNPACK_PACKING_H
+#define KB_UNPACK_PACKING_H
+
+#include "bytes/source.h"
+
+enum kb_packing {
+    KB_NOT_PACKED,
+    KB_PACKING_ZIP,
+    KB_PACKING_TAR, /* or cpio */
+    KB_PACKING_DEB,
+    KB_PACKING_RPM,
+    /* Each of these holds a tar archive, or a single file: */
+    KB_PACKING_GZIP,
+    KB_PACKING_BZIP2,
+    KB_PACKING_XZ,
+    KB_PACKING_ZSTD,
+    KB_PACKING_LZ4,
+    KB_PACKING_LZIP,
+};
+
+KB_MUST_CHECK kbundle_error *kb_packing_of(struct kb_range range, enum kb_packing *packing);
+bool kb_name_promises_package(const char *name);
+
+/* Narrows a deb or rpm to the archive that has its files. Leaves other packings as they are. */
+KB_MUST_CHECK kbundle_error *kb_find_package_contents(struct kb_range *range,
+                                                      enum kb_packing *packing);
+/* Fails unless the end record of a zip counts `entries`. libarchive passes over those whose place
+ * in the index is damaged. */
+KB_MUST_CHECK kbundle_error *kb_check_zip_count(struct kb_range zip, uint64_t entries);
+
+#endif

@@ -1,0 +1,299 @@
+/*
+ * Decompressing and reading the archive are two steps here, where libarchive would do both at once.
+ * That way the compressed stream is read to its end, where its checksum is. And gzip goes through
+ * zlib, because libarchive does not compare that checksum at all.
+ */
+#include "unpack/unpack.h"
+
+#include <errno.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+struct kb_unpacker {
+    const struct kb_libarchive *library;
+    struct kb_range range;
+    enum kb_packing packing;
+    bool may_be_one_file;
+    uint64_t position, decoded;
+    uint64_t end_of_content; /* the offset after the last decoded byte that is not zero */
+    uint64_t entries;
+    z_stream gzip;
+    bool gzip_ended;
+    struct archive *filter, *archive;
+    kbundle_error *failure; /* of a callback, which is the cause of whatever libarchive says next */
+    char stored[KB_CHUNK], plain[KB_CHUNK];
+};
+
+static kbundle_error *damaged(const struct kb_unpacker *unpacker, const char *reason)
+{
+    return kb_damaged(unpacker->range, KBUNDLE_NO_OFFSET, "the package is truncated or damaged: %s",
+                      reason);
+}
+
+static kbundle_error *failure_of(struct kb_unpacker *unpacker, struct archive *archive)
+{
+    kbundle_error *error = unpacker->failure;
+    unpacker->failure = NULL;
+    if (error)
+        return error;
+    if (!archive || unpacker->library->archive_errno(archive) == ENOMEM)
+        return kb_out_of_memory();
+    const char *message = unpacker->library->archive_error_string(archive);
+    KB_BUFFER(line);
+    kb_append(&line, message, message ? strcspn(message, "\n") : 0);
+    return damaged(unpacker, line.size ? line.data : "it does not decode");
+}
+
+static la_ssize_t fail(struct kb_unpacker *unpacker, kbundle_error *error)
+{
+    kbundle_error_free(unpacker->failure);
+    unpacker->failure = error;
+    return ARCHIVE_FATAL;
+}
+
+static la_ssize_t read_stored(struct archive *archive, void *context, const void **data)
+{
+    (void)archive;
+    struct kb_unpacker *unpacker = context;
+    size_t size = kb_min(unpacker->range.size - unpacker->position, KB_CHUNK);
+    kbundle_error *error =
+        kb_range_read(unpacker->range, unpacker->position, unpacker->stored, size);
+    unpacker->position += size;
+    *data = unpacker->stored;
+    return error ? fail(unpacker, error) : (la_ssize_t)size;
+}
+
+static la_int64_t seek_stored(struct archive *archive, void *context, la_int64_t offset, int whence)
+{
+    (void)archive;
+    struct kb_unpacker *unpacker = context;
+    uint64_t base = whence == SEEK_SET   ? 0
+                    : whence == SEEK_CUR ? unpacker->position
+                                         : unpacker->range.size;
+    if (base + (uint64_t)offset > unpacker->range.size)
+        return fail(unpacker, damaged(unpacker, "its index points outside it"));
+    unpacker->position = base + (uint64_t)offset;
+    return (la_int64_t)unpacker->position;
+}
+
+/* A gzip file is any number of streams, and perhaps zeros after them. */
+static la_ssize_t read_gzip(struct kb_unpacker *unpacker)
+{
+    z_stream *gzip = &unpacker->gzip;
+    gzip->next_out = (Bytef *)unpacker->plain;
+    for (gzip->avail_out = KB_CHUNK; gzip->avail_out == KB_CHUNK;) {
+        if (gzip->avail_in == 0) {
+            const void *data;
+            la_ssize_t size = read_stored(NULL, unpacker, &data);
+            if (size < 0 || (size == 0 && unpacker->gzip_ended))
+                return size;
+            gzip->next_in = data;
+            gzip->avail_in = (uInt)size;
+        }
+        if (unpacker->gzip_ended && *gzip->next_in == 0) {
+            gzip->next_in++;
+            gzip->avail_in--;
+            continue;
+        }
+        if (unpacker->gzip_ended)
+            inflateReset(gzip);
+        int result = inflate(gzip, Z_NO_FLUSH);
+        unpacker->gzip_ended = result == Z_STREAM_END;
+        if (result == Z_MEM_ERROR)
+            return fail(unpacker, kb_out_of_memory());
+        if (result != Z_OK && result != Z_STREAM_END)
+            return fail(unpacker, damaged(unpacker, gzip->msg ? gzip->msg : "it ends too early"));
+    }
+    return (la_ssize_t)(KB_CHUNK - gzip->avail_out);
+}
+
+static la_ssize_t decode(struct kb_unpacker *unpacker, const void **data)
+{
+    if (unpacker->packing < KB_PACKING_GZIP)
+        return read_stored(NULL, unpacker, data);
+    *data = unpacker->plain;
+    la_ssize_t size =
+        unpacker->packing == KB_PACKING_GZIP ? read_gzip(unpacker)
+        : unpacker->filter
+            ? unpacker->library->archive_read_data(unpacker->filter, unpacker->plain, KB_CHUNK)
+            : 0;
+    return size < 0 ? fail(unpacker, failure_of(unpacker, unpacker->filter)) : size;
+}
+
+static la_ssize_t read_plain(struct archive *archive, void *context, const void **data)
+{
+    (void)archive;
+    struct kb_unpacker *unpacker = context;
+    la_ssize_t size = decode(unpacker, data);
+    if (size <= 0 || unpacker->packing == KB_PACKING_ZIP)
+        return size;
+    size_t content = (size_t)size;
+    while (content && ((const char *)*data)[content - 1] == 0)
+        content--;
+    if (content)
+        unpacker->end_of_content = unpacker->decoded + content;
+    unpacker->decoded += (uint64_t)size;
+    uint64_t limit = unpacker->range.source->pool->options.max_decoded_size;
+    if (unpacker->decoded > limit)
+        return fail(unpacker, kb_unpacked_too_much(unpacker->range.source->name, limit));
+    return size;
+}
+
+static kbundle_error *open_filter(struct kb_unpacker *unpacker)
+{
+    const struct kb_libarchive *library = unpacker->library;
+    if (unpacker->packing == KB_PACKING_GZIP)
+        return inflateInit2(&unpacker->gzip, 16 + MAX_WBITS) == Z_OK ? NULL : kb_out_of_memory();
+    int (*const supports[])(struct archive *) = {
+        [KB_PACKING_BZIP2] = library->archive_read_support_filter_bzip2,
+        [KB_PACKING_XZ] = library->archive_read_support_filter_xz,
+        [KB_PACKING_ZSTD] = library->archive_read_support_filter_zstd,
+        [KB_PACKING_LZ4] = library->archive_read_support_filter_lz4,
+        [KB_PACKING_LZIP] = library->archive_read_support_filter_lzip,
+    };
+    struct archive *filter = unpacker->filter = library->archive_read_new();
+    if (!filter)
+        return kb_out_of_memory();
+    /* A libarchive that lacks the codec warns, and would run a program in its place. */
+    if (supports[unpacker->packing](filter) == ARCHIVE_WARN)
+        return kb_fail(KBUNDLE_ERROR_IO, unpacker->range, KBUNDLE_NO_OFFSET,
+                       "this system's libarchive was built without the package's compression");
+    if (library->archive_read_support_format_raw(filter) ||
+        library->archive_read_support_format_empty(filter) ||
+        library->archive_read_open(filter, unpacker, NULL, read_stored, NULL))
+        return failure_of(unpacker, filter);
+    struct archive_entry *entry;
+    int result = library->archive_read_next_header(filter, &entry);
+    if (result == ARCHIVE_EOF) {
+        library->archive_read_free(filter);
+        unpacker->filter = NULL;
+    }
+    return result < 0 ? failure_of(unpacker, filter) : NULL;
+}
+
+static kbundle_error *open_archive(struct kb_unpacker *unpacker)
+{
+    const struct kb_libarchive *library = unpacker->library;
+    struct archive *archive = unpacker->archive = library->archive_read_new();
+    if (!archive)
+        return kb_out_of_memory();
+    /* Only a reader that starts from a zip's index notices that the index is cut off. */
+    bool has_failed = unpacker->packing == KB_PACKING_ZIP
+                          ? library->archive_read_support_format_zip_seekable(archive) ||
+                                library->archive_read_set_seek_callback(archive, seek_stored)
+                          : library->archive_read_support_format_tar(archive) ||
+                                library->archive_read_support_format_cpio(archive);
+    if (unpacker->may_be_one_file)
+        has_failed = has_failed || library->archive_read_support_format_raw(archive) ||
+                     library->archive_read_support_format_empty(archive);
+    /* While it guesses the format, libarchive passes over a callback's failure. */
+    if (has_failed || library->archive_read_open(archive, unpacker, NULL, read_plain, NULL) ||
+        unpacker->failure)
+        return failure_of(unpacker, archive);
+    return NULL;
+}
+
+kbundle_error *kb_unpacker_open(const struct kb_libarchive *library, struct kb_range range,
+                                struct kb_unpacker **unpacker)
+{
+    struct kb_unpacker *own = *unpacker = calloc(1, sizeof **unpacker);
+    if (!own)
+        return kb_out_of_memory();
+    own->library = library;
+    own->range = range;
+    KB_TRY(kb_packing_of(range, &own->packing));
+    own->may_be_one_file = own->packing >= KB_PACKING_GZIP;
+    KB_TRY(kb_find_package_contents(&own->range, &own->packing));
+    if (own->packing >= KB_PACKING_GZIP)
+        KB_TRY(open_filter(own));
+    return open_archive(own);
+}
+
+void kb_unpacker_close(struct kb_unpacker *unpacker)
+{
+    if (!unpacker)
+        return;
+    unpacker->library->archive_read_free(unpacker->archive);
+    unpacker->library->archive_read_free(unpacker->filter);
+    if (unpacker->gzip.state)
+        inflateEnd(&unpacker->gzip);
+    kbundle_error_free(unpacker->failure);
+    free(unpacker);
+}
+
+static kbundle_error *check_end(struct kb_unpacker *unpacker)
+{
+    const struct kb_libarchive *library = unpacker->library;
+    struct archive *archive = unpacker->archive;
+    bool is_tar =
+        (library->archive_format(archive) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_TAR;
+    if (is_tar &&
+        library->archive_filter_bytes(archive, 0) == library->archive_read_header_position(archive))
+        return damaged(unpacker, "the tar archive has no end mark");
+    if (unpacker->packing == KB_PACKING_ZIP)
+        return kb_check_zip_count(unpacker->range, unpacker->entries);
+    const void *data;
+    while (!unpacker->failure && read_plain(archive, unpacker, &data) > 0)
+        continue;
+    if (unpacker->failure)
+        return failure_of(unpacker, archive);
+    /* A header that was wiped out looks like the end, and would hide the members after it. */
+    if (unpacker->end_of_content > (uint64_t)library->archive_filter_bytes(archive, 0))
+        return damaged(unpacker, "data follows the archive's end mark");
+    return NULL;
+}
+
+/* The names of a zip are converted to the locale's encoding, and lost if it cannot hold them. */
+static int next_header(struct kb_unpacker *unpacker, struct archive_entry **entry,
+                       const char **path)
+{
+    const struct kb_libarchive *library = unpacker->library;
+    locale_t outer = uselocale(library->utf8);
+    int result = library->archive_read_next_header(unpacker->archive, entry);
+    bool has_entry = result == ARCHIVE_OK || result == ARCHIVE_WARN;
+    *path = has_entry ? library->archive_entry_pathname(*entry) : NULL;
+    uselocale(outer);
+    if (has_entry && (!*path || !**path))
+        *path = "(unnamed)";
+    return result;
+}
+
+kbundle_error *kb_unpacker_next(struct kb_unpacker *unpacker, const char **path, uint64_t *size)
+{
+    const struct kb_libarchive *library = unpacker->library;
+    for (struct archive_entry *entry;;) {
+        int result = next_header(unpacker, &entry, path);
+        if (!*path)
+            return result == ARCHIVE_EOF ? check_end(unpacker)
+                                         : failure_of(unpacker, unpacker->archive);
+        unpacker->entries++;
+        *size = (uint64_t)library->archive_entry_size(entry);
+        /* Of the names of one file, only one comes with the bytes. */
+        bool is_hard_link = *size == 0 && (library->archive_entry_hardlink(entry) ||
+                                           library->archive_entry_nlink(entry) > 1);
+        if (library->archive_format(unpacker->archive) == ARCHIVE_FORMAT_RAW)
+            *path = "";
+        if (library->archive_entry_filetype(entry) == AE_IFREG && !is_hard_link)
+            return NULL;
+    }
+}
+
+kbundle_error *kb_unpacker_read(struct kb_unpacker *unpacker, char *data, size_t *size)
+{
+    *size = 0;
+    for (la_ssize_t count = 1; count && *size < KB_CHUNK; *size += (size_t)count) {
+        count =
+            unpacker->library->archive_read_data(unpacker->archive, data + *size, KB_CHUNK - *size);
+        if (count < 0)
+            return failure_of(unpacker, unpacker->archive);
+    }
+    return NULL;
+}
+
+kbundle_error *kb_unpacked_too_much(const char *name, uint64_t limit)
+{
+    return kb_error_in(
+        kb_error(KBUNDLE_ERROR_LIMIT,
+                 "unpacks to more than the limit of %" PRIu64 " bytes (max-decoded-size)", limit),
+        name, NULL);
+}

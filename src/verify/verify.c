@@ -1,0 +1,211 @@
+/* Verifying: what the walk found, then the checks, then the policy; less what is waived. */
+#include "format/offload_bundle/offload_bundle.h"
+#include "verify/checks.h"
+
+struct kbundle_report {
+    struct kb_findings findings;
+    size_t image_count, waived_count;
+    bool passes;
+};
+
+static void job_free(struct kb_verification *job)
+{
+    for (size_t i = 0; job->checked && i < job->count; i++)
+        kb_findings_free(&job->checked[i].findings);
+    kb_arena_free(&job->arena);
+}
+
+static void take_findings(struct kb_findings *to, const struct kb_findings *from)
+{
+    for (size_t i = 0; i < from->list.count; i++) {
+        struct kbundle_finding finding = from->list.items[i];
+        finding.fault = finding.message = kb_copy_string(&to->arena, finding.message);
+        finding.location = kb_copy_string(&to->arena, finding.location);
+        KB_PUSH(&to->arena, &to->list, finding);
+    }
+    kb_findings_inherit_failure(to, &from->arena);
+}
+
+static kbundle_error *report_problems(const kbundle_file *file, bool allows_empty,
+                                      struct kb_findings *findings)
+{
+    for (size_t i = 0; i < file->problems.count; i++) {
+        const kbundle_error *problem = file->problems.items[i];
+        bool is_absent = kbundle_error_code(problem) == KBUNDLE_ERROR_ABSENT;
+        if (!kb_error_is_in_input(problem))
+            return kb_error_copy(problem);
+        if (!is_absent || !allows_empty)
+            kb_findings_add_error(findings,
+                                  is_absent               ? KB_RULE_NO_DEVICE_CODE
+                                  : file->is_bare_payload ? KB_RULE_PAYLOAD
+                                                          : KB_RULE_STRUCTURE,
+                                  NULL, problem);
+    }
+    for (size_t i = 0; i < file->checks.count; i++) {
+        const struct kb_deferred_check *check = &file->checks.items[i];
+        KB_TRY(kb_findings_absorb(findings, KB_RULE_STRUCTURE, NULL,
+                                  kb_error_in(check->run(check, findings), NULL, check->location)));
+    }
+    return NULL;
+}
+
+static void check_duplicates(const struct kb_verification *job, struct kb_findings *findings)
+{
+    /* A SYCL program has many images for one target, each in a bundle of its own. */
+    for (size_t first = 0, end; first < job->count; first = end) {
+        end = kb_bundle_end(job->images, job->count, first);
+        if (job->images[first]->container == KBUNDLE_CONTAINER_OFFLOAD_BUNDLE &&
+            !job->images[first]->version)
+            kb_check_bundle_targets(job->images + first, end - first, findings);
+    }
+}
+
+static kbundle_error *check_selected(struct kb_verification *job, struct kb_findings *findings)
+{
+    KB_TRY(kb_check_images(job));
+    for (size_t i = 0; i < job->count; i++)
+        take_findings(findings, &job->checked[i].findings);
+    check_duplicates(job, findings);
+    kb_check_sycl_images(job, findings);
+    KB_TRY(kb_check_device_link(job, findings));
+    kb_apply_file_policy(job, findings);
+    return NULL;
+}
+
+static kbundle_error *verify(const kbundle_file *file, const struct kbundle_verify_options *options,
+                             kbundle_report *report)
+{
+    struct kb_findings *findings = &report->findings;
+    KB_CLEANUP(job_free) struct kb_verification job = {file, options->policy, .count = 0};
+    bool allows_empty =
+        (options->flags & KBUNDLE_VERIFY_ALLOW_EMPTY) || job.policy->demands[KB_ALLOW_EMPTY];
+    KB_TRY(report_problems(file, allows_empty, findings));
+    job.images = KB_NEW(&job.arena, const kbundle_image *, file->images.count);
+    if (!job.images)
+        return kb_arena_error(&job.arena);
+    KB_CLEANUP(kb_error_release)
+    kbundle_error *no_match = kbundle_select(file, options->selector, job.images, &job.count);
+    if (no_match && kbundle_error_code(no_match) != KBUNDLE_ERROR_NO_MATCH)
+        return kb_error_copy(no_match);
+    KB_TRY(check_selected(&job, findings));
+    /* A file that could not be read is not known to be empty. */
+    if (no_match && !allows_empty && findings->list.count == 0)
+        kb_findings_add_error(findings, KB_RULE_NO_DEVICE_CODE, NULL, no_match);
+    job.policy->saw_device_code |= file->images.count != 0;
+    report->image_count = job.count;
+    return NULL;
+}
+
+/* Takes over `error`, and frees the report if there is one. */
+static kbundle_error *finish(kbundle_report **report, kbundle_policy *policy, const char *file,
+                             kbundle_error *error)
+{
+    struct kb_findings *findings = &(*report)->findings;
+    file = kb_copy_string(&findings->arena, file);
+    if (!error)
+        error = kb_arena_check(&findings->arena);
+    if (error) {
+        kbundle_report_free(*report);
+        *report = NULL;
+        if (policy)
+            policy->has_verdict = true;
+        return error;
+    }
+    size_t kept = 0;
+    (*report)->passes = true;
+    for (size_t i = 0; i < findings->list.count; i++) {
+        struct kbundle_finding finding = findings->list.items[i];
+        finding.file = finding.file ? finding.file : file;
+        if (policy && kb_policy_waives(policy, finding.rule, finding.file))
+            continue;
+        findings->list.items[kept++] = finding;
+        if (finding.severity == KBUNDLE_SEVERITY_ERROR || (policy && policy->demands[KB_STRICT]))
+            (*report)->passes = false;
+    }
+    (*report)->waived_count = findings->list.count - kept;
+    findings->list.count = kept;
+    if (policy)
+        policy->has_verdict |= (*report)->image_count || !(*report)->passes;
+    return NULL;
+}
+
+static void policy_release(kbundle_policy **policy)
+{
+    kbundle_policy_free(*policy);
+}
+
+kbundle_error *kbundle_verify(const kbundle_file *file,
+                              const struct kbundle_verify_options *options, kbundle_report **report)
+{
+    struct kbundle_verify_options own;
+    *report = NULL;
+    KB_TRY(kb_copy_options(&own, sizeof own, options));
+    KB_TRY(kb_check_flags(own.flags, KBUNDLE_VERIFY_ALLOW_EMPTY));
+    KB_CLEANUP(policy_release) kbundle_policy *lenient = NULL;
+    if (!own.policy) {
+        KB_TRY(kbundle_policy_new(NULL, &lenient));
+        own.policy = lenient;
+    }
+    *report = calloc(1, sizeof **report);
+    if (!*report)
+        return kb_out_of_memory();
+    return finish(report, own.policy, kbundle_file_name(file), verify(file, &own, *report));
+}
+
+kbundle_error *kbundle_verify_failure(const kbundle_error *failure, kbundle_policy *policy,
+                                      kbundle_report **report)
+{
+    *report = calloc(1, sizeof **report);
+    if (!*report)
+        return kb_out_of_memory();
+    bool is_empty = kbundle_error_code(failure) == KBUNDLE_ERROR_NO_MATCH;
+    if (!is_empty || !policy || !policy->demands[KB_ALLOW_EMPTY])
+        kb_findings_add_error(&(*report)->findings,
+                              is_empty ? KB_RULE_NO_DEVICE_CODE : KB_RULE_STRUCTURE, NULL, failure);
+    return finish(report, policy, kbundle_error_file(failure),
+                  kb_error_is_in_input(failure) ? NULL : kb_error_copy(failure));
+}
+
+kbundle_error *kbundle_verify_end(kbundle_policy *policy, kbundle_report **report)
+{
+    *report = calloc(1, sizeof **report);
+    if (!*report)
+        return kb_out_of_memory();
+    if (!policy->has_verdict && !policy->demands[KB_ALLOW_EMPTY])
+        kb_add_finding(&(*report)->findings, KB_RULE_NO_DEVICE_CODE, KBUNDLE_SEVERITY_ERROR, NULL,
+                       "%s", policy->saw_device_code ? "no image matches" : "no device code");
+    kb_baseline_conclude(&policy->baseline, &(*report)->findings);
+    return finish(report, policy, NULL, NULL);
+}
+
+bool kbundle_report_passes(const kbundle_report *report)
+{
+    return report->passes;
+}
+
+size_t kbundle_report_image_count(const kbundle_report *report)
+{
+    return report->image_count;
+}
+
+size_t kbundle_report_waived_count(const kbundle_report *report)
+{
+    return report->waived_count;
+}
+
+size_t kbundle_report_finding_count(const kbundle_report *report)
+{
+    return report->findings.list.count;
+}
+
+const struct kbundle_finding *kbundle_report_finding(const kbundle_report *report, size_t index)
+{
+    return index < report->findings.list.count ? &report->findings.list.items[index] : NULL;
+}
+
+void kbundle_report_free(kbundle_report *report)
+{
+    if (report)
+        kb_findings_free(&report->findings);
+    free(report);
+}
