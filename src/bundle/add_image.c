@@ -1,4 +1,4 @@
-/* Images of open files as drafts, and where each draft came from, which is what a link goes by. */
+/* Images of open files as drafts. */
 #include "bundle/builder.h"
 #include "model/file.h"
 
@@ -56,40 +56,8 @@ kbundle_error *kbundle_builder_add_image(kbundle_builder *builder, const kbundle
     copy_record(&builder->pool.arena, image, &added->image);
     added->image.format = format;
     added->origin = image;
-    added->has_kind = image->container != KBUNDLE_CONTAINER_BARE;
+    added->has_kind = image->container->id != KBUNDLE_CONTAINER_BARE;
     if (draft)
         *draft = added;
     return kb_arena_check(&builder->pool.arena);
-}
-
-static const char *name_of(struct kb_arena *arena, const kbundle_draft *draft)
-{
-    const kbundle_image *origin = draft->origin;
-    if (!origin)
-        return kb_input_name(&draft->image);
-    KB_BUFFER(name);
-    kb_append_text(&name, kbundle_file_name(origin->file));
-    if (origin->member)
-        kb_append_format(&name, "(%s)", origin->member);
-    if (origin->container != KBUNDLE_CONTAINER_BARE)
-        kb_append_format(&name, " image %zu", origin->index);
-    return kb_copy_buffer(arena, &name);
-}
-
-void kb_describe_link_item(struct kb_link *link, size_t index, const kbundle_draft *draft,
-                           const kbundle_draft *previous)
-{
-    const kbundle_image *ours = draft->origin, *theirs = previous ? previous->origin : NULL;
-    /* Two members may have one name, but each has its own copy of it. */
-    bool is_same_input = ours && theirs && ours->file == theirs->file &&
-                         ours->member == theirs->member && ours->index > theirs->index;
-    struct kb_link_item *item = &link->items[index];
-    item->name = name_of(link->arena, draft);
-    item->is_in_archive =
-        ours && ours->member && !(link->options.flags & KBUNDLE_LINK_WHOLE_ARCHIVE);
-    if (index) {
-        item->input = item[-1].input + !is_same_input;
-        item->given_bundle =
-            item[-1].given_bundle + (!is_same_input || ours->bundle != theirs->bundle);
-    }
 }

@@ -2,7 +2,7 @@
 #ifndef KB_BUNDLE_BUILDER_H
 #define KB_BUNDLE_BUILDER_H
 
-#include "link/link.h"
+#include "format/writer.h"
 #include "model/annotations.h"
 
 struct kbundle_draft {
@@ -20,7 +20,7 @@ struct kbundle_builder {
     KB_VECTOR(struct kb_range) files;
     struct kb_map files_by_path;
     kb_names dependencies;
-    unsigned kb_compression_level; /* from a spec */
+    unsigned recorded_level; /* The level of compression that a spec records. */
 };
 
 /* Opens an input, and notes it for the depfile. */
@@ -59,19 +59,21 @@ KB_MUST_CHECK kbundle_error *kb_draft_take_json(kbundle_draft *draft, enum kb_dr
                                                 const struct kb_text *text,
                                                 const kbundle_value *json);
 
-/* Fills in `write->inputs`: completes each draft from its payload, and checks it. `link` may be
- * NULL; else it gets its items, and is carried out. */
-KB_MUST_CHECK kbundle_error *kb_resolve_drafts(const kbundle_builder *builder,
-                                               const struct kb_writer *writer,
-                                               struct kb_write *write, struct kb_link *link);
-/* `previous` is the draft of the item before, or NULL. */
-void kb_describe_link_item(struct kb_link *link, size_t index, const kbundle_draft *draft,
-                           const kbundle_draft *previous);
+/* Fills in `write->inputs` with the drafts as they were given, bundle by bundle. */
+KB_MUST_CHECK kbundle_error *kb_take_drafts(const kbundle_builder *builder, struct kb_write *write);
+
+/* What a later stage needs of the payloads, which are only read once. */
+enum kb_payload_need {
+    KB_NEED_SYMBOLS = 1 << 0,
+    KB_NEED_DIGESTS = 1 << 1,
+};
+
+/* Completes each input from its payload, and notes the objections to it. */
+KB_MUST_CHECK kbundle_error *kb_resolve_inputs(struct kb_write *write, unsigned needs);
 
 /* enum kb_field: what the draft was given that its payload does not tell. */
 unsigned kb_given_fields(const kbundle_draft *draft, const kbundle_payload *payload);
-void kb_warn_of_lost_fields(const struct kb_write *write, const struct kb_writer *writer,
-                            unsigned fields);
+void kb_warn_of_lost_fields(const struct kb_write *write);
 
 KB_MUST_CHECK kbundle_error *kb_format_depfile(const char *target, const kb_names *dependencies,
                                                bool with_phony_rules, struct kb_buffer *text);

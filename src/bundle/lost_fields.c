@@ -1,6 +1,5 @@
 /* What a container has no place for is never dropped without a word. */
 #include "bundle/builder.h"
-#include "format/offload_binary/offload_binary.h"
 
 static bool has_own_entries(const kbundle_image *image, const kbundle_payload *payload)
 {
@@ -14,7 +13,7 @@ static bool has_own_entries(const kbundle_image *image, const kbundle_payload *p
 unsigned kb_given_fields(const kbundle_draft *draft, const kbundle_payload *payload)
 {
     const kbundle_image *image = &draft->image;
-    bool has_strings = kb_properties_set(&image->properties, KB_OFFLOAD_STRINGS_SET);
+    bool has_strings = kb_properties_set(&image->properties, KB_STRINGS_SET);
     const struct {
         enum kb_field field;
         bool is_given;
@@ -36,8 +35,7 @@ unsigned kb_given_fields(const kbundle_draft *draft, const kbundle_payload *payl
     return given;
 }
 
-void kb_warn_of_lost_fields(const struct kb_write *write, const struct kb_writer *writer,
-                            unsigned fields)
+void kb_warn_of_lost_fields(const struct kb_write *write)
 {
     static const struct {
         enum kb_field field;
@@ -54,7 +52,7 @@ void kb_warn_of_lost_fields(const struct kb_write *write, const struct kb_writer
         {KB_FIELD_COHERENCE, "coherence profile"},
         {KB_FIELD_FORMAT, "the format 'unknown'"},
     };
-    unsigned lost = fields & ~writer->fields;
+    unsigned lost = write->given_fields & ~write->format->fields;
     KB_BUFFER(list);
     for (size_t i = 0; i < KB_COUNT(names); i++) {
         if (lost & names[i].field)
@@ -62,5 +60,5 @@ void kb_warn_of_lost_fields(const struct kb_write *write, const struct kb_writer
     }
     if (lost)
         kb_warn(write, NULL, "left out, as --emit %s has no place for them: %s",
-                kbundle_container_name(writer->container), kb_buffer_text(&list));
+                write->format->name, kb_buffer_text(&list));
 }

@@ -5,31 +5,16 @@
 #include "base/text.h"
 #include "bundle/builder.h"
 #include "format/walk.h"
+#include "link/link.h"
 #include "model/target.h"
 #include "payload/label.h"
 #include "text/utc.h"
 
-struct slot {
-    uint64_t order; /* by bundle, and then as given */
-    const kbundle_draft *draft;
-    struct kb_findings findings;
-    unsigned given_fields;
-};
-
 struct job {
-    const struct kb_writer *writer;
     struct kb_write *write;
-    struct kb_link *link; /* or NULL */
-    pthread_mutex_t lock; /* guards the write's arena */
-    KB_VECTOR(struct slot) slots;
+    unsigned needs;       /* enum kb_payload_need */
+    pthread_mutex_t lock; /* It guards the write's arena. */
 };
-
-static void job_free(struct job *job)
-{
-    for (size_t i = 0; i < job->slots.count; i++)
-        kb_findings_free(&job->slots.items[i].findings);
-    pthread_mutex_destroy(&job->lock);
-}
 
 static enum kbundle_kind usual_kind(const kbundle_image *image)
 {
@@ -72,27 +57,28 @@ static void complete_label(struct kb_arena *arena, kbundle_image *image,
                                             : kb_triple_of_target(image->target);
 }
 
-static void complete(const struct job *job, const kbundle_draft *draft,
-                     const kbundle_payload *payload, kbundle_image *image)
+static void complete(const struct kb_write *write, struct kb_input *input,
+                     const kbundle_payload *payload)
 {
-    struct kb_arena *arena = job->write->arena;
-    image->container = job->writer->container;
+    struct kb_arena *arena = write->arena;
+    kbundle_image *image = &input->image;
+    image->container = write->format;
     image->may_be_anything = image->format == KBUNDLE_FORMAT_UNKNOWN;
     if (image->format == KBUNDLE_FORMAT_UNSTATED)
         image->format = payload->format;
     if (image->version == 0)
         image->version = KB_RECORD_VERSION;
     complete_label(arena, image, payload);
-    if (!draft->has_kind && image->target)
-        image->kind = job->writer->kind ? job->writer->kind : usual_kind(image);
-    if (!image->has_entry_table && (job->writer->fields & KB_FIELD_ENTRIES)) {
+    if (!input->draft->has_kind && image->target)
+        image->kind = write->format->kind ? write->format->kind : usual_kind(image);
+    if (!image->has_entry_table && (write->format->fields & KB_FIELD_ENTRIES)) {
         kb_payload_default_entries(payload, arena, &image->entries);
         for (size_t i = 0; i < image->entries.count; i++)
             image->entries.items[i] = kb_copy_string(arena, image->entries.items[i]);
     }
 }
 
-static kbundle_error *check_is_payload(const struct job *job, const kbundle_draft *draft,
+static kbundle_error *check_is_payload(const struct kb_write *write, const kbundle_draft *draft,
                                        const kbundle_image *image, const kbundle_payload *payload,
                                        struct kb_findings *findings)
 {
@@ -106,62 +92,83 @@ static kbundle_error *check_is_payload(const struct job *job, const kbundle_draf
             findings, KB_RULE_PAYLOAD, KBUNDLE_SEVERITY_ERROR, image,
             "this is not device code but host code; use 'kbundle link', or give --target "
             "if a CPU is the device");
-    if (payload->format == KBUNDLE_FORMAT_AMDGPU && payload->is_unlinked && !job->link &&
-        image->container == KBUNDLE_CONTAINER_OFFLOAD_BUNDLE)
+    if (payload->format == KBUNDLE_FORMAT_AMDGPU && payload->is_unlinked && !write->options.link &&
+        (write->format->traits & KB_NEEDS_LINKED_CODE))
         kb_add_finding(findings, KB_RULE_UNLINKED, KBUNDLE_SEVERITY_WARNING, image,
                        "the code object is relocatable, and no runtime loads it before "
                        "'ld.lld -shared' or 'kbundle link --combine'");
     return NULL;
 }
 
-static kbundle_error *check_hashes(const struct job *job, size_t index)
+static kbundle_error *keep_objections(struct job *job, struct kb_input *input,
+                                      const struct kb_findings *findings)
 {
-    const kbundle_image *image = &job->write->inputs[index].image;
-    KB_TRY(kb_content_check(&image->manifest, "the manifest"));
-    return job->link && kb_link_merges(job->link)
-               ? kb_content_sha256(&image->payload, "the payload", &job->link->items[index].digest)
-               : kb_content_check(&image->payload, "the payload");
+    KB_TRY(kb_arena_check(&findings->arena));
+    struct kb_arena *arena = job->write->arena;
+    pthread_mutex_lock(&job->lock);
+    for (size_t i = 0; i < findings->list.count; i++) {
+        struct kbundle_finding objection = findings->list.items[i];
+        objection.fault = objection.message = kb_copy_string(arena, objection.message);
+        objection.location = NULL;
+        KB_PUSH(arena, &input->objections, objection);
+    }
+    kbundle_error *error = kb_arena_check(arena);
+    pthread_mutex_unlock(&job->lock);
+    return error;
 }
 
-static kbundle_error *resolve_draft(struct job *job, size_t index)
+static kbundle_error *resolve_input(struct job *job, struct kb_input *input)
 {
-    struct slot *slot = &job->slots.items[index];
-    struct kb_input *input = &job->write->inputs[index];
-    struct kb_range bytes = input->image.payload.bytes;
-    KB_HOLD(held, bytes);
-    KB_TRY(check_hashes(job, index));
+    struct kb_write *write = job->write;
+    kbundle_image *image = &input->image;
+    KB_HOLD(held, image->payload.bytes);
+    KB_TRY(kb_content_check(&image->manifest, "the manifest"));
+    KB_TRY(job->needs & KB_NEED_DIGESTS
+               ? kb_content_sha256(&image->payload, "the payload", &input->payload_digest)
+               : kb_content_check(&image->payload, "the payload"));
+    KB_FINDINGS(findings);
     KB_PAYLOAD(payload);
     kbundle_payload damaged = {0};
-    kbundle_error *error = kb_payload_read(bytes, KB_INSPECT_NAMES_ONLY, &payload);
-    if (!(job->write->options.flags & KBUNDLE_WRITE_FORCE))
+    kbundle_error *error = kb_payload_read(image->payload.bytes, KB_INSPECT_NAMES_ONLY, &payload);
+    if (!(write->options.flags & KBUNDLE_WRITE_FORCE))
         KB_TRY(error);
-    KB_TRY(kb_findings_absorb(&slot->findings, KB_RULE_PAYLOAD, &input->image, error));
+    KB_TRY(kb_findings_absorb(&findings, KB_RULE_PAYLOAD, image, error));
     if (!payload)
-        KB_TRY(kb_payload_identify(bytes, &damaged.format));
+        KB_TRY(kb_payload_identify(image->payload.bytes, &damaged.format));
 
     const kbundle_payload *known = payload ? payload : &damaged;
-    if (job->writer->fields != KB_ALL_FIELDS)
-        slot->given_fields = kb_given_fields(slot->draft, known);
+    if (write->format->fields != KB_ALL_FIELDS)
+        input->given_fields = kb_given_fields(input->draft, known);
     pthread_mutex_lock(&job->lock);
-    complete(job, slot->draft, known, &input->image);
-    if (job->link)
-        kb_link_note_symbols(job->link, index, known);
-    error = kb_arena_check(job->write->arena);
+    complete(write, input, known);
+    if (job->needs & KB_NEED_SYMBOLS)
+        input->symbols = kb_keep_symbols(write->arena, image, known);
+    error = kb_arena_check(write->arena);
     pthread_mutex_unlock(&job->lock);
-    if (error || !payload)
-        return error;
-    input->summary = kb_payload_summary(payload);
-    KB_TRY(check_is_payload(job, slot->draft, &input->image, payload, &slot->findings));
-    kb_check_label(&input->image, payload, &slot->findings);
-    return NULL;
+    KB_TRY(error);
+    if (payload) {
+        input->summary = kb_payload_summary(payload);
+        KB_TRY(check_is_payload(write, input->draft, image, payload, &findings));
+        kb_check_label(image, payload, &findings);
+    }
+    return keep_objections(job, input, &findings);
 }
 
 static kbundle_error *resolve_task(void *context, size_t index)
 {
     struct job *job = context;
-    const kbundle_image *origin = job->slots.items[index].draft->origin;
-    kbundle_error *error = resolve_draft(job, index);
-    return origin ? kb_error_in_image(error, origin) : error;
+    struct kb_input *input = &job->write->inputs[index];
+    kbundle_error *error = resolve_input(job, input);
+    return input->origin ? kb_error_in_image(error, input->origin) : error;
+}
+
+kbundle_error *kb_resolve_inputs(struct kb_write *write, unsigned needs)
+{
+    struct job job = {write, needs, PTHREAD_MUTEX_INITIALIZER};
+    kbundle_error *error =
+        kb_parallel_for(write->count, write->pool->options.threads, resolve_task, &job);
+    pthread_mutex_destroy(&job.lock);
+    return error;
 }
 
 static kbundle_error *default_time(const struct kb_write *write, const char **time)
@@ -179,8 +186,8 @@ static kbundle_error *default_time(const struct kb_write *write, const char **ti
                     text);
 }
 
-static kbundle_error *add_records(const struct kb_write *write, const kbundle_draft *draft,
-                                  kbundle_image *image)
+static kbundle_error *add_annotations(const struct kb_write *write, const kbundle_draft *draft,
+                                      kbundle_image *image)
 {
     const char *time = NULL;
     bool is_carried_over = draft->origin && draft->origin->compilation == image->compilation;
@@ -192,62 +199,28 @@ static kbundle_error *add_records(const struct kb_write *write, const kbundle_dr
     return kb_arena_check(write->arena);
 }
 
-static kbundle_error *put_in_order(const kbundle_builder *builder, struct job *job)
+kbundle_error *kb_take_drafts(const kbundle_builder *builder, struct kb_write *write)
 {
-    struct kb_write *write = job->write;
+    /* Each key has a draft's bundle in its upper half, and its index in the lower. */
+    KB_VECTOR(uint64_t) order = {0};
     for (size_t i = 0; i < builder->drafts.count; i++) {
-        const kbundle_draft *draft = builder->drafts.items[i];
-        if (draft->image.bundle > UINT32_MAX || i > UINT32_MAX)
+        uint64_t bundle = builder->drafts.items[i]->image.bundle;
+        if (bundle > UINT32_MAX || i > UINT32_MAX)
             return kb_error(KBUNDLE_ERROR_INVALID, "a bundle's number is at most 4294967295");
-        KB_PUSH(write->arena, &job->slots,
-                (struct slot){(uint64_t)draft->image.bundle << 32 | i, .draft = draft});
+        KB_PUSH(write->arena, &order, bundle << 32 | i);
     }
-    write->count = job->slots.count;
+    write->count = order.count;
     write->inputs = KB_NEW(write->arena, struct kb_input, write->count);
     if (!write->inputs)
         return kb_arena_error(write->arena);
-    kb_sort_keyed(KB_BY(&job->slots, order));
+    kb_sort_keyed(KB_BY_VALUE(&order));
     for (size_t i = 0, bundle = 0; i < write->count; i++) {
-        const kbundle_draft *draft = job->slots.items[i].draft;
-        bundle += i && draft->image.bundle != job->slots.items[i - 1].draft->image.bundle;
-        write->inputs[i].image = draft->image;
-        write->inputs[i].image.bundle = bundle;
-        KB_TRY(add_records(write, draft, &write->inputs[i].image));
+        const kbundle_draft *draft = builder->drafts.items[(uint32_t)order.items[i]];
+        struct kb_input *input = &write->inputs[i];
+        bundle += i && draft->image.bundle != input[-1].draft->image.bundle;
+        *input = (struct kb_input){draft->image, .draft = draft, .origin = draft->origin};
+        input->image.bundle = bundle;
+        KB_TRY(add_annotations(write, draft, &input->image));
     }
-    return NULL;
-}
-
-static kbundle_error *describe_items(const struct job *job)
-{
-    struct kb_link *link = job->link;
-    link->count = job->slots.count;
-    link->items = KB_NEW(link->arena, struct kb_link_item, link->count);
-    for (size_t i = 0; link->items && i < link->count; i++)
-        kb_describe_link_item(link, i, job->slots.items[i].draft,
-                              i ? job->slots.items[i - 1].draft : NULL);
-    return kb_arena_check(link->arena);
-}
-
-kbundle_error *kb_resolve_drafts(const kbundle_builder *builder, const struct kb_writer *writer,
-                                 struct kb_write *write, struct kb_link *link)
-{
-    KB_CLEANUP(job_free) struct job job = {writer, write, link, PTHREAD_MUTEX_INITIALIZER, {0}};
-    KB_TRY(put_in_order(builder, &job));
-    if (link)
-        KB_TRY(describe_items(&job));
-    KB_TRY(kb_parallel_for(write->count, write->pool->options.threads, resolve_task, &job));
-    if (link)
-        KB_TRY(kb_link_resolve(link));
-    /* A wrong label on an archive member that nothing needs does not matter. */
-    unsigned given_fields = 0;
-    for (size_t i = 0; i < write->count; i++) {
-        if (link && !link->items[i].is_taken)
-            continue;
-        KB_TRY(kb_raise_objections(write, &job.slots.items[i].findings));
-        given_fields |= job.slots.items[i].given_fields;
-    }
-    if (link)
-        KB_TRY(kb_link_finish(link));
-    kb_warn_of_lost_fields(write, writer, given_fields);
     return NULL;
 }

@@ -6,7 +6,7 @@ struct reader {
     kbundle_builder *builder;
     struct kb_arena arena;
     struct kb_text text;
-    const char *directory; /* of the spec, with its slash */
+    int directory_length; /* How much of the spec's name goes before a relative path. */
 };
 
 static void reader_free(struct reader *reader)
@@ -18,8 +18,9 @@ static kbundle_error *resolve_path(struct reader *reader, const kbundle_value *v
                                    const char **path)
 {
     KB_TRY(kb_json_expect(&reader->text, value, KBUNDLE_VALUE_STRING));
-    *path = kb_sprintf(&reader->arena, "%s%s", *value->string == '/' ? "" : reader->directory,
-                       value->string);
+    *path =
+        kb_sprintf(&reader->arena, "%.*s%s", *value->string == '/' ? 0 : reader->directory_length,
+                   reader->text.name, value->string);
     return kb_arena_check(&reader->arena);
 }
 
@@ -124,7 +125,7 @@ static kbundle_error *read_kb_settings(struct reader *reader, const kbundle_valu
     const kbundle_value *level = kbundle_value_get(settings, keys[0]);
     if (level)
         KB_TRY(kb_json_expect_number(&reader->text, level, 1, KB_MAX_LEVEL));
-    reader->builder->kb_compression_level = (unsigned)kbundle_value_unsigned(level);
+    reader->builder->recorded_level = (unsigned)kbundle_value_unsigned(level);
     return NULL;
 }
 
@@ -135,10 +136,7 @@ kbundle_error *kbundle_builder_add_spec(kbundle_builder *builder, const char *pa
     struct kb_range range;
     const kbundle_value *root;
     KB_TRY(kb_builder_open(builder, path, KB_NAMED_BY_USER, &range));
-    /* A pipe has no directory, so its paths start from the working one. */
-    bool has_directory = range.source->load != NULL && !kb_after(path, "/dev/");
-    reader.directory =
-        kb_copy(&reader.arena, path, has_directory ? (size_t)(kb_base_name(path) - path) : 0);
+    reader.directory_length = kb_directory_length(range);
     KB_TRY(kb_text_load(&reader.text, range, &reader.arena));
     KB_TRY(kb_json_parse(&reader.text, &reader.arena, &root));
 

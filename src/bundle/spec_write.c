@@ -48,7 +48,7 @@ static void put_image(struct kb_json *json, const struct kb_extracted *extracted
     kb_json_unsigned(json, "bundle", image->bundle);
     if (image->version)
         kb_json_unsigned(json, "version", image->version);
-    if (image->container != KBUNDLE_CONTAINER_BARE)
+    if (image->container->id != KBUNDLE_CONTAINER_BARE)
         kb_json_string(json, "kind", kbundle_kind_name(image->kind));
     kb_json_string(json, "format", kbundle_format_name(extracted->format));
     if (image->triple)
@@ -83,7 +83,9 @@ kbundle_error *kb_write_spec(const char *path, const struct kb_extracted *images
     KB_CLEANUP(json_free) struct kb_json json = {.lossless = true};
     kb_json_open(&json, NULL, '{');
     kb_json_unsigned(&json, "schema", 1);
-    unsigned level = images[0].image->file->kb_compression_level;
+    unsigned level = 0;
+    for (size_t i = 0; i < count; i++)
+        level = images[i].image->place->facts.level ? images[i].image->place->facts.level : level;
     if (level) {
         kb_json_open_flat(&json, "kb", '{');
         kb_json_unsigned(&json, "compression_level", level);

@@ -75,8 +75,8 @@ static void append_name(struct kb_buffer *name, const kbundle_image *image, cons
 {
     const kbundle_file *file = image->file;
     kb_append_format(name, "%0*zu", digits_of(file->images.count), image->index);
-    if (image->member)
-        append_name_part(name, kb_base_name(image->member));
+    if (kb_member_name(image))
+        append_name_part(name, kb_base_name(kb_member_name(image)));
     else if (file->bundle_count > 1)
         kb_append_format(name, "-bundle%0*zu", digits_of(file->bundle_count), image->bundle);
     append_name_part(name, image->target);

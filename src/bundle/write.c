@@ -3,7 +3,9 @@
 #include "bundle/builder.h"
 #include "bytes/encode.h"
 #include "bytes/output.h"
-#include "object/elf_writer.h"
+#include "format/table.h"
+#include "link/link.h"
+#include "object/object_writer.h"
 
 static kbundle_error *check_symbol(const char *option, const char *name)
 {
@@ -29,43 +31,37 @@ static const char *default_anchor(struct kb_arena *arena, const char *path)
 
 /* An option that the container has no use for is a mistake, and not passed over. */
 static kbundle_error *check_options(const struct kbundle_write_options *options,
-                                    const struct kb_writer *writer)
+                                    const struct kb_format *format)
 {
     bool compress = options->flags & KBUNDLE_WRITE_COMPRESS;
     const struct {
         bool is_given, is_usable;
         const char *name;
     } uses[] = {
-        {compress, writer->can_compress, "--compress"},
-        {options->embed, writer->section, "--embed"},
-        {options->anchor, !writer->section, "--anchor"},
-        {options->ccob_version, writer->container == KBUNDLE_CONTAINER_OFFLOAD_BUNDLE,
-         "--ccob-version"},
-        {options->llvm_version, writer->container == KBUNDLE_CONTAINER_OFFLOAD_BINARY,
-         "--llvm-version"},
+        {compress, format->traits & KB_CAN_COMPRESS, "--compress"},
+        {options->embed, !(format->traits & KB_IS_OBJECT), "--embed"},
+        {options->anchor, format->traits & KB_IS_OBJECT, "--anchor"},
+        {options->ccob_version, format->traits & KB_TAKES_CCOB_VERSION, "--ccob-version"},
+        {options->llvm_version, format->traits & KB_TAKES_LLVM_VERSION, "--llvm-version"},
     };
     KB_TRY(kb_check_flags(options->flags, KBUNDLE_WRITE_DEPFILE_PHONY));
     for (size_t i = 0; i < KB_COUNT(uses); i++) {
         if (uses[i].is_given && !uses[i].is_usable)
             return kb_error(KBUNDLE_ERROR_INVALID, "%s does not go with --emit %s", uses[i].name,
-                            kbundle_container_name(writer->container));
+                            format->name);
     }
-    if (options->compression_level > KB_MAX_LEVEL)
-        return kb_error(KBUNDLE_ERROR_INVALID, "the compression level is from 1 to %d",
-                        KB_MAX_LEVEL);
-    if (options->ccob_version == 1 || options->ccob_version > 3)
-        return kb_error(KBUNDLE_ERROR_INVALID, "--ccob-version is 2 or 3");
+    KB_TRY(kb_check_compression(options->compression_level, options->ccob_version));
     if (options->embed)
         KB_TRY(check_symbol("--embed", options->embed));
     return options->anchor ? check_symbol("--anchor", options->anchor) : NULL;
 }
 
-static void fill_in_defaults(const kbundle_builder *builder, const struct kb_writer *writer,
-                             const char *path, struct kb_write *write)
+static void fill_in_defaults(const kbundle_builder *builder, const char *path,
+                             struct kb_write *write)
 {
     struct kbundle_write_options *options = &write->options;
-    if (writer->container == KBUNDLE_CONTAINER_KB)
-        write->level = builder->kb_compression_level;
+    if (write->format->traits & KB_RECORDS_LEVEL)
+        write->level = builder->recorded_level;
     if (options->flags & KBUNDLE_WRITE_COMPRESS && !write->level)
         write->level = KB_DEFAULT_LEVEL;
     if (write->level && options->compression_level)
@@ -78,32 +74,6 @@ static void fill_in_defaults(const kbundle_builder *builder, const struct kb_wri
         options->anchor = default_anchor(write->arena, path);
     if (!options->llvm_version)
         options->llvm_version = 22;
-}
-
-static kbundle_error *make_plan(kbundle_builder *builder, const char *path, struct kb_write *write,
-                                struct kb_link *link, struct kb_plan *plan)
-{
-    const struct kb_writer *writer;
-    KB_TRY(kb_find_writer(&write->options, path, &writer));
-    KB_TRY(check_options(&write->options, writer));
-    if (builder->drafts.count == 0)
-        return kb_error(KBUNDLE_ERROR_INVALID, "there are no images to write");
-    KB_TRY(kb_arena_check(&builder->pool.arena));
-    fill_in_defaults(builder, writer, path, write);
-    *link = (struct kb_link){write, write->arena, .fields = writer->fields};
-    KB_TRY(kb_copy_options(&link->options, sizeof link->options, write->options.link));
-    KB_TRY(kb_check_flags(link->options.flags, KBUNDLE_LINK_COMBINE));
-    KB_TRY(kb_resolve_drafts(builder, writer, write, write->options.link ? link : NULL));
-    size_t bundles = write->inputs[write->count - 1].image.bundle + 1;
-    if (bundles > 1 && !writer->keeps_bundles_apart)
-        return kb_error(KBUNDLE_ERROR_INVALID,
-                        "there are %zu bundles, and --emit %s cannot keep them "
-                        "apart; write a .kb file, or merge them with %s",
-                        bundles, kbundle_container_name(writer->container),
-                        write->options.link ? "--combine, if their code is not linked yet"
-                                            : "--bundle 0");
-    KB_TRY(writer->plan(write, plan));
-    return write->options.embed ? kb_embed(write, writer, plan) : NULL;
 }
 
 static kbundle_error *check_not_an_input(const kbundle_builder *builder, const char *path)
@@ -123,7 +93,8 @@ static kbundle_error *check_not_an_input(const kbundle_builder *builder, const c
 /* The output and the files that tell of it. */
 struct files {
     struct kb_output output, depfile, map;
-    struct kb_link link;
+    struct kbundle_link_options link;
+    struct kb_buffer map_text;
 };
 
 static void files_close(struct files *files)
@@ -131,7 +102,48 @@ static void files_close(struct files *files)
     kb_output_close(&files->output);
     kb_output_close(&files->depfile);
     kb_output_close(&files->map);
-    kb_buffer_free(&files->link.map);
+    kb_buffer_free(&files->map_text);
+}
+
+/* The stages from the drafts to the images that are to be written. */
+static kbundle_error *prepare_inputs(const kbundle_builder *builder, struct kb_write *write,
+                                     struct files *files)
+{
+    KB_TRY(kb_copy_options(&files->link, sizeof files->link, write->options.link));
+    KB_TRY(kb_check_flags(files->link.flags, KBUNDLE_LINK_COMBINE));
+    KB_TRY(kb_take_drafts(builder, write));
+    if (write->options.link) {
+        unsigned digests = kb_link_merges(write, &files->link) ? KB_NEED_DIGESTS : 0;
+        KB_TRY(kb_resolve_inputs(write, KB_NEED_SYMBOLS | digests));
+        return kb_link(write, &files->link, &files->map_text);
+    }
+    KB_TRY(kb_resolve_inputs(write, 0));
+    for (size_t i = 0; i < write->count; i++)
+        KB_TRY(kb_admit_input(write, &write->inputs[i]));
+    return NULL;
+}
+
+static kbundle_error *make_plan(kbundle_builder *builder, const char *path, struct kb_write *write,
+                                struct files *files, struct kb_plan *plan)
+{
+    KB_TRY(kb_format_to_write(&write->options, path, &write->format));
+    KB_TRY(check_options(&write->options, write->format));
+    if (builder->drafts.count == 0)
+        return kb_error(KBUNDLE_ERROR_INVALID, "there are no images to write");
+    KB_TRY(kb_arena_check(&builder->pool.arena));
+    fill_in_defaults(builder, path, write);
+    KB_TRY(prepare_inputs(builder, write, files));
+    kb_warn_of_lost_fields(write);
+    size_t bundles = write->inputs[write->count - 1].image.bundle + 1;
+    if (bundles > 1 && !(write->format->traits & KB_HOLDS_BUNDLES))
+        return kb_error(KBUNDLE_ERROR_INVALID,
+                        "there are %zu bundles, and --emit %s cannot keep them "
+                        "apart; write a .kb file, or merge them with %s",
+                        bundles, write->format->name,
+                        write->options.link ? "--combine, if their code is not linked yet"
+                                            : "--bundle 0");
+    KB_TRY(write->format->write(write, plan));
+    return write->options.embed ? kb_embed(write, plan) : NULL;
 }
 
 static kbundle_error *prepare_side_file(const kbundle_builder *builder, const char *what,
@@ -149,11 +161,11 @@ static kbundle_error *prepare_side_files(const kbundle_builder *builder, const c
                                          const struct kbundle_write_options *options,
                                          struct files *files)
 {
-    const char *map = files->link.options.map;
+    const char *map = files->link.map;
     if (map && options->depfile && kb_is_same_name(map, options->depfile))
         return kb_error(KBUNDLE_ERROR_INVALID, "the map and the depfile are the same file");
     if (map)
-        KB_TRY(prepare_side_file(builder, "map", map, path, &files->link.map, &files->map));
+        KB_TRY(prepare_side_file(builder, "map", map, path, &files->map_text, &files->map));
     if (!options->depfile)
         return NULL;
     KB_BUFFER(text);
@@ -175,7 +187,7 @@ static kbundle_error *write_all(kbundle_builder *builder, const char *path, int 
         return kb_error(KBUNDLE_ERROR_INVALID, "a depfile needs an output that has a name");
     if (path)
         KB_TRY(check_not_an_input(builder, path));
-    KB_TRY(make_plan(builder, path, &write, &files.link, &plan));
+    KB_TRY(make_plan(builder, path, &write, &files, &plan));
     KB_TRY(prepare_side_files(builder, path, &write.options, &files));
     if (path)
         KB_TRY(kb_output_open(&files.output, path, KB_WRITE_THROUGH));
@@ -183,7 +195,7 @@ static kbundle_error *write_all(kbundle_builder *builder, const char *path, int 
     /* In this order, a new output never stands beside an old list of its inputs. */
     if (write.options.depfile)
         KB_TRY(kb_output_commit(&files.depfile));
-    if (files.link.options.map)
+    if (files.link.map)
         KB_TRY(kb_output_commit(&files.map));
     return path ? kb_output_commit(&files.output) : NULL;
 }

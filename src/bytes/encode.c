@@ -5,6 +5,7 @@
 
 #include "base/parallel.h"
 #include "bytes/decode.h"
+#include "bytes/spool.h"
 
 /* Up to this size a frame is made in one call, which spares zstd its window. */
 #define AT_ONCE_LIMIT (16 * KB_MIB)
@@ -129,7 +130,7 @@ static kbundle_error *compress_frame(void *context, size_t index)
 {
     struct job *job = context;
     struct kb_frame *frame = &job->frames[index];
-    KB_CLEANUP(encoder_free) struct encoder encoder = {.frame.memory_limit = 2 * KB_MIB};
+    KB_CLEANUP(encoder_free) struct encoder encoder = {.frame = KB_SPOOL_STORE};
     encoder.zstd = ZSTD_createCCtx();
     encoder.content_hash = frame->content_hash;
     if (!encoder.zstd)
@@ -138,14 +139,14 @@ static kbundle_error *compress_frame(void *context, size_t index)
     KB_TRY((frame->content.size <= AT_ONCE_LIMIT ? encode_at_once
                                                  : encode_in_pieces)(&encoder, &frame->content));
     struct kb_hash hash;
-    KB_TRY(kb_store_stream(&encoder.frame, "a temporary file", 0, encoder.frame.size,
+    KB_TRY(kb_store_stream(&encoder.frame, KB_SPOOL_NAME, 0, encoder.frame.size,
                            kb_hash_begin(&hash, KB_SHA256, (struct kb_sink){0})));
     frame->stored_digest = kb_hash_end(&hash);
 
     pthread_mutex_lock(&job->lock);
     frame->stored = (struct kb_range){NULL, job->finished.size, encoder.frame.size};
-    kbundle_error *error = kb_store_stream(&encoder.frame, "a temporary file", 0,
-                                           encoder.frame.size, kb_store_sink(&job->finished));
+    kbundle_error *error = kb_store_stream(&encoder.frame, KB_SPOOL_NAME, 0, encoder.frame.size,
+                                           kb_store_sink(&job->finished));
     pthread_mutex_unlock(&job->lock);
     return error;
 }
@@ -157,18 +158,14 @@ static void job_free(struct job *job)
 }
 
 kbundle_error *kb_compress(struct kb_pool *pool, struct kb_frame *frames, size_t count,
-                           unsigned level)
+                           unsigned level, unsigned threads)
 {
     KB_CLEANUP(job_free)
-    struct job job = {frames,
-                      level,
-                      pool->options.threads,
-                      PTHREAD_MUTEX_INITIALIZER,
-                      {.memory_limit = 2 * KB_MIB}};
-    KB_TRY(kb_parallel_for(count, pool->options.threads, compress_frame, &job));
+    struct job job = {frames, level, threads, PTHREAD_MUTEX_INITIALIZER, KB_SPOOL_STORE};
+    KB_TRY(kb_parallel_for(count, threads, compress_frame, &job));
     struct kb_range all;
-    KB_TRY(kb_source_store(pool, "a temporary file", &job.finished, &all));
+    KB_TRY(kb_spool_store(pool, &job.finished, &all));
     for (size_t i = 0; i < count; i++)
-        frames[i].stored.source = all.source;
+        frames[i].stored = kb_subrange(all, frames[i].stored.offset, frames[i].stored.size);
     return NULL;
 }

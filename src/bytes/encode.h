@@ -21,8 +21,8 @@ struct kb_frame {
     struct kb_digest stored_digest;
 };
 
-/* Makes the frames in parallel. They wait in a source of `pool` until they are written. */
+/* Makes the frames in parallel. They wait in the spool of `pool` until they are written. */
 KB_MUST_CHECK kbundle_error *kb_compress(struct kb_pool *pool, struct kb_frame *frames,
-                                         size_t count, unsigned level);
+                                         size_t count, unsigned level, unsigned threads);
 
 #endif

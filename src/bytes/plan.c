@@ -8,6 +8,13 @@ static void add(struct kb_plan *plan, struct kb_piece piece)
         plan->size += piece.range.size;
 }
 
+struct kb_plan kb_plan_of(struct kb_arena *arena, struct kb_range range)
+{
+    struct kb_plan plan = {.arena = arena};
+    kb_plan_range(&plan, range);
+    return plan;
+}
+
 void kb_plan_bytes(struct kb_plan *plan, const void *data, size_t size)
 {
     add(plan, (struct kb_piece){kb_copy(plan->arena, data, size), {.size = size}});

@@ -18,6 +18,9 @@ struct kb_plan {
     uint64_t size;
 };
 
+/* A new plan of just these bytes. */
+struct kb_plan kb_plan_of(struct kb_arena *arena, struct kb_range range);
+
 void kb_plan_bytes(struct kb_plan *plan, const void *data, size_t size);
 void kb_plan_buffer(struct kb_plan *plan, const struct kb_buffer *buffer);
 void kb_plan_u64(struct kb_plan *plan, uint64_t value); /* little-endian */

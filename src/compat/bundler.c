@@ -75,9 +75,9 @@ static kbundle_error *read_targets(struct bundler *bundler)
     kb_names targets = tool_list(bundler->call, "targets");
     kb_names excluded = tool_list(bundler->call, "excluded-targets");
     for (size_t i = 0; i < targets.count; i++)
-        KB_PUSH(arena, &bundler->targets, entry_id_parse(arena, targets.items[i]));
+        KB_PUSH(arena, &bundler->targets, kb_entry_id_parse(arena, targets.items[i]));
     for (size_t i = 0; i < excluded.count; i++)
-        KB_PUSH(arena, &bundler->excluded, entry_id_parse(arena, excluded.items[i]));
+        KB_PUSH(arena, &bundler->excluded, kb_entry_id_parse(arena, excluded.items[i]));
     return kb_arena_check(arena);
 }
 
@@ -116,14 +116,14 @@ static kbundle_error *check_targets(const struct bundler *bundler, bool needs_ho
     size_t hosts = 0;
     bool is_all_hip = true;
     for (size_t i = 0; i < bundler->targets.count; i++) {
-        const struct entry_id *id = &bundler->targets.items[i];
-        KB_TRY(entry_id_check(id));
-        hosts += entry_id_is_host(id);
-        is_all_hip &= entry_id_is_hip(id);
-        for (const struct entry_id *other = bundler->targets.items; other < id; other++) {
-            if (entry_ids_equal(id, other))
+        const struct kb_entry_id *id = &bundler->targets.items[i];
+        KB_TRY(kb_entry_id_check(id));
+        hosts += kb_entry_id_is_host(id);
+        is_all_hip &= kb_entry_id_is_hip(id);
+        for (const struct kb_entry_id *other = bundler->targets.items; other < id; other++) {
+            if (kb_entry_ids_equal(id, other))
                 return tool_misuse("Duplicate targets are not allowed: '%s'", id->text);
-            if (entry_ids_conflict(id, other))
+            if (kb_entry_ids_conflict(id, other))
                 return tool_misuse("conflicting targets '%s' and '%s': one names a feature that "
                                    "the other leaves open",
                                    other->text, id->text);

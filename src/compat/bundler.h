@@ -4,6 +4,7 @@
 
 #include "compat/tool.h"
 #include "format/offload_bundle/entry_id.h"
+#include "format/offload_bundle/offload_bundle.h"
 
 /* What -type stands for. */
 enum bundler_layout {
@@ -20,13 +21,13 @@ struct bundler {
     enum bundler_layout layout;
     const char *comment_mark; /* of a text type */
     kb_names inputs, outputs;
-    KB_VECTOR(struct entry_id) targets, excluded;
+    KB_VECTOR(struct kb_entry_id) targets, excluded;
     bool is_verbose, compresses;
     unsigned level, ccob_version; /* the version is 0 unless the environment sets it */
 };
 
 struct bundler_entry {
-    struct entry_id id;
+    struct kb_entry_id id;
     struct kb_range content;
     bool is_the_object; /* the content is the whole object, with its bundle sections */
 };

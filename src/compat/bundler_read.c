@@ -1,20 +1,20 @@
 /* clang-offload-bundler: finding the entries of an input. Its bytes tell the layout, not -type. */
 #include "bytes/cursor.h"
+#include <stdio.h>
+
+#include "bytes/decode.h"
+#include <stdio.h>
+
 #include "bytes/decode.h"
 #include "compat/bundler.h"
+#include "format/table.h"
 #include "object/archive.h"
-#include "object/elf_edit.h"
-
-struct reading {
-    const struct bundler *bundler;
-    bundler_files *files;
-};
 
 kbundle_error *bundler_is_object(struct kb_range bytes, bool *is_object)
 {
     struct kb_head head;
     KB_TRY(kb_range_head(bytes, &head));
-    *is_object = KB_HEAD_IS(&head, KB_ELF_MAGIC);
+    *is_object = kb_starts_like_host(&head);
     bool is_coff = KB_HEAD_IS(&head, "\x64\x86") || KB_HEAD_IS(&head, "\x64\xaa");
     if (is_coff || KB_HEAD_IS(&head, "\xcf\xfa\xed\xfe"))
         return kb_unsupported(bytes, 0, "a %s object; only ELF objects can hold bundles here",
@@ -22,60 +22,71 @@ kbundle_error *bundler_is_object(struct kb_range bytes, bool *is_object)
     return NULL;
 }
 
-/* The entry's ID, or NULL. With SHF_ALLOC, such a section of an object holds wrapped SYCL images,
- * which are part of the host's code: a driver that got them would link them a second time. */
-static const char *section_id(const struct kb_elf *elf, const struct kb_section *section)
+static kbundle_error *parse_sections(struct tool_call *call, struct kb_host *host,
+                                     kb_entries *entries)
 {
-    bool is_wrapped = (section->header.sh_flags & SHF_ALLOC) && elf->header.e_type == ET_REL;
-    return is_wrapped ? NULL : kb_after(section->name, KB_BUNDLE_MAGIC);
+    struct kb_parser parser = tool_parser(call, host->range);
+    parser.host = host;
+    return kb_parse_entries(&kb_section_bundle, parser, entries);
 }
 
-static kbundle_error *read_sections(struct kb_arena *arena, struct bundler_file *file)
+static kbundle_error *read_sections(struct tool_call *call, struct bundler_file *file)
 {
-    KB_ELF(elf);
-    KB_TRY(kb_elf_open(&elf, file->bytes));
-    for (size_t i = 0; i < elf.section_count; i++) {
-        const struct kb_section *section = &elf.sections[i];
-        const char *id = kb_copy_string(arena, section_id(&elf, section));
-        if (!id)
+    KB_HOST(host);
+    kb_entries stored = {0};
+    KB_TRY(kb_host_open(&host, file->bytes));
+    KB_TRY(parse_sections(call, &host, &stored));
+    for (size_t i = 0; i < stored.count; i++) {
+        /* In an object, a section that is loaded holds wrapped images, which are part of the host's
+         * code. A driver that got them would link them a second time. */
+        if (stored.items[i].section->is_loaded && !host.is_linked)
             continue;
-        struct bundler_entry entry = {entry_id_parse(arena, id), section->bytes, false};
+        struct bundler_entry entry = {kb_entry_id_parse(&call->arena, stored.items[i].id),
+                                      stored.items[i].content, false};
         /* After `ld -r`, the host's section has a zero byte from each object. */
         struct kb_cursor cursor;
-        kb_cursor_init(&cursor, section->bytes);
+        kb_cursor_init(&cursor, entry.content);
         kb_skip_zeros(&cursor);
         KB_TRY(kb_cursor_check(&cursor, "the section"));
-        entry.is_the_object = entry_id_is_host(&entry.id) && !kb_left(&cursor);
+        entry.is_the_object = kb_entry_id_is_host(&entry.id) && !kb_left(&cursor);
         if (entry.is_the_object)
             entry.content = file->bytes;
-        KB_PUSH(arena, &file->entries, entry);
+        KB_PUSH(&call->arena, &file->entries, entry);
     }
     return NULL;
 }
 
-/* Whatever stands before the first mark is passed over, as in the original. */
-static kbundle_error *read_text(const struct kb_node *node, const char *comment_mark)
-{
-    const char *mark = kb_sprintf(node->walk->arena, "\n%s" KB_TEXT_BUNDLE_START, comment_mark);
-    if (!mark)
-        return kb_arena_error(node->walk->arena);
-    struct kb_cursor cursor;
-    kb_cursor_init(&cursor, node->range);
-    if (!kb_find(&cursor, mark, strlen(mark)))
-        return kb_cursor_check(&cursor, "the text");
-    struct kb_node rest = kb_child(node, kb_rest(node->range, cursor.position), NULL);
-    return kb_read_text_bundle(&rest);
-}
-
-static kbundle_error *read_stream(const struct kb_node *node, const char *comment_mark)
+/* In a text, whatever stands before the first mark is passed over, as in the original. Leaves
+ * `*bytes` empty if there is no bundle. */
+static kbundle_error *find_bundle(const struct bundler *bundler, struct kb_range *bytes)
 {
     struct kb_head head;
-    KB_TRY(kb_range_head(node->range, &head));
-    if (KB_HEAD_IS(&head, KB_BUNDLE_MAGIC) || KB_HEAD_IS(&head, KB_COMPRESSED_BUNDLE_MAGIC))
-        return kb_walk_sequence(node);
-    if (kb_is_text_bundle(&head))
-        return kb_read_text_bundle(node);
-    return comment_mark ? read_text(node, comment_mark) : NULL;
+    KB_TRY(kb_range_head(*bytes, &head));
+    if (kb_format_of_file(&head) == &kb_offload_bundle)
+        return NULL;
+    struct kb_cursor cursor;
+    kb_cursor_init(&cursor, *bytes);
+    char mark[64];
+    snprintf(mark, sizeof mark, "\n%s" KB_TEXT_BUNDLE_START,
+             bundler->comment_mark ? bundler->comment_mark : "");
+    bool is_found = bundler->comment_mark && kb_find(&cursor, mark, strlen(mark));
+    *bytes = kb_rest(*bytes, is_found ? cursor.position : bytes->size);
+    return kb_cursor_check(&cursor, "the text");
+}
+
+static kbundle_error *read_bundles(const struct bundler *bundler, struct bundler_file *file)
+{
+    struct kb_arena *arena = &bundler->call->arena;
+    struct kb_range bytes = file->bytes;
+    kb_entries stored = {0};
+    KB_TRY(find_bundle(bundler, &bytes));
+    if (bytes.size)
+        KB_TRY(tool_read_entries(bundler->call, bytes, &kb_offload_bundle, &stored));
+    for (size_t i = 0; i < stored.count; i++)
+        KB_PUSH(arena, &file->entries,
+                (struct bundler_entry){kb_entry_id_parse(arena, stored.items[i].id),
+                                       stored.items[i].content, false});
+    return NULL;
 }
 
 static kbundle_error *describe_compression(const struct bundler_file *file)
@@ -88,45 +99,37 @@ static kbundle_error *describe_compression(const struct bundler_file *file)
                        unit->stored.size, kbundle_compression_name(unit->codec), unit->size);
 }
 
-static kbundle_error *read_file(const struct kb_node *node, void *context)
+static kbundle_error *read_file(const struct bundler *bundler, struct bundler_file file,
+                                bundler_files *files)
 {
-    const struct reading *reading = context;
-    struct kb_arena *arena = node->walk->arena;
-    struct kb_stored *stored = node->walk->stored;
-    struct bundler_file file = {.member = node->member, .bytes = node->range};
-    KB_HOLD(held, node->range);
+    KB_HOLD(held, file.bytes);
     bool is_object;
-    KB_TRY(bundler_is_object(node->range, &is_object));
-    stored->bundle_entries.count = 0;
-    KB_TRY(is_object ? read_sections(arena, &file)
-                     : read_stream(node, reading->bundler->comment_mark));
-    for (size_t i = 0; i < stored->bundle_entries.count; i++) {
-        const struct kb_bundle_entry *entry = &stored->bundle_entries.items[i];
-        KB_PUSH(arena, &file.entries,
-                (struct bundler_entry){entry_id_parse(arena, entry->id), entry->content, false});
-    }
-    KB_PUSH(arena, reading->files, file);
-    return reading->bundler->is_verbose ? describe_compression(&file) : NULL;
+    KB_TRY(bundler_is_object(file.bytes, &is_object));
+    KB_TRY(is_object ? read_sections(bundler->call, &file) : read_bundles(bundler, &file));
+    KB_PUSH(&bundler->call->arena, files, file);
+    KB_TRY(kb_arena_check(&bundler->call->arena));
+    return bundler->is_verbose ? describe_compression(&file) : NULL;
 }
 
-static kbundle_error *read_members(const struct kb_node *node, void *context)
+static kbundle_error *read_members(const struct bundler *bundler, struct kb_range input,
+                                   bundler_files *files)
 {
+    KB_HOLD(held, input);
     struct kb_head head;
-    KB_TRY(kb_range_head(node->range, &head));
-    if (!KB_HEAD_IS(&head, KB_ARCHIVE_MAGIC) && !KB_HEAD_IS(&head, KB_THIN_ARCHIVE_MAGIC))
+    KB_TRY(kb_range_head(input, &head));
+    if (!kb_starts_archive(&head))
         return kb_error(KBUNDLE_ERROR_UNRECOGNIZED, "this type needs an archive, and that is none");
     KB_ARCHIVE(archive);
-    KB_TRY(kb_archive_open(&archive, node->range));
+    KB_TRY(kb_archive_open(&archive, input));
     for (;;) {
         struct kb_member member;
         KB_TRY(kb_archive_next(&archive, &member));
         if (!member.name)
             return NULL;
-        struct kb_node child = kb_child(node, member.bytes, member.name);
-        child.member = kb_copy_string(node->walk->arena, member.name);
-        if (archive.is_thin)
-            KB_TRY(kb_open_thin_member(node, member.name, &child.range));
-        KB_TRY(kb_error_in(read_file(&child, context), node->range.source->name, member.name));
+        KB_TRY(kb_archive_fetch(&archive, &bundler->call->builder->pool, &member));
+        struct bundler_file file = {kb_copy_string(&bundler->call->arena, member.name),
+                                    .bytes = member.bytes};
+        KB_TRY(kb_error_in(read_file(bundler, file, files), input.source->name, member.name));
     }
 }
 
@@ -134,9 +137,10 @@ kbundle_error *bundler_read(const struct bundler *bundler, bundler_files *files)
 {
     struct kb_range input;
     KB_TRY(tool_open(bundler->call, bundler->inputs.items[0], &input));
-    return tool_read(bundler->call, input,
-                     bundler->layout >= LAYOUT_ARCHIVE ? read_members : read_file,
-                     &(struct reading){bundler, files}, &(struct tool_contents){0});
+    return kb_error_in(bundler->layout >= LAYOUT_ARCHIVE
+                           ? read_members(bundler, input, files)
+                           : read_file(bundler, (struct bundler_file){.bytes = input}, files),
+                       input.source->name, NULL);
 }
 
 kbundle_error *bundler_plan_entry(const struct bundler *bundler, const struct bundler_entry *entry,
@@ -148,14 +152,15 @@ kbundle_error *bundler_plan_entry(const struct bundler *bundler, const struct bu
         return NULL;
     }
     KB_HOLD(held, entry->content);
-    KB_ELF(elf);
-    struct kb_elf_edit edit;
-    KB_TRY(kb_elf_open(&elf, entry->content));
-    KB_TRY(kb_elf_edit_begin(&edit, &elf, plan->arena));
-    for (size_t i = 0; i < elf.section_count; i++) {
-        const struct kb_section *section = &elf.sections[i];
-        if (section_id(&elf, section) && !(section->header.sh_flags & SHF_ALLOC))
-            kb_elf_remove(&edit, section);
+    KB_HOST(host);
+    kb_entries stored = {0};
+    KB_TRY(kb_host_open(&host, entry->content));
+    KB_TRY(parse_sections(bundler->call, &host, &stored));
+    struct kb_host_edit edit = {.host = &host};
+    for (size_t i = 0; i < stored.count; i++) {
+        if (!stored.items[i].section->is_loaded)
+            KB_PUSH(host.arena, &edit.sections,
+                    (struct kb_section_edit){stored.items[i].section, .removes = true});
     }
-    return kb_elf_edit_finish(&edit, plan);
+    return kb_host_apply(&edit, plan);
 }

@@ -11,7 +11,7 @@ struct match {
 
 /* What was found for one target. */
 struct request {
-    const struct entry_id *id;
+    const struct kb_entry_id *id;
     KB_VECTOR(struct match) matches;
     bool is_present; /* if only in members that are excluded */
 };
@@ -24,14 +24,14 @@ struct job {
 };
 
 static unsigned fit(const struct job *job, const struct bundler_entry *entry,
-                    const struct entry_id *id)
+                    const struct kb_entry_id *id)
 {
-    return entry_id_fit(&entry->id, id, tool_flag(job->call, "hip-openmp-compatible"));
+    return kb_entry_id_fit(&entry->id, id, tool_flag(job->call, "hip-openmp-compatible"));
 }
 
 /* The original takes the first that fits in the order of its hash table. */
 static const struct bundler_entry *
-best_entry(const struct job *job, const struct bundler_file *file, const struct entry_id *id)
+best_entry(const struct job *job, const struct bundler_file *file, const struct kb_entry_id *id)
 {
     const struct bundler_entry *best = NULL;
     size_t twins = 0;
@@ -41,18 +41,18 @@ best_entry(const struct job *job, const struct bundler_file *file, const struct 
             best = entry;
             twins = 0;
         }
-        twins += best && entry_ids_equal(&entry->id, &best->id);
+        twins += best && kb_entry_ids_equal(&entry->id, &best->id);
     }
-    if (twins > 1 && !entry_id_is_host(id))
+    if (twins > 1 && !kb_entry_id_is_host(id))
         tool_warn(job->call, "%s has %zu entries for '%s'; the first is taken",
                   file->member ? file->member : file->bytes.source->name, twins, best->id.text);
     return best;
 }
 
-static bool has_entry(const struct bundler_file *file, const struct entry_id *id)
+static bool has_entry(const struct bundler_file *file, const struct kb_entry_id *id)
 {
     for (size_t i = 0; i < file->entries.count; i++) {
-        if (entry_ids_equal(&file->entries.items[i].id, id))
+        if (kb_entry_ids_equal(&file->entries.items[i].id, id))
             return true;
     }
     return false;
@@ -68,7 +68,7 @@ static bool is_excluded(const struct bundler *bundler, const struct bundler_file
 }
 
 /* An archive gets every entry that fits; all else, the best of each file. */
-static struct request find_matches(const struct job *job, const struct entry_id *id)
+static struct request find_matches(const struct job *job, const struct kb_entry_id *id)
 {
     struct request request = {.id = id};
     bool takes_all = job->bundler->layout == LAYOUT_ARCHIVE;
@@ -125,13 +125,13 @@ static kbundle_error *check_member(struct kb_arena *arena, const struct bundler_
 {
     struct kb_map firsts = {0};
     for (size_t i = 0; i < file->entries.count; i++) {
-        const struct entry_id *id = &file->entries.items[i].id;
-        struct entry_id bare = *id;
-        bare.features = "";
-        bare.lacks_environment = false;
-        const struct entry_id *first =
-            &file->entries.items[kb_map_add(arena, &firsts, entry_id_spell(arena, &bare), i)].id;
-        if (entry_ids_conflict(first, id))
+        const struct kb_entry_id *id = &file->entries.items[i].id;
+        struct kb_entry_id bare = *id;
+        bare.label.features = "";
+        bare.label.lacks_environment = false;
+        const struct kb_entry_id *first =
+            &file->entries.items[kb_map_add(arena, &firsts, kb_entry_id_spell(arena, &bare), i)].id;
+        if (kb_entry_ids_conflict(first, id))
             return kb_error_in(
                 tool_misuse("conflicting targets '%s' and '%s'", first->text, id->text),
                 file->bytes.source->name, file->member);
@@ -142,11 +142,12 @@ static kbundle_error *check_member(struct kb_arena *arena, const struct bundler_
 /* The stem does occur twice in the original's names. */
 static const char *member_name(struct tool_call *call, struct match match)
 {
-    const struct entry_id *id = &match.entry->id;
+    const struct kb_entry_id *id = &match.entry->id;
     const char *stem = tool_stem(call, match.file->member);
-    const char *extension = strstr(id->processor, "gfx")   ? ".bc"
-                            : strstr(id->processor, "sm_") ? ".cubin"
-                                                           : tool_extension(match.file->member);
+    const char *extension = strstr(id->label.processor, "gfx") ? ".bc"
+                            : strstr(id->label.processor, "sm_")
+                                ? ".cubin"
+                                : tool_extension(match.file->member);
     char *name = kb_sprintf(&call->arena, "%s-%s%s%s", stem, id->text, stem, extension);
     for (char *colon = name; colon && (colon = strchr(colon, ':'));)
         *colon = '_';
@@ -214,12 +215,12 @@ static kbundle_error *plan_output(struct job *job, const struct request *request
 }
 
 /* Or a link would go on without that code, and fail far from the cause. */
-static void warn_of_other_host(const struct job *job, const struct entry_id *id)
+static void warn_of_other_host(const struct job *job, const struct kb_entry_id *id)
 {
     const struct bundler_file *file = &job->files.items[0];
     for (size_t i = 0; i < file->entries.count; i++) {
         const struct bundler_entry *entry = &file->entries.items[i];
-        if (entry_id_is_host(&entry->id) && entry->content.size)
+        if (kb_entry_id_is_host(&entry->id) && entry->content.size)
             tool_warn(job->call, "%s has code for '%s', so the output for '%s' is empty",
                       file->bytes.source->name, entry->id.text, id->text);
     }
@@ -244,7 +245,7 @@ static kbundle_error *unbundle(struct job *job)
         KB_TRY(check_all_found(job, requests));
     for (size_t i = 0; i < count; i++) {
         outputs[i] = (struct tool_output){bundler->outputs.items[i], {.arena = arena}};
-        bool lacks_host = bundler->layout < LAYOUT_ARCHIVE && entry_id_is_host(requests[i].id) &&
+        bool lacks_host = bundler->layout < LAYOUT_ARCHIVE && kb_entry_id_is_host(requests[i].id) &&
                           !requests[i].is_present;
         /* Drivers send every object of a link through here, and most are all host code. */
         if (lacks_host && !found_any)

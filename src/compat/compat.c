@@ -112,8 +112,7 @@ static int run_tool(const struct tool *tool, char **words)
     int status = error || call.says_no ? TOOL_FAILED : 0;
     if (error)
         report(tool->name, "error: ", error);
-    kbundle_builder_free(call.builder);
-    kb_arena_free(&call.arena);
+    tool_call_free(&call);
     return status;
 }
 

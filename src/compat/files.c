@@ -3,17 +3,19 @@
 
 #include "bytes/table_limit.h"
 #include "compat/tool.h"
+#include "format/walk.h"
+
+void tool_call_free(struct tool_call *call)
+{
+    for (size_t i = 0; i < call->files.count; i++)
+        kbundle_close(call->files.items[i]);
+    kbundle_builder_free(call->builder);
+    kb_arena_free(&call->arena);
+}
 
 kbundle_error *tool_open(struct tool_call *call, const char *path, struct kb_range *range)
 {
     return kb_builder_open(call->builder, path, KB_NAMED_BY_USER, range);
-}
-
-struct kb_plan tool_plan(struct tool_call *call, struct kb_range content)
-{
-    struct kb_plan plan = {.arena = &call->arena};
-    kb_plan_range(&plan, content);
-    return plan;
 }
 
 static bool is_standard_output(const struct tool_output *output)
@@ -72,24 +74,39 @@ char *tool_file_name(char *name)
     return name;
 }
 
-kbundle_error *tool_read(struct tool_call *call, struct kb_range range, tool_reader *read,
-                         void *context, struct tool_contents *contents)
+struct kb_parser tool_parser(struct tool_call *call, struct kb_range bytes)
+{
+    struct kb_pool *pool = &call->builder->pool;
+    kb_limit_tables(&pool->arena, bytes);
+    return (struct kb_parser){bytes, pool, .arena = &pool->arena};
+}
+
+static kbundle_error *parse_each(struct tool_call *call, const struct kb_place *place,
+                                 const struct kb_format *format, kb_entries *entries)
+{
+    if (place->format == format)
+        return kb_parse_entries(format, tool_parser(call, place->range), entries);
+    KB_EACH_PLACE (child, place) {
+        if (child->role != KB_AS_ENTRY)
+            KB_TRY(parse_each(call, child, format, entries));
+    }
+    return NULL;
+}
+
+kbundle_error *tool_read_entries(struct tool_call *call, struct kb_range range,
+                                 const struct kb_format *format, kb_entries *entries)
 {
     KB_HOLD(held, range);
-    struct kb_pool *pool = &call->builder->pool;
-    kbundle_file file = {.range = range};
-    struct kb_walk walk = {&file, pool, &pool->arena, .stored = &contents->stored};
-    kb_limit_tables(walk.arena, range);
-    kbundle_error *error = read(&(struct kb_node){&walk, range, "", .depth = 1}, context);
-    for (size_t i = file.problems.count; i--;) {
-        kbundle_error_free(error);
-        error = file.problems.items[i];
-    }
-    KB_TRY(kb_error_in(error, range.source->name, NULL));
-    KB_TRY(kb_arena_check(walk.arena));
-    for (size_t i = 0; i < file.images.count; i++) {
-        file.images.items[i]->file = NULL;
-        KB_PUSH(&call->arena, &contents->images, *file.images.items[i]);
-    }
+    KB_FILE(file);
+    struct kbundle_open_options options = {.size = sizeof options, .flags = KBUNDLE_OPEN_ANY_FILE};
+    KB_TRY(kb_file_new(&options, &file));
+    file->range = range;
+    KB_TRY(kb_walk_file(file));
+    if (file->first_outer_problem)
+        return kb_error_copy(file->first_outer_problem);
+    KB_TRY(parse_each(call, &file->root, format, entries));
+    /* An entry may lie in a source of this file's own, such as a member of a thin archive. */
+    if (file->pool.sources && KB_PUSH(&call->arena, &call->files, file))
+        file = NULL;
     return kb_arena_check(&call->arena);
 }

@@ -1,5 +1,6 @@
 /* llvm-offload-binary, which until LLVM 22 was clang-offload-packager. */
 #include "compat/tool.h"
+#include "format/offload_binary/offload_binary.h"
 #include "object/archive_writer.h"
 
 static const struct tool_option options[] = {
@@ -21,15 +22,6 @@ struct image {
     const char *text, *file, *kind; /* the last two may be NULL */
     struct kb_offload_entry entry;  /* with all other keys */
 };
-
-static const char *string_of(const struct kb_offload_entry *entry, const char *key)
-{
-    for (size_t i = 0; i < entry->strings.count; i++) {
-        if (kb_equal(entry->strings.items[i].key, key))
-            return entry->strings.items[i].value;
-    }
-    return "";
-}
 
 static unsigned offload_kind(const struct tool_call *call, const char *name)
 {
@@ -59,7 +51,7 @@ static kbundle_error *parse_image(struct tool_call *call, const char *text, stru
         const char *key = strsep(&value, "=");
         size_t index = kb_map_add(arena, &keys, key, pairs.count);
         if (index >= pairs.count)
-            KB_PUSH(arena, &pairs, (struct kb_offload_string){key, value ? value : ""});
+            KB_PUSH(arena, &pairs, (struct kb_offload_string){key, value ? value : "", 0});
         else
             pairs.items[index].value =
                 kb_sprintf(arena, "%s,%s", pairs.items[index].value, value ? value : "");
@@ -92,12 +84,13 @@ static kbundle_error *pack_file(struct tool_call *call, const char *path,
         if (kb_equal(extension, extensions[i]))
             entry.image_kind = i;
     }
-    kb_plan_offload_entry(&entry, plan);
+    kb_emit_offload_binary(1, &entry, 1, plan);
 
-    const char *triple = string_of(&entry, "triple"), *processor = string_of(&entry, "arch");
+    const char *triple = kb_offload_string(&entry, "triple"),
+               *processor = kb_offload_string(&entry, "arch");
     return tool_check_label(
         call, (kbundle_image){
-                  .container = KBUNDLE_CONTAINER_OFFLOAD_BINARY,
+                  .container = &kb_offload_binary,
                   .triple = *triple ? triple : NULL,
                   .target = *processor && !kb_equal(processor, "generic") ? processor : NULL,
                   .payload.bytes = entry.content,
@@ -125,7 +118,7 @@ static bool matches(const struct image *filter, const struct kb_offload_entry *e
     bool is_match = !filter->kind || kind == filter->entry.offload_kind;
     for (size_t i = 0; i < filter->entry.strings.count; i++) {
         const struct kb_offload_string *wanted = &filter->entry.strings.items[i];
-        is_match &= kb_equal(string_of(entry, wanted->key), wanted->value);
+        is_match &= kb_equal(kb_offload_string(entry, wanted->key), wanted->value);
     }
     return is_match;
 }
@@ -134,24 +127,26 @@ static const char *default_name(struct tool_call *call, const struct kb_offload_
                                 size_t number)
 {
     unsigned kind = entry->image_kind < KB_COUNT(extensions) ? entry->image_kind : KB_IMAGE_OTHER;
-    return tool_file_name(
-        kb_sprintf(&call->arena, "%s-%s-%s.%zu%s", tool_stem(call, tool_text(call, NULL, "")),
-                   string_of(entry, "triple"), string_of(entry, "arch"), number, extensions[kind]));
+    return tool_file_name(kb_sprintf(&call->arena, "%s-%s-%s.%zu%s",
+                                     tool_stem(call, tool_text(call, NULL, "")),
+                                     kb_offload_string(entry, "triple"),
+                                     kb_offload_string(entry, "arch"), number, extensions[kind]));
 }
 
 static kbundle_error *extract_matches(struct tool_call *call, const struct image *filter,
-                                      const struct kb_stored *stored)
+                                      const kb_entries *stored)
 {
     bool makes_archive = tool_flag(call, "archive");
     if (makes_archive && !filter->file)
         return tool_misuse("with --archive, each --image needs a 'file'");
     KB_VECTOR(struct kb_new_member) found = {0};
-    for (size_t i = 0; i < stored->offload_entries.count; i++) {
-        const struct kb_offload_entry *entry = &stored->offload_entries.items[i];
+    for (size_t i = 0; i < stored->count; i++) {
+        const struct kb_offload_entry *entry = stored->items[i].details;
         if (!matches(filter, entry))
             continue;
         struct kb_new_member member = {
-            default_name(call, entry, found.count), tool_plan(call, entry->content), {0}};
+            default_name(call, entry, found.count), kb_plan_of(&call->arena, entry->prefix), {0}};
+        kb_plan_range(&member.content, entry->content);
         if (makes_archive)
             KB_TRY(tool_defined_symbols(call, entry->content, &member.symbols));
         if (!filter->file)
@@ -174,22 +169,16 @@ static kbundle_error *extract_matches(struct tool_call *call, const struct image
     return tool_write(call, &output, 1, KB_WRITE_THROUGH);
 }
 
-static kbundle_error *read_any_file(const struct kb_node *node, void *context)
-{
-    (void)context;
-    return kb_walk_object(node, node->range.source->name, true);
-}
-
 static kbundle_error *extract(struct tool_call *call, kb_names images, const char *path)
 {
     struct kb_range input;
-    struct tool_contents contents = {0};
+    kb_entries stored = {0};
     KB_TRY(tool_open(call, path, &input));
-    KB_TRY(tool_read(call, input, read_any_file, NULL, &contents));
+    KB_TRY(tool_read_entries(call, input, &kb_offload_binary, &stored));
     for (size_t i = 0; i < kb_max(images.count, 1); i++) {
         struct image filter;
         KB_TRY(parse_image(call, images.count ? images.items[i] : "", &filter));
-        KB_TRY(extract_matches(call, &filter, &contents.stored));
+        KB_TRY(extract_matches(call, &filter, &stored));
     }
     return NULL;
 }

@@ -1,6 +1,7 @@
 /* The little that the tools need to know of what they pack. */
 #include "compat/tool.h"
 #include "model/target.h"
+#include "object/elf_reader.h"
 #include "payload/label.h"
 
 static void add_name(struct tool_call *call, kb_names *names, const char *name)

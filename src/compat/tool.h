@@ -4,7 +4,7 @@
 
 #include "bundle/builder.h"
 #include "bytes/output.h"
-#include "format/stored.h"
+#include "format/parser.h"
 
 enum tool_option_type {
     TOOL_FLAG,   /* alone, or with =true, =false, =1 or =0 */
@@ -30,8 +30,9 @@ struct tool_call {
     const struct tool *tool;
     KB_VECTOR(struct tool_argument) arguments;
     struct kb_arena arena;
-    kbundle_builder *builder; /* opens the inputs, and owns their pool */
-    bool says_no;             /* status 1 without a message */
+    kbundle_builder *builder;        /* opens the inputs, and owns their pool */
+    KB_VECTOR(kbundle_file *) files; /* They are closed when the call ends. */
+    bool says_no;                    /* status 1 without a message */
 };
 
 struct tool {
@@ -72,10 +73,12 @@ struct tool_output {
     struct kb_plan plan;
 };
 
+void tool_call_free(struct tool_call *call);
+
 /* "-" is standard input. */
 KB_MUST_CHECK kbundle_error *tool_open(struct tool_call *call, const char *path,
                                        struct kb_range *range);
-struct kb_plan tool_plan(struct tool_call *call, struct kb_range content);
+
 /* No file is replaced until all have been written. */
 KB_MUST_CHECK kbundle_error *tool_write(struct tool_call *call, const struct tool_output *outputs,
                                         size_t count, enum kb_existing existing);
@@ -86,18 +89,12 @@ const char *tool_extension(const char *path);
 /* Makes text of an input safe as a name within one directory. Passes NULL through. */
 char *tool_file_name(char *name);
 
-/* What the library's readers found in an input, as it is stored. */
-struct tool_contents {
-    struct kb_stored stored;
-    KB_VECTOR(kbundle_image) images; /* from SYCL descriptors, for one */
-};
-
-typedef kbundle_error *tool_reader(const struct kb_node *node, void *context);
-
-/* Runs `read` on a node for `range`. Any damage is an error. */
-KB_MUST_CHECK kbundle_error *tool_read(struct tool_call *call, struct kb_range range,
-                                       tool_reader *read, void *context,
-                                       struct tool_contents *contents);
+/* A parser whose entries last as long as the call. */
+struct kb_parser tool_parser(struct tool_call *call, struct kb_range bytes);
+/* Adds the entries of each container of that format in a file of any type. Damage is an error,
+ * unless it lies inside an entry, which the tools hand out whole. */
+KB_MUST_CHECK kbundle_error *tool_read_entries(struct tool_call *call, struct kb_range file,
+                                               const struct kb_format *format, kb_entries *entries);
 
 /* payloads.c ---------------------------------------------------------------------------------- */
 

@@ -3,7 +3,7 @@
 #include "compat/tool.h"
 #include "compat/wrapper_ir.h"
 #include "format/sycl/sycl.h"
-#include "object/elf_writer.h"
+#include "object/object_writer.h"
 
 /* These apply to the inputs that follow, until they are given again. */
 enum setting {
@@ -88,7 +88,7 @@ static kbundle_error *add_record(struct wrapper *wrapper, kbundle_draft *draft)
                            kb_input_name(image), target, formats[wrapper->format].name,
                            image->entries.count, image->properties.sets.count));
 
-    kbundle_image label = {.container = KBUNDLE_CONTAINER_SYCL_OBJECT,
+    kbundle_image label = {.container = &kb_sycl_object,
                            .id = target,
                            .format = formats[wrapper->format].format,
                            .payload = image->payload};
@@ -169,11 +169,11 @@ static kbundle_error *compress(struct tool_call *call, struct wrapper_module *mo
             continue;
         record->format = KB_SYCL_FORMAT_ZSTD;
         KB_PUSH(&call->arena, &frames,
-                (struct kb_frame){.content = tool_plan(call, record->payload)});
+                (struct kb_frame){.content = kb_plan_of(&call->arena, record->payload)});
     }
     KB_TRY(kb_arena_check(&call->arena));
     KB_TRY(kb_compress(&call->builder->pool, frames.items, frames.count,
-                       tool_zstd_level(tool_number(call, "offload-compression-level", 10))));
+                       tool_zstd_level(tool_number(call, "offload-compression-level", 10)), 0));
     for (size_t i = 0, next = 0; next < frames.count; i++) {
         if (module->records.items[i].format == KB_SYCL_FORMAT_ZSTD)
             module->records.items[i].payload = frames.items[next++].stored;
@@ -200,7 +200,7 @@ static kbundle_error *run(struct tool_call *call)
         KB_TRY(compress(call, module));
     struct kb_range text;
     KB_TRY(wrapper_write_ir(module, &call->builder->pool, &text));
-    return tool_write(call, &(struct tool_output){output, tool_plan(call, text)}, 1,
+    return tool_write(call, &(struct tool_output){output, kb_plan_of(&call->arena, text)}, 1,
                       KB_WRITE_THROUGH);
 }
 

@@ -8,7 +8,10 @@
 
 static void inherit(kbundle_image *image, const kbundle_image *outer)
 {
-    image->bundle = outer->bundle;
+    if (image->container->wraps) {
+        image->container = outer->container;
+        image->id = outer->id;
+    }
     image->version = outer->version;
     if (outer->kind != KBUNDLE_KIND_NONE)
         image->kind = outer->kind;
@@ -47,94 +50,106 @@ static kbundle_error *ask_payload_for_target(struct kb_arena *arena, kbundle_ima
     return NULL;
 }
 
-static kbundle_error *check_count(struct kb_walk *walk, uint64_t count)
+static const struct kb_format *wrapper_of(const kbundle_image *image, const struct kb_head *head)
 {
-    if (count < walk->pool->options.max_images)
-        return NULL;
-    walk->has_stopped = true;
-    return kb_error(KBUNDLE_ERROR_LIMIT, "more images than the limit of %" PRIu64 " (max-images)",
-                    walk->pool->options.max_images);
+    KB_EACH_FORMAT (format) {
+        if (format->wraps && format->wraps(image, head))
+            return format;
+    }
+    return NULL;
 }
 
 /* Sets `*is_container` and adds the images inside, or else identifies the payload. */
-static kbundle_error *look_inside(const struct kb_node *node, kbundle_image *image,
-                                  bool *is_container)
+static kbundle_error *look_inside(struct kb_walk *walk, struct kb_bundle_key bundle,
+                                  kbundle_image *image, bool *is_container)
 {
-    KB_HOLD(held, image->payload.bytes);
+    struct kb_range bytes = image->payload.bytes;
+    KB_HOLD(held, bytes);
     struct kb_head head;
-    KB_TRY(kb_range_head(image->payload.bytes, &head));
-    *is_container = kb_starts_container(&head);
-    bool may_wrap_spirv = image->kind == KBUNDLE_KIND_OPENMP && !node->outer &&
-                          kb_after(image->triple, "spir") && KB_HEAD_IS(&head, KB_ELF_MAGIC);
-    if (*is_container || may_wrap_spirv) {
+    KB_TRY(kb_range_head(bytes, &head));
+    *is_container = kb_format_by_magic(&head) != NULL;
+    const struct kb_outer_image *outer = walk->outer;
+    const struct kb_format *wrapper = outer ? NULL : wrapper_of(image, &head);
+    if (*is_container || wrapper) {
         /* These count too, or images that share one empty container could go on for ever. */
-        KB_TRY(check_count(node->walk, node->walk->nested_containers++));
-        struct kb_node inside =
-            kb_child(node, image->payload.bytes, may_wrap_spirv ? NULL : image->id);
-        inside.outer = image;
-        KB_TRY(may_wrap_spirv ? kb_read_openmp_spirv(&inside, is_container)
-                              : kb_walk_sequence(&inside));
+        KB_TRY(kb_check_image_count(walk, walk->nested_containers++));
+        struct kb_place *entry;
+        KB_TRY(kb_add_place(walk,
+                            &(struct kb_place){image->place, .role = KB_AS_ENTRY, .range = bytes,
+                                               .name = wrapper ? NULL : image->id,
+                                               .number = image->entry_number},
+                            &entry));
+        walk->outer = &(struct kb_outer_image){image, bundle};
+        struct kb_parser parser = {.bytes = bytes};
+        kbundle_error *error = wrapper ? kb_walk_container(walk, entry, wrapper, &parser)
+                                       : kb_walk_sequence(walk, entry);
+        walk->outer = outer;
+        KB_TRY(error);
+        *is_container |= parser.facts.size != 0;
     }
-    image->may_be_anything |= KB_HEAD_IS(&head, "CPCH"); /* a precompiled header */
-    return *is_container ? NULL : kb_payload_identify(image->payload.bytes, &image->format);
+    image->may_be_anything |= KB_HEAD_IS(&head, "CPCH"); /* It is a precompiled header. */
+    return *is_container ? NULL : kb_payload_identify(bytes, &image->format);
 }
 
-static kbundle_error *append(const struct kb_node *node, const kbundle_image *image)
+/* Only SPIR-V's runtimes finish the work of the compiler. */
+static bool is_never_linked(const kbundle_image *image, enum kb_family family)
 {
-    struct kb_walk *walk = node->walk;
+    bool is_unlinked = image->format == KBUNDLE_FORMAT_BITCODE;
+    const struct kb_place *place = image->place;
+    for (; place && place->contents != KB_HOLDS_HOST; place = place->parent)
+        is_unlinked |= place->use && place->use->kind == KB_SECTION_OF_UNLINKED;
+    return is_unlinked && place && place->is_linked &&
+           (family == KB_FAMILY_AMDGPU || family == KB_FAMILY_NVPTX);
+}
+
+static kbundle_error *append(struct kb_walk *walk, struct kb_bundle_key bundle,
+                             const kbundle_image *image)
+{
     kbundle_file *file = walk->file;
-    KB_TRY(check_count(walk, file->images.count));
+    KB_TRY(kb_check_image_count(walk, file->images.count));
     kbundle_image *copy = KB_NEW(walk->arena, kbundle_image, 1);
     if (!copy || !KB_PUSH(walk->arena, &file->images, copy))
         return kb_arena_error(walk->arena);
-    file->bundle_count += image->bundle != walk->last_bundle_key;
-    walk->last_bundle_key = image->bundle;
+    file->bundle_count +=
+        bundle.place != walk->last_bundle.place || bundle.number != walk->last_bundle.number;
+    walk->last_bundle = bundle;
     *copy = *image;
     copy->file = file;
     copy->index = file->images.count - 1;
     copy->bundle = file->bundle_count - 1;
-    copy->location = node->location;
-    copy->member = node->member;
     if (!copy->target)
         copy->target = "unknown";
     return NULL;
 }
 
-kbundle_error *kb_add_image(const struct kb_node *node, kbundle_image *image)
+kbundle_error *kb_add_image(struct kb_walk *walk, struct kb_place *place,
+                            struct kb_bundle_key bundle, bool is_at_hand, kbundle_image *image)
 {
-    struct kb_range bytes = image->payload.bytes;
-    /* Only a .kb file is meant to store equal payloads once. */
-    if (image->container != KBUNDLE_CONTAINER_KB) {
-        KB_TRY(kb_charge_for_reading(node->walk->arena, bytes));
-        KB_TRY(kb_charge_for_reading(node->walk->arena, image->manifest.bytes));
+    unsigned traits = image->container->traits;
+    image->place = place;
+    if (!(traits & KB_SHARES_PAYLOADS)) {
+        KB_TRY(kb_charge_for_reading(walk->arena, image->payload.bytes));
+        KB_TRY(kb_charge_for_reading(walk->arena, image->manifest.bytes));
+        image->stored_size = kb_stored_size(image->payload.bytes);
     }
-    if (node->outer)
-        inherit(image, node->outer);
+    if (walk->outer) {
+        inherit(image, walk->outer->image);
+        bundle = walk->outer->bundle;
+    }
     if (!image->target)
-        image->target = kb_target_of_triple(node->walk->arena, image->triple);
-    if (node->walk->stored)
-        return append(node, image);
-
-    /* Listing must not decode. But SYCL's CUDA and HIP images are containers, and which images a
-     * file has cannot depend on whether they are compressed. */
+        image->target = kb_target_of_triple(walk->arena, image->triple);
     enum kb_family family = kb_label_parse(image->triple, image->target).family;
-    bool is_for_other_vendor = family == KB_FAMILY_AMDGPU || family == KB_FAMILY_NVPTX;
-    bool is_at_hand = bytes.size == 0 || bytes.source == node->range.source ||
-                      (image->container == KBUNDLE_CONTAINER_SYCL_OBJECT && is_for_other_vendor);
+
     bool is_container = false;
     if (image->format == KBUNDLE_FORMAT_UNSTATED && is_at_hand)
-        KB_TRY(look_inside(node, image, &is_container));
+        KB_TRY(look_inside(walk, bundle, image, &is_container));
     if (is_container)
         return NULL;
-    if (is_at_hand && image->container != KBUNDLE_CONTAINER_KB &&
-        image->container != KBUNDLE_CONTAINER_BARE && !names_processor(image))
-        KB_TRY(ask_payload_for_target(node->walk->arena, image));
-
-    image->cannot_run |= node->in_linked_file && is_for_other_vendor &&
-                         (node->is_relocatable || image->format == KBUNDLE_FORMAT_BITCODE);
-    if (image->container != KBUNDLE_CONTAINER_KB)
-        image->stored_size = kb_stored_size(bytes);
-    /* A record that cannot be read is for verify to report, and no reason to hide the image. */
-    KB_TRY(kb_forgive_input(kb_annotations_read(node->walk->arena, image), NULL));
-    return append(node, image);
+    if (is_at_hand && !(traits & KB_STATES_TARGET) && !names_processor(image))
+        KB_TRY(ask_payload_for_target(walk->arena, image));
+    image->cannot_run |= is_never_linked(image, family);
+    /* An annotation that cannot be read is for verify to report, and no reason to hide the image.
+     */
+    KB_TRY(kb_forgive_input(kb_annotations_read(walk->arena, image), NULL));
+    return append(walk, bundle, image);
 }

@@ -1,12 +1,9 @@
+/* The tree, the problems and the limits of a walk, and its first step: what kind of file is this?
+ */
 #include "format/walk.h"
 
 #include "base/text.h"
-#include "bytes/cursor.h"
 #include "bytes/table_limit.h"
-#include "format/fatbin/fatbin.h"
-#include "format/kb/layout.h"
-#include "format/offload_binary/offload_binary.h"
-#include "format/offload_bundle/offload_bundle.h"
 #include "object/archive.h"
 #include "payload/payload.h"
 
@@ -14,88 +11,48 @@ enum {
     MAX_PROBLEMS = 10000,
 };
 
-#define MAGIC(text) text, sizeof(text) - 1
-
-/* The containers that start with a magic number and know their own length. */
-static const struct container {
-    const char *magic;
-    size_t magic_size;
-    kb_container_reader *read;
-} containers[] = {
-    {MAGIC(KB_FILE_MAGIC), kb_read_kb},
-    {MAGIC(KB_BUNDLE_MAGIC), kb_read_offload_bundle},
-    {MAGIC(KB_COMPRESSED_BUNDLE_MAGIC), kb_read_compressed_bundle},
-    {MAGIC(KB_OFFLOAD_BINARY_MAGIC), kb_read_offload_binary},
-    {MAGIC(KB_FATBIN_MAGIC), kb_read_cuda_fatbin},
-    {MAGIC(KB_SYCLBIN_MAGIC), kb_read_syclbin},
-};
-
-static const struct container *find_container(const struct kb_head *head)
+bool kb_holds_images(const struct kb_head *head)
 {
-    for (size_t i = 0; i < KB_COUNT(containers); i++) {
-        if (head->size >= containers[i].magic_size &&
-            memcmp(head->bytes, containers[i].magic, containers[i].magic_size) == 0)
-            return &containers[i];
-    }
+    return kb_format_of_file(head) || kb_starts_archive(head);
+}
+
+kbundle_error *kb_add_place(struct kb_walk *walk, const struct kb_place *draft,
+                            struct kb_place **added)
+{
+    struct kb_place *parent = draft->parent;
+    const char *location = draft->name ? kb_sprintf(walk->arena, "%s%s%s", parent->location,
+                                                    *parent->location ? ":" : "", draft->name)
+                                       : parent->location;
+    struct kb_place *place = walk->unused_place;
+    if (!place)
+        place = KB_NEW(walk->arena, struct kb_place, 1);
+    if (!place || !location)
+        return kb_arena_error(walk->arena);
+    walk->unused_place = NULL;
+    *place = *draft;
+    place->location = location;
+    place->name = draft->name ? location + strlen(location) - strlen(draft->name) : NULL;
+    place->depth = parent->depth + (place->role != KB_AS_CONTAINER);
+    *(parent->last_child ? &parent->last_child->next : &parent->first_child) = place;
+    *added = parent->last_child = place;
     return NULL;
 }
 
-bool kb_starts_container(const struct kb_head *head)
+kbundle_error *kb_add_section(struct kb_walk *walk, struct kb_place *parent,
+                              const struct kb_host_section *section, struct kb_place **place)
 {
-    return find_container(head) != NULL;
+    return kb_add_place(
+        walk,
+        &(struct kb_place){parent, .role = KB_AS_SECTION, .range = section->bytes,
+                           .name = section->name,
+                           .use = kb_section_use(section->name, section->elf_type, NULL)},
+        place);
 }
 
-static bool is_archive(const struct kb_head *head)
+kbundle_error *kb_walk_report(struct kb_walk *walk, const struct kb_place *place,
+                              kbundle_error *error)
 {
-    return KB_HEAD_IS(head, KB_ARCHIVE_MAGIC) || KB_HEAD_IS(head, KB_THIN_ARCHIVE_MAGIC);
-}
-
-bool kb_holds_images(const struct kb_head *head)
-{
-    return kb_starts_container(head) || kb_is_text_bundle(head) || is_archive(head);
-}
-
-bool kb_is_container_section(const char *name)
-{
-    return kb_equal(name, KB_HIP_SECTION) || kb_equal(name, KB_OFFLOAD_BINARY_SECTION) ||
-           kb_equal(name, KB_FILE_SECTION) || kb_equal(name, ".nv_fatbin") ||
-           kb_equal(name, "__nv_relfatbin");
-}
-
-bool kb_holds_containers(const struct kb_section *section)
-{
-    return kb_is_container_section(section->name) ||
-           section->header.sh_type == KB_OFFLOAD_BINARY_SECTION_TYPE;
-}
-
-struct kb_node kb_child(const struct kb_node *parent, struct kb_range range, const char *name)
-{
-    struct kb_node child = *parent;
-    child.range = range;
-    child.depth++;
-    const char *location = name ? kb_sprintf(parent->walk->arena, "%s%s%s", parent->location,
-                                             *parent->location ? ":" : "", name)
-                                : NULL;
-    if (location)
-        child.location = location;
-    return child;
-}
-
-size_t kb_new_bundle(const struct kb_node *node)
-{
-    return ++node->walk->bundle_keys;
-}
-
-void kb_note_if_empty(const struct kb_node *node, size_t count)
-{
-    struct kb_walk *walk = node->walk;
-    if (!walk->is_probing && !node->outer && walk->file->images.count == count)
-        walk->file->empty_bundle_count++;
-}
-
-kbundle_error *kb_walk_report(const struct kb_node *node, kbundle_error *error)
-{
-    struct kb_walk *walk = node->walk;
+    kbundle_file *file = walk->file;
     if (walk->arena->failure) {
         kbundle_error_free(error);
         return kb_arena_error(walk->arena);
@@ -103,120 +60,41 @@ kbundle_error *kb_walk_report(const struct kb_node *node, kbundle_error *error)
     if (!error || walk->is_probing || walk->has_stopped ||
         kbundle_error_code(error) == KBUNDLE_ERROR_MEMORY)
         return error;
-    error = kb_error_in(error, kbundle_file_name(walk->file), node->location);
-    walk->has_stopped = walk->file->problems.count + 1 == MAX_PROBLEMS;
+    error = kb_error_in(error, kbundle_file_name(file), place->location);
+    walk->has_stopped = file->problems.count + 1 == MAX_PROBLEMS;
     if (walk->has_stopped)
         return kb_error_while(error, "giving up after %d faults, the last being", MAX_PROBLEMS);
-    if (KB_PUSH(walk->arena, &walk->file->problems, error))
-        return NULL;
-    kbundle_error_free(error);
-    return kb_arena_error(walk->arena);
-}
-
-static kbundle_error *check_zeros(const struct kb_deferred_check *check,
-                                  struct kb_findings *findings)
-{
-    (void)findings;
-    KB_HOLD(held, check->content.bytes);
-    struct kb_cursor cursor;
-    kb_cursor_init(&cursor, check->content.bytes);
-    kb_skip_zeros(&cursor);
-    if (kb_left(&cursor))
-        return kb_damaged(cursor.range, cursor.position,
-                          "bytes that belong to no image are not zero");
-    return kb_cursor_check(&cursor, "the padding");
-}
-
-void kb_defer_check(const struct kb_node *node, kb_check *run, struct kb_content content)
-{
-    KB_PUSH(node->walk->arena, &node->walk->file->checks,
-            (struct kb_deferred_check){run, content, node->location});
-}
-
-void kb_expect_zeros(const struct kb_node *node, struct kb_range padding)
-{
-    if (padding.size)
-        kb_defer_check(node, check_zeros, (struct kb_content){padding, NULL});
-}
-
-/* Going on would only run into the limit again, so this ends the walk. */
-static kbundle_error *check_depth(const struct kb_node *node)
-{
-    uint64_t limit = node->walk->pool->options.max_depth;
-    if (node->depth <= limit)
-        return NULL;
-    node->walk->has_stopped = true;
-    return kb_fail(KBUNDLE_ERROR_LIMIT, node->range, 0,
-                   "containers are nested deeper than the limit of %" PRIu64 " (max-depth)", limit);
-}
-
-static struct kb_node rest_of(const struct kb_node *node, uint64_t offset)
-{
-    struct kb_node rest = *node;
-    rest.range = kb_rest(node->range, offset);
-    return rest;
-}
-
-/* Keeps the container's images only if all of it is sound. Gives its length, or 0. */
-static kbundle_error *probe(const struct kb_node *node, const struct container *container,
-                            uint64_t *length)
-{
-    struct kb_walk *walk = node->walk, before = *walk;
-    kbundle_file *file = walk->file;
-    size_t images = file->images.count, checks = file->checks.count, bundles = file->bundle_count;
-    walk->is_probing = true;
-    kbundle_error *error = container->read(node, length);
-    walk->is_probing = before.is_probing;
-    if (!kb_error_is_in_input(error) || walk->has_stopped || walk->arena->failure)
-        return error;
-    kbundle_error_free(error);
-    walk->last_bundle_key = before.last_bundle_key;
-    file->images.count = images;
-    file->checks.count = checks;
-    file->bundle_count = bundles;
-    *length = 0;
+    if (!KB_PUSH(walk->arena, &file->problems, error)) {
+        kbundle_error_free(error);
+        return kb_arena_error(walk->arena);
+    }
+    if (!walk->outer && !file->first_outer_problem)
+        file->first_outer_problem = error;
     return NULL;
 }
 
-/* Where each magic occurs next, so that no byte is searched twice for the same one. */
-struct search {
-    struct kb_cursor *cursor;
-    uint64_t next[KB_COUNT(containers)];
-};
-
-/* Moves the cursor to the first magic from `position` on, or to the end. */
-static const struct container *find_magic(struct search *search, uint64_t position)
+kbundle_error *kb_check_depth(struct kb_walk *walk, const struct kb_place *place)
 {
-    size_t first = 0;
-    for (size_t i = 0; i < KB_COUNT(containers); i++) {
-        if (search->next[i] <= position) {
-            kb_seek(search->cursor, position);
-            kb_find(search->cursor, containers[i].magic, containers[i].magic_size);
-            search->next[i] = search->cursor->position;
-        }
-        first = search->next[i] < search->next[first] ? i : first;
-    }
-    kb_seek(search->cursor, search->next[first]);
-    return kb_left(search->cursor) ? &containers[first] : NULL;
+    uint64_t limit = walk->file->pool.options.max_depth;
+    if (place->depth <= limit)
+        return NULL;
+    walk->has_stopped = true;
+    return kb_fail(KBUNDLE_ERROR_LIMIT, place->range, 0,
+                   "containers are nested deeper than the limit of %" PRIu64 " (max-depth)", limit);
 }
 
-kbundle_error *kb_walk_scan(const struct kb_node *node)
+kbundle_error *kb_check_image_count(struct kb_walk *walk, uint64_t count)
 {
-    struct kb_cursor cursor;
-    kb_cursor_init(&cursor, node->range);
-    struct search search = {.cursor = &cursor};
-    uint64_t position = 0;
-    for (const struct container *container; (container = find_magic(&search, position));) {
-        uint64_t length = 0;
-        struct kb_node candidate = rest_of(node, cursor.position);
-        KB_TRY(probe(&candidate, container, &length));
-        position = cursor.position + kb_max(length, 1);
-    }
-    return kb_cursor_check(&cursor, "the section");
+    uint64_t limit = walk->file->pool.options.max_images;
+    if (count < limit)
+        return NULL;
+    walk->has_stopped = true;
+    return kb_error(KBUNDLE_ERROR_LIMIT, "more images than the limit of %" PRIu64 " (max-images)",
+                    limit);
 }
 
-static kbundle_error *unexpected_bytes(struct kb_range range, const struct kb_head *head,
-                                       enum kbundle_code code, const char *what)
+kbundle_error *kb_unexpected_bytes(struct kb_range range, const struct kb_head *head,
+                                   enum kbundle_code code, const char *what)
 {
     KB_BUFFER(bytes);
     kb_append_hex(&bytes, head->bytes, kb_min(head->size, 8));
@@ -225,65 +103,28 @@ static kbundle_error *unexpected_bytes(struct kb_range range, const struct kb_he
                    kb_buffer_text(&bytes));
 }
 
-static kbundle_error *read_by_head(const struct kb_node *node, const struct kb_head *head,
-                                   uint64_t *length)
+static kbundle_error *walk_only_container(struct kb_walk *walk, struct kb_place *place,
+                                          const struct kb_format *format)
 {
-    const struct container *container = find_container(head);
-    return container ? container->read(node, length)
-                     : unexpected_bytes(node->range, head, KBUNDLE_ERROR_DAMAGED,
-                                        "a container should start here");
-}
-
-kbundle_error *kb_read_container(const struct kb_node *node, uint64_t *length)
-{
-    struct kb_head head;
-    KB_TRY(kb_range_head(node->range, &head));
-    return read_by_head(node, &head, length);
-}
-
-/* Steps by each container's own length. Only after damage has lost the way does it search. */
-kbundle_error *kb_walk_sequence(const struct kb_node *node)
-{
-    KB_TRY(check_depth(node));
-    struct kb_cursor cursor;
-    kb_cursor_init(&cursor, node->range);
-    struct search search = {.cursor = &cursor};
-    for (kb_skip_zeros(&cursor); kb_left(&cursor); kb_skip_zeros(&cursor)) {
-        struct kb_node rest = rest_of(node, cursor.position);
-        uint64_t length = 0;
-        struct kb_head head = {.size = kb_min(rest.range.size, sizeof head.bytes - 1)};
-        const uint8_t *bytes;
-        if (!kb_peek(&cursor, head.size, &bytes))
-            break;
-        memcpy(head.bytes, bytes, head.size);
-        rest.nearby = &cursor;
-        KB_TRY(kb_walk_report(node, read_by_head(&rest, &head, &length)));
-        if (length)
-            kb_skip(&cursor, length);
-        else
-            find_magic(&search, cursor.position + 1);
-    }
-    return kb_cursor_check(&cursor, "the section");
-}
-
-/* Every byte of a .kb file is accounted for, so nothing may follow it, not even zeros. */
-static kbundle_error *read_whole_kb(const struct kb_node *node)
-{
-    uint64_t length = 0;
-    KB_TRY(kb_read_kb(node, &length));
-    if (length == node->range.size)
-        return NULL;
-    return kb_damaged(node->range, length, "%" PRIu64 " stray byte%s after the end of the .kb file",
-                      node->range.size - length, kb_plural(node->range.size - length));
+    struct kb_parser parser = {.bytes = place->range};
+    place->contents = KB_HOLDS_SEQUENCE;
+    KB_TRY(kb_walk_container(walk, place, format, &parser));
+    uint64_t stray = place->range.size - parser.facts.size;
+    return stray ? kb_damaged(place->range, parser.facts.size,
+                              "%" PRIu64 " stray byte%s after the end of the %s file", stray,
+                              kb_plural(stray), format->ending)
+                 : NULL;
 }
 
 static bool name_promises_code(const char *name, const struct kb_head *head)
 {
-    static const char *const endings[] = {".kb",      ".hipfb", ".offload", ".fatbin",
-                                          ".syclbin", ".spv",   ".bc",      ".hsaco",
-                                          ".co",      ".cubin", ".ptx",     ".o"};
-    for (size_t i = 0; i < KB_COUNT(endings); i++) {
-        if (kb_ends_with(name, endings[i]))
+    static const char *const payloads[] = {".spv", ".bc", ".hsaco", ".co", ".cubin", ".ptx"};
+    for (size_t i = 0; i < KB_COUNT(payloads); i++) {
+        if (kb_ends_with(name, payloads[i]))
+            return true;
+    }
+    KB_EACH_FORMAT (format) {
+        if (format->ending && kb_ends_with(name, format->ending))
             return true;
     }
     /* A library that is text is a linker script. */
@@ -293,54 +134,70 @@ static bool name_promises_code(const char *name, const struct kb_head *head)
     return is_library && (head->size == 0 || strlen(head->bytes) < head->size);
 }
 
-static kbundle_error *read_object(const struct kb_node *node, const char *name,
-                                  bool may_be_unrelated)
+static kbundle_error *walk_unknown_file(struct kb_walk *walk, struct kb_place *place,
+                                        const struct kb_head *head)
 {
-    KB_TRY(check_depth(node));
-    KB_HOLD(held, node->range);
-    struct kb_head head;
-    KB_TRY(kb_range_head(node->range, &head));
-    if (KB_HEAD_IS(&head, KB_FILE_MAGIC))
-        return read_whole_kb(node);
-    if (kb_starts_container(&head))
-        return kb_walk_sequence(node);
-    if (kb_is_text_bundle(&head))
-        return kb_read_text_bundle(node);
-    if (KB_HEAD_IS(&head, KB_ELF_MAGIC) && !kb_is_device_elf(&head))
-        return kb_read_host_elf(node);
-    enum kbundle_format format;
-    KB_TRY(kb_payload_identify(node->range, &format));
-    if (format != KBUNDLE_FORMAT_UNKNOWN)
-        return kb_read_bare_payload(node);
-    if (is_archive(&head))
-        return kb_read_static_archive(node);
-
-    size_t images = node->walk->file->images.count;
-    if (node->walk->pool->options.flags & KBUNDLE_OPEN_SCAN)
-        KB_TRY(kb_walk_scan(node));
-    if (images < node->walk->file->images.count ||
-        (may_be_unrelated && !name_promises_code(name, &head)))
+    const kbundle_file *file = walk->file;
+    size_t images = file->images.count;
+    if (file->pool.options.flags & KBUNDLE_OPEN_SCAN)
+        KB_TRY(kb_walk_scan(walk, place));
+    bool is_member = place->role == KB_AS_MEMBER;
+    bool may_be_unrelated = is_member || (file->pool.options.flags & KBUNDLE_OPEN_ANY_FILE);
+    if (images < file->images.count ||
+        (may_be_unrelated &&
+         !name_promises_code(is_member ? place->name : kbundle_file_name(file), head)))
         return NULL;
-    return unexpected_bytes(node->range, &head, KBUNDLE_ERROR_UNRECOGNIZED,
-                            may_be_unrelated
-                                ? "damaged: not the kind of file that its name promises"
-                                : "neither a container nor device code of a known format");
+    return kb_unexpected_bytes(place->range, head, KBUNDLE_ERROR_UNRECOGNIZED,
+                               may_be_unrelated
+                                   ? "damaged: not the kind of file that its name promises"
+                                   : "neither a container nor device code of a known format");
 }
 
-kbundle_error *kb_walk_object(const struct kb_node *node, const char *name, bool may_be_unrelated)
+static kbundle_error *walk_by_type(struct kb_walk *walk, struct kb_place *place)
 {
-    struct kb_node object = *node;
-    object.object_key = kb_new_bundle(node);
-    return kb_walk_report(node, read_object(&object, name, may_be_unrelated));
+    KB_TRY(kb_check_depth(walk, place));
+    KB_HOLD(held, place->range);
+    struct kb_head head;
+    KB_TRY(kb_range_head(place->range, &head));
+    const struct kb_format *format = kb_format_of_file(&head);
+    if (format && kb_has_magic_of(format, &head) && !(format->traits & KB_FILLS_FILE))
+        return kb_walk_sequence(walk, place);
+    if (format)
+        return walk_only_container(walk, place, format);
+    if (kb_starts_like_host(&head) && !kb_is_device_elf(&head))
+        return kb_walk_host(walk, place);
+    /* This comes before archives, since Intel's code for several GPUs is one. */
+    enum kbundle_format payload;
+    KB_TRY(kb_payload_identify(place->range, &payload));
+    if (payload != KBUNDLE_FORMAT_UNKNOWN)
+        return kb_walk_payload(walk, place);
+    return kb_starts_archive(&head) ? kb_walk_archive(walk, place)
+                                    : walk_unknown_file(walk, place, &head);
+}
+
+kbundle_error *kb_walk_any_file(struct kb_walk *walk, struct kb_place *place)
+{
+    return kb_walk_report(walk, place, walk_by_type(walk, place));
+}
+
+/* This waits for the end of the walk, since the list of images moves while it grows. */
+static void give_places_their_images(kbundle_file *file)
+{
+    for (size_t i = 0; i < file->images.count; i++) {
+        for (struct kb_place *place = file->images.items[i]->place; place; place = place->parent) {
+            if (place->images.count++ == 0)
+                place->images.items = kb_file_images(file) + i;
+        }
+    }
 }
 
 kbundle_error *kb_walk_file(kbundle_file *file)
 {
-    struct kb_walk walk = {file, &file->pool, &file->pool.arena, .bundle_keys = 0};
-    struct kb_node root = {&walk, file->range, "", .depth = 1};
+    struct kb_walk walk = {file, .arena = &file->pool.arena};
+    file->root = (struct kb_place){.range = file->range, .location = "", .depth = 1};
     kb_limit_tables(walk.arena, file->range);
-    kbundle_error *error = kb_walk_object(&root, kbundle_file_name(file),
-                                          file->pool.options.flags & KBUNDLE_OPEN_ANY_FILE);
+    kbundle_error *error = kb_walk_any_file(&walk, &file->root);
+    give_places_their_images(file);
     /* Like the other limits, this one is a problem of the file, and the images so far stay. */
     if (walk.arena->failure == KBUNDLE_ERROR_LIMIT) {
         kbundle_error_free(error);
@@ -348,5 +205,5 @@ kbundle_error *kb_walk_file(kbundle_file *file)
         kb_arena_lift_limit(walk.arena);
     }
     walk.has_stopped = false;
-    return kb_error_in(kb_walk_report(&root, error), kbundle_file_name(file), NULL);
+    return kb_error_in(kb_walk_report(&walk, &file->root, error), kbundle_file_name(file), NULL);
 }

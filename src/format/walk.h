@@ -1,94 +1,83 @@
 /*
- * The walk through a file. Each reader parses one level and hands what it finds back to the
- * walker, which recurses, enforces the limits, and keeps damage from hiding what lies beside it.
+ * The walk through a file, which builds its tree of places and its list of images.
+ *
+ * A format parses one level. The walker recurses, enforces the limits, and records damage as a
+ * problem of the file, so that it does not hide what lies beside it.
  */
 #ifndef KB_FORMAT_WALK_H
 #define KB_FORMAT_WALK_H
 
-#include "bytes/cursor.h"
+#include "format/parser.h"
+#include "format/table.h"
 #include "model/file.h"
-#include "object/elf_memory.h"
+
+/* Fills in a file that has only its pool and its range so far. */
+KB_MUST_CHECK kbundle_error *kb_walk_file(kbundle_file *file);
+
+/* Whether a file that starts so is a container, or an archive that may hold some. */
+bool kb_holds_images(const struct kb_head *head);
+
+/* The rest is shared by the walker's own files ------------------------------------------------- */
+
+/* Neighbouring images with the same key are one bundle. */
+struct kb_bundle_key {
+    const struct kb_place *place;
+    size_t number;
+};
+
+/* An image whose payload is being walked, since that holds containers. */
+struct kb_outer_image {
+    const kbundle_image *image;
+    struct kb_bundle_key bundle;
+};
 
 struct kb_walk {
     kbundle_file *file;
-    struct kb_pool *pool;
-    struct kb_arena *arena;
-    size_t bundle_keys, last_bundle_key;
+    struct kb_arena *arena; /* The file's. */
+    const struct kb_outer_image *outer;
+    struct kb_bundle_key last_bundle;
+    struct kb_place *unused_place; /* One that was taken back, and can serve again. */
     uint64_t nested_containers;
-    bool is_probing; /* damage then only means "not a container" */
+    bool is_probing; /* Damage then only means "not a container". */
     bool has_stopped;
-    struct kb_stored *stored; /* if set, gets the entries of LLVM's containers: see stored.h */
 };
 
-/* A place in the file. Its range's source is held. */
-struct kb_node {
-    struct kb_walk *walk;
-    struct kb_range range;
-    const char *location, *member;
-    unsigned depth;
-    size_t object_key;              /* the bundle that the offload binaries of one object share */
-    const kbundle_image *outer;     /* the image whose payload this is, if any */
-    unsigned ccob_version;          /* of the compressed bundle that this is in; else 0 */
-    const struct kb_cursor *nearby; /* one that has been at its start, or NULL */
-    bool in_linked_file, is_relocatable;
-};
-
-/* Reads the container at the start of the node, and sets `*length` as soon as that is known.
- * Images that were added before an error stay. */
-typedef kbundle_error *kb_container_reader(const struct kb_node *node, uint64_t *length);
-
-kb_container_reader kb_read_kb, kb_read_offload_bundle, kb_read_compressed_bundle,
-    kb_read_offload_binary, kb_read_cuda_fatbin, kb_read_syclbin;
-/* Whichever of them the magic number calls for. */
-kb_container_reader kb_read_container;
-
-/* Readers of files that have no length of their own. */
-KB_MUST_CHECK kbundle_error *kb_read_host_elf(const struct kb_node *node);
-KB_MUST_CHECK kbundle_error *kb_read_static_archive(const struct kb_node *node);
-KB_MUST_CHECK kbundle_error *kb_read_bare_payload(const struct kb_node *node);
-KB_MUST_CHECK kbundle_error *kb_read_text_bundle(const struct kb_node *node);
-/* For the payload of `node->outer`. Sets `*found` if that is such a wrapper. */
-KB_MUST_CHECK kbundle_error *kb_read_openmp_spirv(const struct kb_node *node, bool *found);
-
-/* The bytes of a member of the thin archive that the node is. */
-KB_MUST_CHECK kbundle_error *kb_open_thin_member(const struct kb_node *node, const char *name,
-                                                 struct kb_range *bytes);
-
-KB_MUST_CHECK kbundle_error *kb_walk_file(kbundle_file *file);
-
-/* A part of `parent`, one level down. `name` may be NULL. */
-struct kb_node kb_child(const struct kb_node *parent, struct kb_range range, const char *name);
-
-/* A file or archive member of any type, called `name`. */
-KB_MUST_CHECK kbundle_error *kb_walk_object(const struct kb_node *node, const char *name,
-                                            bool may_be_unrelated);
-/* Containers back to back, with zeros between them. */
-KB_MUST_CHECK kbundle_error *kb_walk_sequence(const struct kb_node *node);
-/* Whatever validates as a container, anywhere in the node. */
-KB_MUST_CHECK kbundle_error *kb_walk_scan(const struct kb_node *node);
-
-/* Whether a section of that name is meant for containers. */
-bool kb_is_container_section(const char *name);
-/* The same, by its name or its type. */
-bool kb_holds_containers(const struct kb_section *section);
-bool kb_starts_container(const struct kb_head *head);
-/* A container, or one of the files that hold containers. */
-bool kb_holds_images(const struct kb_head *head);
-
-/* A value for `image->bundle` that no other bundle has. */
-size_t kb_new_bundle(const struct kb_node *node);
-/* Notes a bundle that has been read whole and has added nothing to the file's `count` images. */
-void kb_note_if_empty(const struct kb_node *node, size_t count);
-/* Completes the image from its payload and adds a copy. If it states no format and its payload
- * is a container, the images in there are added instead, and inherit its record. */
-KB_MUST_CHECK kbundle_error *kb_add_image(const struct kb_node *node, kbundle_image *image);
-
-/* These leave work that reading does not need to verify. */
-void kb_defer_check(const struct kb_node *node, kb_check *run, struct kb_content content);
-void kb_expect_zeros(const struct kb_node *node, struct kb_range padding);
-
+/* Adds a copy of `*draft`, which has its parent, role, range and name, to the tree. */
+KB_MUST_CHECK kbundle_error *kb_add_place(struct kb_walk *walk, const struct kb_place *draft,
+                                          struct kb_place **place);
+KB_MUST_CHECK kbundle_error *kb_add_section(struct kb_walk *walk, struct kb_place *parent,
+                                            const struct kb_host_section *section,
+                                            struct kb_place **place);
 /* Records a problem and gives NULL, so that the walk goes on; or gives back an error that must
  * end it. Passes NULL through. */
-KB_MUST_CHECK kbundle_error *kb_walk_report(const struct kb_node *node, kbundle_error *error);
+KB_MUST_CHECK kbundle_error *kb_walk_report(struct kb_walk *walk, const struct kb_place *place,
+                                            kbundle_error *error);
+/* These fail, and end the walk, at a limit. */
+KB_MUST_CHECK kbundle_error *kb_check_depth(struct kb_walk *walk, const struct kb_place *place);
+KB_MUST_CHECK kbundle_error *kb_check_image_count(struct kb_walk *walk, uint64_t count);
+
+/* Each finds what a place holds. Its range's source must be held, except for the first. */
+typedef kbundle_error *kb_walker(struct kb_walk *walk, struct kb_place *place);
+
+kb_walker kb_walk_any_file; /* A file or member of any type. It reports its own damage. */
+kb_walker kb_walk_archive, kb_walk_host, kb_walk_payload;
+kb_walker kb_walk_sequence; /* Containers back to back, with zeros between them. */
+kb_walker kb_walk_scan;     /* Whatever is sound as a container, anywhere in the place. */
+
+/* Parses one container in `parent`. Of `*parser`, the caller sets the bytes, and the host or the
+ * nearby cursor if there is one. It receives the facts, even after an error. */
+KB_MUST_CHECK kbundle_error *kb_walk_container(struct kb_walk *walk, struct kb_place *parent,
+                                               const struct kb_format *format,
+                                               struct kb_parser *parser);
+
+/* Completes the image from its payload and adds a copy. If it states no format and its payload
+ * is a container, the images in there are added instead, and inherit its record. */
+KB_MUST_CHECK kbundle_error *kb_add_image(struct kb_walk *walk, struct kb_place *place,
+                                          struct kb_bundle_key bundle, bool is_at_hand,
+                                          kbundle_image *image);
+
+/* The error for bytes that are not what they should be. It shows the first of them. */
+KB_NEW_ERROR kbundle_error *kb_unexpected_bytes(struct kb_range range, const struct kb_head *head,
+                                                enum kbundle_code code, const char *what);
 
 #endif

@@ -6,26 +6,25 @@
 #include "model/findings.h"
 #include "payload/payload.h"
 
-/* The parts of a record that not every container has a place for. */
-enum kb_field {
-    KB_FIELD_VERSION = 1 << 0,
-    KB_FIELD_COMPILE_OPTIONS = 1 << 1,
-    KB_FIELD_LINK_OPTIONS = 1 << 2,
-    KB_FIELD_MANIFEST = 1 << 3,
-    KB_FIELD_ENTRIES = 1 << 4,
-    KB_FIELD_PROPERTIES = 1 << 5,
-    KB_FIELD_STRINGS = 1 << 6, /* the further keys of an offload binary */
-    KB_FIELD_COMPILATION = 1 << 7,
-    KB_FIELD_COHERENCE = 1 << 8,
-    KB_FIELD_FORMAT = 1 << 9, /* where the payload does not show it */
-    KB_ALL_FIELDS = (1 << 10) - 1,
+/* Beside enum kbundle_symbol_flag. */
+#define KB_SYMBOL_KERNEL (1U << 31)
+
+/* What an image defines and needs, with its kernels. */
+struct kb_symbols {
+    KB_VECTOR(struct kbundle_symbol) list;
+    bool has_spec_ids;
 };
 
 /* An image whose record is complete and has been checked against its payload. */
 struct kb_input {
     kbundle_image image;
     struct kb_summary summary;
-    struct kb_digest payload_digest, manifest_digest; /* after kb_hash_inputs() */
+    struct kb_digest payload_digest, manifest_digest; /* kb_hash_inputs() fills these in. */
+    const kbundle_draft *draft;                       /* NULL in a rewrite. */
+    const kbundle_image *origin; /* The image of an open file that it came from, or NULL. */
+    KB_VECTOR(struct kbundle_finding) objections; /* What is wrong with it. */
+    unsigned given_fields; /* enum kb_field: what it was given that its payload does not tell. */
+    struct kb_symbols symbols; /* These are only kept for a link. */
 };
 
 struct kb_write {
@@ -35,32 +34,15 @@ struct kb_write {
     unsigned level;                       /* of compression; 0 for none */
     struct kb_input *inputs;              /* bundle by bundle, numbered from 0 */
     size_t count;
+    const struct kb_format *format;
+    unsigned given_fields; /* Of all inputs that were admitted. */
 };
 
-struct kb_writer {
-    enum kbundle_container container;
-    const char *extension;
-    enum kbundle_kind kind; /* its own, if it has one */
-    unsigned fields;        /* that it holds */
-    bool keeps_bundles_apart, can_compress;
-    /* Where the container goes in a host object; no section if it is one already. */
-    const char *section;
-    uint32_t section_type, alignment;
-    kbundle_error *(*plan)(struct kb_write *write, struct kb_plan *plan);
-};
-
-kbundle_error *kb_plan_kb(struct kb_write *write, struct kb_plan *plan);
-kbundle_error *kb_plan_sycl_object(struct kb_write *write, struct kb_plan *plan);
-kbundle_error *kb_plan_offload_bundle(struct kb_write *write, struct kb_plan *plan);
-kbundle_error *kb_plan_offload_binary(struct kb_write *write, struct kb_plan *plan);
-
-/* Goes by the options, else by the output's name, which may be NULL. */
-KB_MUST_CHECK kbundle_error *kb_find_writer(const struct kbundle_write_options *options,
-                                            const char *path, const struct kb_writer **writer);
 /* Replaces the plan of a container by that of a host object which holds it. */
-KB_MUST_CHECK kbundle_error *kb_embed(const struct kb_write *write, const struct kb_writer *writer,
-                                      struct kb_plan *plan);
+KB_MUST_CHECK kbundle_error *kb_embed(const struct kb_write *write, struct kb_plan *plan);
 
+/* Refuses a level or a version of compressed bundles that cannot be written. Either may be 0. */
+KB_MUST_CHECK kbundle_error *kb_check_compression(unsigned level, unsigned ccob_version);
 KB_MUST_CHECK kbundle_error *kb_hash_inputs(struct kb_write *write);
 
 /* `image` may be NULL. */
@@ -69,6 +51,9 @@ void kb_warn(const struct kb_write *write, const kbundle_image *image, const cha
 /* Fails on the first error among the findings, unless the write is forced; warns of the rest. */
 KB_MUST_CHECK kbundle_error *kb_raise_objections(const struct kb_write *write,
                                                  const struct kb_findings *findings);
+
+/* The same with the input's own objections, once it is certain to be written. */
+KB_MUST_CHECK kbundle_error *kb_admit_input(struct kb_write *write, const struct kb_input *input);
 
 /* The target, or "" if that only repeats the architecture of the triple. */
 const char *kb_processor_in_label(const kbundle_image *image);

@@ -75,7 +75,8 @@ static struct kb_digest *identity_of(const struct grouping *grouping, const size
     kb_hash_update(&hash, &salt, sizeof salt);
     for (size_t i = 0; i < count; i++) {
         const char *target = kb_item_image(grouping->link, items[i])->target;
-        kb_hash_update(&hash, &grouping->link->items[items[i]].digest, sizeof(struct kb_digest));
+        kb_hash_update(&hash, kb_item_digest(grouping->link, &grouping->link->items[items[i]]),
+                       sizeof(struct kb_digest));
         kb_hash_update(&hash, target, strlen(target) + 1);
     }
     struct kb_digest digest = kb_hash_end(&hash);
@@ -112,8 +113,8 @@ static const struct kb_digest *signature_of(const struct grouping *grouping,
     kb_names kernels = {0}, exports = {0};
     for (size_t i = 0; i < unit->items.count; i++) {
         const struct kb_link_item *item = &grouping->link->items[unit->items.items[i]];
-        for (size_t j = 0; j < item->symbols.count; j++) {
-            const struct kbundle_symbol *symbol = &item->symbols.items[j];
+        for (size_t j = 0; j < item->symbols.list.count; j++) {
+            const struct kbundle_symbol *symbol = &item->symbols.list.items[j];
             if (symbol->flags & KB_SYMBOL_KERNEL)
                 KB_PUSH(&scratch, &kernels, symbol->name);
             else if ((symbol->flags & KBUNDLE_SYMBOL_DEFINED) && !kb_after(symbol->name, "__"))
@@ -157,8 +158,10 @@ static void add_to_family(const struct grouping *grouping, struct family *family
         const struct kb_link_item *ours = &link->items[item];
         const struct kb_link_item *rival =
             &link->items[kb_map_add(grouping->arena, &family->labels, label, item)];
-        family->is_ambiguous |= rival->bundle != ours->bundle &&
-                                memcmp(&rival->digest, &ours->digest, sizeof ours->digest) != 0;
+        family->is_ambiguous |=
+            rival->bundle != ours->bundle &&
+            memcmp(kb_item_digest(grouping->link, rival), kb_item_digest(grouping->link, ours),
+                   sizeof(struct kb_digest)) != 0;
     }
 }
 
@@ -216,7 +219,7 @@ void kb_link_assign_bundles(struct kb_link *link)
     struct grouping grouping = {link, &scratch, .sycl = KB_MISSING};
     make_units(&grouping);
     number_bundles(&grouping);
-    if (kb_link_merges(link)) {
+    if (link->merges) {
         merge_repeats(&grouping);
         merge_builds(&grouping);
         number_bundles(&grouping);

@@ -64,16 +64,16 @@ static kbundle_error *check_no_call_crosses(const struct kb_link *link,
     struct kb_map definers = {0};
     for (size_t i = 0; i < scope->members.count; i++) {
         const struct kb_link_item *item = &link->items[scope->members.items[i]];
-        for (size_t j = 0; j < item->symbols.count; j++) {
-            const struct kbundle_symbol *symbol = &item->symbols.items[j];
+        for (size_t j = 0; j < item->symbols.list.count; j++) {
+            const struct kbundle_symbol *symbol = &item->symbols.list.items[j];
             if ((symbol->flags & (function | KB_SYMBOL_KERNEL)) == function)
                 kb_map_add(&scratch, &definers, symbol->name, scope->members.items[i]);
         }
     }
     for (size_t i = 0; i < scope->members.count; i++) {
         const struct kb_link_item *item = &link->items[scope->members.items[i]];
-        for (size_t j = 0; j < item->symbols.count; j++) {
-            const struct kbundle_symbol *symbol = &item->symbols.items[j];
+        for (size_t j = 0; j < item->symbols.list.count; j++) {
+            const struct kbundle_symbol *symbol = &item->symbols.list.items[j];
             size_t callee = kb_map_find(&definers, symbol->name);
             if (callee != KB_MISSING && callee != scope->members.items[i])
                 return kb_error_in(

@@ -103,8 +103,15 @@ static void collect_outputs(struct kb_link *link)
     }
 }
 
-kbundle_error *kb_link_finish(struct kb_link *link)
+static kbundle_error *run_steps(struct kb_link *link)
 {
+    KB_TRY(kb_link_make_items(link));
+    KB_TRY(kb_link_resolve(link));
+    /* A wrong label on an archive member that nothing needs does not matter. */
+    for (size_t i = 0; i < link->count; i++) {
+        if (link->items[i].is_taken)
+            KB_TRY(kb_admit_input(link->write, &link->write->inputs[i]));
+    }
     kb_link_assign_bundles(link);
     KB_TRY(kb_arena_check(link->arena));
     for (size_t i = 0; i < link->count; i++) {
@@ -115,17 +122,25 @@ kbundle_error *kb_link_finish(struct kb_link *link)
     if (kb_link_combines(link)) {
         KB_TRY(kb_link_combine(link));
     } else {
-        if (link->fields & KB_FIELD_PROPERTIES)
+        if (link->write->format->fields & KB_FIELD_PROPERTIES)
             declare_sycl_bindings(link);
         collect_outputs(link);
     }
-    KB_TRY(kb_arena_check(link->arena));
-    if (link->outputs.count == 0)
+    return kb_arena_check(link->arena);
+}
+
+kbundle_error *kb_link(struct kb_write *write, const struct kbundle_link_options *options,
+                       struct kb_buffer *map)
+{
+    struct kb_link link = {write, write->arena, *options, kb_link_merges(write, options),
+                           .map = map};
+    KB_TRY(run_steps(&link));
+    if (link.outputs.count == 0)
         return kb_error(KBUNDLE_ERROR_NO_MATCH, "the inputs are all archives, and nothing needs "
                                                 "their members; --whole-archive takes them all");
-    if (link->options.map)
-        kb_link_write_map(link);
-    link->write->inputs = link->outputs.items;
-    link->write->count = link->outputs.count;
-    return link->map.failed ? kb_out_of_memory() : NULL;
+    if (options->map)
+        kb_link_write_map(&link);
+    write->inputs = link.outputs.items;
+    write->count = link.outputs.count;
+    return map->failed ? kb_out_of_memory() : NULL;
 }

@@ -1,6 +1,8 @@
 /*
- * Linking turns the images that were given into the images to be written, in these steps:
+ * Linking is a stage between resolving and writing: it turns the images that were given into the
+ * images to be written. It has these steps:
  *
+ *   items.c     tells which input each image came from, and what it defines and needs
  *   symbols.c   takes archive members as they are needed, and binds each import
  *   bundles.c   decides which images share a bundle, and drops repeats
  *   combine.c   if asked to, has a linker make one image of each target
@@ -11,25 +13,20 @@
 
 #include "format/writer.h"
 
-/* Beside enum kbundle_symbol_flag. */
-#define KB_SYMBOL_KERNEL (1U << 31)
-
-/* What the link knows of the input of the same index in the write. */
+/* What the link knows of the write's input of the same index. */
 struct kb_link_item {
-    const char *name;    /* for people */
-    size_t input;        /* its file or archive member; these two count up from item to item */
-    size_t given_bundle; /* over all inputs */
-    bool is_in_archive;  /* and so taken only if needed */
-    KB_VECTOR(struct kbundle_symbol) symbols; /* with the kernels */
-    struct kb_digest digest;                  /* only if the link merges */
-
-    bool has_spec_ids;
+    const char *name; /* For messages and the map. */
+    /* These number its file or archive member, and the bundle that it had there. Both count up from
+     * item to item, over all inputs. */
+    size_t input, given_bundle;
+    bool is_in_archive; /* It is then only taken if it is needed. */
+    struct kb_symbols symbols;
 
     bool is_taken;
-    size_t needed_by;          /* for a member: an item, */
-    const char *needed_for;    /* and a symbol */
-    size_t bundle;             /* of the output */
-    struct kb_link_item *twin; /* the earlier item that stands in its place */
+    size_t needed_by;          /* For an archive member: the item that needs it, */
+    const char *needed_for;    /* and the symbol. */
+    size_t bundle;             /* In the output. */
+    struct kb_link_item *twin; /* An equal, earlier item, which is written in its stead. */
 };
 
 /* The images of one format and target, among which symbols are looked up. */
@@ -37,9 +34,11 @@ struct kb_scope {
     enum kbundle_format format;
     const char *target;
     KB_VECTOR(size_t) members;
-    struct kb_map definitions; /* of the members, by name */
-    struct kb_map offers;      /* of the archive members that have this label */
-    size_t absorbers; /* the scopes that take its code, and settle a feature that it leaves open */
+    struct kb_map definitions; /* From each name to the member that defines it. */
+    struct kb_map offers;      /* The same for the archive members that have this label. */
+    /* How many stricter scopes link this one's code as well. gfx90a:xnack+ does so with gfx90a's.
+     */
+    size_t absorbers;
 };
 
 struct kb_binding {
@@ -51,19 +50,26 @@ struct kb_link {
     struct kb_write *write;
     struct kb_arena *arena; /* the write's */
     struct kbundle_link_options options;
-    unsigned fields; /* that the container holds */
+
+    bool merges;
     struct kb_link_item *items;
     size_t count;
     KB_VECTOR(struct kb_scope) scopes;
     struct kb_map scopes_by_label;
     KB_VECTOR(struct kb_binding) bindings;
     KB_VECTOR(struct kb_input) outputs;
-    struct kb_buffer map;
+    struct kb_buffer *map;
 };
 
 static inline kbundle_image *kb_item_image(const struct kb_link *link, size_t item)
 {
     return &link->write->inputs[item].image;
+}
+
+static inline const struct kb_digest *kb_item_digest(const struct kb_link *link,
+                                                     const struct kb_link_item *item)
+{
+    return &link->write->inputs[item - link->items].payload_digest;
 }
 
 static inline const char *kb_scope_label(struct kb_arena *arena, enum kbundle_format format,
@@ -83,19 +89,20 @@ static inline bool kb_link_combines(const struct kb_link *link)
     return link->options.flags & KBUNDLE_LINK_COMBINE;
 }
 
-/* A conversion of one input has nothing to merge. */
-static inline bool kb_link_merges(const struct kb_link *link)
-{
-    return link->items[link->count - 1].input != 0 || kb_link_combines(link);
-}
+/* False if the link only converts one input. Otherwise it needs the digests of the payloads. */
+bool kb_link_merges(const struct kb_write *write, const struct kbundle_link_options *options);
+/* Copies the names of the payload and of SYCL's symbol sets, which outlive the payload. */
+struct kb_symbols kb_keep_symbols(struct kb_arena *arena, const kbundle_image *image,
+                                  const kbundle_payload *payload);
+/* Replaces the inputs of the write, which must have their symbols, and admits those that it takes.
+ * `map` gets the text of the map if the options ask for one. */
+KB_MUST_CHECK kbundle_error *
+kb_link(struct kb_write *write, const struct kbundle_link_options *options, struct kb_buffer *map);
 
-/* Copies the names of the payload and of SYCL's symbol sets into the item. */
-void kb_link_note_symbols(struct kb_link *link, size_t index, const kbundle_payload *payload);
-/* The first step, once every item has its symbols. */
+/* The steps ------------------------------------------------------------------------------------ */
+
+KB_MUST_CHECK kbundle_error *kb_link_make_items(struct kb_link *link);
 KB_MUST_CHECK kbundle_error *kb_link_resolve(struct kb_link *link);
-/* All the others, which end in new inputs for the write. */
-KB_MUST_CHECK kbundle_error *kb_link_finish(struct kb_link *link);
-
 KB_MUST_CHECK kbundle_error *kb_link_check_definitions(struct kb_link *link);
 void kb_link_assign_bundles(struct kb_link *link);
 /* Fills in `outputs`. */

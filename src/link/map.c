@@ -9,9 +9,9 @@ KB_PRINTF(2, 3) static void add_line(struct kb_link *link, const char *format, .
     va_start(arguments, format);
     kb_append_vformat(&line, format, arguments);
     va_end(arguments);
-    kb_append_printable(&link->map, kb_buffer_text(&line));
-    kb_append_text(&link->map, "\n");
-    link->map.failed |= line.failed;
+    kb_append_printable(link->map, kb_buffer_text(&line));
+    kb_append_text(link->map, "\n");
+    link->map->failed |= line.failed;
 }
 
 static void add_images(struct kb_link *link)
@@ -26,7 +26,7 @@ static void add_images(struct kb_link *link)
         if (item->needed_for)
             kb_append_format(&reason, "%s needs '%s'", link->items[item->needed_by].name,
                              item->needed_for);
-        link->map.failed |= reason.failed;
+        link->map->failed |= reason.failed;
         add_line(link, "  bundle %zu, %s %s: %s, because %s", item->bundle, image->target,
                  kbundle_format_name(image->format), item->name,
                  item->needed_for ? kb_buffer_text(&reason) : "it was given");

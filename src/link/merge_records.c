@@ -95,7 +95,7 @@ static kbundle_error *merge(struct merger *merger, size_t item)
         return refuse(merger, item, "their kinds", "differ");
     if (!kb_same_options(image, first))
         return refuse(merger, item, "their options", "differ");
-    merger->with_spec_ids += merger->link->items[item].has_spec_ids;
+    merger->with_spec_ids += merger->link->items[item].symbols.has_spec_ids;
     if (merger->with_spec_ids > 1)
         return refuse(merger, item, "the numbers of their specialization constants", "may clash");
     for (size_t i = 0; i < image->properties.sets.count; i++) {

@@ -7,39 +7,6 @@ enum {
     MAX_LISTED = 4,
 };
 
-static void add_symbol(struct kb_link *link, struct kb_link_item *item, struct kb_map *known,
-                       struct kb_arena *scratch, struct kbundle_symbol symbol)
-{
-    if (!kb_set_add(scratch, known, symbol.name) || (symbol.flags & KBUNDLE_SYMBOL_BUILTIN))
-        return;
-    symbol.name = kb_copy_string(link->arena, symbol.name);
-    KB_PUSH(link->arena, &item->symbols, symbol);
-}
-
-void kb_link_note_symbols(struct kb_link *link, size_t index, const kbundle_payload *payload)
-{
-    const unsigned function = KBUNDLE_SYMBOL_DEFINED | KBUNDLE_SYMBOL_FUNCTION;
-    const kbundle_image *image = kb_item_image(link, index);
-    struct kb_link_item *item = &link->items[index];
-    KB_ARENA(scratch);
-    struct kb_map known = {0};
-    KB_EACH_CHILD (kernel, payload->kernels) {
-        const char *name = kb_get_string(kernel, "name");
-        unsigned weak = kb_set_has(&payload->weak_kernels, name) ? KBUNDLE_SYMBOL_WEAK : 0;
-        if (!kb_is_compilers_kernel(kernel))
-            add_symbol(link, item, &known, &scratch,
-                       (struct kbundle_symbol){name, function | weak | KB_SYMBOL_KERNEL});
-    }
-    for (size_t i = 0; i < payload->symbols.count; i++)
-        add_symbol(link, item, &known, &scratch, payload->symbols.items[i]);
-    KB_EACH_PROPERTY (symbol, &image->properties, KB_SYCL_EXPORTS)
-        add_symbol(link, item, &known, &scratch, (struct kbundle_symbol){symbol->name, function});
-    KB_EACH_PROPERTY (symbol, &image->properties, KB_SYCL_IMPORTS)
-        add_symbol(link, item, &known, &scratch, (struct kbundle_symbol){symbol->name, 0});
-    item->has_spec_ids = kbundle_value_count(kbundle_value_get(payload->details, "spec_constants"));
-    kb_arena_inherit_failure(link->arena, &scratch);
-}
-
 static struct kb_scope *scope_of(struct kb_link *link, size_t item)
 {
     const kbundle_image *image = kb_item_image(link, item);
@@ -85,8 +52,8 @@ static bool is_sealed(const struct kb_link *link, size_t item)
 
 static void define(struct kb_link *link, struct kb_map *names, size_t item)
 {
-    for (size_t i = 0; !is_sealed(link, item) && i < link->items[item].symbols.count; i++) {
-        const struct kbundle_symbol *symbol = &link->items[item].symbols.items[i];
+    for (size_t i = 0; !is_sealed(link, item) && i < link->items[item].symbols.list.count; i++) {
+        const struct kbundle_symbol *symbol = &link->items[item].symbols.list.items[i];
         if (symbol->flags & KBUNDLE_SYMBOL_DEFINED)
             kb_map_add(link->arena, names, symbol->name, item);
     }
@@ -132,9 +99,9 @@ static void take_needed_members(struct kb_link *link, struct kb_scope *scope)
     struct lineage lineage = lineage_of(link, scope);
     for (size_t i = 0; i < scope->members.count && !link->arena->failure; i++) {
         size_t importer = scope->members.items[i];
-        for (size_t j = 0; !is_sealed(link, importer) && j < link->items[importer].symbols.count;
-             j++) {
-            const struct kbundle_symbol *symbol = &link->items[importer].symbols.items[j];
+        for (size_t j = 0;
+             !is_sealed(link, importer) && j < link->items[importer].symbols.list.count; j++) {
+            const struct kbundle_symbol *symbol = &link->items[importer].symbols.list.items[j];
             bool is_wanted =
                 kb_is_needed_import(symbol) && look_up(&lineage, symbol->name, false) == KB_MISSING;
             size_t offerer = is_wanted ? look_up(&lineage, symbol->name, true) : KB_MISSING;
@@ -150,8 +117,8 @@ static void bind_imports(struct kb_link *link, size_t index)
     struct lineage lineage = lineage_of(link, scope);
     for (size_t i = 0; i < scope->members.count; i++) {
         const struct kb_link_item *item = &link->items[scope->members.items[i]];
-        for (size_t j = 0; j < item->symbols.count; j++) {
-            const struct kbundle_symbol *symbol = &item->symbols.items[j];
+        for (size_t j = 0; j < item->symbols.list.count; j++) {
+            const struct kbundle_symbol *symbol = &item->symbols.list.items[j];
             if (symbol->flags & KBUNDLE_SYMBOL_DEFINED)
                 continue;
             size_t exporter = is_sealed(link, scope->members.items[i])
@@ -242,8 +209,8 @@ static kbundle_error *check_scope(const struct kb_link *link, const struct kb_sc
     for (size_t i = 0; i < scope->members.count; i++) {
         size_t index = scope->members.items[i];
         const struct kb_link_item *item = &link->items[index];
-        for (size_t j = 0; !item->twin && j < item->symbols.count; j++) {
-            const struct kbundle_symbol *symbol = &item->symbols.items[j];
+        for (size_t j = 0; !item->twin && j < item->symbols.list.count; j++) {
+            const struct kbundle_symbol *symbol = &item->symbols.list.items[j];
             if (!is_strong(link, symbol))
                 continue;
             const char *key = kb_sprintf(&scratch, "%zu %s", item->bundle, symbol->name);
@@ -260,7 +227,7 @@ static kbundle_error *check_scope(const struct kb_link *link, const struct kb_sc
 
 kbundle_error *kb_link_check_definitions(struct kb_link *link)
 {
-    if (!kb_link_merges(link))
+    if (!link->merges)
         return NULL;
     for (size_t i = 0; i < link->scopes.count; i++)
         KB_TRY(check_scope(link, &link->scopes.items[i]));

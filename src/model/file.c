@@ -1,5 +1,26 @@
 #include "model/file.h"
 
+kbundle_error *kb_file_new(const struct kbundle_open_options *options, kbundle_file **file)
+{
+    *file = malloc(sizeof **file);
+    if (!*file)
+        return kb_out_of_memory();
+    **file = (kbundle_file){.views_lock = PTHREAD_MUTEX_INITIALIZER};
+    return kb_pool_init(&(*file)->pool, options);
+}
+
+void kb_file_release(kbundle_file **file)
+{
+    kbundle_close(*file);
+}
+
+struct kb_images kb_take_bundle(struct kb_images *images)
+{
+    struct kb_images bundle = {images->items, kb_bundle_end(images->items, images->count, 0)};
+    *images = (struct kb_images){images->items + bundle.count, images->count - bundle.count};
+    return bundle;
+}
+
 size_t kb_bundle_end(const kbundle_image *const *images, size_t count, size_t first)
 {
     size_t end = first;

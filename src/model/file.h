@@ -1,36 +1,32 @@
-/* An opened file: its images, and what was wrong with the rest. */
+/* An opened file: its tree of places, its images, and what was wrong with the rest. */
 #ifndef KB_MODEL_FILE_H
 #define KB_MODEL_FILE_H
 
-#include "model/image.h"
-
-struct kb_findings;
-struct kb_deferred_check;
-
-/* An error of the input is a finding too. */
-typedef kbundle_error *kb_check(const struct kb_deferred_check *check,
-                                struct kb_findings *findings);
-
-/* Something that only verify has to look at, noted by the reader that came across it. */
-struct kb_deferred_check {
-    kb_check *run;
-    struct kb_content content;
-    const char *location;
-};
+#include "model/place.h"
 
 struct kbundle_file {
     struct kb_pool pool;
     struct kb_range range;
+    struct kb_place root;
     KB_VECTOR(kbundle_image *) images;
     size_t bundle_count;
-    size_t empty_bundle_count; /* those without an image, which have no number */
+    size_t empty_bundle_count; /* Bundles without an image have no number. */
     KB_VECTOR(kbundle_error *) problems;
-    KB_VECTOR(struct kb_deferred_check) checks;
-    bool is_bare_payload, is_package;
-    unsigned kb_compression_level; /* that a .kb file was written with, for rebuilding it */
+    const kbundle_error *first_outer_problem; /* The first that is not inside an entry. */
+    bool is_package;
     pthread_mutex_t views_lock;
 };
 
+/* Declares a pointer to a file that is closed when its scope ends. */
+#define KB_FILE(name) KB_CLEANUP(kb_file_release) kbundle_file *name = NULL
+void kb_file_release(kbundle_file **file);
+
+/* A file that has only its pool so far. It is the caller's to close, even after an error. */
+KB_MUST_CHECK kbundle_error *kb_file_new(const struct kbundle_open_options *options,
+                                         kbundle_file **file);
+
+/* Splits the first bundle off the images. */
+struct kb_images kb_take_bundle(struct kb_images *images);
 /* The index after the last image of the bundle that has the image `first`. */
 size_t kb_bundle_end(const kbundle_image *const *images, size_t count, size_t first);
 

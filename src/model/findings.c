@@ -1,5 +1,7 @@
 #include "model/findings.h"
 
+#include "model/place.h"
+
 void kb_findings_free(struct kb_findings *findings)
 {
     kb_arena_free(&findings->arena);
@@ -20,7 +22,8 @@ struct kbundle_finding *kb_add_finding(struct kb_findings *findings, enum kb_rul
         .fault = message,
         .advice = kbundle_rule(rule)->advice,
         .bundle = image ? image->bundle : KBUNDLE_NO_BUNDLE,
-        .location = image && image->location && *image->location ? image->location : NULL,
+        .location =
+            image && image->place && *image->place->location ? image->place->location : NULL,
         .image = image,
         .offset = KBUNDLE_NO_OFFSET,
     };

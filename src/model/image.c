@@ -6,6 +6,7 @@
 
 #include "bytes/decode.h"
 #include "model/annotations.h"
+#include "model/place.h"
 #include "model/target.h"
 
 const kbundle_file *kbundle_image_file(const kbundle_image *image)
@@ -25,12 +26,12 @@ size_t kbundle_image_bundle(const kbundle_image *image)
 
 enum kbundle_container kbundle_image_container(const kbundle_image *image)
 {
-    return image->container;
+    return image->container->id;
 }
 
 const char *kbundle_image_location(const kbundle_image *image)
 {
-    return image->location;
+    return image->place->location;
 }
 
 const char *kbundle_image_id(const kbundle_image *image)
@@ -151,7 +152,7 @@ bool kb_image_matches(const kbundle_image *image, const char *pattern)
     char name[64] = "";
     if (image->format == KBUNDLE_FORMAT_PTX && kb_after(image->target, "sm_"))
         snprintf(name, sizeof name, "compute_%s", image->target + strlen("sm_"));
-    const char *id = image->container == KBUNDLE_CONTAINER_CUDA_FATBIN ? image->id : name;
+    const char *id = image->container->traits & KB_ID_NAMES_TARGET ? image->id : name;
     return id && *id && fnmatch(pattern, id, 0) == 0;
 }
 

@@ -3,6 +3,7 @@
 #define KB_MODEL_IMAGE_H
 
 #include "bytes/hash.h"
+#include "model/format.h"
 #include "model/properties.h"
 
 /* The version of the record that SYCL runtimes read, and that new images get. */
@@ -17,9 +18,10 @@ struct kb_content {
 struct kbundle_image {
     kbundle_file *file; /* NULL while it is being built */
     size_t index, bundle;
-    enum kbundle_container container;
-    const char *location, *id;
-    const char *member; /* the archive member that it is in, if any */
+    const struct kb_format *container;
+    struct kb_place *place; /* Like `file`, this is NULL while the image is being built. */
+    size_t entry_number;    /* Its position among the entries of its container. */
+    const char *id;
 
     unsigned version;
     enum kbundle_kind kind;
@@ -32,12 +34,18 @@ struct kbundle_image {
     const kbundle_value *compilation, *coherence; /* read from their property sets */
 
     uint64_t stored_size;
-    unsigned ccob_version;        /* of the compressed offload bundle that it is in, if any */
+    bool is_for_host;             /* It is the host's entry in a bundle, and so no device code. */
     bool has_entry_table;         /* so that an empty one means "none", not "not recorded" */
     bool is_opaque;               /* the payload is in an encoding that only its vendor reads */
     bool may_be_anything;         /* the container is also used for source text and the like */
     bool cannot_run;              /* it is unlinked, in a file that will not be linked again */
     struct kb_image_views *views; /* what kbundle_image_data() has handed out */
+};
+
+/* Neighbours among the images of a file. */
+struct kb_images {
+    const kbundle_image *const *items;
+    size_t count;
 };
 
 static inline bool kb_names_equal(const kb_names *a, const kb_names *b)

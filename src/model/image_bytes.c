@@ -23,10 +23,11 @@ kbundle_error *kb_error_in_image(kbundle_error *error, const kbundle_image *imag
 {
     if (!error)
         return NULL;
-    KB_BUFFER(place);
-    kb_append_format(&place, "%s%simage %zu (%s)", image->location, *image->location ? ": " : "",
-                     image->index, image->target);
-    return kb_error_in(error, kbundle_file_name(image->file), kb_buffer_text(&place));
+    KB_BUFFER(text);
+    const char *location = image->place->location;
+    kb_append_format(&text, "%s%simage %zu (%s)", location, *location ? ": " : "", image->index,
+                     image->target);
+    return kb_error_in(error, kbundle_file_name(image->file), kb_buffer_text(&text));
 }
 
 static kbundle_error *open_checked(struct kb_view *view, const struct kb_content *content,

@@ -1,6 +1,6 @@
-/* The names of the public enumerations. */
+#include "model/names.h"
+
 #include "base/buffer.h"
-#include "base/error.h"
 
 static const char *const kinds[] = {
     [KBUNDLE_KIND_NONE] = "none",     [KBUNDLE_KIND_SYCL] = "sycl", [KBUNDLE_KIND_HIP] = "hip",
@@ -12,16 +12,6 @@ static const char *const formats[] = {
     [KBUNDLE_FORMAT_BITCODE] = "bitcode", [KBUNDLE_FORMAT_AMDGPU] = "amdgpu",
     [KBUNDLE_FORMAT_CUBIN] = "cubin",     [KBUNDLE_FORMAT_PTX] = "ptx",
     [KBUNDLE_FORMAT_NATIVE] = "native",
-};
-
-static const char *const containers[] = {
-    [KBUNDLE_CONTAINER_BARE] = "bare",
-    [KBUNDLE_CONTAINER_KB] = "kb",
-    [KBUNDLE_CONTAINER_SYCL_OBJECT] = "sycl-object",
-    [KBUNDLE_CONTAINER_OFFLOAD_BUNDLE] = "offload-bundle",
-    [KBUNDLE_CONTAINER_OFFLOAD_BINARY] = "offload-binary",
-    [KBUNDLE_CONTAINER_CUDA_FATBIN] = "cuda-fatbin",
-    [KBUNDLE_CONTAINER_SYCLBIN] = "syclbin",
 };
 
 static const char *const compressions[] = {
@@ -47,18 +37,13 @@ const char *kbundle_format_name(enum kbundle_format format)
     return NAME_OF(formats, format);
 }
 
-const char *kbundle_container_name(enum kbundle_container container)
-{
-    return NAME_OF(containers, container);
-}
-
 const char *kbundle_compression_name(enum kbundle_compression compression)
 {
     return NAME_OF(compressions, compression);
 }
 
-static kbundle_error *parse(const char *name, const char *what, const char *const *names,
-                            size_t count, unsigned *value)
+kbundle_error *kb_parse_name(const char *name, const char *what, const char *const *names,
+                             size_t count, unsigned *value)
 {
     KB_BUFFER(list);
     for (*value = 0; *value < count; ++*value) {
@@ -74,7 +59,7 @@ static kbundle_error *parse(const char *name, const char *what, const char *cons
 kbundle_error *kbundle_kind_parse(const char *name, enum kbundle_kind *kind)
 {
     unsigned value;
-    KB_TRY(parse(name, "kind", kinds, KB_COUNT(kinds), &value));
+    KB_TRY(kb_parse_name(name, "kind", kinds, KB_COUNT(kinds), &value));
     *kind = (enum kbundle_kind)value;
     return NULL;
 }
@@ -82,15 +67,7 @@ kbundle_error *kbundle_kind_parse(const char *name, enum kbundle_kind *kind)
 kbundle_error *kbundle_format_parse(const char *name, enum kbundle_format *format)
 {
     unsigned value;
-    KB_TRY(parse(name, "format", formats, KB_COUNT(formats), &value));
+    KB_TRY(kb_parse_name(name, "format", formats, KB_COUNT(formats), &value));
     *format = (enum kbundle_format)value;
-    return NULL;
-}
-
-kbundle_error *kbundle_container_parse(const char *name, enum kbundle_container *container)
-{
-    unsigned value;
-    KB_TRY(parse(name, "container", containers, KB_COUNT(containers), &value));
-    *container = (enum kbundle_container)value;
     return NULL;
 }

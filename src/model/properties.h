@@ -8,6 +8,9 @@
 #define KB_SYCL_EXPORTS "SYCL/exported symbols"
 #define KB_SYCL_IMPORTS "SYCL/imported symbols"
 
+/* The strings of a container's entry for which an image's record has no field. */
+#define KB_STRINGS_SET "LLVM/offload binary"
+
 /* Sets whose names start so are the writers' own. */
 #define KB_RESERVED_SETS "kbundle/"
 

@@ -168,33 +168,61 @@ const char *kb_triple_of_target(const char *target)
     return architecture ? architecture->triple : NULL;
 }
 
-static const char *after_field(const char *text)
+static const char *copy_or(struct kb_arena *arena, const char *start, const char *end,
+                           const char *fallback)
 {
-    text += strcspn(text, "-");
-    return *text ? text + 1 : text;
+    while (end > start && end[-1] == '-')
+        end--;
+    const char *copy = end > start ? kb_copy(arena, start, (size_t)(end - start)) : NULL;
+    return copy ? copy : fallback;
+}
+
+static const char *take_field(struct kb_arena *arena, const char **rest)
+{
+    const char *start = *rest, *end = start + strcspn(start, "-");
+    *rest = *end ? end + 1 : end;
+    return copy_or(arena, start, end, "unknown");
+}
+
+struct kb_label_fields kb_split_label(struct kb_arena *arena, const char *text, bool one_dash)
+{
+    struct kb_label_fields fields = {.environment = "unknown"};
+    const char *rest = text;
+    fields.architecture = take_field(arena, &rest);
+    /* GNU's triples, such as x86_64-linux-gnu, have no vendor. */
+    fields.vendor = kb_after(rest, "linux") ? "unknown" : take_field(arena, &rest);
+    bool ends_with_system = !strchr(rest, '-');
+    fields.system = take_field(arena, &rest);
+    fields.lacks_environment = ends_with_system || (one_dash && !strchr(rest, '-')) ||
+                               kb_label_parse(NULL, rest).family != KB_FAMILY_OTHER;
+    const char *after_system = rest;
+    if (!fields.lacks_environment)
+        fields.environment = take_field(arena, &rest);
+    fields.triple =
+        copy_or(arena, text, kb_after(fields.environment, "unknown") ? after_system : rest, "");
+
+    /* LLVM 19 appends a dash to a processor that it does not know, and 22 to one that it takes
+     * for the environment. Old releases of DPC++ had "sycldevice" for an environment. */
+    fields.features = rest + strcspn(rest, ":");
+    fields.processor = copy_or(arena, rest, fields.features, "");
+    if (kb_equal(fields.processor, "unknown") || kb_equal(fields.processor, "sycldevice"))
+        fields.processor = "";
+    return fields;
+}
+
+const char *kb_target_of_fields(struct kb_arena *arena, const struct kb_label_fields *fields)
+{
+    const char *target = kb_sprintf(arena, "%s%s", fields->processor, fields->features);
+    return target && *target && !kb_equal(target, "generic") ? kb_target_canonical(arena, target)
+                                                             : NULL;
 }
 
 void kb_split_triple(struct kb_arena *arena, const char *text, bool one_dash, const char **triple,
                      const char **target)
 {
-    const char *fourth = after_field(after_field(after_field(text)));
-    struct kb_target parsed;
-    kb_target_parse(fourth, &parsed);
-    bool is_processor = parsed.family != KB_FAMILY_OTHER || (one_dash && !strchr(fourth, '-'));
-    const char *rest = is_processor ? fourth : after_field(fourth);
-
-    /* An environment that is empty or "unknown" says nothing. */
-    const char *end = kb_after(fourth, "unknown") && !is_processor ? fourth : rest;
-    while (end > text && end[-1] == '-')
-        end--;
-    *triple = kb_copy(arena, text, (size_t)(end - text));
-
-    /* LLVM 19 appends a dash to a processor that it does not know, and 22 to one that it takes
-     * for the environment. */
-    size_t length = strlen(rest);
-    while (length && rest[length - 1] == '-' && !memchr(rest, ':', length))
-        length--;
-    *target = length ? kb_target_canonical(arena, kb_copy(arena, rest, length)) : NULL;
-    if (kb_equal(*target, "generic") || kb_equal(*target, "unknown"))
-        *target = NULL;
+    KB_ARENA(scratch);
+    struct kb_label_fields fields = kb_split_label(&scratch, text, one_dash);
+    *triple = kb_copy_string(arena, fields.triple);
+    *target = kb_copy_string(arena, kb_target_of_fields(&scratch, &fields));
+    kb_arena_inherit_failure(arena, &scratch);
 }

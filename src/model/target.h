@@ -48,9 +48,21 @@ const char *kb_target_of_triple(struct kb_arena *arena, const char *triple);
 /* The usual triple for a target, or NULL. */
 const char *kb_triple_of_target(const char *target);
 
-/* Splits "TRIPLE[-TARGET]", in any of the spellings that compilers have used. The target is NULL
- * if there is none. With `one_dash`, a lone field after the system is a processor, as in
- * DPC++'s "spir64_gen-unknown-unknown-pvc", rather than an environment. */
+/* "ARCH-VENDOR-OS[-ENVIRONMENT][-PROCESSOR[:FEATURE]...]", taken apart. No string is NULL, even if
+ * the arena fails. `features` points into the text. */
+struct kb_label_fields {
+    const char *triple; /* As it was spelled, but without an environment that says nothing. */
+    const char *architecture, *vendor, *system, *environment; /* "unknown" if empty or absent. */
+    const char *processor, *features; /* Empty if absent. Each feature follows a colon. */
+    bool lacks_environment;           /* There is not even an empty one, as before LLVM 20. */
+};
+
+/* Takes any of the spellings that compilers have used. With `one_dash`, a lone field after the
+ * system is a processor, as in DPC++'s "spir64_gen-unknown-unknown-pvc", and no environment. */
+struct kb_label_fields kb_split_label(struct kb_arena *arena, const char *text, bool one_dash);
+/* The canonical target that the fields name, or NULL. */
+const char *kb_target_of_fields(struct kb_arena *arena, const struct kb_label_fields *fields);
+/* Both steps in one. */
 void kb_split_triple(struct kb_arena *arena, const char *text, bool one_dash, const char **triple,
                      const char **target);
 

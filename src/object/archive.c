@@ -6,6 +6,7 @@
 #include "object/archive.h"
 
 #include <ar.h>
+#include <errno.h>
 
 #include "base/text.h"
 #include "bytes/cursor.h"
@@ -62,8 +63,8 @@ static kbundle_error *read_bsd_index(struct kb_archive *archive, struct kb_range
     return kb_cursor_check(&cursor, "the archive's symbol index");
 }
 
-static kbundle_error *resolve_name(struct kb_archive *archive, const char *field, uint64_t place,
-                                   struct kb_member *member)
+static kbundle_error *resolve_name(struct kb_archive *archive, const char *field,
+                                   uint64_t header_offset, struct kb_member *member)
 {
     uint64_t number;
     const char *name = field;
@@ -79,7 +80,8 @@ static kbundle_error *resolve_name(struct kb_archive *archive, const char *field
     }
     if (kb_scan_decimal(kb_after(field, "/"), &number)) {
         if (number >= archive->long_names_size)
-            return kb_damaged(archive->range, place, "a member's name lies outside the name table");
+            return kb_damaged(archive->range, header_offset,
+                              "a member's name lies outside the name table");
         name = archive->long_names + number;
         length = strcspn(name, "\n");
     }
@@ -90,34 +92,35 @@ static kbundle_error *resolve_name(struct kb_archive *archive, const char *field
 /* Leaves `member->name` NULL if the member is one of the archive's own tables. */
 static kbundle_error *read_member(struct kb_archive *archive, struct kb_member *member)
 {
-    uint64_t place = archive->position, size;
+    uint64_t header_offset = archive->position, size;
     struct ar_hdr header;
-    if (!kb_fits(place, sizeof header, archive->range.size))
-        return kb_damaged(archive->range, place, "truncated: a member's header is cut short");
-    KB_TRY(kb_range_read(archive->range, place, &header, sizeof header));
+    if (!kb_fits(header_offset, sizeof header, archive->range.size))
+        return kb_damaged(archive->range, header_offset,
+                          "truncated: a member's header is cut short");
+    KB_TRY(kb_range_read(archive->range, header_offset, &header, sizeof header));
     char name[sizeof header.ar_name + 1], digits[sizeof header.ar_size + 1];
     copy_field(name, header.ar_name, sizeof header.ar_name);
     copy_field(digits, header.ar_size, sizeof header.ar_size);
     if (memcmp(header.ar_fmag, ARFMAG, 2) != 0 || !kb_parse_decimal(digits, UINT64_MAX, &size))
-        return kb_damaged(archive->range, place, "a member's header is damaged");
+        return kb_damaged(archive->range, header_offset, "a member's header is damaged");
 
     bool is_table = name[0] == '/' && !kb_is_digit(name[1]);
     if (archive->is_thin && !is_table)
         size = 0;
-    KB_TRY(
-        kb_slice(archive->range, place + sizeof header, size, place, "a member", &member->bytes));
-    member->header_offset = place;
-    archive->position = kb_align(place + sizeof header + size, 2);
+    KB_TRY(kb_slice(archive->range, header_offset + sizeof header, size, header_offset, "a member",
+                    &member->bytes));
+    member->header_offset = header_offset;
+    archive->position = kb_align(header_offset + sizeof header + size, 2);
 
     if (kb_equal(name, "//")) {
         char *names;
         KB_TRY(kb_range_load(member->bytes, &archive->arena, &names));
         archive->long_names = names;
         archive->long_names_size = size;
-    } else if (place == SARMAG && (kb_equal(name, "/") || kb_equal(name, "/SYM64/"))) {
+    } else if (header_offset == SARMAG && (kb_equal(name, "/") || kb_equal(name, "/SYM64/"))) {
         KB_TRY(read_index(archive, member->bytes, name[1] ? 8 : 4));
     } else if (!is_table) {
-        KB_TRY(resolve_name(archive, name, place, member));
+        KB_TRY(resolve_name(archive, name, header_offset, member));
     }
     const char *bsd_index = kb_after(member->name, "__.SYMDEF");
     if (!bsd_index)
@@ -135,6 +138,25 @@ kbundle_error *kb_archive_next(struct kb_archive *archive, struct kb_member *mem
         return kb_damaged(archive->range, archive->range.size,
                           "truncated: the symbol index names a member at %" PRIu64,
                           archive->last_indexed);
+    return NULL;
+}
+
+/* A thin archive names its members by paths that start from its own directory. */
+kbundle_error *kb_archive_fetch(struct kb_archive *archive, struct kb_pool *pool,
+                                struct kb_member *member)
+{
+    if (!archive->is_thin)
+        return NULL;
+    const char *own = archive->range.source->name;
+    int directory_length = *member->name == '/' ? 0 : (int)(kb_base_name(own) - own);
+    const char *path = kb_sprintf(&archive->arena, "%.*s%s", directory_length, own, member->name);
+    if (!path)
+        return kb_arena_error(&archive->arena);
+    struct stat status;
+    if (stat(path, &status) != 0 ? errno == ENOENT : !S_ISREG(status.st_mode))
+        return kb_error(KBUNDLE_ERROR_DAMAGED, "a member of the thin archive is missing: %s", path);
+    KB_TRY(kb_source_path(pool, path, KB_NAMED_BY_INPUT, &member->bytes));
+    kb_limit_tables(&pool->arena, member->bytes);
     return NULL;
 }
 

@@ -29,9 +29,17 @@ struct kb_archive {
 /* Declares an archive that is closed when its scope ends. */
 #define KB_ARCHIVE(name) KB_CLEANUP(kb_archive_close) struct kb_archive name = {0}
 
+static inline bool kb_starts_archive(const struct kb_head *head)
+{
+    return KB_HEAD_IS(head, KB_ARCHIVE_MAGIC) || KB_HEAD_IS(head, KB_THIN_ARCHIVE_MAGIC);
+}
+
 /* The range must start with one of the magics, and its source must be held. */
 KB_MUST_CHECK kbundle_error *kb_archive_open(struct kb_archive *archive, struct kb_range range);
 KB_MUST_CHECK kbundle_error *kb_archive_next(struct kb_archive *archive, struct kb_member *member);
+/* Gives a member of a thin archive the bytes of the file that it names, as a source of `pool`. */
+KB_MUST_CHECK kbundle_error *kb_archive_fetch(struct kb_archive *archive, struct kb_pool *pool,
+                                              struct kb_member *member);
 void kb_archive_close(struct kb_archive *archive);
 
 struct kb_archive_symbol {

@@ -23,7 +23,7 @@ kbundle_error *kb_elf_edit_begin(struct kb_elf_edit *edit, struct kb_elf *elf,
         kb_plan_range(&section.content, old->bytes);
         KB_PUSH(arena, &edit->sections, section);
         total += old->bytes.size;
-        /* Or each would get a copy of what they share. */
+        /* Sections that overlap would each get a copy of the shared bytes, without a bound. */
         if (total > elf->range.size)
             return kb_damaged(elf->range, elf->header.e_shoff, "the sections overlap");
     }
@@ -69,10 +69,10 @@ void kb_elf_remove(struct kb_elf_edit *edit, const struct kb_section *section)
     edited(edit, section)->is_removed = true;
 }
 
-void kb_elf_append(struct kb_elf_edit *edit, const char *name, uint32_t type, uint64_t flags,
-                   uint64_t alignment, const struct kb_plan *content)
+void kb_elf_append(struct kb_elf_edit *edit, const char *name, uint64_t flags,
+                   const struct kb_plan *content)
 {
-    GElf_Shdr header = {.sh_type = type, .sh_flags = flags, .sh_addralign = alignment};
+    GElf_Shdr header = {.sh_type = SHT_PROGBITS, .sh_flags = flags, .sh_addralign = 1};
     KB_PUSH(edit->arena, &edit->sections,
             (struct kb_edited_section){header, name, *content, .is_replaced = true});
 }

@@ -41,8 +41,8 @@ void kb_elf_replace_table(struct kb_elf_edit *edit, const struct kb_section *sec
  * empty. Finishing fails if anything that stays refers to them. */
 void kb_elf_remove(struct kb_elf_edit *edit, const struct kb_section *section);
 /* `name` is not copied. */
-void kb_elf_append(struct kb_elf_edit *edit, const char *name, uint32_t type, uint64_t flags,
-                   uint64_t alignment, const struct kb_plan *content);
+void kb_elf_append(struct kb_elf_edit *edit, const char *name, uint64_t flags,
+                   const struct kb_plan *content);
 
 /* Adds the whole file to an empty plan. */
 KB_MUST_CHECK kbundle_error *kb_elf_edit_finish(struct kb_elf_edit *edit, struct kb_plan *plan);

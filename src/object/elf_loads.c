@@ -11,15 +11,15 @@ static kbundle_error *check_load(const struct kb_loads *loads, const GElf_Phdr *
     const struct kb_elf *elf = loads->elf;
     const GElf_Phdr *last =
         loads->list.count ? &loads->list.items[loads->list.count - 1].header : NULL;
-    uint64_t place = elf->header.e_phoff + (uint64_t)(segment - elf->segments) * sizeof *segment;
+    uint64_t offset = elf->header.e_phoff + (uint64_t)(segment - elf->segments) * sizeof *segment;
     if (!kb_fits(segment->p_offset, segment->p_filesz, elf->range.size) ||
         !kb_fits(segment->p_vaddr, segment->p_memsz, MAX_ADDRESS) ||
         segment->p_filesz > segment->p_memsz || (segment->p_align & (segment->p_align - 1)) ||
         (segment->p_align && (segment->p_vaddr - segment->p_offset) % segment->p_align) ||
         (last && segment->p_vaddr < last->p_vaddr + last->p_memsz))
-        return kb_damaged(elf->range, place, "a segment has a bad size, alignment or order");
+        return kb_damaged(elf->range, offset, "a segment has a bad size, alignment or order");
     if (segment->p_align > MAX_ALIGNMENT)
-        return kb_unsupported(elf->range, place, "a segment is aligned to %" PRIu64 " bytes",
+        return kb_unsupported(elf->range, offset, "a segment is aligned to %" PRIu64 " bytes",
                               segment->p_align);
     return NULL;
 }

@@ -12,9 +12,6 @@
 #include "bytes/source.h"
 
 #define KB_ELF_MAGIC "\177ELF"
-/* Starts the name of the section in which `gcc -flto` keeps top-level assembly, as nvcc's fatbins.
- */
-#define KB_GCC_LTO_ASSEMBLY ".gnu.lto_.asm"
 
 struct kb_section {
     GElf_Shdr header;

@@ -1,24 +1,24 @@
 /*
- * Shrinking a linked file. The bundles are rewritten from the start of their section, and the
- * pages that they no longer need become a hole in the address space and are cut from the file.
+ * Shrinking a linked file. A section is rewritten from its start, and the
+ * pages that it no longer needs become a hole in the address space and are cut from the file.
  * So no other address changes, and no code has to.
  *
  *     before   | .rodata  .hip_fatbin ................... .eh_frame | data |
  *     after    | .rodata  .hip_fatbin |      (hole)     | .eh_frame   data |
  *
- * What followed in the segment, the tail, becomes a segment of its own: see loads.h. Bundles that
- * outgrow their room get a new segment after all the others instead.
+ * What followed in the segment, the tail, becomes a segment of its own: see elf_loads.h. A section
+ * that outgrows its room gets a new segment after all the others instead.
  */
 #include "object/elf_edit.h"
+#include "object/elf_host.h"
 #include "object/elf_loads.h"
-#include "prune/host_elf.h"
 
 struct layout {
-    struct kb_pruner *pruner;
+
     struct kb_elf *elf;
     struct kb_splices *splices;
     struct kb_loads loads;
-    struct kb_pruned_section *moved;
+    struct kb_elf_move *move;
     const GElf_Shdr *old;            /* the section's header */
     const struct kb_plan *content;   /* its new bytes */
     size_t home;                     /* the index of its segment in `loads` */
@@ -28,10 +28,11 @@ struct layout {
     struct kb_load *joined; /* the upper one of two */
 };
 
-static kbundle_error *not_understood(const struct layout *layout, const char *reason)
+static kbundle_error *not_understood(const struct layout *layout, const char *reason,
+                                     const char *rest)
 {
     return kb_unsupported(layout->elf->range, KBUNDLE_NO_OFFSET,
-                          "the layout of this linked file cannot be changed: %s", reason);
+                          "the layout of this linked file cannot be changed: %s%s", reason, rest);
 }
 
 static bool overlap(uint64_t a, uint64_t a_size, uint64_t b, uint64_t b_size)
@@ -62,8 +63,9 @@ static kbundle_error *find_tail(struct layout *layout)
 {
     const struct kb_elf *elf = layout->elf;
     const GElf_Shdr *old = layout->old;
+    const char *name = layout->move->section->name;
     if (!(old->sh_flags & SHF_ALLOC))
-        return not_understood(layout, KB_HIP_SECTION " is not loaded");
+        return not_understood(layout, name, " is not loaded");
     layout->home = (size_t)(kb_load_at(&layout->loads, old->sh_addr) - layout->loads.list.items);
     const GElf_Phdr *home = &layout->loads.list.items[layout->home].header;
     for (size_t i = 0; i < elf->segment_count; i++) {
@@ -71,18 +73,18 @@ static kbundle_error *find_tail(struct layout *layout)
         if (memcmp(other, home, sizeof *home) != 0 &&
             (overlap(other->p_vaddr, other->p_memsz, old->sh_addr, old->sh_size) ||
              overlap(other->p_offset, other->p_filesz, old->sh_offset, old->sh_size)))
-            return not_understood(layout, "two segments cover " KB_HIP_SECTION);
+            return not_understood(layout, "two segments cover ", name);
     }
     for (size_t i = 1; i < elf->section_count; i++) {
         const GElf_Shdr *other = &elf->sections[i].header;
         if (other != old &&
             overlap(other->sh_offset, elf->sections[i].bytes.size, old->sh_offset, old->sh_size))
-            return not_understood(layout, "another section overlaps " KB_HIP_SECTION);
+            return not_understood(layout, "another section overlaps ", name);
         if (takes_addresses(other) && other->sh_addr - home->p_vaddr < home->p_memsz)
             note_neighbour(layout, other);
     }
     if (layout->tail >= home->p_vaddr + home->p_filesz)
-        return not_understood(layout, "only uninitialized data follows " KB_HIP_SECTION);
+        return not_understood(layout, "only uninitialized data follows ", name);
     return NULL;
 }
 
@@ -148,16 +150,19 @@ static void take_entry(struct layout *layout, struct kb_join join)
     kb_plan_zeros(&gap, upper->p_vaddr - lower->p_vaddr - lower->p_filesz);
     kb_splice(layout->splices, file_end, upper->p_offset - file_end, &gap);
     if (join.cost >= KB_JOIN_EXECUTABLE)
-        kb_prune_warn(layout->pruner,
-                      "%" PRIu64 " bytes of read-only data now share a segment that is %s",
-                      lower->p_flags & PF_X ? upper->p_memsz : lower->p_memsz,
-                      join.cost == KB_JOIN_EXECUTABLE ? "executable" : "writable");
+        layout->move->host_edit->warning =
+            kb_sprintf(layout->splices->arena,
+                       "%" PRIu64 " bytes of read-only data now share a segment that is %s",
+                       lower->p_flags & PF_X ? upper->p_memsz : lower->p_memsz,
+                       join.cost == KB_JOIN_EXECUTABLE ? "executable" : "writable");
 }
 
 static kbundle_error *no_entry(const struct layout *layout)
 {
-    return not_understood(layout, "it needs one more segment, and no two can be joined to make "
-                                  "room for that; prune the objects");
+    return not_understood(layout,
+                          "it needs one more segment, and no two can be joined to make "
+                          "room for that",
+                          "; prune the objects");
 }
 
 static kbundle_error *insert_tail(struct layout *layout)
@@ -175,9 +180,9 @@ static kbundle_error *insert_tail(struct layout *layout)
     tail.follows_hole = true;
     if (!KB_PUSH(&layout->elf->arena, &loads->list, tail))
         return kb_arena_error(&layout->elf->arena);
-    struct kb_load *place = &loads->list.items[layout->home + 1];
-    memmove(place + 1, place, (loads->list.count - layout->home - 2) * sizeof *place);
-    *place = tail;
+    struct kb_load *after_home = &loads->list.items[layout->home + 1];
+    memmove(after_home + 1, after_home, (loads->list.count - layout->home - 2) * sizeof tail);
+    *after_home = tail;
     end_home_after_content(layout);
     return NULL;
 }
@@ -232,7 +237,7 @@ static kbundle_error *place_in_new_segment(struct layout *layout, GElf_Phdr *seg
     kb_plan_zeros(&added, segment->p_offset - file_size);
     kb_plan_append(&added, layout->content);
     kb_splice(layout->splices, layout->elf->range.size, 0, &added);
-    layout->moved->new_address = address;
+    layout->move->new_address = address;
     return NULL;
 }
 
@@ -310,7 +315,7 @@ static GElf_Shdr new_section(const struct layout *layout, const GElf_Phdr *added
     header.sh_offset = new_offset(layout, old->sh_flags & SHF_ALLOC, old->sh_addr, old->sh_offset);
     if (old == layout->old) {
         header.sh_size = layout->content->size;
-        header.sh_addr = layout->moved->new_address;
+        header.sh_addr = layout->move->new_address;
         header.sh_offset = added->p_type ? added->p_offset : header.sh_offset;
     }
     /* What had no bytes at the end of the lower of two joined segments has them now. */
@@ -318,8 +323,10 @@ static GElf_Shdr new_section(const struct layout *layout, const GElf_Phdr *added
     if (lower && old->sh_type == SHT_NOBITS && takes_addresses(old) &&
         old->sh_addr - lower->p_vaddr < lower->p_memsz) {
         header.sh_type = SHT_PROGBITS;
-        /* Checkers expect relocations in a section that has bytes and is named .rel... */
-        header.sh_name += kb_equal(section->name, ".relro_padding");
+        /* Checkers take a section that has bytes and is named .rel... for relocations. Starting the
+         * name one character later, without its dot, needs no new string. */
+        if (kb_equal(section->name, ".relro_padding"))
+            header.sh_name += strlen(".");
         header.sh_offset =
             kb_spliced_offset(layout->splices, lower->p_offset) + old->sh_addr - lower->p_vaddr;
     }
@@ -354,15 +361,12 @@ static kbundle_error *put_headers(const struct layout *layout, const GElf_Phdr *
     return NULL;
 }
 
-kbundle_error *kb_lay_out_segments(struct kb_pruner *pruner, struct kb_elf *elf,
-                                   struct kb_pruned_section *moved, struct kb_splices *splices)
+kbundle_error *kb_lay_out_segments(struct kb_elf_move *move)
 {
-    struct layout layout = {pruner,
-                            elf,
-                            splices,
-                            .moved = moved,
-                            .old = &moved->section->header,
-                            .content = &moved->sequence.pruned.plan};
+    struct kb_elf *elf = move->elf;
+    struct kb_splices *splices = move->splices;
+    struct layout layout = {elf, splices, .move = move, .old = &move->section->header,
+                            .content = &move->edit->content};
     GElf_Phdr added = {0};
     KB_TRY(kb_loads_read(&layout.loads, elf));
     KB_TRY(find_tail(&layout));

@@ -1,6 +1,15 @@
-#include "object/elf_writer.h"
+/* The objects of object_writer.h, in ELF. */
+#include "object/elf_host.h"
+#include "object/object_writer.h"
 
-#include <assert.h>
+struct kb_object_relocation {
+    Elf64_Rela record;
+};
+
+struct kb_object_symbol {
+    const char *name;
+    Elf64_Sym record;
+};
 
 const char *kb_default_host(void)
 {
@@ -45,9 +54,22 @@ kbundle_error *kb_check_host(const char *triple)
                     triple);
 }
 
+static void add_section(struct kb_object *object, struct kb_object_section *section,
+                        const char *name, uint32_t type, uint64_t flags, uint64_t alignment)
+{
+    *section = (struct kb_object_section){name,
+                                          type,
+                                          flags,
+                                          alignment,
+                                          (uint16_t)object->sections.count,
+                                          .content.arena = object->arena};
+    KB_PUSH(object->arena, &object->sections, section);
+}
+
 /* A linker turns control-flow protection off for the whole program if one object lacks this
  * note. Whoever adds code must begin each function with a landing pad. */
-static void declare_control_flow_protection(struct kb_object *object)
+static void declare_control_flow_protection(struct kb_object *object,
+                                            struct kb_object_section *section)
 {
     KB_BUFFER(note);
     kb_append_le(&note, 4, sizeof ELF_NOTE_GNU);
@@ -59,8 +81,8 @@ static void declare_control_flow_protection(struct kb_object *object)
                                               : GNU_PROPERTY_AARCH64_FEATURE_1_AND);
     kb_append_le(&note, 4, 4);
     kb_append_le(&note, 8, 3); /* IBT and SHSTK, or BTI and PAC */
-    kb_plan_buffer(
-        &kb_object_section(object, ".note.gnu.property", SHT_NOTE, SHF_ALLOC, 8)->content, &note);
+    add_section(object, section, ".note.gnu.property", SHT_NOTE, SHF_ALLOC, 8);
+    kb_plan_buffer(&section->content, &note);
 }
 
 kbundle_error *kb_object_init(struct kb_object *object, struct kb_arena *arena,
@@ -68,49 +90,93 @@ kbundle_error *kb_object_init(struct kb_object *object, struct kb_arena *arena,
 {
     *object = (struct kb_object){.arena = arena, .machine = machine_of(host_triple)};
     KB_TRY(kb_check_host(host_triple));
-    kb_object_section(object, "", SHT_NULL, 0, 0);
-    kb_object_section(object, ".note.GNU-stack", SHT_PROGBITS, 0, 1);
-    declare_control_flow_protection(object);
+    add_section(object, &object->notes[0], "", SHT_NULL, 0, 0);
+    add_section(object, &object->notes[1], ".note.GNU-stack", SHT_PROGBITS, 0, 1);
+    declare_control_flow_protection(object, &object->notes[2]);
     return NULL;
 }
 
-struct kb_object_section *kb_object_section(struct kb_object *object, const char *name,
-                                            uint32_t type, uint64_t flags, uint64_t alignment)
+void kb_object_add(struct kb_object *object, struct kb_object_section *section,
+                   enum kb_section_purpose purpose, uint64_t alignment)
 {
-    assert(object->section_count < KB_COUNT(object->sections) && object->symbols.count == 0);
-    uint16_t index = object->section_count++;
-    object->sections[index] = (struct kb_object_section){
-        name, type, flags, alignment, index, .content.arena = object->arena};
-    return &object->sections[index];
+    bool has_large_data = object->machine == EM_X86_64;
+    const struct {
+        const char *name;
+        uint32_t type;
+        uint64_t flags;
+    } usual[] = {
+        [KB_FOR_CONSTANTS] = {".rodata", SHT_PROGBITS, 0},
+        [KB_FOR_BULK] = {has_large_data ? ".lrodata" : ".rodata.sycl", SHT_PROGBITS,
+                         has_large_data ? KB_SECTION_IS_LARGE : 0},
+        [KB_FOR_POINTERS] = {".data.rel.ro", SHT_PROGBITS, SHF_WRITE},
+        [KB_FOR_CALLS] = {".text.startup", SHT_PROGBITS, SHF_EXECINSTR},
+        /* Priority 1 registers device code before any constructor of the user's needs it. */
+        [KB_FOR_CONSTRUCTORS] = {".init_array.00001", SHT_INIT_ARRAY, SHF_WRITE},
+        [KB_FOR_DESTRUCTORS] = {".fini_array.00001", SHT_FINI_ARRAY, SHF_WRITE},
+    };
+    add_section(object, section, section->name ? section->name : usual[purpose].name,
+                section->elf_type ? section->elf_type : usual[purpose].type,
+                SHF_ALLOC | usual[purpose].flags, alignment);
 }
 
-uint32_t kb_object_symbol(struct kb_object *object, const char *name, unsigned binding,
-                          const struct kb_object_section *section, uint64_t offset, uint64_t size)
+uint32_t kb_object_symbol(struct kb_object *object, const char *name, bool is_weak,
+                          const struct kb_object_section *section, uint64_t size)
 {
     Elf64_Sym record = {
-        .st_info = (unsigned char)ELF64_ST_INFO(binding, section ? STT_OBJECT : STT_NOTYPE),
+        .st_info = (unsigned char)ELF64_ST_INFO(is_weak ? STB_WEAK : STB_GLOBAL,
+                                                section ? STT_OBJECT : STT_NOTYPE),
         .st_shndx = section ? section->index : SHN_UNDEF,
-        .st_value = offset,
         .st_size = size,
     };
-    uint32_t index = object->section_count + (uint32_t)object->symbols.count;
+    uint32_t index = (uint32_t)(object->sections.count + object->symbols.count);
     KB_PUSH(object->arena, &object->symbols, (struct kb_object_symbol){name, record});
     return index;
 }
 
-void kb_object_relocate(struct kb_object *object, struct kb_object_section *section,
-                        uint64_t offset, uint32_t type, uint32_t symbol, int64_t addend)
+static void relocate(struct kb_object *object, struct kb_object_section *section, uint64_t offset,
+                     uint32_t type, uint32_t symbol, int64_t addend)
 {
     KB_PUSH(object->arena, &section->relocations,
-            (Elf64_Rela){offset, ELF64_R_INFO(symbol, type), addend});
+            (struct kb_object_relocation){{offset, ELF64_R_INFO(symbol, type), addend}});
 }
 
 void kb_object_pointer(struct kb_object *object, struct kb_object_section *section, uint64_t offset,
                        const struct kb_object_section *target, uint64_t target_offset)
 {
-    kb_object_relocate(object, section, offset,
-                       object->machine == EM_X86_64 ? R_X86_64_64 : R_AARCH64_ABS64, target->index,
-                       (int64_t)target_offset);
+    relocate(object, section, offset, object->machine == EM_X86_64 ? R_X86_64_64 : R_AARCH64_ABS64,
+             target->index, (int64_t)target_offset);
+}
+
+/* The code jumps to the function rather than calling it, so it needs no frame. */
+void kb_object_call(struct kb_object *object, struct kb_object_section *calls,
+                    struct kb_object_section *list, uint32_t function,
+                    const struct kb_object_section *target, uint64_t target_offset)
+{
+    static const uint8_t x86_64[16] = {
+        0xf3, 0x0f, 0x1e, 0xfa,          /* endbr64 */
+        0x48, 0x8d, 0x3d, 0,    0, 0, 0, /* lea target(%rip), %rdi */
+        0xe9, 0,    0,    0,    0,       /* jmp function@PLT */
+    };
+    static const uint8_t aarch64[16] = {
+        0x5f, 0x24, 0x03, 0xd5, /* bti c */
+        0x00, 0x00, 0x00, 0x90, /* adrp x0, target */
+        0x00, 0x00, 0x00, 0x91, /* add x0, x0, :lo12:target */
+        0x00, 0x00, 0x00, 0x14, /* b function */
+    };
+    uint64_t start = calls->content.size;
+    int64_t addend = (int64_t)target_offset;
+    if (object->machine == EM_X86_64) {
+        kb_plan_bytes(&calls->content, x86_64, sizeof x86_64);
+        relocate(object, calls, start + 7, R_X86_64_PC32, target->index, addend - 4);
+        relocate(object, calls, start + 12, R_X86_64_PLT32, function, -4);
+    } else {
+        kb_plan_bytes(&calls->content, aarch64, sizeof aarch64);
+        relocate(object, calls, start + 4, R_AARCH64_ADR_PREL_PG_HI21, target->index, addend);
+        relocate(object, calls, start + 8, R_AARCH64_ADD_ABS_LO12_NC, target->index, addend);
+        relocate(object, calls, start + 12, R_AARCH64_JUMP26, function, 0);
+    }
+    kb_object_pointer(object, list, list->content.size, calls, start);
+    kb_plan_zeros(&list->content, 8);
 }
 
 /* Turns the records into their form in the file, in place, and adds them. */
@@ -142,7 +208,7 @@ static uint32_t add_name(struct layout *layout, const char *prefix, const char *
     return offset;
 }
 
-static void place(struct layout *layout, Elf64_Shdr header, const struct kb_plan *content)
+static void put(struct layout *layout, Elf64_Shdr header, const struct kb_plan *content)
 {
     uint64_t position = sizeof(Elf64_Ehdr) + layout->body.size;
     header.sh_offset = kb_align(position, header.sh_addralign);
@@ -152,10 +218,10 @@ static void place(struct layout *layout, Elf64_Shdr header, const struct kb_plan
     KB_PUSH(layout->body.arena, &layout->headers, header);
 }
 
-static void place_symbols(struct layout *layout, struct kb_object *object, uint32_t names_index)
+static void put_symbols(struct layout *layout, struct kb_object *object, uint32_t names_index)
 {
     struct kb_plan table = {.arena = object->arena};
-    for (uint16_t i = 0; i < object->section_count; i++) {
+    for (uint16_t i = 0; i < object->sections.count; i++) {
         Elf64_Sym record = {.st_info = i ? STT_SECTION : STT_NOTYPE, .st_shndx = i};
         plan_records(&table, ELF_T_SYM, &record, 1);
     }
@@ -164,31 +230,31 @@ static void place_symbols(struct layout *layout, struct kb_object *object, uint3
         record.st_name = add_name(layout, "", object->symbols.items[i].name);
         plan_records(&table, ELF_T_SYM, &record, 1);
     }
-    place(layout,
-          (Elf64_Shdr){add_name(layout, "", ".symtab"), SHT_SYMTAB, .sh_link = names_index,
-                       .sh_info = object->section_count, .sh_addralign = 8,
-                       .sh_entsize = sizeof(Elf64_Sym)},
-          &table);
+    put(layout,
+        (Elf64_Shdr){add_name(layout, "", ".symtab"), SHT_SYMTAB, .sh_link = names_index,
+                     .sh_info = (uint32_t)object->sections.count, .sh_addralign = 8,
+                     .sh_entsize = sizeof(Elf64_Sym)},
+        &table);
 }
 
-static void place_relocations(struct layout *layout, struct kb_object_section *section,
-                              uint32_t symbols_index)
+static void put_relocations(struct layout *layout, struct kb_object_section *section,
+                            uint32_t symbols_index)
 {
     struct kb_plan table = {.arena = layout->body.arena};
     plan_records(&table, ELF_T_RELA, section->relocations.items, section->relocations.count);
-    place(layout,
-          (Elf64_Shdr){add_name(layout, ".rela", section->name), SHT_RELA, SHF_INFO_LINK,
-                       .sh_link = symbols_index, .sh_info = section->index, .sh_addralign = 8,
-                       .sh_entsize = sizeof(Elf64_Rela)},
-          &table);
+    put(layout,
+        (Elf64_Shdr){add_name(layout, ".rela", section->name), SHT_RELA, SHF_INFO_LINK,
+                     .sh_link = symbols_index, .sh_info = section->index, .sh_addralign = 8,
+                     .sh_entsize = sizeof(Elf64_Rela)},
+        &table);
 }
 
-static void place_names(struct layout *layout)
+static void put_names(struct layout *layout)
 {
     struct kb_plan table = {.arena = layout->body.arena};
     Elf64_Shdr header = {add_name(layout, "", ".strtab"), SHT_STRTAB, .sh_addralign = 1};
     kb_plan_buffer(&table, &layout->names);
-    place(layout, header, &table);
+    put(layout, header, &table);
 }
 
 kbundle_error *kb_object_finish(struct kb_object *object, struct kb_plan *plan)
@@ -196,22 +262,22 @@ kbundle_error *kb_object_finish(struct kb_object *object, struct kb_plan *plan)
     KB_TRY(kb_arena_check(object->arena));
     KB_CLEANUP(layout_free) struct layout layout = {.body.arena = object->arena};
     KB_PUSH(object->arena, &layout.headers, (Elf64_Shdr){add_name(&layout, "", ""), .sh_size = 0});
-    uint16_t symbols_index = object->section_count, names_index = symbols_index + 1;
-    for (uint16_t i = 1; i < object->section_count; i++) {
-        const struct kb_object_section *section = &object->sections[i];
-        place(&layout,
-              (Elf64_Shdr){add_name(&layout, "", section->name), section->type, section->flags,
-                           .sh_addralign = section->alignment},
-              &section->content);
+    uint16_t symbols_index = (uint16_t)object->sections.count, names_index = symbols_index + 1;
+    for (uint16_t i = 1; i < object->sections.count; i++) {
+        const struct kb_object_section *section = object->sections.items[i];
+        put(&layout,
+            (Elf64_Shdr){add_name(&layout, "", section->name), section->elf_type, section->flags,
+                         .sh_addralign = section->alignment},
+            &section->content);
         if (section->relocations.count)
             names_index++;
     }
-    place_symbols(&layout, object, names_index);
-    for (uint16_t i = 1; i < object->section_count; i++) {
-        if (object->sections[i].relocations.count)
-            place_relocations(&layout, &object->sections[i], symbols_index);
+    put_symbols(&layout, object, names_index);
+    for (uint16_t i = 1; i < object->sections.count; i++) {
+        if (object->sections.items[i]->relocations.count)
+            put_relocations(&layout, object->sections.items[i], symbols_index);
     }
-    place_names(&layout);
+    put_names(&layout);
     kb_plan_align(&layout.body, 8);
 
     Elf64_Ehdr header = {

@@ -43,10 +43,9 @@ static kbundle_error *find_images(kbundle_file *file)
         "not the kind of package that its name promises, or one that is too old to read");
 }
 
-static kbundle_error *read_file(kbundle_file *file, const struct origin *origin,
-                                const struct kbundle_open_options *options)
+static kbundle_error *read_file(kbundle_file *file, const struct origin *origin)
 {
-    KB_TRY(kb_pool_init(&file->pool, options));
+
     KB_TRY(origin->store ? kb_source_store(&file->pool, origin->name, origin->store, &file->range)
                          : kb_source_fd(&file->pool, origin->fd, origin->name, &file->range));
     KB_TRY(find_images(file));
@@ -58,11 +57,9 @@ static kbundle_error *read_file(kbundle_file *file, const struct origin *origin,
 static kbundle_error *open_origin(const struct origin *origin,
                                   const struct kbundle_open_options *options, kbundle_file **file)
 {
-    *file = malloc(sizeof **file);
-    if (!*file)
-        return kb_out_of_memory();
-    **file = (kbundle_file){.views_lock = PTHREAD_MUTEX_INITIALIZER};
-    kbundle_error *error = read_file(*file, origin, options);
+    kbundle_error *error = kb_file_new(options, file);
+    if (!error)
+        error = read_file(*file, origin);
     if (error) {
         kbundle_close(*file);
         *file = NULL;

@@ -58,8 +58,7 @@ static bool agrees(const kbundle_image *image, struct kb_target label, struct kb
         return processor_agrees(label, code, payload);
     /* Code on its way to an ahead-of-time compiler already bears that target's name. Once it is
      * wrapped, the name makes the runtime take it for machine code. */
-    bool is_intermediate = image->container == KBUNDLE_CONTAINER_OFFLOAD_BUNDLE ||
-                           image->container == KBUNDLE_CONTAINER_OFFLOAD_BINARY;
+    bool is_intermediate = image->container->traits & KB_FEEDS_COMPILER;
     return payload->format == KBUNDLE_FORMAT_BITCODE || label.ahead_of_time == code.ahead_of_time ||
            (payload->format == KBUNDLE_FORMAT_SPIRV && is_intermediate);
 }
@@ -118,7 +117,7 @@ static void check_entries(const kbundle_image *image, const kbundle_payload *pay
                            "the entry '%s' is neither a kernel nor an export of the payload",
                            entry);
     }
-    if (image->container == KBUNDLE_CONTAINER_SYCL_OBJECT && image->entries.count == 0 &&
+    if ((image->container->traits & KB_NEEDS_ENTRIES) && image->entries.count == 0 &&
         payload->kernel_names.count)
         kb_add_finding(findings, KB_RULE_NO_ENTRIES, KBUNDLE_SEVERITY_WARNING, image,
                        "the image has no entries, so the SYCL runtime finds none of its kernels");

@@ -1,19 +1,20 @@
-#include "prune/check.h"
-
+/* What is checked of a pruned file before it gets its name. */
 #include "base/parallel.h"
-#include "object/elf_loads.h"
+#include "object/elf_reader.h"
+#include "prune/prune.h"
 
 enum {
     MAX_WARNINGS = 10
 };
 
 struct comparison {
-    const struct kb_pruner *pruner;
+    const struct kb_rewriter *rewriter;
     const kbundle_file *output;
     const kbundle_image **origins;
 };
 
-kbundle_error *kb_pruning_fault(const struct kb_pruner *pruner, kbundle_error *error)
+/* Blames pruning, and not the input, for an error in the output. Passes NULL through. */
+static kbundle_error *blame_pruning(const struct kb_rewriter *rewriter, kbundle_error *error)
 {
     if (!kb_error_is_in_input(error))
         return error;
@@ -22,7 +23,7 @@ kbundle_error *kb_pruning_fault(const struct kb_pruner *pruner, kbundle_error *e
                                     "that this file does not have: %s",
                                     kbundle_error_cause(error));
     kbundle_error_free(error);
-    return kb_error_in(fault, kbundle_file_name(pruner->file), NULL);
+    return kb_error_in(fault, kbundle_file_name(rewriter->file), NULL);
 }
 
 static kbundle_error *are_equal(struct kb_range a, struct kb_range b, bool *equal)
@@ -48,6 +49,7 @@ static const struct kb_section *next_loaded(const struct kb_elf *elf, size_t *in
     return NULL;
 }
 
+/* Stripping may change anything of a code object but what is loaded. */
 static kbundle_error *load_the_same(struct kb_range old_bytes, struct kb_range new_bytes,
                                     bool *same)
 {
@@ -68,13 +70,13 @@ static kbundle_error *load_the_same(struct kb_range old_bytes, struct kb_range n
     return NULL;
 }
 
-static kbundle_error *compare_with(const struct kb_pruner *pruner, const kbundle_image *old,
+static kbundle_error *compare_with(const struct kb_rewriter *rewriter, const kbundle_image *old,
                                    const kbundle_image *image)
 {
     KB_HOLD(held, image->payload.bytes);
     bool same;
     KB_TRY(are_equal(old->payload.bytes, image->payload.bytes, &same));
-    if (!same && kb_is_asked(pruner, KBUNDLE_PRUNE_STRIP_DEBUG))
+    if (!same && rewriter->edits[old->index].action == KB_EDIT_REPLACE)
         KB_TRY(load_the_same(old->payload.bytes, image->payload.bytes, &same));
     bool has_same_id = old->id == image->id || kb_equal(old->id, image->id);
     return same && has_same_id
@@ -89,47 +91,40 @@ static kbundle_error *compare_image(void *context, size_t index)
     const kbundle_image *old = comparison->origins[index];
     KB_CLEANUP(kb_release) struct kb_source *held = NULL;
     KB_TRY(kb_error_in_image(kb_hold(old->payload.bytes, &held), old));
-    return kb_pruning_fault(
-        comparison->pruner,
-        compare_with(comparison->pruner, old, comparison->output->images.items[index]));
+    return blame_pruning(
+        comparison->rewriter,
+        compare_with(comparison->rewriter, old, comparison->output->images.items[index]));
 }
 
-/* Unless the input's were unsound already, and so were left alone. */
-static kbundle_error *check_segments(const kbundle_file *file, bool *is_unsound)
+static kbundle_error *check_layout(const kbundle_file *file)
 {
-    struct kb_head head;
-    KB_TRY(kb_range_head(file->range, &head));
-    if (!KB_HEAD_IS(&head, KB_ELF_MAGIC) || file->is_bare_payload)
+    if (!file->root.is_linked)
         return NULL;
-    KB_ELF(elf);
-    struct kb_loads loads;
-    KB_TRY(kb_elf_open(&elf, file->range));
-    kbundle_error *error = elf.header.e_type == ET_REL ? NULL : kb_loads_read(&loads, &elf);
-    return is_unsound ? kb_forgive_input(error, is_unsound) : error;
+    KB_HOST(host);
+    KB_TRY(kb_host_open(&host, file->range));
+    return host.type->check_layout(&host);
 }
 
-kbundle_error *kb_check_pruned(struct kb_pruner *pruner, const kbundle_file *output,
-                               const kbundle_image ***origins)
+/* Fills in `origins`: for each image of the output, the input's. */
+static kbundle_error *compare_files(const struct kb_rewriter *rewriter, const kbundle_file *output,
+                                    const kbundle_image **origins)
 {
-    const kbundle_file *input = pruner->file;
-    *origins = KB_NEW(pruner->arena, const kbundle_image *, input->images.count);
-    if (!*origins)
-        return kb_arena_error(pruner->arena);
+    const kbundle_file *input = rewriter->file;
     size_t count = 0;
     for (size_t i = 0; i < input->images.count; i++) {
-        if (pruner->is_kept[i])
-            (*origins)[count++] = input->images.items[i];
+        if (kb_is_kept(rewriter, input->images.items[i]))
+            origins[count++] = input->images.items[i];
     }
     if (count != output->images.count)
-        return kb_pruning_fault(pruner,
-                                kb_error(KBUNDLE_ERROR_DAMAGED, "%zu images in place of %zu",
-                                         output->images.count, count));
+        return blame_pruning(rewriter, kb_error(KBUNDLE_ERROR_DAMAGED, "%zu images in place of %zu",
+                                                output->images.count, count));
+    /* An input whose layout is unsound has been copied as it was, so the output's is no better. */
     bool was_unsound = false;
-    KB_TRY(check_segments(input, &was_unsound));
+    KB_TRY(kb_forgive_input(check_layout(input), &was_unsound));
     if (!was_unsound)
-        KB_TRY(kb_pruning_fault(pruner, check_segments(output, NULL)));
-    return kb_parallel_for(count, pruner->pool.options.threads, compare_image,
-                           &(struct comparison){pruner, output, *origins});
+        KB_TRY(blame_pruning(rewriter, check_layout(output)));
+    return kb_parallel_for(count, rewriter->pool.options.threads, compare_image,
+                           &(struct comparison){rewriter, output, origins});
 }
 
 /* Offsets and numbers in a message change, so a fault is known by its rule and its image. */
@@ -139,8 +134,11 @@ static const char *key_of(struct kb_arena *arena, const struct kbundle_finding *
     return kb_sprintf(arena, "%s %zu", finding->rule, image ? image->index + 1 : 0);
 }
 
-kbundle_error *kb_compare_findings(struct kb_pruner *pruner, const kbundle_image *const *origins,
-                                   const kbundle_report *of_input, const kbundle_report *of_output)
+/* Warns of the faults that the input has too, and fails on any other error. */
+static kbundle_error *compare_findings(struct kb_rewriter *rewriter,
+                                       const kbundle_image *const *origins,
+                                       const kbundle_report *of_input,
+                                       const kbundle_report *of_output)
 {
     KB_ARENA(scratch);
     struct kb_map known = {0};
@@ -152,19 +150,48 @@ kbundle_error *kb_compare_findings(struct kb_pruner *pruner, const kbundle_image
         const kbundle_image *origin = finding->image ? origins[finding->image->index] : NULL;
         bool is_old = kb_set_has(&known, key_of(&scratch, finding, origin));
         bool is_error = finding->severity == KBUNDLE_SEVERITY_ERROR;
-        const char *place = origin ? kb_sprintf(&scratch, "image %zu: ", origin->index) : "";
+        const char *where = origin ? kb_sprintf(&scratch, "image %zu: ", origin->index) : "";
         KB_TRY(kb_arena_check(&scratch));
         if (is_error && !is_old)
-            return kb_pruning_fault(pruner, kb_error(KBUNDLE_ERROR_DAMAGED, "%s%s [%s]", place,
-                                                     finding->message, finding->rule));
+            return blame_pruning(rewriter, kb_error(KBUNDLE_ERROR_DAMAGED, "%s%s [%s]", where,
+                                                    finding->message, finding->rule));
         if (i < MAX_WARNINGS || !is_old)
-            kb_prune_warn(pruner, "%s%s: %s [%s]", place,
-                          !is_old    ? "verify warns of this in the output only"
-                          : is_error ? "the input has this fault, and the output keeps it"
-                                     : "verify warns of this in the input, and so in the output",
-                          finding->message, finding->rule);
+            kb_rewriter_warn(rewriter, "%s%s: %s [%s]", where,
+                             !is_old    ? "verify warns of this in the output only"
+                             : is_error ? "the input has this fault, and the output keeps it"
+                                        : "verify warns of this in the input, and so in the output",
+                             finding->message, finding->rule);
     }
     if (i > MAX_WARNINGS)
-        kb_prune_warn(pruner, "the input has more faults or warnings; kbundle verify lists them");
+        kb_rewriter_warn(rewriter,
+                         "the input has more faults or warnings; kbundle verify lists them");
     return NULL;
+}
+
+static void report_release(kbundle_report **report)
+{
+    kbundle_report_free(*report);
+}
+
+kbundle_error *kb_check_pruned(struct kb_rewriter *rewriter, int fd, const char *name)
+{
+    KB_FILE(output);
+    struct kbundle_open_options open = rewriter->pool.options;
+    open.flags &= ~(unsigned)KBUNDLE_OPEN_KEEP_GOING;
+    KB_TRY(blame_pruning(rewriter, kbundle_open_fd(fd, name, &open, &output)));
+    const kbundle_image **origins =
+        KB_NEW(rewriter->arena, const kbundle_image *, rewriter->file->images.count);
+    if (!origins)
+        return kb_arena_error(rewriter->arena);
+    KB_TRY(compare_files(rewriter, output, origins));
+
+    KB_CLEANUP(report_release) kbundle_report *of_output = NULL;
+    KB_CLEANUP(report_release) kbundle_report *of_input = NULL;
+    struct kbundle_verify_options options = {.size = sizeof options,
+                                             .flags = KBUNDLE_VERIFY_ALLOW_EMPTY};
+    KB_TRY(kbundle_verify(output, &options, &of_output));
+    if (!kbundle_report_finding_count(of_output))
+        return NULL;
+    KB_TRY(kbundle_verify(rewriter->file, &options, &of_input));
+    return compare_findings(rewriter, origins, of_input, of_output);
 }

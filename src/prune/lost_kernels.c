@@ -1,6 +1,6 @@
 /* A bundle may span several sources, so keeping an image of it need not keep all its kernels. */
 #include "payload/payload.h"
-#include "prune/pruner.h"
+#include "prune/prune.h"
 
 enum {
     MAX_LISTED = 8
@@ -40,12 +40,12 @@ static kbundle_error *add_kernels(struct names *names, const kbundle_image *imag
     return NULL;
 }
 
-static kbundle_error *add_images(struct names *names, const struct kb_pruner *pruner,
+static kbundle_error *add_images(struct names *names, const struct kb_rewriter *rewriter,
                                  struct kb_images bundle, bool kept)
 {
     for (size_t i = 0; i < bundle.count; i++) {
         const kbundle_image *image = bundle.items[i];
-        if (pruner->is_kept[image->index] != kept)
+        if (kb_is_kept(rewriter, image) != kept)
             continue;
         for (size_t j = 0; j < image->entries.count; j++)
             add_name(names, image->entries.items[j]);
@@ -56,14 +56,14 @@ static kbundle_error *add_images(struct names *names, const struct kb_pruner *pr
     return kb_arena_check(&names->arena);
 }
 
-static kbundle_error *check_bundle(const struct kb_pruner *pruner, struct kb_images bundle)
+static kbundle_error *check_bundle(const struct kb_rewriter *rewriter, struct kb_images bundle)
 {
     KB_CLEANUP(names_free) struct names names = {0};
-    KB_TRY(add_images(&names, pruner, bundle, true));
+    KB_TRY(add_images(&names, rewriter, bundle, true));
     if (names.is_partial)
         return NULL;
     size_t kept = names.list.count;
-    KB_TRY(add_images(&names, pruner, bundle, false));
+    KB_TRY(add_images(&names, rewriter, bundle, false));
     size_t lost = names.list.count - kept;
     KB_BUFFER(text);
     for (size_t i = 0; i < lost && i <= MAX_LISTED; i++)
@@ -71,28 +71,27 @@ static kbundle_error *check_bundle(const struct kb_pruner *pruner, struct kb_ima
     if (text.failed)
         return kb_out_of_memory();
     if (lost)
-        kb_prune_warn(pruner, "bundle %zu: no kept image has %s", bundle.items[0]->bundle,
-                      kb_buffer_text(&text));
+        kb_rewriter_warn(rewriter, "bundle %zu: no kept image has %s", bundle.items[0]->bundle,
+                         kb_buffer_text(&text));
     return NULL;
 }
 
-/* An offload bundle or a fatbin is one source, built several times. */
+/* Most bundles are one source, built several times. */
 static bool may_span_sources(const kbundle_image *image)
 {
-    return image->has_entry_table || image->container == KBUNDLE_CONTAINER_OFFLOAD_BINARY;
+    return image->has_entry_table || (image->container->traits & KB_SPANS_SOURCES);
 }
 
-kbundle_error *kb_warn_of_lost_kernels(const struct kb_pruner *pruner)
+kbundle_error *kb_warn_of_lost_kernels(const struct kb_rewriter *rewriter)
 {
-    struct kb_images rest = {kb_file_images(pruner->file), pruner->file->images.count};
+    struct kb_images rest = rewriter->file->root.images;
     while (rest.count) {
-        struct kb_images bundle = kb_take(&rest, kb_bundle_end(rest.items, rest.count, 0));
+        struct kb_images bundle = kb_take_bundle(&rest);
         bool may_lose = false;
         for (size_t i = 0; i < bundle.count; i++)
-            may_lose |=
-                !pruner->is_kept[bundle.items[i]->index] && may_span_sources(bundle.items[i]);
+            may_lose |= !kb_is_kept(rewriter, bundle.items[i]) && may_span_sources(bundle.items[i]);
         if (may_lose)
-            KB_TRY(check_bundle(pruner, bundle));
+            KB_TRY(check_bundle(rewriter, bundle));
     }
     return NULL;
 }

@@ -5,7 +5,9 @@
 #include "base/result.h"
 #include "bytes/encode.h"
 #include "bytes/output.h"
-#include "prune/check.h"
+#include "bytes/spool.h"
+#include "format/writer.h"
+#include "prune/prune.h"
 
 /* With neither a path nor a descriptor, nothing is written. */
 struct destination {
@@ -21,12 +23,11 @@ static kbundle_error *check_options(const struct kbundle_prune_options *options)
     if (decompresses && (compresses || options->ccob_version))
         return kb_error(KBUNDLE_ERROR_INVALID, "--decompress does not go with %s",
                         compresses ? "--compress" : "--ccob-version");
-    if (options->compression_level > KB_MAX_LEVEL || (options->compression_level && !compresses))
+    if (options->compression_level && !compresses)
         return kb_error(KBUNDLE_ERROR_INVALID,
                         "the compression level is from 1 to %d, and goes with --compress",
                         KB_MAX_LEVEL);
-    if (options->ccob_version == 1 || options->ccob_version > 3)
-        return kb_error(KBUNDLE_ERROR_INVALID, "--ccob-version is 2 or 3");
+    KB_TRY(kb_check_compression(options->compression_level, options->ccob_version));
     if (!(options->flags & ~(uint64_t)KBUNDLE_PRUNE_ALLOW_MISSING) && !options->keep_count &&
         !options->drop_count && !options->ccob_version)
         return kb_error(KBUNDLE_ERROR_INVALID, "nothing to do; prune needs --keep, --drop, "
@@ -36,71 +37,53 @@ static kbundle_error *check_options(const struct kbundle_prune_options *options)
     return NULL;
 }
 
-static kbundle_error *make_plan(struct kb_pruner *pruner, struct kb_pruned *pruned)
+static kbundle_error *make_plan(struct kb_rewriter *rewriter,
+                                const struct kbundle_prune_options *options,
+                                struct kb_rewrite *pruned)
 {
-    const kbundle_file *file = pruner->file;
-    /* What could not be read could not be moved. */
+    const kbundle_file *file = rewriter->file;
     if (file->problems.count)
         return kb_error_copy(file->problems.items[0]);
-    if (!file->images.count && !kb_is_asked(pruner, KBUNDLE_PRUNE_ALLOW_MISSING))
-        return kb_error_in(kb_error(KBUNDLE_ERROR_NO_MATCH, "no device code"),
-                           kbundle_file_name(file), NULL);
-    KB_TRY(kb_check_not_fixed(file));
-    KB_TRY(kb_choose_images(pruner));
-    struct kb_images images = {kb_file_images(file), file->images.count};
-    kbundle_error *error = kb_prune_file(pruner, file->range, images, pruned);
-    if (!error && pruned->fate == KB_GONE)
-        error = kb_error(KBUNDLE_ERROR_NO_MATCH,
-                         "nothing would be left: a file of this kind cannot be without images");
-    KB_TRY(kb_error_in(error, kbundle_file_name(file), NULL));
-    if (pruner->has_unstripped_bitcode)
-        kb_prune_warn(pruner, "bitcode is not stripped; strip what is linked from it");
-    return kb_arena_check(pruner->arena);
+    if (!file->images.count && !(options->flags & KBUNDLE_PRUNE_ALLOW_MISSING))
+        return kb_fail(KBUNDLE_ERROR_NO_MATCH, file->range, KBUNDLE_NO_OFFSET, "no device code");
+    KB_TRY(kb_refuse_fixed_file(file));
+    rewriter->recoding = (struct kb_recoding){options->flags & KBUNDLE_PRUNE_COMPRESS,
+                                              options->flags & KBUNDLE_PRUNE_DECOMPRESS,
+                                              options->compression_level, options->ccob_version};
+    rewriter->warn = options->warn;
+    rewriter->warn_context = options->warn_context;
+    KB_TRY(kb_choose_images(rewriter, options));
+    bool leaves_bitcode = false;
+    if (options->flags & KBUNDLE_PRUNE_STRIP_DEBUG)
+        KB_TRY(kb_strip_images(rewriter, &leaves_bitcode));
+    KB_TRY(
+        kb_error_in(kb_rewrite_file(rewriter, &file->root, pruned), kbundle_file_name(file), NULL));
+    if (pruned->fate == KB_GONE)
+        return kb_fail(KBUNDLE_ERROR_NO_MATCH, file->range, KBUNDLE_NO_OFFSET,
+                       "nothing would be left: a file of this kind cannot be without images");
+    if (leaves_bitcode)
+        kb_rewriter_warn(rewriter, "bitcode is not stripped; strip what is linked from it");
+    return kb_arena_check(rewriter->arena);
 }
 
-static void file_release(kbundle_file **file)
-{
-    kbundle_close(*file);
-}
-
-static void report_release(kbundle_report **report)
-{
-    kbundle_report_free(*report);
-}
-
-static kbundle_error *write_and_verify(struct kb_pruner *pruner, const struct kb_plan *plan, int fd,
-                                       const char *name)
+static kbundle_error *write_and_verify(struct kb_rewriter *rewriter, const struct kb_plan *plan,
+                                       int fd, const char *name)
 {
     KB_TRY(kb_plan_write(plan, fd, name));
     if (lseek(fd, 0, SEEK_SET) != 0)
         return kb_system_error(name, "read", errno);
-    KB_CLEANUP(file_release) kbundle_file *output = NULL;
-    struct kbundle_open_options open = pruner->pool.options;
-    open.flags &= ~(unsigned)KBUNDLE_OPEN_KEEP_GOING;
-    KB_TRY(kb_pruning_fault(pruner, kbundle_open_fd(fd, name, &open, &output)));
-    const kbundle_image **origins;
-    KB_TRY(kb_check_pruned(pruner, output, &origins));
-
-    KB_CLEANUP(report_release) kbundle_report *of_output = NULL;
-    KB_CLEANUP(report_release) kbundle_report *of_input = NULL;
-    struct kbundle_verify_options options = {.size = sizeof options,
-                                             .flags = KBUNDLE_VERIFY_ALLOW_EMPTY};
-    KB_TRY(kbundle_verify(output, &options, &of_output));
-    if (!kbundle_report_finding_count(of_output))
-        return NULL;
-    KB_TRY(kbundle_verify(pruner->file, &options, &of_input));
-    return kb_compare_findings(pruner, origins, of_input, of_output);
+    return kb_check_pruned(rewriter, fd, name);
 }
 
 /* A pipe cannot take back what it got, so it gets a copy of a file that has been verified. */
-static kbundle_error *write_to_stream(struct kb_pruner *pruner, const struct kb_plan *plan, int fd,
-                                      const char *name)
+static kbundle_error *write_to_stream(struct kb_rewriter *rewriter, const struct kb_plan *plan,
+                                      int fd, const char *name)
 {
-    struct kb_source copy = {.name = pruner->spool->name, .size = plan->size};
+    struct kb_source copy = {.name = KB_SPOOL_NAME, .size = plan->size};
     int temporary;
     KB_TRY(kb_temporary_file(&temporary));
     copy.store = (struct kb_store){.size = plan->size, .in_file = true, .fd = temporary};
-    kbundle_error *error = write_and_verify(pruner, plan, temporary, copy.name);
+    kbundle_error *error = write_and_verify(rewriter, plan, temporary, copy.name);
     if (!error)
         error = kb_range_write(kb_whole(&copy), fd, name);
     close(temporary);
@@ -127,11 +110,11 @@ static kbundle_error *inherit_mode(struct kb_output *output, const struct stat *
     return NULL;
 }
 
-static kbundle_error *write_to_path(struct kb_pruner *pruner, const struct kb_pruned *pruned,
+static kbundle_error *write_to_path(struct kb_rewriter *rewriter, const struct kb_rewrite *pruned,
                                     const char *path)
 {
     struct stat input, old;
-    bool has_mode = stat_input(pruner->file, &input);
+    bool has_mode = stat_input(rewriter->file, &input);
     bool is_in_place = has_mode && stat(path, &old) == 0 && old.st_dev == input.st_dev &&
                        old.st_ino == input.st_ino;
     if (is_in_place && pruned->fate == KB_UNCHANGED)
@@ -139,8 +122,8 @@ static kbundle_error *write_to_path(struct kb_pruner *pruner, const struct kb_pr
     KB_OUTPUT(output);
     KB_TRY(kb_output_open(&output, path, KB_WRITE_THROUGH));
     if (output.is_direct)
-        return write_to_stream(pruner, &pruned->plan, output.fd, path);
-    KB_TRY(write_and_verify(pruner, &pruned->plan, output.fd, path));
+        return write_to_stream(rewriter, &pruned->plan, output.fd, path);
+    KB_TRY(write_and_verify(rewriter, &pruned->plan, output.fd, path));
     if (has_mode)
         KB_TRY(inherit_mode(&output, &input, is_in_place));
     /* The only copy is about to go, so the new one must outlast a crash. */
@@ -157,14 +140,14 @@ static const char *target_name(const kbundle_image *image)
     return has_own_name ? image->id : image->target;
 }
 
-static void describe_targets(const struct kb_pruner *pruner, kbundle_result *result)
+static void describe_targets(const struct kb_rewriter *rewriter, kbundle_result *result)
 {
     KB_ARENA(scratch);
     struct kb_map indexes = {0};
     KB_VECTOR(kbundle_value *) rows = {0};
     kbundle_value *list = kb_put_list(result->root, "targets");
-    for (size_t i = 0; i < pruner->file->images.count && !scratch.failure; i++) {
-        const char *target = target_name(pruner->file->images.items[i]);
+    for (size_t i = 0; i < rewriter->file->images.count && !scratch.failure; i++) {
+        const char *target = target_name(rewriter->file->images.items[i]);
         size_t index = kb_map_add(&scratch, &indexes, target, rows.count);
         if (index == rows.count) {
             kbundle_value *row = kb_put_map(list, NULL);
@@ -175,7 +158,8 @@ static void describe_targets(const struct kb_pruner *pruner, kbundle_result *res
         }
         kbundle_value *count =
             index < rows.count
-                ? kb_put_once(rows.items[index], pruner->is_kept[i] ? "kept" : "dropped",
+                ? kb_put_once(rows.items[index],
+                              rewriter->edits[i].action != KB_EDIT_DROP ? "kept" : "dropped",
                               KBUNDLE_VALUE_UNSIGNED)
                 : NULL;
         if (count)
@@ -184,37 +168,40 @@ static void describe_targets(const struct kb_pruner *pruner, kbundle_result *res
     kb_arena_inherit_failure(&result->arena, &scratch);
 }
 
-static void describe_compression(const struct kb_pruner *pruner, kbundle_result *result)
+static int by_name(const void *a, const void *b)
 {
-    const struct {
-        bool is_used;
-        const char *name, *runtimes;
-    } forms[] = {
-        {pruner->has_ccob[1], "ccob-1", "LLVM 18 and later, but not the HIP runtime of ROCm 6.2"},
-        {pruner->has_ccob[2], "ccob-2", "ROCm 6.2 and later, and LLVM 19 and later"},
-        {pruner->has_ccob[3], "ccob-3", "ROCm 7.2 and later (not ROCm 6), and LLVM 20 and later"},
-        {pruner->has_zstd_fatbin, "fatbin-zstd", "the drivers of CUDA 12.4 and later"},
-    };
+    return strcmp(((const struct kb_compressed_form *)a)->name,
+                  ((const struct kb_compressed_form *)b)->name);
+}
+
+static void describe_compression(const struct kb_rewriter *rewriter, kbundle_result *result)
+{
+    struct kb_compressed_form *forms = rewriter->forms.items;
+    kb_sort(forms, rewriter->forms.count, sizeof *forms, by_name);
     kbundle_value *list = kb_put_list(result->root, "compression");
-    for (size_t i = 0; i < KB_COUNT(forms); i++) {
-        kbundle_value *row = forms[i].is_used ? kb_put_map(list, NULL) : NULL;
+    for (size_t i = 0; i < rewriter->forms.count; i++) {
+        kbundle_value *row = kb_put_map(list, NULL);
         kb_put_string(row, "name", forms[i].name);
         kb_put_string(row, "runtimes", forms[i].runtimes);
     }
 }
 
-static kbundle_error *describe(const struct kb_pruner *pruner, const struct kb_pruned *pruned,
+static kbundle_error *describe(const struct kb_rewriter *rewriter, const struct kb_rewrite *pruned,
                                kbundle_result **result)
 {
     KB_TRY(kb_result_new(result));
     kbundle_value *root = (*result)->root;
-    kb_put_string(root, "file", kb_copy_string(&(*result)->arena, kbundle_file_name(pruner->file)));
+    kb_put_string(root, "file",
+                  kb_copy_string(&(*result)->arena, kbundle_file_name(rewriter->file)));
     kb_put_boolean(root, "changed", pruned->fate != KB_UNCHANGED);
-    kb_put_unsigned(root, "old_size", pruner->file->range.size);
+    kb_put_unsigned(root, "old_size", rewriter->file->range.size);
     kb_put_unsigned(root, "new_size", pruned->plan.size);
-    kb_put_unsigned(root, "stripped", pruner->stripped_count);
-    describe_targets(pruner, *result);
-    describe_compression(pruner, *result);
+    size_t stripped = 0;
+    for (size_t i = 0; i < rewriter->file->images.count; i++)
+        stripped += rewriter->edits[i].action == KB_EDIT_REPLACE;
+    kb_put_unsigned(root, "stripped", stripped);
+    describe_targets(rewriter, *result);
+    describe_compression(rewriter, *result);
     return kb_result_finish(result, NULL);
 }
 
@@ -226,15 +213,15 @@ static kbundle_error *prune(const kbundle_file *file, struct destination to,
         *result = NULL;
     KB_TRY(kb_copy_options(&own, sizeof own, options));
     KB_TRY(check_options(&own));
-    KB_CLEANUP(kb_pruner_free) struct kb_pruner pruner = {0};
-    struct kb_pruned pruned = {0};
-    KB_TRY(kb_pruner_init(&pruner, file, &own));
-    KB_TRY(make_plan(&pruner, &pruned));
+    KB_CLEANUP(kb_rewriter_free) struct kb_rewriter rewriter = {0};
+    struct kb_rewrite pruned = {0};
+    KB_TRY(kb_rewriter_init(&rewriter, file));
+    KB_TRY(make_plan(&rewriter, &own, &pruned));
     /* First, so that nothing can fail once the output is there. */
     if (result)
-        KB_TRY(describe(&pruner, &pruned, result));
-    kbundle_error *error = to.path      ? write_to_path(&pruner, &pruned, to.path)
-                           : to.fd >= 0 ? write_to_stream(&pruner, &pruned.plan, to.fd, "output")
+        KB_TRY(describe(&rewriter, &pruned, result));
+    kbundle_error *error = to.path      ? write_to_path(&rewriter, &pruned, to.path)
+                           : to.fd >= 0 ? write_to_stream(&rewriter, &pruned.plan, to.fd, "output")
                                         : NULL;
     return result ? kb_result_finish(result, error) : error;
 }

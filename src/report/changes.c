@@ -2,7 +2,9 @@
 
 #include "base/json_writer.h"
 #include "base/text.h"
-#include "format/sycl/sycl.h"
+#include "format/table.h"
+#include "model/image.h"
+#include "payload/payload.h"
 
 const char *kb_digest_text(struct kb_arena *arena, const struct kb_digest *digest)
 {
@@ -186,12 +188,13 @@ static void compare_property(const struct kb_subject *subject, struct kb_arena *
             property_value(scratch, kbundle_image_find_property(subject->images[side], set, name));
     if (kb_values_equal(values[KB_BEFORE], values[KB_AFTER]))
         return;
-    /* The SYCL writer adds this one by itself, and it only repeats the target. */
-    if ((!values[KB_BEFORE] || !values[KB_AFTER]) && kb_equal(set, KB_SYCL_REQUIREMENTS) &&
-        kb_equal(name, "compile_target") &&
-        kb_equal(kb_get_string(values[!values[KB_BEFORE]], "text"),
-                 kb_sycl_compile_target(scratch, subject->images[KB_BEFORE])))
-        return;
+    /* A property that a writer adds by itself only repeats the rest of the record. */
+    KB_EACH_FORMAT (format) {
+        if ((!values[KB_BEFORE] || !values[KB_AFTER]) && format->implied_property &&
+            kb_equal(kb_get_string(values[!values[KB_BEFORE]], "text"),
+                     format->implied_property(scratch, subject->images[KB_BEFORE], set, name)))
+            return;
+    }
     add_difference(subject, kb_sprintf(scratch, "properties.%s.%s", set, name), values[KB_BEFORE],
                    values[KB_AFTER]);
 }
@@ -242,7 +245,8 @@ kbundle_error *kb_compare_records(const struct kb_subject *subject)
         kb_compare_values(subject, "version",
                           &(kbundle_value){KBUNDLE_VALUE_UNSIGNED, .number = old->version},
                           &(kbundle_value){KBUNDLE_VALUE_UNSIGNED, .number = new->version});
-    if (old->container != KBUNDLE_CONTAINER_BARE && new->container != KBUNDLE_CONTAINER_BARE)
+    if (old->container->id != KBUNDLE_CONTAINER_BARE &&
+        new->container->id != KBUNDLE_CONTAINER_BARE)
         kb_compare_strings(subject, "kind", kbundle_kind_name(old->kind),
                            kbundle_kind_name(new->kind));
     if (old->triple && new->triple)

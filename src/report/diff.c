@@ -129,7 +129,8 @@ static kbundle_error *pair_bundles(struct job *job, struct kb_pairing *pairing)
         for (size_t i = 0; i < pairing->counts[side]; i++) {
             const kbundle_image *image = job->bundles[side].items[i].items[0].image;
             kb_pairing_add(pairing, side, i,
-                           image->member ? image->member : kb_sprintf(arena, "%zu", image->bundle));
+                           kb_member_name(image) ? kb_member_name(image)
+                                                 : kb_sprintf(arena, "%zu", image->bundle));
         }
     }
     kb_pairing_settle_in_order(pairing);

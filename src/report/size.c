@@ -137,8 +137,9 @@ static struct row add_up_images(struct job *job)
             kb_map_intern(&job->arena, &seen, &job->digests[i], sizeof job->digests[i], i) != i)
             part.duplicate_size = part.size;
         if (job->options.grouping == KBUNDLE_BY_BUNDLE)
-            part.name = kb_sprintf(&job->arena, "%zu%s%s", image->bundle, image->member ? " " : "",
-                                   image->member ? image->member : "");
+            part.name =
+                kb_sprintf(&job->arena, "%zu%s%s", image->bundle, kb_member_name(image) ? " " : "",
+                           kb_member_name(image) ? kb_member_name(image) : "");
         if (!looks_inside(job))
             add_to_row(job, part);
         total.size += part.size;

@@ -9,7 +9,7 @@
 /* What is kept of an image once its payload has been freed. */
 struct kb_checked {
     struct kb_findings findings;
-    struct kb_summary summary;
+
     const kb_names *kernels;        /* only if the policy compares them, and they are known */
     const struct kb_digest *digest; /* only if the policy has a baseline */
 };
@@ -20,21 +20,19 @@ struct kb_verification {
     struct kb_arena arena;
     const kbundle_image **images; /* those selected */
     struct kb_checked *checked;   /* for each of them */
+    struct kb_summary *summaries; /* likewise */
     size_t count;
-    bool is_linked; /* a program or shared library */
+    struct kb_host host; /* The file itself, if it is a host file. */
 };
 
-/* image_checks.c: fills in `checked`. */
+/* image_checks.c: fills in `checked` and `summaries`. */
 KB_MUST_CHECK kbundle_error *kb_check_images(struct kb_verification *job);
 
-/* sycl_checks.c */
-bool kb_has_sycl_properties(const kbundle_image *image);
-/* The payload must have been read with its kernels' arguments. */
-void kb_check_sycl_properties(const kbundle_image *image, const kbundle_payload *payload,
-                              struct kb_findings *findings);
-void kb_check_sycl_images(const struct kb_verification *job, struct kb_findings *findings);
+/* tree_checks.c: the file's problems, and what opening it has left unchecked. */
+KB_MUST_CHECK kbundle_error *kb_check_tree(struct kb_verification *job, bool allows_empty,
+                                           struct kb_findings *findings);
 
-/* device_link.c: also sets `is_linked`. */
+/* device_link.c */
 KB_MUST_CHECK kbundle_error *kb_check_device_link(struct kb_verification *job,
                                                   struct kb_findings *findings);
 /* Whether the image is unlinked code in a file that will not be linked again. */

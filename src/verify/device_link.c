@@ -1,20 +1,21 @@
 /*
- * Relocatable device code needs a link of its own. A plain host link succeeds without one, and
- * either drops that code or carries it along unlinked. What gives it away:
+ * A device link joins the relocatable device code of all objects into code that a GPU can load,
+ * as the host's link does for the CPU. A plain host link succeeds without one, and either drops
+ * that code or carries it along unlinked. What gives it away:
  *
  *   HIP, CUDA     an undefined symbol that the device link would have defined
  *   SYCL          the section .tgtsym, which lists device symbols, but no descriptor
  *   new driver    a table of offload entries, but no call that registers an image
  *   any           only unlinked images
  */
-#include "object/elf_reader.h"
+#include "format/table.h"
 #include "verify/checks.h"
 
 bool kb_is_stranded(const struct kb_verification *job, size_t index)
 {
     const kbundle_image *image = job->images[index];
     enum kb_family family = kb_label_parse(image->triple, image->target).family;
-    return image->cannot_run || (job->is_linked && job->checked[index].summary.is_unlinked &&
+    return image->cannot_run || (job->file->root.is_linked && job->summaries[index].is_unlinked &&
                                  (family == KB_FAMILY_AMDGPU || family == KB_FAMILY_NVPTX));
 }
 
@@ -23,14 +24,14 @@ struct imports {
     bool registers_openmp, registers_other;
 };
 
-static kbundle_error *read_imports(struct kb_elf *elf, struct imports *imports)
+static kbundle_error *read_imports(struct kb_host *host, struct imports *imports)
 {
-    struct kb_elf_symbol *symbols;
-    size_t count;
-    KB_TRY(kb_elf_symbols(elf, kb_elf_section_of_type(elf, SHT_DYNSYM), &symbols, &count));
-    for (const struct kb_elf_symbol *symbol = symbols; count--; symbol++) {
+    kb_host_symbols symbols = {0};
+    KB_TRY(host->type->read_dynamic_symbols(host, &symbols));
+    for (size_t i = 0; i < symbols.count; i++) {
+        const struct kb_host_symbol *symbol = &symbols.items[i];
         const char *name = symbol->name;
-        if (!symbol->is_defined && symbol->binding != STB_WEAK &&
+        if (!symbol->is_defined && !symbol->is_weak &&
             (kb_after(name, "__hip_fatbin") || kb_after(name, "__cudaRegisterLinkedBinary_")))
             imports->of_device_link = name;
         imports->registers_openmp |= kb_equal(name, "__tgt_register_lib");
@@ -40,26 +41,36 @@ static kbundle_error *read_imports(struct kb_elf *elf, struct imports *imports)
     return NULL;
 }
 
-static bool has_bytes(const struct kb_elf *elf, const char *name)
+static bool has_bytes(const struct kb_host *host, const char *name)
 {
-    const struct kb_section *section = kb_elf_section(elf, name);
+    const struct kb_host_section *section = kb_host_section(host, name);
     return section && section->bytes.size;
 }
 
+static bool has_image_in(const kbundle_file *file, const struct kb_format *format)
+{
+    for (size_t i = 0; i < file->images.count; i++) {
+        if (file->images.items[i]->container == format)
+            return true;
+    }
+    return false;
+}
+
 static const char *find_leftover_section(const struct kb_verification *job,
-                                         const struct kb_elf *elf, const struct imports *imports)
+                                         const struct imports *imports)
 {
     static const char *const tables[] = {"llvm_offload_entries", "omp_offloading_entries",
                                          "hip_offloading_entries", "cuda_offloading_entries"};
-    bool has_sycl = false;
-    for (size_t i = 0; i < job->file->images.count; i++)
-        has_sycl |= job->file->images.items[i]->container == KBUNDLE_CONTAINER_SYCL_OBJECT;
-    if (!has_sycl && has_bytes(elf, ".tgtsym"))
-        return ".tgtsym";
+    KB_EACH_FORMAT (format) {
+        const struct kb_section_use *use = format->sections;
+        if (use->kind == KB_SECTION_OF_SYMBOLS && has_bytes(&job->host, use->name) &&
+            !has_image_in(job->file, format))
+            return use->name;
+    }
     if (job->file->images.count || imports->registers_openmp || imports->registers_other)
         return NULL;
     for (size_t i = 0; i < KB_COUNT(tables); i++) {
-        if (has_bytes(elf, tables[i]))
+        if (has_bytes(&job->host, tables[i]))
             return tables[i];
     }
     return NULL;
@@ -68,7 +79,7 @@ static const char *find_leftover_section(const struct kb_verification *job,
 /* SYCL and OpenMP can compile bitcode as they run, and a .kb file is the program's own affair. */
 static bool is_meant_to_be_unlinked(const kbundle_image *image, const struct imports *imports)
 {
-    return image->container == KBUNDLE_CONTAINER_KB || image->version ||
+    return kb_lies_in(image, KB_TAKES_UNLINKED_CODE) ||
            (image->kind == KBUNDLE_KIND_OPENMP && imports->registers_openmp);
 }
 
@@ -84,13 +95,13 @@ static bool has_only_unlinked_code(const struct kb_verification *job, const stru
     return stranded && (stranded == job->file->images.count || labelled == job->file->images.count);
 }
 
-/* The HIP runtime is handed each bundle of .hip_fatbin, and loads only linked code objects. */
-static void check_hip_images(const struct kb_verification *job, struct kb_findings *findings)
+/* The runtime is handed each bundle, so one relocatable code object is a fault by itself. */
+static void check_code_objects(const struct kb_verification *job, struct kb_findings *findings)
 {
     for (size_t i = 0; i < job->count; i++) {
         const kbundle_image *image = job->images[i];
-        if (kb_is_stranded(job, i) && job->checked[i].summary.format == KBUNDLE_FORMAT_AMDGPU &&
-            image->container == KBUNDLE_CONTAINER_OFFLOAD_BUNDLE)
+        if (kb_is_stranded(job, i) && job->summaries[i].format == KBUNDLE_FORMAT_AMDGPU &&
+            (image->container->traits & KB_NEEDS_LINKED_CODE))
             kb_add_finding(findings, KB_RULE_UNLINKED, KBUNDLE_SEVERITY_ERROR, image,
                            "the code object is relocatable, so the runtime cannot load it");
     }
@@ -98,14 +109,10 @@ static void check_hip_images(const struct kb_verification *job, struct kb_findin
 
 static kbundle_error *check_host_file(struct kb_verification *job, struct kb_findings *findings)
 {
-    KB_ELF(elf);
-    KB_TRY(kb_elf_open(&elf, job->file->range));
-    job->is_linked = elf.header.e_type != ET_REL;
-    if (!job->is_linked || !kb_elf_is_64_lsb(&elf) || job->file->problems.count)
-        return NULL;
+
     struct imports imports = {0};
-    KB_TRY(read_imports(&elf, &imports));
-    const char *section = find_leftover_section(job, &elf, &imports);
+    KB_TRY(read_imports(&job->host, &imports));
+    const char *section = find_leftover_section(job, &imports);
     if (imports.of_device_link)
         kb_add_finding(findings, KB_RULE_UNLINKED, KBUNDLE_SEVERITY_ERROR, NULL,
                        "the device code was never linked: '%s' is undefined",
@@ -118,15 +125,13 @@ static kbundle_error *check_host_file(struct kb_verification *job, struct kb_fin
         kb_add_finding(findings, KB_RULE_UNLINKED, KBUNDLE_SEVERITY_ERROR, NULL,
                        "the device code was never linked: every image is relocatable or bitcode");
     else
-        check_hip_images(job, findings);
+        check_code_objects(job, findings);
     return NULL;
 }
 
 kbundle_error *kb_check_device_link(struct kb_verification *job, struct kb_findings *findings)
 {
-    struct kb_head head;
-    KB_TRY(kb_range_head(job->file->range, &head));
-    if (!KB_HEAD_IS(&head, KB_ELF_MAGIC) || kb_is_device_elf(&head))
+    if (!job->host.is_linked || !job->host.is_64_bit_le || job->file->problems.count)
         return NULL;
     /* Damage that hides device code has been reported, and other damage is not ours to judge. */
     return kb_forgive_input(check_host_file(job, findings), NULL);

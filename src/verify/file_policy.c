@@ -58,7 +58,7 @@ static void check_requirement(const struct kb_requirement *requirement,
     for (size_t first = 0, end; first < count; first = end) {
         end = kb_bundle_end(images, count, first);
         /* nvcc leaves the inputs of its device link in the program, beside the result. */
-        if (is_device_linked && images[first]->container == KBUNDLE_CONTAINER_CUDA_FATBIN &&
+        if (is_device_linked && (images[first]->container->traits & KB_KEEPS_LINK_INPUTS) &&
             !can_any_run(images + first, end - first))
             continue;
         bool is_met = kb_device_is_covered(&requirement->device, images + first, end - first);
@@ -144,8 +144,10 @@ static void check_bundle(const struct kb_verification *job, size_t first, size_t
                          struct kb_findings *findings)
 {
     uint64_t ceiling = job->policy->ceilings[KB_MAX_CCOB_VERSION], version = 0;
-    for (size_t i = first; i < end; i++)
-        version = kb_max(version, job->images[i]->ccob_version);
+    for (size_t i = first; i < end; i++) {
+        for (const struct kb_place *place = job->images[i]->place; place; place = place->parent)
+            version = kb_max(version, place->facts.ccob_version);
+    }
     if (version > ceiling)
         kb_add_bundle_finding(findings, KB_RULE_CCOB_VERSION, job->images[first],
                               "is compressed in version %" PRIu64 ", over the limit of %" PRIu64,

@@ -1,6 +1,7 @@
 /* Each image by itself. Images that share a payload share the work of reading it, since a small
  * file could otherwise ask for one large payload a million times. */
 #include "base/parallel.h"
+#include "format/table.h"
 #include "model/annotations.h"
 #include "payload/label.h"
 #include "verify/checks.h"
@@ -104,8 +105,10 @@ static void check_against_payload(const kbundle_image *image, const kbundle_payl
         kb_add_finding(findings, fault->rule, fault->severity, image, "%s", fault->message);
     }
     check_imports(image, payload, findings);
-    if (kb_has_sycl_properties(image))
-        kb_check_sycl_properties(image, payload, findings);
+    KB_EACH_FORMAT (format) {
+        if (format->checks_image && format->checks_image(image))
+            format->check_image(image, payload, findings);
+    }
 }
 
 static const kb_names *copy_kernel_names(const kbundle_payload *payload, struct kb_arena *arena)
@@ -125,6 +128,7 @@ struct reading {
     bool is_decoded;
     kbundle_payload *payload;
     struct lazy_digest lazy;
+    struct kb_summary summary;
     struct kb_checked facts;
 };
 
@@ -146,7 +150,7 @@ static kbundle_error *read_payload(struct reading *reading, struct kb_range byte
             (void *)kb_copy(arena, &reading->lazy.digest, sizeof(struct kb_digest));
     }
     KB_TRY(kb_payload_read(bytes, flags, &reading->payload));
-    reading->facts.summary = kb_payload_summary(reading->payload);
+    reading->summary = kb_payload_summary(reading->payload);
     if (policy->demands[KB_SAME_KERNELS] && reading->payload->names_are_known)
         reading->facts.kernels = copy_kernel_names(reading->payload, arena);
     return NULL;
@@ -158,7 +162,7 @@ static kbundle_error *check_image(const struct kb_verification *job, size_t inde
     const kbundle_image *image = job->images[index];
     struct kb_checked *checked = &job->checked[index];
     struct kb_findings *findings = &checked->findings;
-    checked->summary = reading->facts.summary;
+    job->summaries[index] = reading->summary;
     checked->kernels = reading->facts.kernels;
     checked->digest = reading->facts.digest;
     if (reading->is_decoded)
@@ -182,8 +186,12 @@ static kbundle_error *check_payloads(void *context, size_t group)
     size_t first = grouping->groups.items[group].first;
     KB_CLEANUP(reading_free) struct reading reading = {0};
     unsigned flags = KB_INSPECT_FAULTS;
-    EACH_MEMBER (i, grouping, group)
-        flags |= kb_has_sycl_properties(job->images[i]) ? KBUNDLE_INSPECT_ARGUMENTS : 0;
+    EACH_MEMBER (i, grouping, group) {
+        KB_EACH_FORMAT (format) {
+            if (format->checks_image && format->checks_image(job->images[i]))
+                flags |= KBUNDLE_INSPECT_ARGUMENTS;
+        }
+    }
     reading.damage = read_payload(&reading, job->images[first]->payload.bytes, flags, job->policy,
                                   &job->checked[first].findings.arena);
     if (reading.damage && !kb_error_is_in_input(reading.damage))
@@ -199,6 +207,7 @@ kbundle_error *kb_check_images(struct kb_verification *job)
     unsigned threads = job->file->pool.options.threads;
     struct grouping payloads = {.job = job}, manifests = {.job = job};
     job->checked = KB_NEW(&job->arena, struct kb_checked, job->count);
+    job->summaries = KB_NEW(&job->arena, struct kb_summary, job->count);
     KB_TRY(kb_arena_check(&job->arena));
     KB_TRY(make_groups(&payloads, &scratch, false));
     KB_TRY(make_groups(&manifests, &scratch, true));

@@ -1,5 +1,5 @@
 /* Verifying: what the walk found, then the checks, then the policy; less what is waived. */
-#include "format/offload_bundle/offload_bundle.h"
+#include "format/table.h"
 #include "verify/checks.h"
 
 struct kbundle_report {
@@ -12,6 +12,7 @@ static void job_free(struct kb_verification *job)
 {
     for (size_t i = 0; job->checked && i < job->count; i++)
         kb_findings_free(&job->checked[i].findings);
+    kb_host_close(&job->host);
     kb_arena_free(&job->arena);
 }
 
@@ -26,37 +27,18 @@ static void take_findings(struct kb_findings *to, const struct kb_findings *from
     kb_findings_inherit_failure(to, &from->arena);
 }
 
-static kbundle_error *report_problems(const kbundle_file *file, bool allows_empty,
-                                      struct kb_findings *findings)
+/* What the formats know to be wrong among several images. */
+static void check_by_format(const struct kb_verification *job, struct kb_findings *findings)
 {
-    for (size_t i = 0; i < file->problems.count; i++) {
-        const kbundle_error *problem = file->problems.items[i];
-        bool is_absent = kbundle_error_code(problem) == KBUNDLE_ERROR_ABSENT;
-        if (!kb_error_is_in_input(problem))
-            return kb_error_copy(problem);
-        if (!is_absent || !allows_empty)
-            kb_findings_add_error(findings,
-                                  is_absent               ? KB_RULE_NO_DEVICE_CODE
-                                  : file->is_bare_payload ? KB_RULE_PAYLOAD
-                                                          : KB_RULE_STRUCTURE,
-                                  NULL, problem);
+    for (struct kb_images rest = {job->images, job->count}; rest.count;) {
+        struct kb_images bundle = kb_take_bundle(&rest);
+        const struct kb_format *format = bundle.items[0]->container;
+        if (format->check_bundle && !kb_lies_in(bundle.items[0], KB_REPEATS_TARGETS))
+            format->check_bundle(bundle.items, bundle.count, findings);
     }
-    for (size_t i = 0; i < file->checks.count; i++) {
-        const struct kb_deferred_check *check = &file->checks.items[i];
-        KB_TRY(kb_findings_absorb(findings, KB_RULE_STRUCTURE, NULL,
-                                  kb_error_in(check->run(check, findings), NULL, check->location)));
-    }
-    return NULL;
-}
-
-static void check_duplicates(const struct kb_verification *job, struct kb_findings *findings)
-{
-    /* A SYCL program has many images for one target, each in a bundle of its own. */
-    for (size_t first = 0, end; first < job->count; first = end) {
-        end = kb_bundle_end(job->images, job->count, first);
-        if (job->images[first]->container == KBUNDLE_CONTAINER_OFFLOAD_BUNDLE &&
-            !job->images[first]->version)
-            kb_check_bundle_targets(job->images + first, end - first, findings);
+    KB_EACH_FORMAT (format) {
+        if (format->check_file)
+            format->check_file(job->file, job->images, job->summaries, job->count, findings);
     }
 }
 
@@ -65,8 +47,7 @@ static kbundle_error *check_selected(struct kb_verification *job, struct kb_find
     KB_TRY(kb_check_images(job));
     for (size_t i = 0; i < job->count; i++)
         take_findings(findings, &job->checked[i].findings);
-    check_duplicates(job, findings);
-    kb_check_sycl_images(job, findings);
+    check_by_format(job, findings);
     KB_TRY(kb_check_device_link(job, findings));
     kb_apply_file_policy(job, findings);
     return NULL;
@@ -79,7 +60,7 @@ static kbundle_error *verify(const kbundle_file *file, const struct kbundle_veri
     KB_CLEANUP(job_free) struct kb_verification job = {file, options->policy, .count = 0};
     bool allows_empty =
         (options->flags & KBUNDLE_VERIFY_ALLOW_EMPTY) || job.policy->demands[KB_ALLOW_EMPTY];
-    KB_TRY(report_problems(file, allows_empty, findings));
+    KB_TRY(kb_check_tree(&job, allows_empty, findings));
     job.images = KB_NEW(&job.arena, const kbundle_image *, file->images.count);
     if (!job.images)
         return kb_arena_error(&job.arena);

@@ -34,8 +34,7 @@ static void run_call(size_t index, char *last_word)
             "");
     if (succeeds(tool_parse(&call, words)))
         succeeds(call.tool->run(&call));
-    kbundle_builder_free(call.builder);
-    kb_arena_free(&call.arena);
+    tool_call_free(&call);
 }
 
 void fuzz_compat(const uint8_t *data, size_t size)

@@ -6,7 +6,7 @@
 #include <nettle/sha2.h>
 #include <zstd.h>
 
-#include "format/kb/layout.h"
+#include "format/kb/kb.h"
 #include "fuzz.h"
 
 /* The fuzzer should learn from the library's branches, not from these. */

@@ -1,24 +1,27 @@
 /* Intel's OpenMP runtime takes SPIR-V inside an ELF file, which has a section for each module and
  * notes about them. The label outside says only "spirv", so the target comes from the code. */
-#include "format/walk.h"
+#include "format/parser.h"
 
-kbundle_error *kb_read_openmp_spirv(const struct kb_node *node, bool *found)
+static bool wraps(const kbundle_image *image, const struct kb_head *payload)
 {
-    KB_ELF(elf);
-    /* Any other ELF file is the payload itself, and its damage is for verify to report. */
-    bool is_damaged = false;
-    KB_TRY(kb_forgive_input(kb_elf_open(&elf, node->range), &is_damaged));
-    for (size_t i = 0; i < elf.section_count && !is_damaged; i++) {
-        const struct kb_section *section = &elf.sections[i];
+    return image->kind == KBUNDLE_KIND_OPENMP && kb_after(image->triple, "spir") &&
+           kb_starts_like_host(payload);
+}
+
+/* Any other ELF file is the payload itself, and its damage is for verify to report. */
+static kbundle_error *parse(struct kb_parser *parser)
+{
+    KB_HOST(wrapper);
+    KB_TRY(kb_forgive_input(kb_host_open(&wrapper, parser->bytes), NULL));
+    for (size_t i = 0; i < wrapper.sections.count; i++) {
+        const struct kb_host_section *section = &wrapper.sections.items[i];
         if (!kb_after(section->name, "__openmp_offload_spirv_"))
             continue;
-        *found = true;
-        struct kb_node child = kb_child(node, section->bytes, section->name);
-        KB_TRY(kb_add_image(&child, &(kbundle_image){
-                                        .container = node->outer->container,
-                                        .id = node->outer->id,
-                                        .payload.bytes = section->bytes,
-                                    }));
+        parser->facts.size = parser->bytes.size;
+        KB_TRY(parser->take(parser,
+                            &(struct kb_entry){.content = section->bytes, .section = section}));
     }
     return NULL;
 }
+
+const struct kb_format kb_intel_spirv_wrapper = {.wraps = wraps, .parse = parse};

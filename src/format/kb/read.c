@@ -2,9 +2,7 @@
 #include "bytes/decode.h"
 #include "bytes/encode.h"
 #include "bytes/table_limit.h"
-#include "format/kb/layout.h"
-#include "format/walk.h"
-#include "model/findings.h"
+#include "format/kb/kb.h"
 
 struct blob {
     struct kb_unit unit; /* with no codec if the blob is plain */
@@ -20,40 +18,24 @@ struct name_list {
 };
 
 struct reader {
-    const struct kb_node *node;
+    struct kb_parser *parser;
     struct kb_arena *arena, scratch;
     struct kb_range file;
     struct kb_cursor index;
     uint64_t start_of_data, end_of_data; /* so far */
     KB_VECTOR(struct blob) blobs;
     KB_VECTOR(struct name_list) name_lists;
-    size_t bundle_count, bundle_key;
+    size_t bundle_count;
 };
 
 #define bad_index(reader, ...) \
     kb_damaged((reader)->index.range, (reader)->index.position, "bad .kb index: " __VA_ARGS__)
 
-static kbundle_error *warn_of_later_version(const struct kb_deferred_check *check,
-                                            struct kb_findings *findings)
+static void note_padding(const struct reader *reader, uint64_t end)
 {
-    (void)check;
-    kb_add_finding(
-        findings, KB_RULE_LATER_VERSION, KBUNDLE_SEVERITY_WARNING, NULL,
-        "a later kbundle wrote this file; what it added is neither checked nor unbundled");
-    return NULL;
-}
-
-static kbundle_error *check_unused_blob(const struct kb_deferred_check *check,
-                                        struct kb_findings *findings)
-{
-    (void)findings;
-    return kb_content_check(&check->content, "a blob that no image uses");
-}
-
-static void defer_padding(const struct reader *reader, uint64_t end)
-{
-    kb_expect_zeros(reader->node,
-                    kb_subrange(reader->file, reader->end_of_data, end - reader->end_of_data));
+    struct kb_range padding =
+        kb_subrange(reader->file, reader->end_of_data, end - reader->end_of_data);
+    kb_note_spare(reader->parser, (struct kb_content){padding, NULL});
 }
 
 static kbundle_error *check_header_digest(struct kb_range file, const struct kb_head *head,
@@ -68,9 +50,9 @@ static kbundle_error *check_header_digest(struct kb_range file, const struct kb_
     return kb_digest_check(&found, &stored, file, "the header or index");
 }
 
-static kbundle_error *read_header(struct reader *reader, struct kb_range *index, uint64_t *length)
+static kbundle_error *read_header(struct reader *reader, struct kb_range *index)
 {
-    struct kb_range range = reader->node->range;
+    struct kb_range range = reader->parser->bytes;
     struct kb_head head;
     KB_TRY(kb_range_head(range, &head));
     if (head.size < KB_FILE_HEADER_SIZE)
@@ -86,9 +68,8 @@ static kbundle_error *read_header(struct reader *reader, struct kb_range *index,
     KB_TRY(kb_slice(reader->file, KB_FILE_HEADER_SIZE, kb_load_le(head.bytes + 32, 8), 32,
                     "the index", &unit.stored));
     KB_TRY(check_header_digest(reader->file, &head, unit.stored));
-    *length = size;
-    if (kb_load_le(head.bytes + 10, 2) > KB_FILE_MINOR)
-        kb_defer_check(reader->node, warn_of_later_version, (struct kb_content){0});
+    reader->parser->facts.size = size;
+    reader->parser->facts.is_later_version = kb_load_le(head.bytes + 10, 2) > KB_FILE_MINOR;
     reader->end_of_data = KB_FILE_HEADER_SIZE + unit.stored.size;
     reader->start_of_data = kb_load_le(head.bytes + 24, 8);
     *index = unit.stored;
@@ -101,7 +82,7 @@ static kbundle_error *read_header(struct reader *reader, struct kb_range *index,
         return kb_damaged(range, 40, "the index cannot have the size that the header gives");
     if (encoding == KB_FILE_PLAIN)
         return NULL;
-    KB_TRY(kb_source_decoded(reader->node->walk->pool, &unit, index));
+    KB_TRY(kb_source_decoded(reader->parser->pool, &unit, index));
     kb_limit_tables(reader->arena, *index);
     return NULL;
 }
@@ -132,7 +113,7 @@ static kbundle_error *read_blob(struct reader *reader)
     if (encoding == KB_FILE_PLAIN &&
         (blob.prefix || stored_size != blob.unit.size || offset % KB_FILE_ALIGNMENT))
         return bad_index(reader, "a plain blob has a prefix, two sizes or no alignment");
-    defer_padding(reader, offset);
+    note_padding(reader, offset);
     reader->end_of_data = offset + stored_size;
     blob.unit.stored = kb_subrange(reader->file, offset, stored_size);
     blob.content.digest = digest;
@@ -157,7 +138,7 @@ static kbundle_error *resolve_blob(struct reader *reader, struct blob *blob)
     blob->content.bytes = blob->unit.stored;
     if (blob->unit.codec == KBUNDLE_COMPRESSION_NONE)
         return NULL;
-    return kb_source_decoded(reader->node->walk->pool, &blob->unit, &blob->content.bytes);
+    return kb_source_decoded(reader->parser->pool, &blob->unit, &blob->content.bytes);
 }
 
 static kbundle_error *read_names(struct reader *reader)
@@ -241,7 +222,7 @@ static struct kb_content use_blob(struct reader *reader, uint32_t number, uint64
 static kbundle_error *read_image(struct reader *reader)
 {
     struct kb_cursor *index = &reader->index;
-    kbundle_image image = {.container = KBUNDLE_CONTAINER_KB, .has_entry_table = true};
+    kbundle_image image = {.container = &kb_kb_file, .has_entry_table = true};
     uint32_t bundle = kb_u32(index);
     image.version = kb_u16(index);
     image.kind = (enum kbundle_kind)kb_u8(index);
@@ -249,12 +230,10 @@ static kbundle_error *read_image(struct reader *reader)
     uint32_t flags = kb_u32(index);
     uint32_t payload = kb_u32(index), manifest = kb_u32(index), entries = kb_u32(index);
     KB_TRY(kb_cursor_check(index, "an image's record"));
-    if (bundle == reader->bundle_count) {
+    if (bundle == reader->bundle_count)
         reader->bundle_count++;
-        reader->bundle_key = kb_new_bundle(reader->node);
-    } else if (bundle + (size_t)1 != reader->bundle_count) {
+    else if (bundle + (size_t)1 != reader->bundle_count)
         return bad_index(reader, "the bundles are not in order");
-    }
     KB_TRY(read_image_fields(reader, &image));
     if (payload == 0 || payload > reader->blobs.count || manifest > reader->blobs.count ||
         entries > reader->name_lists.count || !image.target)
@@ -269,7 +248,7 @@ static kbundle_error *read_image(struct reader *reader)
     if (!kbundle_format_name(image.format))
         image.format = KBUNDLE_FORMAT_UNKNOWN;
     image.may_be_anything = image.format == KBUNDLE_FORMAT_UNKNOWN;
-    image.bundle = reader->bundle_key;
+
     image.id = image.target;
     if (manifest)
         image.manifest = use_blob(reader, manifest, &image.stored_size);
@@ -280,7 +259,9 @@ static kbundle_error *read_image(struct reader *reader)
         /* The list is shared, but is looked through for each image. */
         kb_arena_charge(reader->arena, list->size + list->names.count * sizeof(char *));
     }
-    return kb_add_image(reader->node, &image);
+    return reader->parser->take(
+        reader->parser,
+        &(struct kb_entry){image.id, image.payload.bytes, .image = &image, .bundle = bundle});
 }
 
 static kbundle_error *read_shared_record(struct reader *reader, uint32_t tag)
@@ -290,8 +271,7 @@ static kbundle_error *read_shared_record(struct reader *reader, uint32_t tag)
     if (tag == KB_TAG_NAMES)
         return read_names(reader);
     if (tag == KB_TAG_COMPRESSION_LEVEL)
-        reader->node->walk->file->kb_compression_level =
-            (unsigned)kb_min(kb_u32(&reader->index), KB_MAX_LEVEL);
+        reader->parser->facts.level = (unsigned)kb_min(kb_u32(&reader->index), KB_MAX_LEVEL);
     return skip_unknown(reader, tag);
 }
 
@@ -305,7 +285,7 @@ static kbundle_error *read_records(struct reader *reader, bool images)
         uint64_t end = index->limit;
         /* One image that cannot be read does not hide the others. */
         if (images && tag == KB_TAG_IMAGE)
-            KB_TRY(kb_walk_report(reader->node, read_image(reader)));
+            KB_TRY(reader->parser->report(reader->parser, NULL, read_image(reader)));
         else if (!images && tag != KB_TAG_IMAGE)
             KB_TRY(read_shared_record(reader, tag));
         kb_leave(index, end);
@@ -319,21 +299,21 @@ static void reader_free(struct reader *reader)
     kb_arena_free(&reader->scratch);
 }
 
-kbundle_error *kb_read_kb(const struct kb_node *node, uint64_t *length)
+kbundle_error *kb_parse_kb(struct kb_parser *parser)
 {
-    KB_CLEANUP(reader_free) struct reader reader = {.node = node, .arena = node->walk->arena};
+    KB_CLEANUP(reader_free) struct reader reader = {parser, .arena = parser->arena};
     struct kb_range index = {0};
-    KB_TRY(read_header(&reader, &index, length));
+    KB_TRY(read_header(&reader, &index));
     KB_HOLD(held, index);
     kb_cursor_init(&reader.index, index);
     KB_TRY(read_records(&reader, false));
-    defer_padding(&reader, reader.file.size);
+    note_padding(&reader, reader.file.size);
     for (size_t i = 0; i < reader.blobs.count; i++)
         KB_TRY(resolve_blob(&reader, &reader.blobs.items[i]));
     KB_TRY(read_records(&reader, true));
     for (size_t i = 0; i < reader.blobs.count; i++) {
         if (!reader.blobs.items[i].is_used && !reader.blobs.items[i].is_unknown)
-            kb_defer_check(node, check_unused_blob, reader.blobs.items[i].content);
+            kb_note_spare(parser, reader.blobs.items[i].content);
     }
     return kb_arena_check(reader.arena);
 }

@@ -1,8 +1,7 @@
 #include "base/parallel.h"
 #include "bytes/encode.h"
-#include "format/kb/layout.h"
+#include "format/kb/kb.h"
 #include "format/kb/prefix.h"
-#include "format/writer.h"
 
 struct blob {
     struct kb_range bytes;
@@ -102,14 +101,14 @@ static kbundle_error *compress_blobs(struct writer *writer)
     KB_TRY(kb_parallel_for(writer->families.count - 1, write->pool->options.threads,
                            choose_prefixes, writer));
     for (size_t i = 0; i < count; i++) {
-        frames[i] = (struct kb_frame){.content.arena = write->arena, .long_distance = true};
-        kb_plan_range(&frames[i].content, blobs[i].bytes);
+        frames[i] =
+            (struct kb_frame){kb_plan_of(write->arena, blobs[i].bytes), .long_distance = true};
         if (blobs[i].prefix)
             frames[i].prefix = blobs[blobs[i].prefix - 1].bytes;
         blobs[i].frame = &frames[i];
     }
     KB_TRY(kb_arena_check(write->arena));
-    return kb_compress(write->pool, frames, count, write->level);
+    return kb_compress(write->pool, frames, count, write->level, write->pool->options.threads);
 }
 
 static size_t begin_record(struct kb_buffer *index, enum kb_file_tag tag)
@@ -249,11 +248,10 @@ static void build_index(struct writer *writer)
 static kbundle_error *compress_index(const struct kb_write *write, struct kb_plan *index)
 {
     struct kb_frame frame = {.content = *index};
-    KB_TRY(kb_compress(write->pool, &frame, 1, write->level));
+    KB_TRY(kb_compress(write->pool, &frame, 1, write->level, 1));
     if (frame.stored.size < index->size &&
         index->size <= KB_FILE_MAX_INDEX_RATIO * frame.stored.size) {
-        *index = (struct kb_plan){.arena = write->arena};
-        kb_plan_range(index, frame.stored);
+        *index = kb_plan_of(write->arena, frame.stored);
     }
     return NULL;
 }
@@ -294,7 +292,7 @@ static kbundle_error *assemble(struct writer *writer, struct kb_plan *plan)
     return kb_arena_check(write->arena);
 }
 
-kbundle_error *kb_plan_kb(struct kb_write *write, struct kb_plan *plan)
+kbundle_error *kb_write_kb(struct kb_write *write, struct kb_plan *plan)
 {
     KB_CLEANUP(writer_free) struct writer writer = {.write = write, .data.arena = write->arena};
     writer.references = KB_NEW(write->arena, struct references, write->count);

@@ -1,5 +1,7 @@
 /*
- * LLVM's offload binaries.
+ * LLVM's offload binary labels one payload with a few strings, such as its triple and processor.
+ * Clang's new driver keeps these in each object until the link, which gathers them by target.
+ * Version 2 can hold several payloads.
  *
  *   header  magic, u32 version, u64 size, u64 offset of the entries, u64 their size (version 1,
  *           which has one) or their number (version 2)
@@ -11,20 +13,17 @@
 #define KB_FORMAT_OFFLOAD_BINARY_OFFLOAD_BINARY_H
 
 #include "bytes/plan.h"
-#include "format/walk.h"
+#include "format/rewrite/rewrite.h"
+#include "format/writer.h"
 
 #define KB_OFFLOAD_BINARY_MAGIC "\x10\xff\x10\xad"
-#define KB_OFFLOAD_BINARY_SECTION ".llvm.offloading"
-#define KB_OFFLOAD_BINARY_SECTION_TYPE 0x6fff4c0bU
-/* The property set that holds the strings for which the record has no field. */
-#define KB_OFFLOAD_STRINGS_SET "LLVM/offload binary"
-
-#define KB_SYCLBIN_MAGIC "IBYS"
 
 enum {
     KB_OFFLOAD_HEADER_SIZE = 32,
     KB_OFFLOAD_ENTRY_SIZE = 40,
 };
+
+#define KB_OFFLOAD_STRING_SIZE(version) ((version) == 1 ? 16U : 24U)
 
 enum kb_offload_image_kind {
     KB_IMAGE_OTHER = 0,
@@ -47,20 +46,30 @@ enum kb_offload_kind {
 
 struct kb_offload_string {
     const char *key, *value;
+    size_t size; /* Of a value that may hold NULs, as in version 2; else 0. */
 };
 
-/* An entry as it is stored. */
+/* The details of an entry. */
 struct kb_offload_entry {
     unsigned image_kind, offload_kind, flags;
     KB_VECTOR(struct kb_offload_string) strings;
     struct kb_range content;
+    /* The code of a SYCLBIN has a prefix before its content, and shares its module's properties. */
+    struct kb_range prefix, module_metadata;
+    unsigned version; /* Of the binary that it was read from. */
 };
 
-/* Appends a whole binary of version 1 to a plan whose size is a multiple of 8. */
-void kb_plan_offload_entry(const struct kb_offload_entry *entry, struct kb_plan *plan);
+extern const struct kb_format kb_offload_binary;
 
-/* Adds the sets of a SYCLBIN's property text to the image, and makes its kernels the entries. */
-KB_MUST_CHECK kbundle_error *kb_syclbin_read_metadata(const struct kb_node *node,
-                                                      struct kb_range text, kbundle_image *image);
+/* The value of the first string with that key, or "". */
+const char *kb_offload_string(const struct kb_offload_entry *entry, const char *key);
+
+/* Appends a whole binary to a plan whose size is a multiple of 8. Version 1 takes one entry. */
+void kb_emit_offload_binary(unsigned version, const struct kb_offload_entry *entries, size_t count,
+                            struct kb_plan *plan);
+
+kbundle_error *kb_write_offload_binaries(struct kb_write *write, struct kb_plan *plan);
+kbundle_error *kb_rewrite_offload_binary(struct kb_rewriter *rewriter,
+                                         struct kb_rewrite *container);
 
 #endif

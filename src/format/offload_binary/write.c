@@ -1,47 +1,10 @@
 /* Version 1, the only one that LLVM up to 22 reads: a whole binary for each image. */
 #include "format/offload_binary/offload_binary.h"
-#include "format/writer.h"
-
-void kb_plan_offload_entry(const struct kb_offload_entry *entry, struct kb_plan *plan)
-{
-    uint64_t records_offset = KB_OFFLOAD_HEADER_SIZE + KB_OFFLOAD_ENTRY_SIZE;
-    uint64_t text_offset = records_offset + 16 * entry->strings.count;
-    KB_BUFFER(records);
-    KB_BUFFER(text);
-    kb_append_string(&text, "");
-    for (size_t i = 0; i < entry->strings.count; i++) {
-        kb_append_le(&records, 8, text_offset + text.size);
-        kb_append_string(&text, entry->strings.items[i].key);
-        kb_append_le(&records, 8, text_offset + text.size);
-        kb_append_string(&text, entry->strings.items[i].value);
-    }
-    uint64_t payload_offset = kb_align(text_offset + text.size, 8);
-
-    KB_BUFFER(header);
-    kb_append_text(&header, KB_OFFLOAD_BINARY_MAGIC);
-    kb_append_le(&header, 4, 1);
-    kb_append_le(&header, 8, kb_align(payload_offset + entry->content.size, 8));
-    kb_append_le(&header, 8, KB_OFFLOAD_HEADER_SIZE);
-    kb_append_le(&header, 8, KB_OFFLOAD_ENTRY_SIZE);
-    kb_append_le(&header, 2, entry->image_kind);
-    kb_append_le(&header, 2, entry->offload_kind);
-    kb_append_le(&header, 4, entry->flags);
-    kb_append_le(&header, 8, records_offset);
-    kb_append_le(&header, 8, entry->strings.count);
-    kb_append_le(&header, 8, payload_offset);
-    kb_append_le(&header, 8, entry->content.size);
-    kb_plan_buffer(plan, &header);
-    kb_plan_buffer(plan, &records);
-    kb_plan_buffer(plan, &text);
-    kb_plan_align(plan, 8);
-    kb_plan_range(plan, entry->content);
-    kb_plan_align(plan, 8);
-}
 
 static void add_string(const struct kb_write *write, struct kb_offload_entry *entry,
                        const char *key, const char *value)
 {
-    KB_PUSH(write->arena, &entry->strings, (struct kb_offload_string){key, value});
+    KB_PUSH(write->arena, &entry->strings, (struct kb_offload_string){key, value, 0});
 }
 
 static void collect_strings(const struct kb_write *write, const kbundle_image *image,
@@ -56,8 +19,7 @@ static void collect_strings(const struct kb_write *write, const kbundle_image *i
         add_string(write, entry, "compile-opts", image->compile_options);
     if (*kbundle_image_link_options(image))
         add_string(write, entry, "link-opts", image->link_options);
-    const struct kb_property_set *set =
-        kb_properties_set(&image->properties, KB_OFFLOAD_STRINGS_SET);
+    const struct kb_property_set *set = kb_properties_set(&image->properties, KB_STRINGS_SET);
     for (size_t i = 0; set && i < set->properties.count; i++) {
         const struct kbundle_property *property = &set->properties.items[i];
         if (property->type == KBUNDLE_PROPERTY_STRING)
@@ -106,14 +68,14 @@ static enum kb_offload_image_kind image_kind(const kbundle_image *image)
     }
 }
 
-kbundle_error *kb_plan_offload_binary(struct kb_write *write, struct kb_plan *plan)
+kbundle_error *kb_write_offload_binaries(struct kb_write *write, struct kb_plan *plan)
 {
     for (size_t i = 0; i < write->count; i++) {
         const kbundle_image *image = &write->inputs[i].image;
         struct kb_offload_entry entry = {image_kind(image), offload_kind(write, image),
                                          .content = image->payload.bytes};
         collect_strings(write, image, &entry);
-        kb_plan_offload_entry(&entry, plan);
+        kb_emit_offload_binary(1, &entry, 1, plan);
     }
     return kb_arena_check(write->arena);
 }

@@ -1,50 +1,33 @@
 #include "format/offload_bundle/entry_id.h"
 
-#include "model/target.h"
-
-static const char *next_field(char **rest)
+struct kb_entry_id kb_entry_id_parse(struct kb_arena *arena, const char *text)
 {
-    const char *field = strsep(rest, "-");
-    return field && *field ? field : "unknown";
-}
-
-/* Whether what follows the system is a processor rather than an environment. */
-static bool starts_with_processor(const struct entry_id *id, const char *rest)
-{
-    if (kb_label_parse(NULL, rest).family != KB_FAMILY_OTHER)
-        return true;
-    return kb_equal(id->kind, "sycl") && !strchr(rest, '-');
-}
-
-static void parse_processor(struct kb_arena *arena, struct entry_id *id, char *text)
-{
-    char *end = text + strcspn(text, ":");
-    const char *features = kb_copy_string(arena, end);
-    /* LLVM appends a dash to a processor that it does not recognise. */
-    while (end > text && end[-1] == '-')
-        end--;
-    *end = '\0';
-    /* Old releases of DPC++ had "sycldevice" for an environment. */
-    if (!kb_equal(text, "unknown") && !kb_equal(text, "sycldevice"))
-        id->processor = text;
-    id->features = features ? features : "";
-}
-
-struct entry_id entry_id_parse(struct kb_arena *arena, const char *text)
-{
-    char *rest = kb_copy_string(arena, text);
-    struct entry_id id = {text, .environment = "unknown", .processor = "", .features = ""};
-    id.kind = next_field(&rest);
-    id.architecture = next_field(&rest);
-    id.vendor = kb_after(rest, "linux") ? "unknown" : next_field(&rest);
-    id.system = next_field(&rest);
-    id.lacks_environment = !rest || starts_with_processor(&id, rest);
-    if (!id.lacks_environment)
-        id.environment = next_field(&rest);
+    size_t length = strcspn(text, "-");
+    const char *kind = length ? kb_copy(arena, text, length) : NULL;
+    struct kb_entry_id id = {
+        text, kind ? kind : "unknown",
+        kb_split_label(arena, text + length + (text[length] != '\0'), kb_equal(kind, "sycl"))};
     /* After a host's triple, LLVM 19 may have stored the whole ID once more. */
-    if (rest && !entry_id_is_host(&id))
-        parse_processor(arena, &id, rest);
+    if (kb_entry_id_is_host(&id))
+        id.label.processor = id.label.features = "";
     return id;
+}
+
+void kb_entry_id_describe(const char *text, struct kb_arena *arena, kbundle_image *image)
+{
+    if (!strchr(text, '-'))
+        return;
+    KB_ARENA(scratch);
+    struct kb_entry_id id = kb_entry_id_parse(&scratch, text);
+    image->kind = kb_entry_id_is_hip(&id)       ? KBUNDLE_KIND_HIP
+                  : kb_equal(id.kind, "openmp") ? KBUNDLE_KIND_OPENMP
+                  : kb_equal(id.kind, "sycl")   ? KBUNDLE_KIND_SYCL
+                                                : KBUNDLE_KIND_NONE;
+    image->is_for_host = kb_entry_id_is_host(&id);
+    image->may_be_anything |= image->is_for_host;
+    image->triple = kb_copy_string(arena, id.label.triple);
+    image->target = kb_copy_string(arena, kb_target_of_fields(&scratch, &id.label));
+    kb_arena_inherit_failure(arena, &scratch);
 }
 
 static bool is_architecture(const char *name)
@@ -62,16 +45,16 @@ static bool is_architecture(const char *name)
     return kb_equal(name, "ve");
 }
 
-kbundle_error *entry_id_check(const struct entry_id *id)
+kbundle_error *kb_entry_id_check(const struct kb_entry_id *id)
 {
     bool is_one_word = strlen(id->text) <= 4096;
     for (const char *at = id->text; *at; at++)
         is_one_word &= (unsigned char)*at > ' ';
     const char *problem = NULL;
-    if (!entry_id_is_host(id) && !entry_id_is_hip(id) && !kb_equal(id->kind, "openmp") &&
+    if (!kb_entry_id_is_host(id) && !kb_entry_id_is_hip(id) && !kb_equal(id->kind, "openmp") &&
         !kb_equal(id->kind, "sycl"))
         problem = "the offload kinds are host, hip, hipv4, openmp and sycl";
-    else if (!is_architecture(id->architecture))
+    else if (!is_architecture(id->label.architecture))
         problem = "its triple has an unknown architecture";
     else if (!is_one_word)
         problem = "a target is one word of at most 4096 bytes";
@@ -79,34 +62,37 @@ kbundle_error *entry_id_check(const struct entry_id *id)
                    : NULL;
 }
 
-const char *entry_id_spell(struct kb_arena *arena, const struct entry_id *id)
+const char *kb_entry_id_spell(struct kb_arena *arena, const struct kb_entry_id *id)
 {
-    bool is_blank = id->lacks_environment || kb_equal(id->system, "amdhsa");
-    return kb_sprintf(arena, "%s-%s-%s-%s-%s-%s%s", id->kind, id->architecture, id->vendor,
-                      id->system, is_blank ? "" : id->environment, id->processor, id->features);
+    bool is_blank = id->label.lacks_environment || kb_equal(id->label.system, "amdhsa");
+    return kb_sprintf(arena, "%s-%s-%s-%s-%s-%s%s", id->kind, id->label.architecture,
+                      id->label.vendor, id->label.system, is_blank ? "" : id->label.environment,
+                      id->label.processor, id->label.features);
 }
 
-bool entry_id_is_host(const struct entry_id *id)
+bool kb_entry_id_is_host(const struct kb_entry_id *id)
 {
     return kb_equal(id->kind, "host");
 }
 
-bool entry_id_is_hip(const struct entry_id *id)
+bool kb_entry_id_is_hip(const struct kb_entry_id *id)
 {
     return kb_equal(id->kind, "hip") || kb_equal(id->kind, "hipv4");
 }
 
-bool entry_id_is_intels(const struct entry_id *id)
+bool kb_entry_id_is_intels(const struct kb_entry_id *id)
 {
     return kb_equal(id->kind, "sycl") ||
-           (kb_after(id->architecture, "spir") && !kb_after(id->architecture, "spirv"));
+           (kb_after(id->label.architecture, "spir") && !kb_after(id->label.architecture, "spirv"));
 }
 
-static bool have_same_processor(const struct entry_id *a, const struct entry_id *b)
+static bool have_same_processor(const struct kb_entry_id *a, const struct kb_entry_id *b)
 {
-    return kb_equal(a->architecture, b->architecture) && kb_equal(a->vendor, b->vendor) &&
-           kb_equal(a->system, b->system) && kb_equal(a->environment, b->environment) &&
-           kb_equal(a->processor, b->processor);
+    return kb_equal(a->label.architecture, b->label.architecture) &&
+           kb_equal(a->label.vendor, b->label.vendor) &&
+           kb_equal(a->label.system, b->label.system) &&
+           kb_equal(a->label.environment, b->label.environment) &&
+           kb_equal(a->label.processor, b->label.processor);
 }
 
 /* Of the feature at a colon: with that colon, and with its sign or without. */
@@ -116,11 +102,13 @@ static size_t feature_length(const char *feature, bool with_sign)
     return length - (!with_sign && strchr("+-", feature[length - 1]));
 }
 
-static bool has_features_of(const struct entry_id *id, const struct entry_id *other, bool with_sign)
+static bool has_features_of(const struct kb_entry_id *id, const struct kb_entry_id *other,
+                            bool with_sign)
 {
-    for (const char *wanted = other->features; *wanted; wanted += feature_length(wanted, true)) {
+    for (const char *wanted = other->label.features; *wanted;
+         wanted += feature_length(wanted, true)) {
         size_t length = feature_length(wanted, with_sign);
-        const char *own = id->features;
+        const char *own = id->label.features;
         while (*own &&
                (feature_length(own, with_sign) != length || strncmp(own, wanted, length) != 0))
             own += feature_length(own, true);
@@ -130,30 +118,31 @@ static bool has_features_of(const struct entry_id *id, const struct entry_id *ot
     return true;
 }
 
-static bool have_same_features(const struct entry_id *a, const struct entry_id *b, bool with_sign)
+static bool have_same_features(const struct kb_entry_id *a, const struct kb_entry_id *b,
+                               bool with_sign)
 {
     return has_features_of(a, b, with_sign) && has_features_of(b, a, with_sign);
 }
 
-bool entry_ids_equal(const struct entry_id *a, const struct entry_id *b)
+bool kb_entry_ids_equal(const struct kb_entry_id *a, const struct kb_entry_id *b)
 {
     return kb_equal(a->kind, b->kind) && have_same_processor(a, b) &&
            have_same_features(a, b, true);
 }
 
-bool entry_ids_conflict(const struct entry_id *a, const struct entry_id *b)
+bool kb_entry_ids_conflict(const struct kb_entry_id *a, const struct kb_entry_id *b)
 {
     return kb_equal(a->kind, b->kind) && have_same_processor(a, b) &&
            !have_same_features(a, b, false);
 }
 
-static bool counts_as_hip(const struct entry_id *id, bool hip_is_openmp)
+static bool counts_as_hip(const struct kb_entry_id *id, bool hip_is_openmp)
 {
-    return entry_id_is_hip(id) || (hip_is_openmp && kb_equal(id->kind, "openmp"));
+    return kb_entry_id_is_hip(id) || (hip_is_openmp && kb_equal(id->kind, "openmp"));
 }
 
-unsigned entry_id_fit(const struct entry_id *stored, const struct entry_id *request,
-                      bool hip_is_openmp)
+unsigned kb_entry_id_fit(const struct kb_entry_id *stored, const struct kb_entry_id *request,
+                         bool hip_is_openmp)
 {
     bool is_same_kind = kb_equal(stored->kind, request->kind);
     bool both_are_hip =
@@ -162,7 +151,7 @@ unsigned entry_id_fit(const struct entry_id *stored, const struct entry_id *requ
         !has_features_of(request, stored, true))
         return 0;
     unsigned fit = 1 + is_same_kind;
-    for (const char *at = stored->features; *at; at++)
+    for (const char *at = stored->label.features; *at; at++)
         fit += *at == ':' ? 2 : 0;
     return fit;
 }

@@ -1,65 +1,75 @@
 /*
- * Clang offload bundles, which HIP uses as its fat binaries. Each entry has an ID such as
- * "hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-": a kind, a triple and perhaps a target.
+ * Clang's offload bundle holds the output of one compilation for several targets in one file, so
+ * that build systems see a single object. HIP also uses it as its fat binary: the program hands the
+ * bundle to the runtime, which picks an entry by its ID, such as
+ * "hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-". It has four forms:
  *
  *   binary      magic, u64 count, and for each entry u64 offset, size, ID length, and the ID
  *   text        each entry between two comment lines that hold its ID
- *   sections    each entry in an ELF section named magic + ID
  *   compressed  "CCOB", u16 version, u16 method, sizes, half an MD5, and a binary or text bundle
+ *   sections    each entry in a section of the host's object, named magic + ID
  */
 #ifndef KB_FORMAT_OFFLOAD_BUNDLE_OFFLOAD_BUNDLE_H
 #define KB_FORMAT_OFFLOAD_BUNDLE_OFFLOAD_BUNDLE_H
 
-#include "bytes/decode.h"
-#include "bytes/plan.h"
-#include "format/walk.h"
+#include "format/rewrite/rewrite.h"
+#include "format/writer.h"
 
 #define KB_BUNDLE_MAGIC "__CLANG_OFFLOAD_BUNDLE__"
 #define KB_TEXT_BUNDLE_START " " KB_BUNDLE_MAGIC "__START__ "
 #define KB_TEXT_BUNDLE_END " " KB_BUNDLE_MAGIC "__END__ "
 #define KB_COMPRESSED_BUNDLE_MAGIC "CCOB"
-#define KB_HIP_SECTION ".hip_fatbin"
-#define KB_HIP_RECORDS_SECTION ".hipFatBinSegment"
 
 enum {
     KB_BUNDLE_ALIGNMENT = 4096,
     KB_CCOB_HASH_SIZE = 8,
 };
 
-bool kb_is_text_bundle(const struct kb_head *head);
+/* The second is the form in sections. The images of both belong to the first. */
+extern const struct kb_format kb_offload_bundle, kb_section_bundle;
+
+/* read.c */
+kbundle_error *kb_parse_bundle(struct kb_parser *parser);
+kbundle_error *kb_parse_section_bundle(struct kb_parser *parser);
 /* The comment mark of a text bundle, or NULL. */
 const char *kb_text_bundle_mark(const struct kb_head *head);
-/* Also sets `node->ccob_version`. */
-KB_MUST_CHECK kbundle_error *kb_read_compressed_header(struct kb_node *node, struct kb_unit *unit,
-                                                       uint64_t *length);
-KB_MUST_CHECK kbundle_error *kb_read_section_bundle(const struct kb_node *node,
-                                                    const struct kb_elf *elf);
-/* Adds an entry as an image, unless it is the host's and empty. `id` is not copied. */
-KB_MUST_CHECK kbundle_error *kb_add_bundle_entry(const struct kb_node *node, size_t bundle,
-                                                 const char *id, struct kb_range payload,
-                                                 bool may_be_anything);
 
-/* The entries of a bundle must differ in target, and those of one processor must all name a
- * feature or all leave it out. Readers disagree on which entry wins otherwise. */
-void kb_check_bundle_targets(const kbundle_image *const *images, size_t count,
-                             struct kb_findings *findings);
-kb_check kb_check_hip_registration;
-
-/* An entry as it is stored. The host's is one like any other. */
-struct kb_bundle_entry {
-    const char *id;
-    struct kb_range content;
-};
+/* emit.c: these take entries as they are stored, where the host's is one like any other. */
 
 /* Appends a binary bundle. Entries lie at multiples of `alignment` from its magic. */
-void kb_plan_binary_bundle(const struct kb_bundle_entry *entries, size_t count, uint64_t alignment,
-                           struct kb_plan *plan);
+void kb_emit_binary_bundle(const kb_entries *entries, uint64_t alignment, struct kb_plan *plan);
 /* Appends a text bundle for a language whose comments start with `comment_mark`. */
-void kb_plan_text_bundle(const struct kb_bundle_entry *entries, size_t count,
-                         const char *comment_mark, struct kb_plan *plan);
-/* Replaces the plan of a bundle by that of its compressed form. `*version` is 2 or 3; or 0, which
- * becomes the lowest that can hold the sizes. A bundle that is alone may use several threads. */
-KB_MUST_CHECK kbundle_error *kb_compress_bundle(struct kb_pool *pool, unsigned level, bool is_alone,
-                                                unsigned *version, struct kb_plan *plan);
+void kb_emit_text_bundle(const kb_entries *entries, const char *comment_mark, struct kb_plan *plan);
+
+struct kb_bundle_to_compress {
+    struct kb_plan plan; /* It is replaced by that of the compressed form. */
+    unsigned version;    /* 2 or 3; or 0, which becomes the lowest that can hold the sizes. */
+};
+
+/* A bundle that is all there is to do is shared among the threads, which changes its bytes. */
+KB_MUST_CHECK kbundle_error *kb_compress_bundles(struct kb_pool *pool, unsigned level,
+                                                 bool is_alone,
+                                                 struct kb_bundle_to_compress *bundles,
+                                                 size_t count);
+
+/* write.c */
+kbundle_error *kb_write_bundle(struct kb_write *write, struct kb_plan *plan);
+
+/* rewrite.c */
+kbundle_error *kb_rewrite_bundle(struct kb_rewriter *rewriter, struct kb_rewrite *container);
+kbundle_error *kb_finish_bundles(struct kb_rewriter *rewriter, struct kb_rewrite *containers,
+                                 size_t count);
+kbundle_error *kb_rewrite_section_bundle(struct kb_rewriter *rewriter,
+                                         struct kb_rewrite *container);
+
+/* check.c: the entries of a bundle must differ in target, and those of one processor must all name
+ * a feature or all leave it out. Readers disagree on which entry wins otherwise. */
+void kb_check_bundle_targets(const kbundle_image *const *images, size_t count,
+                             struct kb_findings *findings);
+
+/* hip_registration.c */
+kbundle_error *kb_read_hip_slots(struct kb_host *host, const struct kb_host_section *section,
+                                 kb_slots *slots);
+const char *kb_why_hip_is_absent(const struct kb_head *slots);
 
 #endif

@@ -2,7 +2,6 @@
  * launches or wrong results; names that merely go unused are warnings. */
 #include "bytes/table_limit.h"
 #include "format/sycl/sycl.h"
-#include "verify/checks.h"
 
 #define SPEC_CONSTANTS "SYCL/specialization constants"
 
@@ -184,37 +183,40 @@ static const char *symbol_key(struct kb_arena *arena, const kbundle_image *image
 }
 
 /* The runtime looks through all the images of the process, so another library may have it. */
-static void check_imports(const struct kb_verification *job, struct kb_findings *findings)
+static void check_imports(const kbundle_file *file, const kbundle_image *const *images,
+                          size_t count, struct kb_findings *findings)
 {
     KB_ARENA(scratch);
-    kb_limit_tables(&scratch, job->file->range);
+    kb_limit_tables(&scratch, file->range);
     struct kb_map exports = {0};
-    for (size_t i = 0; i < job->file->images.count; i++) {
-        const kbundle_image *image = job->file->images.items[i];
+    for (size_t i = 0; i < file->images.count; i++) {
+        const kbundle_image *image = file->images.items[i];
         KB_EACH_PROPERTY (symbol, &image->properties, KB_SYCL_EXPORTS)
             kb_set_add(&scratch, &exports, symbol_key(&scratch, image, symbol->name));
     }
-    for (size_t i = 0; i < job->count; i++) {
-        KB_EACH_PROPERTY (symbol, &job->images[i]->properties, KB_SYCL_IMPORTS) {
-            if (!kb_set_has(&exports, symbol_key(&scratch, job->images[i], symbol->name)))
-                kb_add_finding(
-                    findings, KB_RULE_UNDEFINED_SYMBOL, KBUNDLE_SEVERITY_WARNING, job->images[i],
-                    "no image of this file exports '%s', which is imported", symbol->name);
+    for (size_t i = 0; i < count; i++) {
+        KB_EACH_PROPERTY (symbol, &images[i]->properties, KB_SYCL_IMPORTS) {
+            if (!kb_set_has(&exports, symbol_key(&scratch, images[i], symbol->name)))
+                kb_add_finding(findings, KB_RULE_UNDEFINED_SYMBOL, KBUNDLE_SEVERITY_WARNING,
+                               images[i], "no image of this file exports '%s', which is imported",
+                               symbol->name);
         }
     }
     kb_findings_inherit_failure(findings, &scratch);
 }
 
-void kb_check_sycl_images(const struct kb_verification *job, struct kb_findings *findings)
+void kb_check_sycl_images(const kbundle_file *file, const kbundle_image *const *images,
+                          const struct kb_summary *summaries, size_t count,
+                          struct kb_findings *findings)
 {
     KB_CLEANUP(kb_sycl_hazards_free) struct kb_sycl_hazards hazards = {0};
-    for (size_t i = 0; i < job->count; i++) {
-        if (job->images[i]->container == KBUNDLE_CONTAINER_SYCL_OBJECT)
-            kb_sycl_note_image(&hazards, job->images[i], &job->checked[i].summary);
+    for (size_t i = 0; i < count; i++) {
+        if (images[i]->container == &kb_sycl_object)
+            kb_sycl_note_image(&hazards, images[i], &summaries[i]);
     }
-    for (size_t i = 0; i < job->count; i++) {
-        if (job->images[i]->container == KBUNDLE_CONTAINER_SYCL_OBJECT)
-            kb_sycl_check_hazards(&hazards, job->images[i], &job->checked[i].summary, findings);
+    for (size_t i = 0; i < count; i++) {
+        if (images[i]->container == &kb_sycl_object)
+            kb_sycl_check_hazards(&hazards, images[i], &summaries[i], findings);
     }
-    check_imports(job, findings);
+    check_imports(file, images, count, findings);
 }

@@ -9,7 +9,7 @@ enum {
 };
 
 struct reader {
-    struct kb_memory *memory;
+    struct kb_host *host;
     struct kb_arena *arena;
     struct kb_sycl_strings *known;
     /* Both span the file. Strings lie apart from tables, so each gets a window. */
@@ -39,7 +39,7 @@ static kbundle_error *read_pointer(struct reader *reader, struct span table, uin
                                    uint64_t *pointer)
 {
     KB_TRY(read_number(reader, table, offset, 8, pointer));
-    return kb_memory_relocate(reader->memory, table.address + offset, pointer);
+    return kb_host_relocate(reader->host, table.address + offset, pointer);
 }
 
 static kbundle_error *bad_pointer(struct span table, uint64_t offset, const char *what)
@@ -58,7 +58,7 @@ static kbundle_error *read_string(struct reader *reader, struct span table, uint
     *text = index < known->texts.count ? known->texts.items[index] : "";
     if (pointer == 0 || index != KB_MISSING)
         return NULL;
-    if (!kb_memory_at(reader->memory, pointer, &bytes))
+    if (!kb_host_bytes_at(reader->host, pointer, &bytes))
         return bad_pointer(table, offset, what);
     kb_seek(&reader->strings, file_offset(reader, bytes));
     uint64_t outer_limit = kb_enter(&reader->strings, bytes.size);
@@ -91,7 +91,7 @@ static kbundle_error *read_span(struct reader *reader, struct span table, uint64
     if (span->address == end)
         return NULL;
     uint64_t size = end - span->address;
-    if (span->address == 0 || !kb_memory_at(reader->memory, span->address, &span->bytes) ||
+    if (span->address == 0 || !kb_host_bytes_at(reader->host, span->address, &span->bytes) ||
         size > span->bytes.size)
         return bad_pointer(table, offset, what);
     span->bytes.size = size;
@@ -128,7 +128,7 @@ static kbundle_error *read_byte_array(struct reader *reader, struct span table, 
     uint64_t pointer;
     struct kb_range bytes;
     KB_TRY(read_pointer(reader, table, offset + 8, &pointer));
-    if (!kb_memory_at(reader->memory, pointer, &bytes) || size > bytes.size)
+    if (!kb_host_bytes_at(reader->host, pointer, &bytes) || size > bytes.size)
         return bad_pointer(table, offset + 8, "a property's value");
     kb_seek(&reader->strings, file_offset(reader, bytes));
     uint64_t bits = kb_u64(&reader->strings);
@@ -207,27 +207,26 @@ static kbundle_error *read_fields(struct reader *reader, struct span record, kbu
     return read_sets(reader, span, &image->properties);
 }
 
-kbundle_error *kb_read_sycl_binary(struct kb_memory *memory, uint64_t address, size_t size,
+kbundle_error *kb_read_sycl_binary(struct kb_host *host, uint64_t address, size_t size,
                                    struct kb_sycl_strings *strings, kbundle_image *image,
                                    unsigned *format)
 {
     struct reader reader;
-    reader.memory = memory;
+    reader.host = host;
     reader.arena = strings->arena;
     reader.known = strings;
-    kb_cursor_init(&reader.tables, memory->elf->range);
-    kb_cursor_init(&reader.strings, memory->elf->range);
+    kb_cursor_init(&reader.tables, host->range);
+    kb_cursor_init(&reader.strings, host->range);
     struct span record = {.address = address};
-    if (!kb_memory_at(memory, address, &record.bytes) || record.bytes.size < size)
-        return kb_damaged(memory->elf->range, KBUNDLE_NO_OFFSET,
-                          "the record lies outside the file");
+    if (!kb_host_bytes_at(host, address, &record.bytes) || record.bytes.size < size)
+        return kb_damaged(host->range, KBUNDLE_NO_OFFSET, "the record lies outside the file");
     record.bytes.size = size;
     uint64_t header;
     KB_TRY(read_number(&reader, record, 0, 8, &header));
     if (!kb_is_sycl_binary(header))
         return kb_damaged(record.bytes, 0, "the record has an unknown version, kind or format");
     *image = (kbundle_image){
-        .container = KBUNDLE_CONTAINER_SYCL_OBJECT,
+        .container = &kb_sycl_object,
         .version = header & 0xffff,
         .kind = KBUNDLE_KIND_SYCL,
         .has_entry_table = true,

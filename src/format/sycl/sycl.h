@@ -1,25 +1,29 @@
 /*
- * SYCL descriptors, as DPC++'s runtime takes them from __sycl_register_lib(). None of the
- * structures has a magic number. Ranges are pairs of pointers, and both are null if absent.
+ * A SYCL program hands all its device code to DPC++'s runtime as it starts, by passing a descriptor
+ * to __sycl_register_lib(). The runtime looks each kernel up in the entries of the descriptor's
+ * records, and builds the payload for the device at hand. A SYCL object is a host object that holds
+ * nothing but descriptors and the calls that register them.
  *
- *   descriptor    u16 version = 1, u16 count, ptr records, two null pointers
- *   record        u16 version, u8 kind, u8 format, ptr target, ptr compile options,
- *                 ptr link options, ranges: manifest, payload, entries, property sets
+ * None of the structures has a magic number. Ranges are pairs of pointers, both null if absent.
+ *
+ *   descriptor    sycl_device_binaries_struct: u16 version = 1, u16 count, ptr records, two nulls
+ *   record        sycl_device_binary_struct: u16 version, u8 kind, u8 format, ptr target,
+ *                 ptr compile options, ptr link options,
+ *                 ranges: manifest, payload, entries, property sets
  *   entry         ptr null, ptr name, 16 zero bytes
  *   property set  ptr name, range of properties
  *   property      ptr name, ptr value, u32 type, u64 size of the value (or, for type 1, the value)
+ *
+ * The code calls a record a binary, since an image's record is something else.
  */
 #ifndef KB_FORMAT_SYCL_SYCL_H
 #define KB_FORMAT_SYCL_SYCL_H
 
-#include "format/walk.h"
+#include "format/rewrite/rewrite.h"
 #include "format/writer.h"
 
-/* A pointer and a size for each payload. The runtime does not use it. */
+/* This section has a pointer and a size for each payload. The runtime does not use it. */
 #define KB_SYCL_IMAGE_TABLE ".tgtimg"
-
-/* Keeps a section out of the 2 GiB that x86-64 code can reach. */
-#define KB_SECTION_IS_LARGE 0x10000000U
 
 #define KB_SYCL_REQUIREMENTS "SYCL/device requirements"
 /* What a record has no place for: version, kind, format, triple and target. */
@@ -36,16 +40,19 @@ enum {
     KB_SYCL_FORMAT_ZSTD = 4,
 };
 
-/* The payloads that descriptors point to. */
-struct kb_sycl_claims {
-    KB_VECTOR(uint64_t) payloads; /* their offsets in the source, in order */
-};
+extern const struct kb_format kb_sycl_object, kb_intel_image_table;
 
-/* Adds the images of all descriptors as one bundle. `claims` lives in the ELF file's arena. */
-KB_MUST_CHECK kbundle_error *kb_read_sycl_descriptors(const struct kb_node *node,
-                                                      struct kb_elf *elf,
-                                                      struct kb_sycl_claims *claims);
-bool kb_sycl_claims_part_of(const struct kb_sycl_claims *claims, struct kb_range range);
+/* Takes the records of all descriptors as one bundle, and claims their payloads. */
+kbundle_error *kb_parse_sycl_descriptors(struct kb_parser *parser);
+kbundle_error *kb_write_sycl_object(struct kb_write *write, struct kb_plan *plan);
+kbundle_error *kb_rewrite_sycl_object(struct kb_rewriter *rewriter, struct kb_rewrite *container);
+
+bool kb_has_sycl_properties(const kbundle_image *image);
+void kb_check_sycl_properties(const kbundle_image *image, const kbundle_payload *payload,
+                              struct kb_findings *findings);
+void kb_check_sycl_images(const kbundle_file *file, const kbundle_image *const *images,
+                          const struct kb_summary *summaries, size_t count,
+                          struct kb_findings *findings);
 
 /* The strings that have been read. Records share them, so each is copied once. */
 struct kb_sycl_strings {
@@ -56,7 +63,7 @@ struct kb_sycl_strings {
 
 bool kb_is_sycl_binary(uint64_t first_word);
 /* Reads the record of `size` bytes at `address`, all but its label. `format` gets that field. */
-KB_MUST_CHECK kbundle_error *kb_read_sycl_binary(struct kb_memory *memory, uint64_t address,
+KB_MUST_CHECK kbundle_error *kb_read_sycl_binary(struct kb_host *host, uint64_t address,
                                                  size_t size, struct kb_sycl_strings *strings,
                                                  kbundle_image *image, unsigned *format);
 

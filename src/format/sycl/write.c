@@ -1,5 +1,5 @@
 /*
- * The SYCL object: descriptors, and constructors that register them, written straight as ELF.
+ * The SYCL object: descriptors, and constructors that register them, written without a compiler.
  *
  * The payloads are not in a section named __CLANG_OFFLOAD_BUNDLE__..., as Intel's are, because
  * `icpx -fsycl` takes such an object for unlinked device code and builds it anew.
@@ -7,14 +7,14 @@
 #include "bytes/encode.h"
 #include "format/sycl/sycl.h"
 #include "format/sycl/tables.h"
-#include "object/elf_writer.h"
+#include "object/object_writer.h"
 
 enum {
     PAYLOAD_ALIGNMENT = 16,
 };
 
 /* Where an image's bytes are in their section. */
-struct place {
+struct offsets {
     uint64_t manifest, payload;
 };
 
@@ -22,9 +22,9 @@ struct writer {
     struct kb_write *write;
     struct kb_frame *frames;
     struct kb_object object;
-    struct kb_object_section *payloads, *constants, *tables, *image_table, *code, *hooks[2];
+    struct kb_object_section payloads, constants, tables, image_table, calls, hooks[2];
     KB_VECTOR(struct kb_sycl_binary) records;
-    KB_VECTOR(struct place) places;
+    KB_VECTOR(struct offsets) offsets;
 };
 
 /* Gives whether anything of the bitcode is left to write. */
@@ -74,12 +74,11 @@ static kbundle_error *compress_payloads(struct writer *writer)
 {
     const struct kb_write *write = writer->write;
     writer->frames = KB_NEW(write->arena, struct kb_frame, write->count);
-    for (size_t i = 0; writer->frames && i < write->count; i++) {
-        writer->frames[i].content.arena = write->arena;
-        kb_plan_range(&writer->frames[i].content, write->inputs[i].image.payload.bytes);
-    }
+    for (size_t i = 0; writer->frames && i < write->count; i++)
+        writer->frames[i].content = kb_plan_of(write->arena, write->inputs[i].image.payload.bytes);
     KB_TRY(kb_arena_check(write->arena));
-    return kb_compress(write->pool, writer->frames, write->count, write->level);
+    return kb_compress(write->pool, writer->frames, write->count, write->level,
+                       write->pool->options.threads);
 }
 
 static struct kbundle_property digest_property(const char *name, const struct kb_digest *digest)
@@ -115,7 +114,7 @@ static struct kb_properties all_properties(struct kb_arena *arena, const struct 
 
 static uint64_t put_bytes(struct writer *writer, struct kb_range bytes)
 {
-    struct kb_plan *content = &writer->payloads->content;
+    struct kb_plan *content = &writer->payloads.content;
     kb_plan_align(content, PAYLOAD_ALIGNMENT);
     uint64_t offset = content->size;
     kb_plan_range(content, bytes);
@@ -130,11 +129,11 @@ static void put_image(struct writer *writer, size_t index)
     const struct kb_input *input = &writer->write->inputs[index];
     const kbundle_image *image = &input->image;
     struct kb_range stored = writer->frames ? writer->frames[index].stored : image->payload.bytes;
-    struct place place = {0};
+    struct offsets offsets = {0};
     if (image->manifest.bytes.size)
-        place.manifest = put_bytes(writer, image->manifest.bytes);
-    place.payload = put_bytes(writer, stored);
-    KB_PUSH(arena, &writer->places, place);
+        offsets.manifest = put_bytes(writer, image->manifest.bytes);
+    offsets.payload = put_bytes(writer, stored);
+    KB_PUSH(arena, &writer->offsets, offsets);
     KB_PUSH(arena, &writer->records,
             (struct kb_sycl_binary){image, kb_sycl_target_string(image),
                                     writer->frames ? KB_SYCL_FORMAT_ZSTD : 0, stored,
@@ -142,100 +141,61 @@ static void put_image(struct writer *writer, size_t index)
 
     uint8_t row[16] = {0};
     kb_store_le(row + 8, 8, stored.size);
-    kb_object_pointer(&writer->object, writer->image_table, index * sizeof row, writer->payloads,
-                      place.payload);
-    kb_plan_bytes(&writer->image_table->content, row, sizeof row);
+    kb_object_pointer(&writer->object, &writer->image_table, index * sizeof row, &writer->payloads,
+                      offsets.payload);
+    kb_plan_bytes(&writer->image_table.content, row, sizeof row);
 }
 
 static void put_pointer(struct writer *writer, const struct kb_sycl_pointer *pointer)
 {
-    const struct place *place = &writer->places.items[pointer->record];
+    const struct offsets *offsets = &writer->offsets.items[pointer->record];
     const struct {
         const struct kb_object_section *section;
         uint64_t start;
     } areas[] = {
-        [KB_SYCL_TABLES] = {writer->tables, 0},
-        [KB_SYCL_CONSTANTS] = {writer->constants, 0},
-        [KB_SYCL_MANIFEST] = {writer->payloads, place->manifest},
-        [KB_SYCL_PAYLOAD] = {writer->payloads, place->payload},
+        [KB_SYCL_TABLES] = {&writer->tables, 0},
+        [KB_SYCL_CONSTANTS] = {&writer->constants, 0},
+        [KB_SYCL_MANIFEST] = {&writer->payloads, offsets->manifest},
+        [KB_SYCL_PAYLOAD] = {&writer->payloads, offsets->payload},
     };
-    kb_object_pointer(&writer->object, writer->tables, pointer->slot, areas[pointer->area].section,
+    kb_object_pointer(&writer->object, &writer->tables, pointer->slot, areas[pointer->area].section,
                       areas[pointer->area].start + pointer->offset);
-}
-
-/* A function that passes the descriptor on. It jumps rather than calls, so it needs no frame. */
-static void put_hook(struct writer *writer, struct kb_object_section *array, uint32_t function,
-                     size_t descriptor)
-{
-    static const uint8_t x86_64[16] = {
-        0xf3, 0x0f, 0x1e, 0xfa,          /* endbr64 */
-        0x48, 0x8d, 0x3d, 0,    0, 0, 0, /* lea descriptor(%rip), %rdi */
-        0xe9, 0,    0,    0,    0,       /* jmp function@PLT */
-    };
-    static const uint8_t aarch64[16] = {
-        0x5f, 0x24, 0x03, 0xd5, /* bti c */
-        0x00, 0x00, 0x00, 0x90, /* adrp x0, descriptor */
-        0x00, 0x00, 0x00, 0x91, /* add x0, x0, :lo12:descriptor */
-        0x00, 0x00, 0x00, 0x14, /* b function */
-    };
-    struct kb_object *object = &writer->object;
-    struct kb_object_section *code = writer->code;
-    uint64_t start = code->content.size;
-    uint32_t tables = writer->tables->index;
-    int64_t addend = (int64_t)descriptor;
-    if (object->machine == EM_X86_64) {
-        kb_plan_bytes(&code->content, x86_64, sizeof x86_64);
-        kb_object_relocate(object, code, start + 7, R_X86_64_PC32, tables, addend - 4);
-        kb_object_relocate(object, code, start + 12, R_X86_64_PLT32, function, -4);
-    } else {
-        kb_plan_bytes(&code->content, aarch64, sizeof aarch64);
-        kb_object_relocate(object, code, start + 4, R_AARCH64_ADR_PREL_PG_HI21, tables, addend);
-        kb_object_relocate(object, code, start + 8, R_AARCH64_ADD_ABS_LO12_NC, tables, addend);
-        kb_object_relocate(object, code, start + 12, R_AARCH64_JUMP26, function, 0);
-    }
-    kb_object_pointer(object, array, array->content.size, code, start);
-    kb_plan_zeros(&array->content, 8);
 }
 
 static void put_tables(struct writer *writer, const struct kb_sycl_tables *tables)
 {
     struct kb_object *object = &writer->object;
     uint32_t functions[] = {
-        kb_object_symbol(object, "__sycl_register_lib", STB_GLOBAL, NULL, 0, 0),
-        kb_object_symbol(object, "__sycl_unregister_lib", STB_GLOBAL, NULL, 0, 0),
+        kb_object_symbol(object, "__sycl_register_lib", false, NULL, 0),
+        kb_object_symbol(object, "__sycl_unregister_lib", false, NULL, 0),
     };
-    kb_object_symbol(object, writer->write->options.anchor, STB_WEAK, writer->tables, 0,
+    kb_object_symbol(object, writer->write->options.anchor, true, &writer->tables,
                      KB_SYCL_DESCRIPTOR_SIZE);
-    kb_plan_buffer(&writer->constants->content, &tables->constants);
-    kb_plan_buffer(&writer->tables->content, &tables->tables);
+    kb_plan_buffer(&writer->constants.content, &tables->constants);
+    kb_plan_buffer(&writer->tables.content, &tables->tables);
     for (size_t i = 0; i < tables->pointers.count; i++)
         put_pointer(writer, &tables->pointers.items[i]);
     for (size_t i = 0; i < tables->descriptors.count; i++) {
         for (size_t j = 0; j < KB_COUNT(functions); j++)
-            put_hook(writer, writer->hooks[j], functions[j], tables->descriptors.items[i]);
+            kb_object_call(object, &writer->calls, &writer->hooks[j], functions[j], &writer->tables,
+                           tables->descriptors.items[i]);
     }
 }
 
-/* Priority 1, as in Intel's objects, registers the images before any user's constructor runs. */
 static void add_sections(struct writer *writer)
 {
     struct kb_object *object = &writer->object;
-    uint64_t writable = SHF_ALLOC | SHF_WRITE;
-    bool has_large_data = object->machine == EM_X86_64;
-    writer->code =
-        kb_object_section(object, ".text.startup", SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR, 16);
-    writer->constants = kb_object_section(object, ".rodata", SHT_PROGBITS, SHF_ALLOC, 8);
-    writer->tables = kb_object_section(object, ".data.rel.ro", SHT_PROGBITS, writable, 8);
-    writer->image_table =
-        kb_object_section(object, KB_SYCL_IMAGE_TABLE, SHT_PROGBITS, writable, 16);
-    writer->hooks[0] = kb_object_section(object, ".init_array.00001", SHT_INIT_ARRAY, writable, 8);
-    writer->hooks[1] = kb_object_section(object, ".fini_array.00001", SHT_FINI_ARRAY, writable, 8);
-    writer->payloads = kb_object_section(
-        object, has_large_data ? ".lrodata" : ".rodata.sycl", SHT_PROGBITS,
-        SHF_ALLOC | (has_large_data ? KB_SECTION_IS_LARGE : 0), PAYLOAD_ALIGNMENT);
+    writer->image_table.name = KB_SYCL_IMAGE_TABLE;
+    kb_object_add(object, &writer->calls, KB_FOR_CALLS, 16);
+    kb_object_add(object, &writer->constants, KB_FOR_CONSTANTS, 8);
+    kb_object_add(object, &writer->tables, KB_FOR_POINTERS, 8);
+    kb_object_add(object, &writer->image_table, KB_FOR_POINTERS, 16);
+    kb_object_add(object, &writer->hooks[0], KB_FOR_CONSTRUCTORS, 8);
+    kb_object_add(object, &writer->hooks[1], KB_FOR_DESTRUCTORS, 8);
+    kb_object_add(object, &writer->payloads, KB_FOR_BULK, PAYLOAD_ALIGNMENT);
 }
 
-kbundle_error *kb_plan_sycl_object(struct kb_write *write, struct kb_plan *plan)
+kbundle_error *kb_write_sycl_object(struct kb_write *write, struct kb_plan *plan)
 {
     struct writer writer = {.write = write};
     KB_TRY(kb_object_init(&writer.object, write->arena, write->options.host));

@@ -1,25 +1,76 @@
-/*
- * Version 1 of DPC++'s SYCLBIN, which is the payload of an offload binary.
- *
- *   header | abstract modules | IR modules | native images | property texts | padding | payloads
- *
- * An abstract module has the properties that its IR modules and native images share.
- */
-#include "bytes/cursor.h"
-#include "format/offload_binary/offload_binary.h"
+#include "format/syclbin/syclbin.h"
+
+#include "format/rewrite/rewrite.h"
 #include "model/property_text.h"
 #include "model/target.h"
 
+#define MAGIC "IBYS"
+
 enum {
     HEADER_SIZE = 56,
+    COUNTS_OFFSET = 8, /* A u32 for each table. */
+    TEXTS_SIZE_OFFSET = 24,
+    PAYLOADS_SIZE_OFFSET = 32,
+    /* A row starts with the offset and size of a property text. Then a module's has the count and
+     * the first of its rows in each of the other tables, and those have the range of a payload. */
     ROW_SIZE = 32,
+    ROW_BODY_OFFSET = 16,
 };
 
-struct reader {
-    const struct kb_node *node;
-    struct kb_cursor cursor;
-    struct kb_range texts, payloads;
+enum table {
+    MODULES,
+    IR,
+    NATIVE,
+    TABLE_COUNT,
 };
+
+struct layout {
+    uint8_t header[HEADER_SIZE];
+    struct kb_range tables[TABLE_COUNT], texts, payloads;
+};
+
+/* The details of an entry. */
+struct code {
+    uint64_t module;
+    enum table table;
+    uint8_t row[ROW_SIZE];
+};
+
+static kbundle_error *read_layout(struct kb_range bytes, struct layout *layout)
+{
+    struct kb_cursor cursor;
+    kb_cursor_init(&cursor, bytes);
+    kb_read(&cursor, layout->header, HEADER_SIZE);
+    KB_TRY(kb_cursor_check(&cursor, "the SYCLBIN header"));
+    uint64_t version = kb_load_le(layout->header + strlen(MAGIC), 4), end = HEADER_SIZE;
+    if (version != 1)
+        return kb_unsupported(bytes, 4, "a SYCLBIN of version %" PRIu64 " is not known", version);
+    for (size_t i = 0; i < TABLE_COUNT; i++) {
+        uint64_t size = kb_load_le(layout->header + COUNTS_OFFSET + 4 * i, 4) * ROW_SIZE;
+        layout->tables[i] = kb_subrange(bytes, end, size);
+        end += size;
+    }
+    /* The texts follow the tables, so this checks those too. */
+    KB_TRY(kb_slice(bytes, end, kb_load_le(layout->header + TEXTS_SIZE_OFFSET, 8),
+                    TEXTS_SIZE_OFFSET, "the SYCLBIN metadata", &layout->texts));
+    return kb_slice(bytes, kb_min(kb_align(end + layout->texts.size, 8), bytes.size),
+                    kb_load_le(layout->header + PAYLOADS_SIZE_OFFSET, 8), PAYLOADS_SIZE_OFFSET,
+                    "the SYCLBIN code", &layout->payloads);
+}
+
+static kbundle_error *read_row(const struct layout *layout, enum table table, uint64_t index,
+                               uint8_t row[ROW_SIZE], struct kb_range *text)
+{
+    KB_TRY(kb_range_read(layout->tables[table], index * ROW_SIZE, row, ROW_SIZE));
+    return kb_slice(layout->texts, kb_load_le(row, 8), kb_load_le(row + 8, 8), 0,
+                    "a module's metadata", text);
+}
+
+/* Where a module's row has the count of its rows in a table of code; the first of them follows. */
+static uint8_t *span_in(uint8_t module[ROW_SIZE], enum table table)
+{
+    return module + ROW_BODY_OFFSET + (table == IR ? 0 : 8);
+}
 
 static kbundle_error *parse_text(struct kb_arena *arena, struct kb_range bytes,
                                  struct kb_properties *properties)
@@ -36,95 +87,126 @@ static kbundle_error *parse_text(struct kb_arena *arena, struct kb_range bytes,
     return damage;
 }
 
-kbundle_error *kb_syclbin_read_metadata(const struct kb_node *node, struct kb_range text,
+kbundle_error *kb_read_syclbin_metadata(struct kb_range text, struct kb_arena *arena,
                                         kbundle_image *image)
 {
-    struct kb_arena *arena = node->walk->arena;
-    KB_TRY(parse_text(arena, text, &image->properties));
-    const struct kb_property_set *kernels =
-        kb_properties_set(&image->properties, "SYCL/kernel names");
-    for (size_t i = 0; kernels && i < kernels->properties.count; i++)
-        KB_PUSH(arena, &image->entries, kernels->properties.items[i].name);
-    image->has_entry_table = kernels != NULL;
+    if (text.size)
+        KB_TRY(parse_text(arena, text, &image->properties));
+    KB_EACH_PROPERTY (kernel, &image->properties, "SYCL/kernel names")
+        KB_PUSH(arena, &image->entries, kernel->name);
+    image->has_entry_table = kb_properties_set(&image->properties, "SYCL/kernel names") != NULL;
     return NULL;
 }
 
-static kbundle_error *read_part(struct reader *reader, struct kb_range table, const char *what,
-                                struct kb_range *part)
+static kbundle_error *take_code(struct kb_parser *parser, const struct layout *layout,
+                                struct code code, uint64_t index, kbundle_image image)
 {
-    uint64_t offset = kb_u64(&reader->cursor), size = kb_u64(&reader->cursor);
-    KB_TRY(kb_cursor_check(&reader->cursor, "a SYCLBIN table"));
-    return kb_slice(table, offset, size, 0, what, part);
-}
-
-static kbundle_error *add_module(struct reader *reader, uint64_t row, const char *set,
-                                 kbundle_image image)
-{
-    struct kb_arena *arena = reader->node->walk->arena;
+    const char *set = code.table == IR ? "SYCLBIN/ir module metadata"
+                                       : "SYCLBIN/native device code image metadata";
     struct kb_range text;
     struct kb_properties own = {0};
-    kb_seek(&reader->cursor, HEADER_SIZE + row * ROW_SIZE);
-    KB_TRY(read_part(reader, reader->texts, "a module's metadata", &text));
-    KB_TRY(read_part(reader, reader->payloads, "a module", &image.payload.bytes));
-    KB_TRY(parse_text(arena, text, &own));
+    KB_TRY(read_row(layout, code.table, index, code.row, &text));
+    KB_TRY(kb_slice(layout->payloads, kb_load_le(code.row + ROW_BODY_OFFSET, 8),
+                    kb_load_le(code.row + ROW_BODY_OFFSET + 8, 8), 0, "a module",
+                    &image.payload.bytes));
+    KB_TRY(parse_text(parser->arena, text, &own));
     const char *processor = kb_properties_text(&own, set, "arch");
     image.id = kb_properties_text(&own, set, "target");
     if (image.id)
-        kb_split_triple(arena, image.id, true, &image.triple, &image.target);
+        kb_split_triple(parser->arena, image.id, true, &image.triple, &image.target);
     if (processor && *processor && !kb_equal(processor, "generic"))
-        image.target = kb_target_canonical(arena, processor);
-    return kb_add_image(reader->node, &image);
+        image.target = kb_target_canonical(parser->arena, processor);
+    return parser->take(parser, &(struct kb_entry){image.id, image.payload.bytes,
+                                                   kb_copy(parser->scratch, &code, sizeof code),
+                                                   .image = &image});
 }
 
-/* `counts` is that of abstract modules, IR modules and native images. */
-static kbundle_error *read_abstract_module(struct reader *reader, uint64_t index,
-                                           const uint64_t counts[3])
+static kbundle_error *parse_module(struct kb_parser *parser, const struct layout *layout,
+                                   uint64_t module)
 {
-    static const char *const sets[] = {"SYCLBIN/ir module metadata",
-                                       "SYCLBIN/native device code image metadata"};
-    kbundle_image image = {.bundle = reader->node->object_key,
-                           .container = KBUNDLE_CONTAINER_SYCLBIN,
-                           .kind = KBUNDLE_KIND_SYCL};
+    kbundle_image image = {.container = &kb_syclbin, .kind = KBUNDLE_KIND_SYCL};
+    uint8_t row[ROW_SIZE];
     struct kb_range text;
-    uint64_t place = HEADER_SIZE + index * ROW_SIZE, first_row = counts[0];
-    kb_seek(&reader->cursor, place);
-    KB_TRY(read_part(reader, reader->texts, "a module's metadata", &text));
-    KB_TRY(kb_syclbin_read_metadata(reader->node, text, &image));
-    for (size_t part = 0; part < KB_COUNT(sets); first_row += counts[++part]) {
-        kb_seek(&reader->cursor, place + 16 + 8 * part);
-        uint64_t count = kb_u32(&reader->cursor), first = kb_u32(&reader->cursor);
-        if (!kb_fits(first, count, counts[part + 1]))
-            return kb_damaged(reader->cursor.range, place,
+    KB_TRY(read_row(layout, MODULES, module, row, &text));
+    KB_TRY(kb_read_syclbin_metadata(text, parser->arena, &image));
+    for (enum table table = IR; table < TABLE_COUNT; table++) {
+        uint64_t count = kb_load_le(span_in(row, table), 4),
+                 first = kb_load_le(span_in(row, table) + 4, 4);
+        if (!kb_fits(first, count, layout->tables[table].size / ROW_SIZE))
+            return kb_damaged(layout->tables[MODULES], module * ROW_SIZE,
                               "a SYCLBIN module has parts that are not there");
         for (uint64_t i = 0; i < count; i++)
-            KB_TRY(add_module(reader, first_row + first + i, sets[part], image));
+            KB_TRY(take_code(parser, layout, (struct code){module, table, {0}}, first + i, image));
     }
     return NULL;
 }
 
-kbundle_error *kb_read_syclbin(const struct kb_node *node, uint64_t *length)
+static kbundle_error *parse(struct kb_parser *parser)
 {
-    struct reader reader = {.node = node};
-    struct kb_cursor *cursor = &reader.cursor;
-    kb_cursor_init(cursor, node->range);
-    kb_skip(cursor, strlen(KB_SYCLBIN_MAGIC));
-    uint64_t version = kb_u32(cursor), counts[3], texts = HEADER_SIZE;
-    for (size_t i = 0; i < KB_COUNT(counts); i++) {
-        counts[i] = kb_u32(cursor);
-        texts += counts[i] * ROW_SIZE;
-    }
-    kb_skip(cursor, 4);
-    uint64_t texts_size = kb_u64(cursor), payloads_size = kb_u64(cursor);
-    KB_TRY(kb_cursor_check(cursor, "the SYCLBIN header"));
-    if (version != 1)
-        return kb_unsupported(node->range, 4, "a SYCLBIN of version %" PRIu64 " is not known",
-                              version);
-    KB_TRY(kb_slice(node->range, texts, texts_size, 24, "the SYCLBIN metadata", &reader.texts));
-    uint64_t payloads = kb_min(kb_align(texts + texts_size, 8), node->range.size);
-    KB_TRY(
-        kb_slice(node->range, payloads, payloads_size, 32, "the SYCLBIN code", &reader.payloads));
-    *length = payloads + payloads_size;
-    for (uint64_t i = 0; i < counts[0]; i++)
-        KB_TRY(read_abstract_module(&reader, i, counts));
+    struct layout layout;
+    KB_TRY(read_layout(parser->bytes, &layout));
+    parser->facts.size = layout.payloads.offset + layout.payloads.size - parser->bytes.offset;
+    for (uint64_t i = 0; i < layout.tables[MODULES].size / ROW_SIZE; i++)
+        KB_TRY(parse_module(parser, &layout, i));
     return NULL;
 }
+
+/* The property texts stay whole, and so does a module even if all its code goes. */
+static kbundle_error *emit(struct layout *layout, const struct kb_edited_entries *entries,
+                           struct kb_plan *plan)
+{
+    struct kb_plan payloads = {.arena = plan->arena}, rows[] = {payloads, payloads, payloads};
+    size_t next = 0;
+    for (uint64_t module = 0; module < layout->tables[MODULES].size / ROW_SIZE; module++) {
+        uint8_t row[ROW_SIZE];
+        KB_TRY(read_row(layout, MODULES, module, row, &(struct kb_range){0}));
+        uint64_t starts[] = {[IR] = rows[IR].size, [NATIVE] = rows[NATIVE].size};
+        for (; next < entries->list.count; next++) {
+            const struct kb_edited_entry *entry = &entries->list.items[next];
+            struct code code = *(const struct code *)entry->stored.details;
+            if (code.module != module)
+                break;
+            if (entry->fate == KB_GONE)
+                continue;
+            kb_store_le(code.row + ROW_BODY_OFFSET, 8, payloads.size);
+            kb_store_le(code.row + ROW_BODY_OFFSET + 8, 8, entry->content.size);
+            kb_plan_bytes(&rows[code.table], code.row, ROW_SIZE);
+            kb_plan_range(&payloads, entry->content);
+        }
+        for (enum table table = IR; table < TABLE_COUNT; table++) {
+            kb_store_le(span_in(row, table), 4, (rows[table].size - starts[table]) / ROW_SIZE);
+            kb_store_le(span_in(row, table) + 4, 4, starts[table] / ROW_SIZE);
+        }
+        kb_plan_bytes(&rows[MODULES], row, ROW_SIZE);
+    }
+    for (size_t i = 0; i < TABLE_COUNT; i++)
+        kb_store_le(layout->header + COUNTS_OFFSET + 4 * i, 4, rows[i].size / ROW_SIZE);
+    kb_store_le(layout->header + PAYLOADS_SIZE_OFFSET, 8, payloads.size);
+    kb_plan_bytes(plan, layout->header, HEADER_SIZE);
+    for (size_t i = 0; i < TABLE_COUNT; i++)
+        kb_plan_append(plan, &rows[i]);
+    kb_plan_range(plan, layout->texts);
+    kb_plan_align(plan, 8);
+    kb_plan_append(plan, &payloads);
+    return NULL;
+}
+
+static kbundle_error *rewrite(struct kb_rewriter *rewriter, struct kb_rewrite *container)
+{
+    KB_EDITED_ENTRIES(entries);
+    struct layout layout;
+    KB_TRY(kb_edit_entries(rewriter, container, &entries));
+    KB_TRY(read_layout(container->place->range, &layout));
+    return entries.has_changed ? emit(&layout, &entries, kb_start_anew(container, KB_CHANGED))
+                               : NULL;
+}
+
+const struct kb_format kb_syclbin = {
+    .id = KBUNDLE_CONTAINER_SYCLBIN,
+    .name = "syclbin",
+    .ending = ".syclbin",
+    .traits = KB_SPANS_OBJECT,
+    .magics = {MAGIC},
+    .parse = parse,
+    .rewrite = rewrite,
+};

@@ -1,0 +1,46 @@
+/* The targets of one bundle against each other. */
+#include "format/offload_bundle/offload_bundle.h"
+#include "model/target.h"
+
+/* Entries are only rivals within one section or one outer entry. */
+static const char *nearest_name(const struct kb_place *place)
+{
+    while (place && !place->name)
+        place = place->parent;
+    return place ? place->name : "";
+}
+
+void kb_check_bundle_targets(const kbundle_image *const *images, size_t count,
+                             struct kb_findings *findings)
+{
+    KB_ARENA(scratch);
+    struct kb_map targets = {0}, processors = {0};
+    for (size_t i = 0; i < count; i++) {
+        const kbundle_image *image = images[i];
+        struct kb_target target = kb_label_parse(image->triple, image->target);
+        const char *scope =
+            kb_sprintf(&scratch, "%d %s %s", (int)image->kind, nearest_name(image->place),
+                       image->triple ? image->triple : "");
+        if (!scope)
+            break;
+        size_t twin =
+            kb_map_add(&scratch, &targets, kb_sprintf(&scratch, "%s %s", scope, image->target), i);
+        const kbundle_image *sibling = images[kb_map_add(
+            &scratch, &processors, kb_sprintf(&scratch, "%s %s", scope, target.processor), i)];
+        struct kb_target other = kb_label_parse(sibling->triple, sibling->target);
+        if (image->kind == KBUNDLE_KIND_NONE && !image->is_for_host)
+            kb_add_finding(findings, KB_RULE_UNKNOWN_KIND, KBUNDLE_SEVERITY_WARNING, image,
+                           "the entry '%s' is of no kind that HIP, OpenMP or SYCL looks for",
+                           image->id);
+        if (twin != i)
+            kb_add_finding(findings, KB_RULE_DUPLICATE_TARGET, KBUNDLE_SEVERITY_ERROR, image,
+                           "%s is in the bundle twice, and readers disagree on which one counts",
+                           image->target);
+        else if ((target.xnack == KB_ANY) != (other.xnack == KB_ANY) ||
+                 (target.sramecc == KB_ANY) != (other.sramecc == KB_ANY))
+            kb_add_finding(findings, KB_RULE_DUPLICATE_TARGET, KBUNDLE_SEVERITY_ERROR, image,
+                           "%s conflicts with %s: one names a feature that the other leaves open",
+                           image->target, sibling->target);
+    }
+    kb_findings_inherit_failure(findings, &scratch);
+}

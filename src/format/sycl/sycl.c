@@ -1,0 +1,28 @@
+#include "format/sycl/sycl.h"
+
+static const char *implied_property(struct kb_arena *arena, const kbundle_image *image,
+                                    const char *set, const char *name)
+{
+    bool is_target = kb_equal(set, KB_SYCL_REQUIREMENTS) && kb_equal(name, "compile_target");
+    return is_target ? kb_sycl_compile_target(arena, image) : NULL;
+}
+
+const struct kb_format kb_sycl_object = {
+    .id = KBUNDLE_CONTAINER_SYCL_OBJECT,
+    .name = "sycl-object",
+    .ending = ".o",
+    .traits = KB_IS_OBJECT | KB_CAN_COMPRESS | KB_REPEATS_TARGETS | KB_NEEDS_ENTRIES |
+              KB_TAKES_UNLINKED_CODE,
+    .is_in_hosts = true,
+    .sections = {{".tgtsym", .kind = KB_SECTION_OF_SYMBOLS}},
+    .parse = kb_parse_sycl_descriptors,
+    .write = kb_write_sycl_object,
+    .kind = KBUNDLE_KIND_SYCL,
+    .fields = KB_ALL_FIELDS,
+    .rewrite = kb_rewrite_sycl_object,
+    .why_fixed = "SYCL code cannot be moved once it is linked; prune the objects",
+    .checks_image = kb_has_sycl_properties,
+    .check_image = kb_check_sycl_properties,
+    .check_file = kb_check_sycl_images,
+    .implied_property = implied_property,
+};

@@ -1,0 +1,114 @@
+#include "format/table.h"
+
+#include "model/names.h"
+
+extern const struct kb_format kb_kb_file, kb_sycl_object, kb_intel_image_table, kb_offload_bundle,
+    kb_section_bundle, kb_offload_binary, kb_fatbin, kb_syclbin, kb_intel_spirv_wrapper;
+
+const struct kb_format kb_no_container = {KBUNDLE_CONTAINER_BARE, "bare",
+                                          .traits = KB_STATES_TARGET};
+
+/* Formats in one host file are read in this order, which decides the numbers of their images. */
+const struct kb_format *const kb_formats[] = {
+    &kb_no_container,        &kb_kb_file,        &kb_sycl_object,
+    &kb_intel_image_table,   &kb_offload_bundle, &kb_section_bundle,
+    &kb_offload_binary,      &kb_fatbin,         &kb_syclbin,
+    &kb_intel_spirv_wrapper,
+};
+
+const char *kbundle_container_name(enum kbundle_container container)
+{
+    KB_EACH_FORMAT (format) {
+        if (format->id == container && format->name)
+            return format->name;
+    }
+    return NULL;
+}
+
+kbundle_error *kbundle_container_parse(const char *name, enum kbundle_container *container)
+{
+    const char *names[KB_FORMAT_COUNT];
+    unsigned value;
+    for (value = 0; value < KB_COUNT(names); value++)
+        names[value] = kbundle_container_name((enum kbundle_container)value);
+    KB_TRY(kb_parse_name(name, "container", names, KB_COUNT(names), &value));
+    *container = (enum kbundle_container)value;
+    return NULL;
+}
+
+bool kb_has_magic_of(const struct kb_format *format, const struct kb_head *head)
+{
+    for (size_t i = 0; i < KB_COUNT(format->magics) && format->magics[i]; i++) {
+        if (kb_after(head->bytes, format->magics[i]))
+            return true;
+    }
+    return false;
+}
+
+const struct kb_format *kb_format_by_magic(const struct kb_head *head)
+{
+    KB_EACH_FORMAT (format) {
+        if (kb_has_magic_of(format, head))
+            return format;
+    }
+    return NULL;
+}
+
+const struct kb_format *kb_format_of_file(const struct kb_head *head)
+{
+    KB_EACH_FORMAT (format) {
+        if (kb_has_magic_of(format, head) || (format->is_file && format->is_file(head)))
+            return format;
+    }
+    return NULL;
+}
+
+const struct kb_section_use *kb_section_use(const char *name, uint32_t elf_type,
+                                            const struct kb_format **owner)
+{
+    KB_EACH_FORMAT (format) {
+        for (size_t i = 0; i < KB_COUNT(format->sections) && format->sections[i].name; i++) {
+            const struct kb_section_use *use = &format->sections[i];
+            const char *rest = kb_after(name, use->name);
+            bool has_name = rest && (!*rest || use->kind == KB_SECTION_OF_ENTRY);
+            if (!has_name && (!elf_type || elf_type != use->elf_type))
+                continue;
+            if (owner)
+                *owner = format;
+            return use;
+        }
+    }
+    return NULL;
+}
+
+kbundle_error *kb_read_slots(const struct kb_format *format, struct kb_host *host, kb_slots *slots)
+{
+    const struct kb_host_section *section = kb_host_section(host, format->slot_section);
+    if (!section)
+        return NULL;
+    KB_TRY(kb_host_map(host));
+    return format->read_slots(host, section, slots);
+}
+
+kbundle_error *kb_format_to_write(const struct kbundle_write_options *options, const char *path,
+                                  const struct kb_format **found)
+{
+    enum kbundle_container id = options->container;
+    if (id == KBUNDLE_CONTAINER_UNSTATED && options->embed)
+        id = kb_kb_file.id;
+    KB_BUFFER(choices);
+    KB_EACH_FORMAT (format) {
+        *found = format;
+        if (!format->write)
+            continue;
+        if (id ? format->id == id : path && kb_ends_with(path, format->ending))
+            return NULL;
+        kb_append_item(&choices, format->name);
+        kb_append_format(&choices, " (%s)", format->ending);
+    }
+    return kb_error_in(kb_error(KBUNDLE_ERROR_INVALID, "%s; --emit takes %s",
+                                id ? "that container cannot be written"
+                                   : "the output's name does not tell what to write",
+                                kb_buffer_text(&choices)),
+                       path, NULL);
+}

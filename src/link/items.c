@@ -1,0 +1,89 @@
+/* What a link goes by: where each image came from, and what it defines and needs. */
+#include "link/link.h"
+#include "model/file.h"
+
+static void add_symbol(struct kb_arena *arena, struct kb_symbols *symbols, struct kb_map *known,
+                       struct kb_arena *scratch, struct kbundle_symbol symbol)
+{
+    if (!kb_set_add(scratch, known, symbol.name) || (symbol.flags & KBUNDLE_SYMBOL_BUILTIN))
+        return;
+    symbol.name = kb_copy_string(arena, symbol.name);
+    KB_PUSH(arena, &symbols->list, symbol);
+}
+
+struct kb_symbols kb_keep_symbols(struct kb_arena *arena, const kbundle_image *image,
+                                  const kbundle_payload *payload)
+{
+    const unsigned function = KBUNDLE_SYMBOL_DEFINED | KBUNDLE_SYMBOL_FUNCTION;
+    struct kb_symbols all = {
+        .has_spec_ids = kbundle_value_count(kbundle_value_get(payload->details, "spec_constants"))};
+    KB_ARENA(scratch);
+    struct kb_map known = {0};
+    KB_EACH_CHILD (kernel, payload->kernels) {
+        const char *name = kb_get_string(kernel, "name");
+        unsigned weak = kb_set_has(&payload->weak_kernels, name) ? KBUNDLE_SYMBOL_WEAK : 0;
+        if (!kb_is_compilers_kernel(kernel))
+            add_symbol(arena, &all, &known, &scratch,
+                       (struct kbundle_symbol){name, function | weak | KB_SYMBOL_KERNEL});
+    }
+    for (size_t i = 0; i < payload->symbols.count; i++)
+        add_symbol(arena, &all, &known, &scratch, payload->symbols.items[i]);
+    KB_EACH_PROPERTY (symbol, &image->properties, KB_SYCL_EXPORTS)
+        add_symbol(arena, &all, &known, &scratch, (struct kbundle_symbol){symbol->name, function});
+    KB_EACH_PROPERTY (symbol, &image->properties, KB_SYCL_IMPORTS)
+        add_symbol(arena, &all, &known, &scratch, (struct kbundle_symbol){symbol->name, 0});
+    kb_arena_inherit_failure(arena, &scratch);
+    return all;
+}
+
+/* Whether an image comes from the same file or member as the one before it, and in order. */
+static bool continues_input(const struct kb_input *input)
+{
+    const kbundle_image *ours = input->origin, *previous = input[-1].origin;
+    return ours && previous && ours->file == previous->file && ours->index > previous->index &&
+           kb_enclosing(ours->place, KB_AS_MEMBER) == kb_enclosing(previous->place, KB_AS_MEMBER);
+}
+
+bool kb_link_merges(const struct kb_write *write, const struct kbundle_link_options *options)
+{
+    for (size_t i = 1; i < write->count; i++) {
+        if (!continues_input(&write->inputs[i]))
+            return true;
+    }
+    return options->flags & KBUNDLE_LINK_COMBINE;
+}
+
+static const char *name_of(struct kb_arena *arena, const struct kb_input *input)
+{
+    const kbundle_image *origin = input->origin;
+    if (!origin)
+        return kb_input_name(&input->image);
+    KB_BUFFER(name);
+    kb_append_text(&name, kbundle_file_name(origin->file));
+    if (kb_member_name(origin))
+        kb_append_format(&name, "(%s)", kb_member_name(origin));
+    if (origin->container->id != KBUNDLE_CONTAINER_BARE)
+        kb_append_format(&name, " image %zu", origin->index);
+    return kb_copy_buffer(arena, &name);
+}
+
+kbundle_error *kb_link_make_items(struct kb_link *link)
+{
+    link->count = link->write->count;
+    link->items = KB_NEW(link->arena, struct kb_link_item, link->count);
+    for (size_t i = 0; link->items && i < link->count; i++) {
+        const struct kb_input *input = &link->write->inputs[i];
+        struct kb_link_item *item = &link->items[i];
+        item->name = name_of(link->arena, input);
+        item->symbols = input->symbols;
+        item->is_in_archive = input->origin && kb_member_name(input->origin) &&
+                              !(link->options.flags & KBUNDLE_LINK_WHOLE_ARCHIVE);
+        if (i == 0)
+            continue;
+        bool is_new_input = !continues_input(input);
+        item->input = item[-1].input + is_new_input;
+        item->given_bundle = item[-1].given_bundle +
+                             (is_new_input || input->origin->bundle != input[-1].origin->bundle);
+    }
+    return kb_arena_check(link->arena);
+}

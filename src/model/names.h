@@ -1,0 +1,11 @@
+/* The names of the public enumerations. */
+#ifndef KB_MODEL_NAMES_H
+#define KB_MODEL_NAMES_H
+
+#include "base/error.h"
+
+/* Finds the index of `name`, or fails with a list of the names, some of which may be NULL. */
+KB_MUST_CHECK kbundle_error *kb_parse_name(const char *name, const char *what,
+                                           const char *const *names, size_t count, unsigned *value);
+
+#endif

@@ -1,0 +1,154 @@
+/*
+ * A host file: an object, library or program for the CPU, which carries device code along.
+ *
+ * This is all that the rest of kbundle knows of such a file: its sections, the bytes and pointers
+ * that the running program would see, and how to change its sections. Each object format
+ * implements struct kb_host_type. ELF is the only one so far.
+ */
+#ifndef KB_OBJECT_HOST_H
+#define KB_OBJECT_HOST_H
+
+#include "bytes/plan.h"
+
+struct kb_host_section {
+    const char *name;
+    struct kb_range bytes;
+    uint64_t address; /* An object has none yet, so each of its sections gets a made-up one. */
+    uint64_t alignment;
+    uint32_t elf_type;
+    bool is_loaded;
+    bool is_data;     /* It is loaded, and is neither code nor a table of the loader. */
+    bool is_large;    /* It is placed beyond the 2 GiB that code can reach directly. */
+    bool is_left_out; /* It has a size, but the file has none of its bytes. */
+};
+
+/* Bytes of the file that are loaded at one address. */
+struct kb_region {
+    uint64_t address;
+    struct kb_range bytes;
+    bool may_hold_pointers;
+};
+
+/* Where a pointer is, and what it holds at run time. */
+struct kb_pointer {
+    uint64_t address, value;
+};
+
+/* The value of a pointer to a symbol that another file defines. */
+#define KB_EXTERNAL_ADDRESS UINT64_MAX
+
+struct kb_host_symbol {
+    const char *name;
+    bool is_defined, is_weak;
+};
+
+typedef KB_VECTOR(struct kb_pointer) kb_pointers;
+typedef KB_VECTOR(uint64_t) kb_addresses;
+typedef KB_VECTOR(struct kb_host_symbol) kb_host_symbols;
+
+struct kb_host {
+    const struct kb_host_type *type;
+    void *own; /* What its type keeps of the file. */
+    struct kb_range range;
+    struct kb_arena *arena; /* It lasts until the file is closed. */
+    KB_VECTOR(struct kb_host_section) sections;
+    const char *architecture; /* NULL unless kbundle can write objects for it. */
+    bool is_linked;
+    bool is_64_bit_le; /* Only such a file can be mapped or edited. */
+
+    KB_VECTOR(struct kb_region) regions; /* In order of address, after kb_host_map(). */
+    kb_pointers relocated;               /* Loaded when the first pointer is read. */
+    bool is_mapped, has_relocated;
+};
+
+/* Changing a host file ------------------------------------------------------------------------ */
+
+enum kb_fate {
+    KB_UNCHANGED,
+    KB_CHANGED,
+    KB_GONE,
+};
+
+/* One of the things in a section, before and after an edit. Offsets count from its start. */
+struct kb_moved_part {
+    uint64_t old_offset, old_size, new_offset, new_size;
+    enum kb_fate fate;
+};
+
+/* A pointer through which a program hands a container to its runtime. */
+struct kb_slot {
+    struct kb_pointer pointer;
+    uint64_t offset, stored; /* Where it is in the source, and what is there before relocation. */
+    struct kb_range wrapper; /* The structure that the pointer is in. */
+    bool has_magic;          /* That structure starts as the runtime expects. */
+    uint64_t new_offset;     /* In an edit: where in the section it is to lead. */
+};
+
+typedef KB_VECTOR(struct kb_moved_part) kb_moved_parts;
+typedef KB_VECTOR(struct kb_slot) kb_slots;
+
+struct kb_section_edit {
+    const struct kb_host_section *section; /* NULL adds one that is not loaded. */
+    const char *new_name;
+    bool is_excluded; /* The linker is to leave the added section out. */
+    bool removes;
+    struct kb_plan content;
+    /* If there are parts, whatever refers to them follows them. In a linked file that can only be
+     * symbols and the slots, which must be in order of address. */
+    kb_moved_parts parts;
+    kb_slots slots;
+    const char *location; /* For errors. */
+};
+
+struct kb_host_edit {
+    struct kb_host *host;
+    KB_VECTOR(struct kb_section_edit) sections; /* They live in the host's arena. */
+    const char *warning; /* Applying the edit sets this if it has made memory less protected. */
+};
+
+struct kb_host_type {
+    const char *magic;
+    kbundle_error *(*open)(struct kb_host *host);
+    kbundle_error *(*map)(struct kb_host *host);
+    /* Adds the pointers that the linker or loader sets. It may leave out those that are not among
+     * `wanted`, which is NULL or in order. */
+    kbundle_error *(*read_relocations)(struct kb_host *host, const kb_addresses *wanted,
+                                       kb_pointers *found);
+    /* Adds the symbols that a linked file imports and exports. */
+    kbundle_error *(*read_dynamic_symbols)(struct kb_host *host, kb_host_symbols *symbols);
+    /* Fails unless the loader would put each section of a linked file at its address. */
+    kbundle_error *(*check_layout)(struct kb_host *host);
+    /* Adds the whole changed file to an empty plan. */
+    kbundle_error *(*apply)(struct kb_host_edit *edit, struct kb_plan *plan);
+};
+
+/* Declares a host file that is closed when its scope ends. */
+#define KB_HOST(name) KB_CLEANUP(kb_host_close) struct kb_host name = {0}
+
+/* Device code may be in the same object format, which this does not tell apart. */
+bool kb_starts_like_host(const struct kb_head *head);
+/* The range's source must stay held. */
+KB_MUST_CHECK kbundle_error *kb_host_open(struct kb_host *host, struct kb_range range);
+void kb_host_close(struct kb_host *host);
+
+/* The first section of that name, or NULL. */
+const struct kb_host_section *kb_host_section(const struct kb_host *host, const char *name);
+/* The section that the bytes lie in, or NULL. `likely`, which may be NULL, is tried first. */
+const struct kb_host_section *kb_host_section_with(const struct kb_host *host,
+                                                   struct kb_range bytes,
+                                                   const struct kb_host_section *likely);
+KB_MUST_CHECK kbundle_error *kb_host_apply(struct kb_host_edit *edit, struct kb_plan *plan);
+
+/* Works out what is loaded where, which the functions below need. */
+KB_MUST_CHECK kbundle_error *kb_host_map(struct kb_host *host);
+/* The region that holds `address`, or ends at it; else NULL. */
+const struct kb_region *kb_host_region(const struct kb_host *host, uint64_t address);
+/* Finds the bytes from `address` to the end of its region, which may be none. */
+bool kb_host_bytes_at(const struct kb_host *host, uint64_t address, struct kb_range *bytes);
+/* Turns `*value`, as the file holds it at `address`, into the pointer's value at run time. */
+KB_MUST_CHECK kbundle_error *kb_host_relocate(struct kb_host *host, uint64_t address,
+                                              uint64_t *value);
+/* The same for some pointers, without keeping the relocations, of which there may be millions. */
+KB_MUST_CHECK kbundle_error *kb_host_relocate_few(struct kb_host *host, kb_pointers *pointers);
+
+#endif

@@ -1,0 +1,22 @@
+/* Pruning has three steps: choose an edit for each image, have the rewriter carry them out, and
+ * check the result before it gets its name. */
+#ifndef KB_PRUNE_PRUNE_H
+#define KB_PRUNE_PRUNE_H
+
+#include "format/rewrite/rewrite.h"
+
+/* Marks the images to drop, and checks that each bundle keeps something. */
+KB_MUST_CHECK kbundle_error *kb_choose_images(struct kb_rewriter *rewriter,
+                                              const struct kbundle_prune_options *options);
+/* Names the entries and kernels that only dropped images of a bundle have. */
+KB_MUST_CHECK kbundle_error *kb_warn_of_lost_kernels(const struct kb_rewriter *rewriter);
+
+/* Has each kept image that has debug sections replaced by one without. */
+KB_MUST_CHECK kbundle_error *kb_strip_images(struct kb_rewriter *rewriter, bool *leaves_bitcode);
+
+/* Reads back what was written to `fd`. It must hold just the kept images, with their payloads, be
+ * as loadable as the input, and have no error under `verify` that the input does not have. */
+KB_MUST_CHECK kbundle_error *kb_check_pruned(struct kb_rewriter *rewriter, int fd,
+                                             const char *name);
+
+#endif
