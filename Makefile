@@ -33,7 +33,7 @@ STEP = $(if $(V),,@printf '%s\n' '$@';)
 SONAME := libkbundle.so.0
 SOURCES := $(sort $(wildcard src/*/*.c src/*/*/*.c))
 CLI_SOURCES := $(filter src/cli/% src/compat/%,$(SOURCES))
-LIBRARY_SOURCES := $(filter-out $(CLI_SOURCES),$(SOURCES))
+LIBRARY_SOURCES := $(filter-out $(CLI_SOURCES) src/install/%,$(SOURCES))
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))

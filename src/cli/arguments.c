@@ -7,19 +7,15 @@
 const struct option *find_option(const struct command *command, const char *word,
                                  const char **attached)
 {
-    const struct option *tables[] = {command->options, common_options,
-                                     command->reads ? reading_options : NULL};
-    for (size_t i = 0; i < KB_COUNT(tables); i++) {
-        for (const struct option *option = tables[i]; option && option->name; option++) {
-            const char *rest = kb_after(kb_after(word, "--"), option->name);
-            if (rest && (*rest == '\0' || *rest == '=')) {
-                *attached = *rest ? rest + 1 : NULL;
-                return option;
-            }
-            if (option->letter && word[1] == option->letter && (option->value || !word[2])) {
-                *attached = word[2] ? word + 2 : NULL;
-                return option;
-            }
+    EACH_OPTION (option, command) {
+        const char *rest = kb_after(kb_after(word, "--"), option->name);
+        if (rest && (*rest == '\0' || *rest == '=')) {
+            *attached = *rest ? rest + 1 : NULL;
+            return option;
+        }
+        if (option->letter && word[1] == option->letter && (option->value || !word[2])) {
+            *attached = word[2] ? word + 2 : NULL;
+            return option;
         }
     }
     return NULL;
@@ -44,7 +40,7 @@ kbundle_error *parse_arguments(struct cli *cli, const char *const *words, size_t
                             word, cli->command->name);
         if (value && !option->value)
             return kb_error(KBUNDLE_ERROR_INVALID, "--%s takes no value", option->name);
-        if (!value && option->value && *option->value != '[') {
+        if (!value && needs_value(option)) {
             if (++i == count)
                 return kb_error(KBUNDLE_ERROR_INVALID, "--%s needs a value", option->name);
             value = words[i];

@@ -5,6 +5,8 @@
 #ifndef KB_CLI_CLI_H
 #define KB_CLI_CLI_H
 
+#include <stdio.h>
+
 #include "base/arena.h"
 #include "base/json_writer.h"
 #include "base/number.h"
@@ -17,21 +19,52 @@ enum status {
     STATUS_TROUBLE = 2,
 };
 
+/* The parser, --help, the man page and the completions all read the same tables of options. */
 struct option {
     const char *name;
-    const char *value; /* what the help calls it; NULL for a flag; in brackets if optional */
+    /* The value as the help shows it, or NULL for a flag. "[=X]" may be left out, and "X,..." is a
+     * list with commas. */
+    const char *value;
     const char *help;
     char letter;
+    /* A shell completes the value with paths, or with these words, which spaces separate. */
+    enum {
+        NO_PATH,
+        TO_FILE,
+        TO_DIRECTORY,
+    } path;
+    const char *choices;
 };
 
+static inline bool needs_value(const struct option *option)
+{
+    return option->value && *option->value != '[';
+}
+
+/* A table of options, under its heading in the help. */
+struct option_group {
+    const char *heading;
+    const struct option *options; /* ends with one that has no name */
+};
+
+enum {
+    OWN_GROUP,
+    READING_GROUP,
+    GENERAL_GROUP,
+    GROUP_COUNT,
+};
+
+#define FORMAT_CHOICES "spirv bitcode amdgpu cubin ptx native unknown"
+
 /* clang-format off */
-#define SELECTOR_OPTIONS                                                              \
-    {"target", "T,...", "by label: gfx90a takes all its variants, and globs work", 0},\
-    {"device", "D,...", "in each bundle, the best image that the device can run", 0}, \
-    {"format", "F,...", "spirv, bitcode, amdgpu, cubin, ptx, native or unknown", 0},  \
-    {"kernel", "GLOB,...", "images that have such a kernel", 0},                      \
-    {"index", "N,...", "by the number that list shows", 0},                           \
-    {"scan", NULL, "also search sections that are not meant for device code", 0}
+#define SELECTOR_OPTIONS                                                                    \
+    {"target", "T,...", .help = "by label: gfx90a takes all its variants, and globs work"}, \
+    {"device", "D,...", .help = "in each bundle, the best image that the device can run"},  \
+    {"format", "F,...", .help = "spirv, bitcode, amdgpu, cubin, ptx, native or unknown",    \
+     .choices = FORMAT_CHOICES},                                                            \
+    {"kernel", "GLOB,...", .help = "images that have such a kernel"},                       \
+    {"index", "N,...", .help = "by the number that list shows"},                            \
+    {"scan", .help = "also search sections that are not meant for device code"}
 /* clang-format on */
 
 /* An option with its value, or an operand, whose name is NULL. */
@@ -47,13 +80,13 @@ struct command {
     size_t least_operands, most_operands;
     bool reads;   /* and so takes --json and the selectors */
     bool selects; /* though it does not read: the selectors are among its own options */
-    /* An error is status 2, or 1 if it only says that nothing matched. */
+    /* An error gives status 2, or 1 if it only says that nothing matched. This is NULL for
+     * `compat`, whose tools parse their own arguments. */
     kbundle_error *(*run)(struct cli *cli);
 };
 
 extern const struct command bundle_command, link_command, list_command, show_command,
     kernels_command, size_command, unbundle_command, verify_command, diff_command, prune_command;
-extern const struct option reading_options[], common_options[];
 
 struct cli {
     const struct command *command;
@@ -78,6 +111,11 @@ const char *option_value(const struct cli *cli, const char *name);
 void option_values(struct cli *cli, const char *name, kb_names *values);
 
 /* settings.c */
+/* The table is empty if the command does not take that group. */
+struct option_group option_group(const struct command *command, size_t group);
+#define EACH_OPTION(each, command)                          \
+    for (size_t group_ = 0; group_ < GROUP_COUNT; group_++) \
+        for (const struct option *each = option_group(command, group_).options; each->name; each++)
 /* --compress[=LEVEL] and --ccob-version; 0 for what is not given. */
 KB_MUST_CHECK kbundle_error *read_compression(const struct cli *cli, unsigned *level,
                                               unsigned *ccob_version);
@@ -86,6 +124,8 @@ KB_MUST_CHECK kbundle_error *read_settings(struct cli *cli);
 KB_MUST_CHECK kbundle_error *option_list(struct cli *cli, const char *name, kb_names *values);
 
 /* help.c */
+extern const struct command *const all_commands[]; /* ends with NULL */
+void print_overview(FILE *stream);
 void print_command_help(const struct command *command);
 
 /* input.c: a file that is open, and the images of it that were asked for. */

@@ -1,18 +1,49 @@
-/* src/install/manual/help.awk makes the man page and the completions from this layout. */
-#include <stdio.h>
-
+/* The table of commands, and what --help prints from it. src/install/manual reads it too. */
 #include "cli/cli.h"
+#include "compat/compat.h"
 
-static void print_options(const char *heading, const struct option *options)
+static const struct command compat_command = {
+    .name = "compat",
+    .operands = COMPAT_OPERANDS,
+    .summary = "stand in for one of LLVM's or Intel's offload tools",
+    .description = compat_description,
+    .examples = compat_examples,
+};
+
+const struct command *const all_commands[] = {
+    &bundle_command,  &link_command,  &list_command,     &show_command,
+    &kernels_command, &size_command,  &unbundle_command, &verify_command,
+    &diff_command,    &prune_command, &compat_command,   NULL,
+};
+
+void print_overview(FILE *stream)
 {
-    if (options && options->name)
-        printf("\n%s:\n", heading);
-    for (; options && options->name; options++) {
-        int width = options->letter ? printf("  -%c, --%s", options->letter, options->name)
-                                    : printf("  --%s", options->name);
-        if (options->value)
-            width += printf("%s%s", *options->value == '[' ? "" : " ", options->value);
-        printf("%*s%s\n", width < 26 ? 28 - width : 2, "", options->help);
+    fputs("kbundle writes, reads and checks GPU fat binaries.\n\n"
+          "Usage: kbundle COMMAND [OPTION]... [OPERAND]...\n\nCommands:\n",
+          stream);
+    for (size_t i = 0; all_commands[i]; i++)
+        fprintf(stream, "  %-9s %s\n", all_commands[i]->name, all_commands[i]->summary);
+    fputs("\nExamples:\n"
+          "  kbundle bundle saxpy.spv gfx90a.hsaco --compress -o saxpy.kb\n"
+          "  kbundle list librocrand.so\n"
+          "  kbundle verify dist/\n\n"
+          "'kbundle COMMAND --help' has more. Options may stand before or after operands, @FILE\n"
+          "stands for the words in FILE, and - is standard input or output.\n"
+          "Exit status: 0 yes; 1 no (a fault, a difference, no image); 2 the job could not be "
+          "done.\n",
+          stream);
+}
+
+static void print_group(struct option_group group)
+{
+    if (group.options->name)
+        printf("\n%s:\n", group.heading);
+    for (const struct option *option = group.options; option->name; option++) {
+        int width = option->letter ? printf("  -%c, --%s", option->letter, option->name)
+                                   : printf("  --%s", option->name);
+        if (option->value)
+            width += printf("%s%s", needs_value(option) ? " " : "", option->value);
+        printf("%*s%s\n", width < 26 ? 28 - width : 2, "", option->help);
     }
 }
 
@@ -20,8 +51,7 @@ void print_command_help(const struct command *command)
 {
     printf("Usage: kbundle %s [OPTION]... %s\n\n%s", command->name, command->operands,
            command->description);
-    print_options("Options", command->options);
-    print_options("Choosing images, and output", command->reads ? reading_options : NULL);
-    print_options("General", common_options);
+    for (size_t i = 0; i < GROUP_COUNT; i++)
+        print_group(option_group(command, i));
     printf("\nExamples:\n%s", command->examples);
 }

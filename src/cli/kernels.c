@@ -4,10 +4,10 @@
 #include "cli/table.h"
 
 static const struct option options[] = {
-    {"sort", "FIELD", "a column or JSON key; numbers go largest first", 0},
-    {"top", "N", "only the first N rows (sorted by code size, unless --sort)", 0},
-    {"spills", NULL, "only kernels that spill registers", 0},
-    {"demangle", NULL, "show C++ names in readable form", 'C'},
+    {"sort", "FIELD", .help = "a column or JSON key; numbers go largest first"},
+    {"top", "N", .help = "only the first N rows (sorted by code size, unless --sort)"},
+    {"spills", .help = "only kernels that spill registers"},
+    {"demangle", .help = "show C++ names in readable form", .letter = 'C'},
     {0},
 };
 

@@ -4,13 +4,13 @@
 
 static const struct option options[] = {
     WRITE_OPTIONS,
-    {"whole-archive", NULL, "take every member of an archive, needed or not", 0},
-    {"allow-undefined", NULL, "go on if no input defines an import", 0},
-    {"map", "FILE", "tell what went in, and why", 0},
-    {"combine", NULL, "have a linker make one image of each target", 0},
-    {"spirv-link", "PROGRAM", "for --combine, instead of the one on PATH", 0},
-    {"llvm-link", "PROGRAM", "the same", 0},
-    {"lld", "PROGRAM", "the same, for ld.lld", 0},
+    {"whole-archive", .help = "take every member of an archive, needed or not"},
+    {"allow-undefined", .help = "go on if no input defines an import"},
+    {"map", "FILE", .help = "tell what went in, and why", .path = TO_FILE},
+    {"combine", .help = "have a linker make one image of each target"},
+    {"spirv-link", "PROGRAM", .help = "for --combine, instead of the one on PATH", .path = TO_FILE},
+    {"llvm-link", "PROGRAM", .help = "the same", .path = TO_FILE},
+    {"lld", "PROGRAM", .help = "the same, for ld.lld", .path = TO_FILE},
     SELECTOR_OPTIONS,
     {0},
 };

@@ -4,9 +4,9 @@
 #include "cli/table.h"
 
 static const struct option options[] = {
-    {"digests", NULL, "decode each payload, and give its SHA-256", 0},
-    {"all", NULL, "a row for each image, however many there are", 'a'},
-    {"summary", NULL, "a row for each target", 0},
+    {"digests", .help = "decode each payload, and give its SHA-256"},
+    {"all", .help = "a row for each image, however many there are", .letter = 'a'},
+    {"summary", .help = "a row for each target"},
     {0},
 };
 

@@ -1,3 +1,4 @@
+/* The entry of the program: it finds the command, runs it, and turns the outcome into a status. */
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
@@ -6,41 +7,17 @@
 #include "cli/cli.h"
 #include "compat/compat.h"
 
-static const struct command *const commands[] = {
-    &bundle_command, &link_command,     &list_command,   &show_command, &kernels_command,
-    &size_command,   &unbundle_command, &verify_command, &diff_command, &prune_command,
-};
-
-static void print_overview(FILE *stream)
-{
-    fputs("kbundle writes, reads and checks GPU fat binaries.\n\n"
-          "Usage: kbundle COMMAND [OPTION]... [OPERAND]...\n\nCommands:\n",
-          stream);
-    for (size_t i = 0; i < KB_COUNT(commands); i++)
-        fprintf(stream, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
-    fprintf(stream, "  %-9s %s\n", "compat", "stand in for one of LLVM's or Intel's offload tools");
-    fputs("\nExamples:\n"
-          "  kbundle bundle saxpy.spv gfx90a.hsaco --compress -o saxpy.kb\n"
-          "  kbundle list librocrand.so\n"
-          "  kbundle verify dist/\n\n"
-          "'kbundle COMMAND --help' has more. Options may stand before or after operands, @FILE\n"
-          "stands for the words in FILE, and - is standard input or output.\n"
-          "Exit status: 0 yes; 1 no (a fault, a difference, no image); 2 the job could not be "
-          "done.\n",
-          stream);
-}
-
 static kbundle_error *find_command(const char *name, const struct command **command)
 {
     KB_BUFFER(names);
-    for (size_t i = 0; i < KB_COUNT(commands); i++) {
-        *command = commands[i];
-        if (kb_equal(name, commands[i]->name))
+    for (size_t i = 0; all_commands[i]; i++) {
+        *command = all_commands[i];
+        if (all_commands[i]->run && kb_equal(name, all_commands[i]->name))
             return NULL;
-        kb_append_item(&names, commands[i]->name);
+        kb_append_item(&names, all_commands[i]->name);
     }
-    return kb_error(KBUNDLE_ERROR_INVALID, "unknown command '%s'; the commands are %s, compat",
-                    name, kb_buffer_text(&names));
+    return kb_error(KBUNDLE_ERROR_INVALID, "unknown command '%s'; the commands are %s", name,
+                    kb_buffer_text(&names));
 }
 
 static kbundle_error *run_command(struct cli *cli, const char *const *words, size_t count)

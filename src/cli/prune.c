@@ -7,17 +7,18 @@
 #include "cli/cli.h"
 
 static const struct option options[] = {
-    {"output", "OUT", "the file to write", 'o'},
-    {"in-place", NULL, "replace FILE itself", 0},
-    {"dry-run", NULL, "report what would be written, and write nothing", 'n'},
-    {"keep", "D,...", "keep only the images that these devices could run", 0},
-    {"drop", "T,...", "drop by label: gfx90a takes all its variants, and globs work", 0},
-    {"allow-missing", NULL, "even if that leaves a bundle or a kept device with no image", 0},
-    {"compress", "[=LEVEL]", "with zstd, at a level from 1 to 22 (3)", 0},
-    {"decompress", NULL, "for runtimes that read no compressed code", 0},
-    {"ccob-version", "2|3", "of compressed offload bundles (as they are, or 2 where it fits)", 0},
-    {"strip-debug", NULL, "remove the debug sections of AMDGPU code objects", 0},
-    {"json", NULL, "print one JSON object", 0},
+    {"output", "OUT", .help = "the file to write", .letter = 'o', .path = TO_FILE},
+    {"in-place", .help = "replace FILE itself"},
+    {"dry-run", .help = "report what would be written, and write nothing", .letter = 'n'},
+    {"keep", "D,...", .help = "keep only the images that these devices could run"},
+    {"drop", "T,...", .help = "drop by label: gfx90a takes all its variants, and globs work"},
+    {"allow-missing", .help = "even if that leaves a bundle or a kept device with no image"},
+    {"compress", "[=LEVEL]", .help = "with zstd, at a level from 1 to 22 (3)"},
+    {"decompress", .help = "for runtimes that read no compressed code"},
+    {"ccob-version", "2|3",
+     .help = "of compressed offload bundles (as they are, or 2 where it fits)", .choices = "2 3"},
+    {"strip-debug", .help = "remove the debug sections of AMDGPU code objects"},
+    {"json", .help = "print one JSON object"},
     {0},
 };
 

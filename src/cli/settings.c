@@ -1,22 +1,34 @@
 /* The options that several commands share. */
 #include "cli/cli.h"
 
-const struct option reading_options[] = {
+static const struct option reading_options[] = {
     SELECTOR_OPTIONS,
-    {"json", NULL, "print one JSON object", 0},
+    {"json", .help = "print one JSON object"},
     {0},
 };
 
-const struct option common_options[] = {
-    {"jobs", "N", "threads (default: the processors, at most 8)", 'j'},
-    {"max-depth", "N", "limit on containers inside containers (16)", 0},
-    {"max-images", "N", "limit on the images of one file (1048576)", 0},
-    {"max-decoded-size", "SIZE", "limit on one compressed unit or pipe (16G)", 0},
-    {"max-text-size", "SIZE", "limit on a spec or other text input (64M)", 0},
-    {"max-table-size", "SIZE", "limit on tables in memory, beyond 32 times the input (64M)", 0},
-    {"help", NULL, "show this text", 'h'},
+static const struct option general_options[] = {
+    {"jobs", "N", .help = "threads (default: the processors, at most 8)", .letter = 'j'},
+    {"max-depth", "N", .help = "limit on containers inside containers (16)"},
+    {"max-images", "N", .help = "limit on the images of one file (1048576)"},
+    {"max-decoded-size", "SIZE", .help = "limit on one compressed unit or pipe (16G)"},
+    {"max-text-size", "SIZE", .help = "limit on a spec or other text input (64M)"},
+    {"max-table-size", "SIZE",
+     .help = "limit on tables in memory, beyond 32 times the input (64M)"},
+    {"help", .help = "show this text", .letter = 'h'},
     {0},
 };
+
+struct option_group option_group(const struct command *command, size_t group)
+{
+    static const struct option none[] = {{0}};
+    const struct option_group groups[GROUP_COUNT] = {
+        [OWN_GROUP] = {"Options", command->options ? command->options : none},
+        [READING_GROUP] = {"Choosing images, and output", command->reads ? reading_options : none},
+        [GENERAL_GROUP] = {"General", command->run ? general_options : none},
+    };
+    return groups[group];
+}
 
 kbundle_error *option_list(struct cli *cli, const char *name, kb_names *values)
 {

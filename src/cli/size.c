@@ -2,9 +2,10 @@
 #include "cli/table.h"
 
 static const struct option options[] = {
-    {"by", "GROUPING", "target (default), bundle, kernel or content", 0},
-    {"top", "N", "in the table, fold all but the N largest rows into one", 0},
-    {"demangle", NULL, "in the table, show C++ names in readable form", 'C'},
+    {"by", "GROUPING", .help = "target (default), bundle, kernel or content",
+     .choices = "target bundle kernel content"},
+    {"top", "N", .help = "in the table, fold all but the N largest rows into one"},
+    {"demangle", .help = "in the table, show C++ names in readable form", .letter = 'C'},
     {0},
 };
 

@@ -5,8 +5,9 @@
 #include "cli/cli.h"
 
 static const struct option options[] = {
-    {"output", "DIR", "the directory to write into, which is created if need be", 'o'},
-    {"stdout", NULL, "write the one selected payload to standard output", 0},
+    {"output", "DIR", .help = "the directory to write into, which is created if need be",
+     .letter = 'o', .path = TO_DIRECTORY},
+    {"stdout", .help = "write the one selected payload to standard output"},
     {0},
 };
 

@@ -5,18 +5,21 @@
 #include "cli/cli.h"
 
 /* clang-format off */
-#define WRITE_OPTIONS                                                                    \
-    {"output", "OUT", "the file to write", 'o'},                                         \
-    {"emit", "CONTAINER", "kb, sycl-object, offload-bundle or offload-binary", 0},       \
-    {"compress", "[=LEVEL]", "with zstd, at a level from 1 to 22 (3)", 0},               \
-    {"host", "TRIPLE", "of an object or host entry: x86_64-... or aarch64-...", 0},      \
-    {"anchor", "NAME", "the symbol of a SYCL object, for the linker's -u", 0},           \
-    {"embed", "SYMBOL", "put the container in an object, as SYMBOL and SYMBOL_size", 0}, \
-    {"ccob-version", "2|3", "of a compressed offload bundle (2 where it fits)", 0},      \
-    {"llvm-version", "N", "the LLVM that is to read an offload binary (22)", 0},         \
-    {"depfile", "FILE", "list every file that was read, for Make or Ninja", 0},          \
-    {"depfile-phony", NULL, "with an empty rule for each, like cc -MP", 0},              \
-    {"force", NULL, "write images that contradict their labels", 0}
+#define WRITE_OPTIONS                                                                         \
+    {"output", "OUT", .help = "the file to write", .letter = 'o', .path = TO_FILE},           \
+    {"emit", "CONTAINER", .help = "kb, sycl-object, offload-bundle or offload-binary",        \
+     .choices = "kb sycl-object offload-bundle offload-binary"},                              \
+    {"compress", "[=LEVEL]", .help = "with zstd, at a level from 1 to 22 (3)"},               \
+    {"host", "TRIPLE", .help = "of an object or host entry: x86_64-... or aarch64-..."},      \
+    {"anchor", "NAME", .help = "the symbol of a SYCL object, for the linker's -u"},           \
+    {"embed", "SYMBOL", .help = "put the container in an object, as SYMBOL and SYMBOL_size"}, \
+    {"ccob-version", "2|3", .help = "of a compressed offload bundle (2 where it fits)",       \
+     .choices = "2 3"},                                                                       \
+    {"llvm-version", "N", .help = "the LLVM that is to read an offload binary (22)"},         \
+    {"depfile", "FILE", .help = "list every file that was read, for Make or Ninja",           \
+     .path = TO_FILE},                                                                        \
+    {"depfile-phony", .help = "with an empty rule for each, like cc -MP"},                    \
+    {"force", .help = "write images that contradict their labels"}
 /* clang-format on */
 
 static inline void builder_release(kbundle_builder **builder)

@@ -116,19 +116,29 @@ static int run_tool(const struct tool *tool, char **words)
     return status;
 }
 
+const char compat_description[] =
+    "Stands in for one of LLVM's or Intel's offload tools, with its options and its exit\n"
+    "statuses. So does kbundle under that tool's name: give a compiler -B and the directory\n"
+    "of such links. TOOL --help shows the options.\n";
+const char compat_examples[] =
+    "  kbundle compat clang-offload-bundler -type=o -list -input=saxpy.o\n"
+    "  kbundle compat clang-offload-extract --stem=image app\n";
+
+bool compat_tool(size_t index, const char **name, const char **summary)
+{
+    if (index >= KB_COUNT(tools))
+        return false;
+    *name = tools[index]->name;
+    *summary = tools[index]->summary;
+    return true;
+}
+
 static kbundle_error *list_tools(void)
 {
-    fputs("Usage: kbundle compat TOOL [ARGUMENT]...\n\n"
-          "Stands in for one of LLVM's or Intel's offload tools, with its options and its exit\n"
-          "statuses. So does kbundle under that tool's name: give a compiler -B and the directory\n"
-          "of such links. TOOL --help shows the options.\n\nTools:\n",
-          stdout);
+    printf("Usage: kbundle compat " COMPAT_OPERANDS "\n\n%s\nTools:\n", compat_description);
     for (size_t i = 0; i < KB_COUNT(tools); i++)
         printf("  %-26s%s\n", tools[i]->name, tools[i]->summary);
-    fputs("\nExamples:\n"
-          "  kbundle compat clang-offload-bundler -type=o -list -input=saxpy.o\n"
-          "  kbundle compat clang-offload-extract --stem=image app\n",
-          stdout);
+    printf("\nExamples:\n%s", compat_examples);
     return flush_results();
 }
 

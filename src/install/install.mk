@@ -14,6 +14,13 @@ install deb: export POINTER_SIZE = \
 
 .PHONY: $(INSTALL_GOALS)
 
+# Part of `all`, so that `sudo make install` has nothing left to build.
+all: $(BUILD)/generate-manual
+
+$(BUILD)/generate-manual: $(BUILD)/src/install/manual/generate.o \
+        $(filter-out %/cli/main.o,$(CLI_OBJECTS)) $(BUILD)/libkbundle.a
+	$(STEP) $(LINK) $^ $(MODULE_LIBS) $(LDLIBS) -o $@
+
 install: all
 	@src/install/install.sh install
 
@@ -32,3 +39,5 @@ COMPILE += $(PATH_MAP)
 LINK += $(PATH_MAP)
 
 SCRIPTS += $(wildcard src/install/manual/*.bash)
+
+-include $(BUILD)/src/install/manual/generate.d

@@ -16,8 +16,8 @@ die() {
 PREFIX=$(realpath -ms "$PREFIX/")
 PREFIX=${PREFIX%/}
 
-# Sets a variable to an absolute path: its own value or the default, which may start from PREFIX.
-directory() {
+# Gives a variable its default if it is empty, and makes a relative path start from PREFIX.
+directory() { # the variable, its default
     local path=${!1:-$2}
     [[ $path == /* ]] || path=$PREFIX/$path
     printf -v "$1" %s "$(realpath -ms "$path")"
@@ -47,7 +47,8 @@ fill() {
     printf '%s\n' "$text"
 }
 
-# From ${prefix} where it can be, so that `pkg-config --define-prefix` finds a tree that has moved.
+# Writes a path relative to ${prefix} if it can, so that `pkg-config --define-prefix` finds an
+# installation that has been moved.
 pkg_config_path() {
     local path=$1
     if [[ $path == "$PREFIX"/* ]]; then
@@ -71,24 +72,15 @@ cmake_file() {
         COMPATDIR "$(relative "$compat_dir" "$cmake_dir")"
 }
 
-# KBUNDLE_FOR_BUILD is a command, perhaps with an emulator before it.
-all_help() {
-    # shellcheck disable=SC2016 # for awk
-    local command list='/^$/ { on = 0 } on { print $1 } /^Commands:/ { on = 1 }'
-    # shellcheck disable=SC2086 # several words
-    set -- $KBUNDLE_FOR_BUILD
-    "$@" --help || return
-    for command in $("$@" --help | awk "$list"); do
-        "$@" help "$command" || return
-    done
+# MANUAL_GENERATOR is a command, perhaps with an emulator before it, so it is split into words.
+manual() { # man, bash or zsh, and its template
+    local generated
+    generated=$($MANUAL_GENERATOR "$1")
+    fill "$here/manual/$2" VERSION "$VERSION" GENERATED "$generated"
 }
 
-manual() { # the generator, the template
-    awk -v version="$VERSION" -v template="$here/manual/$2" \
-        -f $here/manual/help.awk -f "$here/manual/$1" <<<"$help"
-}
-
-# Installs, or removes, one path. After it stands the command that makes it, given that path.
+# Installs or removes one path. The other arguments are the command that makes it, which gets the
+# path as its last argument.
 entry() {
     local path=$DESTDIR$1
     rm -f -- "$path"
@@ -98,15 +90,14 @@ entry() {
     "${@:2}" "$path"
 }
 
-output_of() {
+output_of() { # a command, and the file to write its output to
     "${@:1:$#-1}" >"${!#}"
 }
 
-: "${KBUNDLE_FOR_BUILD=$BUILD/kbundle}"
-if [[ $action == install && $KBUNDLE_FOR_BUILD ]]; then
-    help=$(all_help) ||
-        die "cannot run '$KBUNDLE_FOR_BUILD' for the man page and completions. In a cross build," \
-            "set KBUNDLE_FOR_BUILD to a kbundle that runs here, or to nothing to leave them out"
+: "${MANUAL_GENERATOR=$BUILD/generate-manual}"
+if [[ $action == install && $MANUAL_GENERATOR ]] && ! $MANUAL_GENERATOR man >/dev/null; then
+    die "cannot run '$MANUAL_GENERATOR' for the man page and completions. In a cross build," \
+        "set MANUAL_GENERATOR to a generate-manual that runs here, or to nothing to leave them out"
 fi
 
 entry "$BINDIR/kbundle" install -m 755 -- "$BUILD/kbundle"
@@ -134,10 +125,10 @@ done
 for file in docs/*.md; do
     entry "$DATADIR/doc/kbundle/${file##*/}" install -m 644 -- "$file"
 done
-if [[ $action == uninstall || $KBUNDLE_FOR_BUILD ]]; then
-    entry "$MANDIR/man1/kbundle.1" output_of manual man.awk kbundle.1
-    entry "$DATADIR/bash-completion/completions/kbundle" output_of manual bash.awk kbundle.bash
-    entry "$ZSHDIR/_kbundle" output_of manual zsh.awk kbundle.zsh
+if [[ $action == uninstall || $MANUAL_GENERATOR ]]; then
+    entry "$MANDIR/man1/kbundle.1" output_of manual man kbundle.1
+    entry "$DATADIR/bash-completion/completions/kbundle" output_of manual bash kbundle.bash
+    entry "$ZSHDIR/_kbundle" output_of manual zsh kbundle.zsh
 fi
 
 if [ "$action" = uninstall ]; then

@@ -44,6 +44,33 @@ test_bash_offers_every_option() {
     done
 }
 
+# The choices that a shell offers are in the option tables, but the library parses most of them.
+test_bash_offers_only_choices_that_are_taken() {
+    install_here
+    # shellcheck source=src/install/manual/kbundle.bash
+    . "$prefix/share/bash-completion/completions/kbundle"
+    local -A values
+    local command option choice words count=0
+    for command in $(all_commands); do
+        _kbundle_tables "$command"
+        words=("$command" "$SAMPLES/gfx90a.hsaco")
+        [ "$command" != diff ] || words+=("$SAMPLES/gfx90a.hsaco")
+        [ -z "${values[--output]-}" ] || words+=(-o written.kb)
+        for option in "${!values[@]}"; do
+            [[ ${values[$option]} == *' '* ]] || continue
+            for choice in ${values[$option]}; do
+                kbundle "${words[@]}" "$option" "$choice" >out 2>err || true
+                lacks err "'$choice'"
+                count=$((count + 1))
+            done
+            exits 2 kbundle "${words[@]}" "$option" nonsense
+            has err "'nonsense'"
+        done
+        rm -rf written.kb
+    done
+    [ $count -gt 0 ]
+}
+
 completes() { # the shell, how it loads the completion
     mkdir "parts dir"
     touch "a file.spv" parts.kb

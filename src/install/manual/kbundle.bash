@@ -4,7 +4,7 @@
 # Sets `commands`, and for the given command `options`, `tools` and `values`: what to offer after
 # each option that takes a value. An option whose value may be left out is there with its "=".
 _kbundle_tables() {
-    : @GENERATED@
+    @GENERATED@
 }
 
 # Sets `words` to those up to the cursor, undoing bash's cuts at "=", ":" and "@".

@@ -2,7 +2,7 @@
 # Zsh completion for kbundle @VERSION@.
 
 local -a commands specs
-# @GENERATED@
+@GENERATED@
 
 if ((CURRENT == 2)); then
     commands+=('help:describe a command' '--help:list the commands' '--version:show the version')
