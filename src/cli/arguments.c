@@ -23,11 +23,12 @@ const struct option *find_option(const struct command *command, const char *word
 
 kbundle_error *parse_arguments(struct cli *cli, const char *const *words, size_t count)
 {
+    static const struct option operand;
     bool options_ended = false;
     for (size_t i = 0; i < count; i++) {
         const char *word = words[i], *value;
         if (options_ended || word[0] != '-' || !word[1]) {
-            KB_PUSH(&cli->arena, &cli->arguments, (struct argument){NULL, word});
+            KB_PUSH(&cli->arena, &cli->arguments, (struct argument){&operand, word});
             KB_PUSH(&cli->arena, &cli->operands, word);
             continue;
         }
@@ -45,7 +46,7 @@ kbundle_error *parse_arguments(struct cli *cli, const char *const *words, size_t
                 return kb_error(KBUNDLE_ERROR_INVALID, "--%s needs a value", option->name);
             value = words[i];
         }
-        KB_PUSH(&cli->arena, &cli->arguments, (struct argument){option->name, value ? value : ""});
+        KB_PUSH(&cli->arena, &cli->arguments, (struct argument){option, value ? value : ""});
     }
     return kb_arena_check(&cli->arena);
 }
@@ -53,16 +54,16 @@ kbundle_error *parse_arguments(struct cli *cli, const char *const *words, size_t
 const char *option_value(const struct cli *cli, const char *name)
 {
     for (size_t i = cli->arguments.count; i--;) {
-        if (kb_equal(cli->arguments.items[i].name, name))
+        if (kb_equal(cli->arguments.items[i].option->name, name))
             return cli->arguments.items[i].value;
     }
     return NULL;
 }
 
-void option_values(struct cli *cli, const char *name, kb_names *values)
+unsigned option_flags(const struct cli *cli)
 {
-    for (size_t i = 0; i < cli->arguments.count; i++) {
-        if (kb_equal(cli->arguments.items[i].name, name))
-            KB_PUSH(&cli->arena, values, cli->arguments.items[i].value);
-    }
+    unsigned flags = 0;
+    for (size_t i = 0; i < cli->arguments.count; i++)
+        flags |= cli->arguments.items[i].option->flag;
+    return flags;
 }

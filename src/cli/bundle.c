@@ -1,33 +1,5 @@
 #include "cli/write.h"
 
-static const struct option options[] = {
-    WRITE_OPTIONS,
-    {"no-compress", .help = "even if the spec asks for it"},
-    {"spec", "FILE", .help = "take the images from a JSON spec", .path = TO_FILE},
-    {"table", "FILE", .help = "take the images from a DPC++ batch table", .path = TO_FILE},
-    {"image", "FILE", .help = "an input; the options below, after it, are for it alone",
-     .path = TO_FILE},
-    {"target", "TARGET", .help = "such as gfx90a:xnack-, sm_90 or spir64"},
-    {"triple", "TRIPLE", .help = "such as amdgcn-amd-amdhsa"},
-    {"kind", "KIND", .help = "sycl, hip, openmp, cuda or none",
-     .choices = "sycl hip openmp cuda none"},
-    {"format", "FORMAT", .help = "spirv, bitcode, amdgpu, cubin, ptx, native or unknown",
-     .choices = FORMAT_CHOICES},
-    {"image-version", "N", .help = "the version of the image's record (2)"},
-    {"bundle", "N", .help = "the bundle to put it in (0)"},
-    {"compile-options", "TEXT", .help = "for the runtime's compiler"},
-    {"link-options", "TEXT", .help = "for the runtime's linker"},
-    {"manifest", "FILE", .help = "an opaque blob to keep with the image", .path = TO_FILE},
-    {"entries", "FILE", .help = "a name per line, or JSON (default: kernels and exports)",
-     .path = TO_FILE},
-    {"properties", "FILE", .help = "a DPC++ .prop file, or JSON; may be repeated", .path = TO_FILE},
-    {"compilation", "FILE", .help = "the compilation record, as JSON", .path = TO_FILE},
-    {"warnings", "FILE", .help = "a compiler's log, whose warnings join that record",
-     .path = TO_FILE},
-    {"coherence", "FILE", .help = "the coherence profile, as JSON", .path = TO_FILE},
-    {0},
-};
-
 static kbundle_error *set_kind(kbundle_draft *draft, const char *name)
 {
     enum kbundle_kind kind;
@@ -57,36 +29,40 @@ static kbundle_error *set_bundle(kbundle_draft *draft, const char *text)
     return NULL;
 }
 
-typedef kbundle_error *setter(kbundle_draft *draft, const char *value);
-
-/* NULL for an option that is not about an image. */
-static setter *setter_of(const char *name)
-{
-    static const struct {
-        const char *name;
-        setter *set;
-    } setters[] = {
-        {"target", kbundle_draft_set_target},
-        {"triple", kbundle_draft_set_triple},
-        {"kind", set_kind},
-        {"format", set_format},
-        {"image-version", set_version},
-        {"bundle", set_bundle},
-        {"compile-options", kbundle_draft_set_compile_options},
-        {"link-options", kbundle_draft_set_link_options},
-        {"manifest", kbundle_draft_load_manifest},
-        {"entries", kbundle_draft_load_entries},
-        {"properties", kbundle_draft_load_properties},
-        {"compilation", kbundle_draft_load_compilation},
-        {"warnings", kbundle_draft_load_warnings},
-        {"coherence", kbundle_draft_load_coherence},
-    };
-    for (size_t i = 0; i < KB_COUNT(setters); i++) {
-        if (kb_equal(name, setters[i].name))
-            return setters[i].set;
-    }
-    return NULL;
-}
+static const struct option options[] = {
+    WRITE_OPTIONS,
+    {"no-compress", .help = "even if the spec asks for it", .flag = KBUNDLE_WRITE_NO_COMPRESS},
+    {"spec", "FILE", .help = "take the images from a JSON spec", .path = TO_FILE},
+    {"table", "FILE", .help = "take the images from a DPC++ batch table", .path = TO_FILE},
+    {"image", "FILE", .help = "an input; the options below, after it, are for it alone",
+     .path = TO_FILE},
+    {"target", "TARGET", .help = "such as gfx90a:xnack-, sm_90 or spir64",
+     .set = kbundle_draft_set_target},
+    {"triple", "TRIPLE", .help = "such as amdgcn-amd-amdhsa", .set = kbundle_draft_set_triple},
+    {"kind", "KIND", .help = "sycl, hip, openmp, cuda or none",
+     .choices = "sycl hip openmp cuda none", .set = set_kind},
+    {"format", "FORMAT", .help = "spirv, bitcode, amdgpu, cubin, ptx, native or unknown",
+     .choices = FORMAT_CHOICES, .set = set_format},
+    {"image-version", "N", .help = "the version of the image's record (2)", .set = set_version},
+    {"bundle", "N", .help = "the bundle to put it in (0)", .set = set_bundle},
+    {"compile-options", "TEXT", .help = "for the runtime's compiler",
+     .set = kbundle_draft_set_compile_options},
+    {"link-options", "TEXT", .help = "for the runtime's linker",
+     .set = kbundle_draft_set_link_options},
+    {"manifest", "FILE", .help = "an opaque blob to keep with the image", .path = TO_FILE,
+     .set = kbundle_draft_load_manifest},
+    {"entries", "FILE", .help = "a name per line, or JSON (default: kernels and exports)",
+     .path = TO_FILE, .set = kbundle_draft_load_entries},
+    {"properties", "FILE", .help = "a DPC++ .prop file, or JSON; may be repeated", .path = TO_FILE,
+     .set = kbundle_draft_load_properties},
+    {"compilation", "FILE", .help = "the compilation record, as JSON", .path = TO_FILE,
+     .set = kbundle_draft_load_compilation},
+    {"warnings", "FILE", .help = "a compiler's log, whose warnings join that record",
+     .path = TO_FILE, .set = kbundle_draft_load_warnings},
+    {"coherence", "FILE", .help = "the coherence profile, as JSON", .path = TO_FILE,
+     .set = kbundle_draft_load_coherence},
+    {0},
+};
 
 typedef KB_VECTOR(struct argument) argument_list;
 
@@ -95,15 +71,15 @@ static kbundle_error *add_input(kbundle_builder *builder, struct argument argume
                                 const argument_list *shared)
 {
     size_t first = kbundle_builder_draft_count(builder);
-    if (!argument.name || kb_equal(argument.name, "image"))
+    if (!argument.option->name || kb_equal(argument.option->name, "image"))
         KB_TRY(kbundle_builder_add_file(builder, argument.value, NULL));
-    else if (kb_equal(argument.name, "spec"))
+    else if (kb_equal(argument.option->name, "spec"))
         KB_TRY(kbundle_builder_add_spec(builder, argument.value));
-    else if (kb_equal(argument.name, "table"))
+    else if (kb_equal(argument.option->name, "table"))
         KB_TRY(kbundle_builder_add_table(builder, argument.value));
     for (kbundle_draft *draft; (draft = kbundle_builder_draft(builder, first)); first++) {
         for (size_t i = 0; i < shared->count; i++)
-            KB_TRY(setter_of(shared->items[i].name)(draft, shared->items[i].value));
+            KB_TRY(shared->items[i].option->set(draft, shared->items[i].value));
     }
     return NULL;
 }
@@ -112,18 +88,19 @@ static kbundle_error *add_inputs(struct cli *cli, kbundle_builder *builder)
 {
     const struct argument *arguments = cli->arguments.items;
     argument_list shared = {0};
-    for (size_t i = 0; i < cli->arguments.count && !kb_equal(arguments[i].name, "image"); i++) {
-        if (setter_of(arguments[i].name))
+    for (size_t i = 0; i < cli->arguments.count && !kb_equal(arguments[i].option->name, "image");
+         i++) {
+        if (arguments[i].option->set)
             KB_PUSH(&cli->arena, &shared, arguments[i]);
     }
     KB_TRY(kb_arena_check(&cli->arena));
     kbundle_draft *current = NULL;
     for (size_t i = 0; i < cli->arguments.count; i++) {
         KB_TRY(add_input(builder, arguments[i], &shared));
-        if (kb_equal(arguments[i].name, "image"))
+        if (kb_equal(arguments[i].option->name, "image"))
             current = kbundle_builder_draft(builder, kbundle_builder_draft_count(builder) - 1);
-        else if (current && setter_of(arguments[i].name))
-            KB_TRY(setter_of(arguments[i].name)(current, arguments[i].value));
+        else if (current && arguments[i].option->set)
+            KB_TRY(arguments[i].option->set(current, arguments[i].value));
     }
     return NULL;
 }

@@ -34,6 +34,10 @@ struct option {
         TO_DIRECTORY,
     } path;
     const char *choices;
+    /* The bit that it sets in the library's options for writing or pruning. */
+    unsigned flag;
+    /* An option of `bundle` that describes an image applies its value with this function. */
+    kbundle_error *(*set)(kbundle_draft *draft, const char *value);
 };
 
 static inline bool needs_value(const struct option *option)
@@ -67,9 +71,10 @@ enum {
     {"scan", .help = "also search sections that are not meant for device code"}
 /* clang-format on */
 
-/* An option with its value, or an operand, whose name is NULL. */
+/* An option as it was given. An operand has an option without a name. */
 struct argument {
-    const char *name, *value;
+    const struct option *option;
+    const char *value;
 };
 
 struct cli;
@@ -108,7 +113,8 @@ KB_MUST_CHECK kbundle_error *parse_arguments(struct cli *cli, const char *const 
                                              size_t count);
 /* The last value given for an option: "" for a flag, NULL if it was not given. */
 const char *option_value(const struct cli *cli, const char *name);
-void option_values(struct cli *cli, const char *name, kb_names *values);
+/* The `flag` members of all the options that were given. */
+unsigned option_flags(const struct cli *cli);
 
 /* settings.c */
 /* The table is empty if the command does not take that group. */

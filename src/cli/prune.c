@@ -12,27 +12,22 @@ static const struct option options[] = {
     {"dry-run", .help = "report what would be written, and write nothing", .letter = 'n'},
     {"keep", "D,...", .help = "keep only the images that these devices could run"},
     {"drop", "T,...", .help = "drop by label: gfx90a takes all its variants, and globs work"},
-    {"allow-missing", .help = "even if that leaves a bundle or a kept device with no image"},
-    {"compress", "[=LEVEL]", .help = "with zstd, at a level from 1 to 22 (3)"},
-    {"decompress", .help = "for runtimes that read no compressed code"},
+    {"allow-missing", .help = "even if that leaves a bundle or a kept device with no image",
+     .flag = KBUNDLE_PRUNE_ALLOW_MISSING},
+    {"compress", "[=LEVEL]", .help = "with zstd, at a level from 1 to 22 (3)",
+     .flag = KBUNDLE_PRUNE_COMPRESS},
+    {"decompress", .help = "for runtimes that read no compressed code",
+     .flag = KBUNDLE_PRUNE_DECOMPRESS},
     {"ccob-version", "2|3",
      .help = "of compressed offload bundles (as they are, or 2 where it fits)", .choices = "2 3"},
-    {"strip-debug", .help = "remove the debug sections of AMDGPU code objects"},
+    {"strip-debug", .help = "remove the debug sections of AMDGPU code objects",
+     .flag = KBUNDLE_PRUNE_STRIP_DEBUG},
     {"json", .help = "print one JSON object"},
     {0},
 };
 
 static kbundle_error *read_prune_options(struct cli *cli, struct kbundle_prune_options *prune)
 {
-    static const struct {
-        const char *name;
-        unsigned flag;
-    } flags[] = {
-        {"compress", KBUNDLE_PRUNE_COMPRESS},
-        {"decompress", KBUNDLE_PRUNE_DECOMPRESS},
-        {"strip-debug", KBUNDLE_PRUNE_STRIP_DEBUG},
-        {"allow-missing", KBUNDLE_PRUNE_ALLOW_MISSING},
-    };
     kb_names keep = {0}, drop = {0};
     unsigned level = 0, ccob_version = 0;
     KB_TRY(option_list(cli, "keep", &keep));
@@ -40,6 +35,7 @@ static kbundle_error *read_prune_options(struct cli *cli, struct kbundle_prune_o
     KB_TRY(read_compression(cli, &level, &ccob_version));
     *prune = (struct kbundle_prune_options){
         .size = sizeof *prune,
+        .flags = option_flags(cli),
         .keep = keep.items,
         .keep_count = keep.count,
         .drop = drop.items,
@@ -48,8 +44,6 @@ static kbundle_error *read_prune_options(struct cli *cli, struct kbundle_prune_o
         .ccob_version = ccob_version,
         .warn = print_warning,
     };
-    for (size_t i = 0; i < KB_COUNT(flags); i++)
-        prune->flags |= option_value(cli, flags[i].name) ? flags[i].flag : 0;
     return NULL;
 }
 

@@ -33,7 +33,7 @@ struct option_group option_group(const struct command *command, size_t group)
 kbundle_error *option_list(struct cli *cli, const char *name, kb_names *values)
 {
     for (size_t i = 0; i < cli->arguments.count; i++) {
-        if (!kb_equal(cli->arguments.items[i].name, name))
+        if (!kb_equal(cli->arguments.items[i].option->name, name))
             continue;
         for (char *rest = kb_copy_string(&cli->arena, cli->arguments.items[i].value); rest;) {
             const char *value = strsep(&rest, ",");

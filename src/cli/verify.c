@@ -59,7 +59,7 @@ static bool take_as_argument(void *context, const char *name, const char *value)
         return false;
     if (!kb_equal(value, "false"))
         KB_PUSH(&cli->arena, &cli->arguments,
-                (struct argument){option->name, kb_copy_string(&cli->arena, value)});
+                (struct argument){option, kb_copy_string(&cli->arena, value)});
     return true;
 }
 
@@ -67,23 +67,26 @@ static bool take_as_argument(void *context, const char *name, const char *value)
 static kbundle_error *read_policy(struct cli *cli, kbundle_policy **policy)
 {
     KB_TRY(kbundle_policy_new(&cli->open, policy));
-    kb_names files = {0};
-    option_values(cli, "policy", &files);
+    const char *first_file = NULL;
     const struct argument *given = cli->arguments.items;
     size_t count = cli->arguments.count;
     memset(&cli->arguments, 0, sizeof cli->arguments);
-    for (size_t i = 0; i < files.count; i++)
-        KB_TRY(kbundle_policy_load(*policy, files.items[i], take_as_argument, cli));
+    for (const struct argument *argument = given; argument < given + count; argument++) {
+        if (!kb_equal(argument->option->name, "policy"))
+            continue;
+        first_file = first_file ? first_file : argument->value;
+        KB_TRY(kbundle_policy_load(*policy, argument->value, take_as_argument, cli));
+    }
     for (const struct argument *argument = given; argument < given + count; argument++) {
         KB_PUSH(&cli->arena, &cli->arguments, *argument);
         for (const struct option *option = options + OWN_OPTIONS; option->name; option++) {
-            if (argument->name == option->name)
+            if (argument->option == option)
                 KB_TRY(kbundle_policy_set(*policy, option->name,
                                           option->value ? argument->value : NULL));
         }
     }
     KB_TRY(kb_arena_check(&cli->arena));
-    return kb_error_in(read_settings(cli), files.count ? files.items[0] : NULL, NULL);
+    return kb_error_in(read_settings(cli), first_file, NULL);
 }
 
 /* Takes over the report. */

@@ -5,15 +5,6 @@
 
 kbundle_error *read_write_options(const struct cli *cli, struct kbundle_write_options *write)
 {
-    static const struct {
-        const char *name;
-        unsigned flag;
-    } flags[] = {
-        {"compress", KBUNDLE_WRITE_COMPRESS},
-        {"no-compress", KBUNDLE_WRITE_NO_COMPRESS},
-        {"force", KBUNDLE_WRITE_FORCE},
-        {"depfile-phony", KBUNDLE_WRITE_DEPFILE_PHONY},
-    };
     const char *output = option_value(cli, "output"), *command = cli->command->name;
     if (!output || !*output)
         return kb_error(KBUNDLE_ERROR_INVALID, "%s needs -o OUT; see 'kbundle %s --help'", command,
@@ -22,6 +13,7 @@ kbundle_error *read_write_options(const struct cli *cli, struct kbundle_write_op
         return kb_error(KBUNDLE_ERROR_INVALID, "will not write a container to a terminal");
     *write = (struct kbundle_write_options){
         .size = sizeof *write,
+        .flags = option_flags(cli),
         .host = option_value(cli, "host"),
         .anchor = option_value(cli, "anchor"),
         .embed = option_value(cli, "embed"),
@@ -29,8 +21,6 @@ kbundle_error *read_write_options(const struct cli *cli, struct kbundle_write_op
         .source_date_epoch = getenv("SOURCE_DATE_EPOCH"),
         .warn = print_warning,
     };
-    for (size_t i = 0; i < KB_COUNT(flags); i++)
-        write->flags |= option_value(cli, flags[i].name) ? flags[i].flag : 0;
     KB_TRY(read_compression(cli, &write->compression_level, &write->ccob_version));
     KB_TRY(kb_parse_number("llvm-version", option_value(cli, "llvm-version"), 15, 999,
                            &write->llvm_version));

@@ -9,7 +9,8 @@
     {"output", "OUT", .help = "the file to write", .letter = 'o', .path = TO_FILE},           \
     {"emit", "CONTAINER", .help = "kb, sycl-object, offload-bundle or offload-binary",        \
      .choices = "kb sycl-object offload-bundle offload-binary"},                              \
-    {"compress", "[=LEVEL]", .help = "with zstd, at a level from 1 to 22 (3)"},               \
+    {"compress", "[=LEVEL]", .help = "with zstd, at a level from 1 to 22 (3)",                \
+     .flag = KBUNDLE_WRITE_COMPRESS},                                                         \
     {"host", "TRIPLE", .help = "of an object or host entry: x86_64-... or aarch64-..."},      \
     {"anchor", "NAME", .help = "the symbol of a SYCL object, for the linker's -u"},           \
     {"embed", "SYMBOL", .help = "put the container in an object, as SYMBOL and SYMBOL_size"}, \
@@ -18,8 +19,10 @@
     {"llvm-version", "N", .help = "the LLVM that is to read an offload binary (22)"},         \
     {"depfile", "FILE", .help = "list every file that was read, for Make or Ninja",           \
      .path = TO_FILE},                                                                        \
-    {"depfile-phony", .help = "with an empty rule for each, like cc -MP"},                    \
-    {"force", .help = "write images that contradict their labels"}
+    {"depfile-phony", .help = "with an empty rule for each, like cc -MP",                     \
+     .flag = KBUNDLE_WRITE_DEPFILE_PHONY},                                                    \
+    {"force", .help = "write images that contradict their labels",                            \
+     .flag = KBUNDLE_WRITE_FORCE}
 /* clang-format on */
 
 static inline void builder_release(kbundle_builder **builder)
