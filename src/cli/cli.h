@@ -103,6 +103,7 @@ struct cli {
     bool wants_json;
     struct kb_json json;
     enum status status;
+    char *(*demangler)(const char *name, char *buffer, size_t *size, int *status); /* or NULL */
 };
 
 /* arguments.c */
@@ -154,6 +155,11 @@ KB_MUST_CHECK kbundle_error *select_input(struct cli *cli, const kbundle_file *f
 /* Both of these. */
 KB_MUST_CHECK kbundle_error *open_input(struct cli *cli, const char *path, struct input *input);
 void input_close(struct input *input);
+
+/* demangle.c: these do nothing unless --demangle was given. */
+KB_MUST_CHECK kbundle_error *load_demangler(struct cli *cli);
+/* A name that is not mangled comes back as it is. */
+const char *demangle(const struct cli *cli, struct kb_arena *arena, const char *name);
 
 /* paths.c */
 struct visit {

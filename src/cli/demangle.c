@@ -1,32 +1,32 @@
-#include "cli/demangle.h"
-
+/*
+ * C++ names in readable form, for --demangle. The C++ runtime does the work. It is loaded only when
+ * that option is given, so the command does not depend on it, and it stays until the exit.
+ */
 #include <dlfcn.h>
 
-kbundle_error *demangler_open(struct demangler *demangler)
+#include "cli/cli.h"
+
+kbundle_error *load_demangler(struct cli *cli)
 {
-    static const char *const libraries[] = {"libstdc++.so.6", "libc++abi.so.1"};
-    for (size_t i = 0; i < KB_COUNT(libraries) && !demangler->library; i++)
-        demangler->library = dlopen(libraries[i], RTLD_LAZY | RTLD_NODELETE);
-    void *function = demangler->library ? dlsym(demangler->library, "__cxa_demangle") : NULL;
-    memcpy(&demangler->demangle, &function, sizeof function);
-    return function
-               ? NULL
-               : kb_error(KBUNDLE_ERROR_IO, "--demangle needs libstdc++.so.6 or libc++abi.so.1");
+    if (!option_value(cli, "demangle"))
+        return NULL;
+    void *library = dlopen("libstdc++.so.6", RTLD_LAZY);
+    if (!library)
+        library = dlopen("libc++abi.so.1", RTLD_LAZY);
+    void *function = library ? dlsym(library, "__cxa_demangle") : NULL;
+    if (!function)
+        return kb_error(KBUNDLE_ERROR_IO, "--demangle needs libstdc++.so.6 or libc++abi.so.1");
+    memcpy(&cli->demangler, &function, sizeof function);
+    return NULL;
 }
 
-void demangler_close(struct demangler *demangler)
-{
-    if (demangler->library)
-        dlclose(demangler->library);
-}
-
-const char *demangle(const struct demangler *demangler, struct kb_arena *arena, const char *name)
+const char *demangle(const struct cli *cli, struct kb_arena *arena, const char *name)
 {
     /* Without the prefix, "f" would be taken for the type float. */
-    if (!kb_after(name, "_Z"))
+    if (!cli->demangler || !kb_after(name, "_Z"))
         return name;
     int status;
-    KB_CLEANUP(kb_free_pointer) char *readable = demangler->demangle(name, NULL, NULL, &status);
+    KB_CLEANUP(kb_free_pointer) char *readable = cli->demangler(name, NULL, NULL, &status);
     /* SYCL names a kernel after the name of its type. */
     const char *type = kb_after(readable, "typeinfo name for ");
     const char *copy = kb_copy_string(arena, type ? type : readable);

@@ -1,6 +1,5 @@
 #include "base/parallel.h"
 #include "base/text.h"
-#include "cli/demangle.h"
 #include "cli/table.h"
 
 static const struct option options[] = {
@@ -63,7 +62,6 @@ enum {
 struct listing {
     struct cli *cli;
     struct kb_arena arena;
-    struct demangler demangler;
     const char *sort_key;
     bool only_spills;
     uint64_t top;
@@ -75,7 +73,6 @@ struct listing {
 
 static void listing_free(struct listing *listing)
 {
-    demangler_close(&listing->demangler);
     for (size_t i = 0; i < listing->slot_count; i++) {
         kb_arena_free(&listing->slots[i].arena);
         kbundle_error_free(listing->slots[i].error);
@@ -113,9 +110,8 @@ static const kbundle_value *own_fields(const struct listing *listing, struct kb_
     kbundle_value *fields = kb_value_new(arena, KBUNDLE_VALUE_MAP);
     kb_put_unsigned(fields, "image", kbundle_image_index(image));
     kb_put_string(fields, "target", kbundle_image_target(image));
-    if (listing->demangler.demangle)
-        kb_put_string(fields, "name",
-                      demangle(&listing->demangler, arena, kb_get_string(kernel, "name")));
+    if (listing->cli->demangler)
+        kb_put_string(fields, "name", demangle(listing->cli, arena, kb_get_string(kernel, "name")));
     if (kbundle_value_get(kernel, "sgpr_spill_count") ||
         kbundle_value_get(kernel, "vgpr_spill_count"))
         kb_put_unsigned(fields, "spills",
@@ -256,13 +252,10 @@ static kbundle_error *run(struct cli *cli)
         .cli = cli, .only_spills = option_value(cli, "spills"), .top = UINT64_MAX};
     const char *sort = option_value(cli, "sort"), *top = option_value(cli, "top");
     KB_TRY(kb_parse_number("top", top, 1, UINT32_MAX, &listing.top));
+    const char *default_sort = listing.only_spills ? "spills" : "code_size";
     if (sort || top)
-        KB_TRY(find_sort_key(sort                  ? sort
-                             : listing.only_spills ? "spills"
-                                                   : "code_size",
-                             &listing.sort_key));
-    if (option_value(cli, "demangle"))
-        KB_TRY(demangler_open(&listing.demangler));
+        KB_TRY(find_sort_key(sort ? sort : default_sort, &listing.sort_key));
+    KB_TRY(load_demangler(cli));
     INPUT(input);
     json_begin(cli, "kernels");
     KB_TRY(open_input(cli, cli->operands.items[0], &input));

@@ -1,4 +1,3 @@
-#include "cli/demangle.h"
 #include "cli/table.h"
 
 static const struct option options[] = {
@@ -52,9 +51,7 @@ static kbundle_error *print_table(struct cli *cli, const kbundle_value *result, 
         {"SIZE", RIGHT},       {"SHARE", RIGHT},  {"", LEFT},        {"STORED", RIGHT},
         {"DUPLICATES", RIGHT}, {"IMAGES", RIGHT}, {"NAME", ELASTIC},
     };
-    KB_CLEANUP(demangler_close) struct demangler demangler = {0};
-    if (option_value(cli, "demangle"))
-        KB_TRY(demangler_open(&demangler));
+    KB_TRY(load_demangler(cli));
     TABLE(table, columns);
     const kbundle_value *rows = kbundle_value_get(result, "rows");
     uint64_t largest = terminal_width() ? kb_get_unsigned(kbundle_value_first(rows), "size") : 0,
@@ -66,8 +63,7 @@ static kbundle_error *print_table(struct cli *cli, const kbundle_value *result, 
         const char *name = kb_get_string(row, "name");
         add_amounts(shown < top ? &own : &rest, row);
         if (shown++ < top)
-            add_row(&table, demangler.demangle ? demangle(&demangler, &table.arena, name) : name,
-                    own, total, largest);
+            add_row(&table, demangle(cli, &table.arena, name), own, total, largest);
     }
     if (shown > top)
         add_row(&table, kb_sprintf(&table.arena, "(%" PRIu64 " more)", shown - top), rest, total,
