@@ -3,6 +3,8 @@
 #include <stdalign.h>
 #include <sys/mman.h>
 
+#include "base/text.h"
+
 /* Under AddressSanitizer each object gets a block of its own, so that overruns are seen. */
 #if defined(__SANITIZE_ADDRESS__) || defined(KB_ARENA_UNPOOLED)
 #define POOLED false
@@ -115,6 +117,13 @@ char *kb_copy_buffer(struct kb_arena *arena, const struct kb_buffer *buffer)
     if (buffer->failed)
         arena->failure = KBUNDLE_ERROR_MEMORY;
     return kb_copy(arena, buffer->data, buffer->size);
+}
+
+char *kb_copy_hex(struct kb_arena *arena, const void *data, size_t size)
+{
+    KB_BUFFER(hex);
+    kb_append_hex(&hex, data, size);
+    return kb_copy_buffer(arena, &hex);
 }
 
 char *kb_copy_string(struct kb_arena *arena, const char *text)

@@ -52,6 +52,8 @@ void *kb_alloc(struct kb_arena *arena, uint64_t count, size_t size);
 char *kb_copy(struct kb_arena *arena, const void *data, size_t size);
 /* A buffer that has failed fails the arena. */
 char *kb_copy_buffer(struct kb_arena *arena, const struct kb_buffer *buffer);
+/* The bytes as a string of hexadecimal digits. */
+char *kb_copy_hex(struct kb_arena *arena, const void *data, size_t size);
 /* Passes NULL through. */
 char *kb_copy_string(struct kb_arena *arena, const char *text);
 KB_PRINTF(2, 3) char *kb_sprintf(struct kb_arena *arena, const char *format, ...);

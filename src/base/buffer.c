@@ -20,34 +20,22 @@ const char *kb_buffer_text(const struct kb_buffer *buffer)
     return buffer->data ? buffer->data : "";
 }
 
-char *kb_buffer_grow(struct kb_buffer *buffer, size_t size)
+bool kb_buffer_grow(struct kb_buffer *buffer, size_t size)
 {
-    if (size >= SIZE_MAX / 2 - buffer->size)
+    size_t capacity = kb_max(buffer->size + size + 1, kb_max(2 * buffer->capacity, 128));
+    char *data = size < SIZE_MAX / 2 - buffer->size ? realloc(buffer->data, capacity) : NULL;
+    if (!data) {
         buffer->failed = true;
-    if (buffer->failed)
-        return NULL;
-    size_t needed = buffer->size + size + 1;
-    if (!buffer->data || needed > buffer->capacity) {
-        size_t capacity = kb_max(needed, kb_max(2 * buffer->capacity, 128));
-        char *data = realloc(buffer->data, capacity);
-        if (!data) {
-            buffer->failed = true;
-            return NULL;
-        }
-        buffer->data = data;
-        buffer->capacity = capacity;
+        return false;
     }
-    char *start = buffer->data + buffer->size;
-    buffer->size += size;
-    start[size] = '\0';
-    return start;
+    buffer->data = data;
+    buffer->capacity = capacity;
+    return true;
 }
 
 void kb_append_zeros(struct kb_buffer *buffer, size_t count)
 {
-    char *start = kb_buffer_extend(buffer, count);
-    if (start)
-        memset(start, 0, count);
+    kb_append_repeated(buffer, 0, count);
 }
 
 void kb_append_padding(struct kb_buffer *buffer, size_t alignment)

@@ -19,13 +19,15 @@ void kb_buffer_free(struct kb_buffer *buffer);
 void kb_buffer_clear(struct kb_buffer *buffer);
 /* The contents as a string; never NULL. */
 __attribute__((returns_nonnull)) const char *kb_buffer_text(const struct kb_buffer *buffer);
-char *kb_buffer_grow(struct kb_buffer *buffer, size_t size);
+/* Makes room for `size` more bytes and a NUL. Gives false on failure. */
+bool kb_buffer_grow(struct kb_buffer *buffer, size_t size);
 
 /* Adds `size` bytes for the caller to fill; NULL on failure. */
 static inline char *kb_buffer_extend(struct kb_buffer *buffer, size_t size)
 {
-    if (buffer->failed || size >= buffer->capacity - buffer->size)
-        return kb_buffer_grow(buffer, size);
+    if (buffer->failed ||
+        (size >= buffer->capacity - buffer->size && !kb_buffer_grow(buffer, size)))
+        return NULL;
     char *start = buffer->data + buffer->size;
     buffer->size += size;
     start[size] = '\0';
@@ -43,6 +45,13 @@ static inline void kb_append(struct kb_buffer *buffer, const void *data, size_t 
 static inline void kb_append_text(struct kb_buffer *buffer, const char *text)
 {
     kb_append(buffer, text, strlen(text));
+}
+
+static inline void kb_append_repeated(struct kb_buffer *buffer, char byte, size_t count)
+{
+    char *start = kb_buffer_extend(buffer, count);
+    if (start)
+        memset(start, byte, count);
 }
 
 void kb_append_zeros(struct kb_buffer *buffer, size_t count);

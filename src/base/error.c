@@ -1,7 +1,6 @@
 #include "base/error.h"
 
 #include <errno.h>
-#include <stdio.h>
 
 #include "base/buffer.h"
 #include "base/text.h"
@@ -84,14 +83,8 @@ kbundle_error *kb_error(enum kbundle_code code, const char *format, ...)
 
 kbundle_error *kb_system_error(const char *file, const char *action, int number)
 {
-    char cause[256];
-    snprintf(cause, sizeof cause, "cannot %s: %s", action, strerror(number));
-    return kb_error_copy(&(kbundle_error){
-        .code = number == ENOMEM ? KBUNDLE_ERROR_MEMORY : KBUNDLE_ERROR_IO,
-        .offset = KBUNDLE_NO_OFFSET,
-        .file = file,
-        .cause = cause,
-    });
+    enum kbundle_code code = number == ENOMEM ? KBUNDLE_ERROR_MEMORY : KBUNDLE_ERROR_IO;
+    return kb_error_in(kb_error(code, "cannot %s: %s", action, strerror(number)), file, NULL);
 }
 
 static kbundle_error *replace(kbundle_error *old, const kbundle_error *parts)

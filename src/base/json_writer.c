@@ -57,12 +57,8 @@ static void append_quoted(struct kb_json *json, const char *text)
 
 static void new_line(struct kb_json *json)
 {
-    size_t indent = 2 * (size_t)json->depth;
-    char *line = kb_buffer_extend(&json->text, 1 + indent);
-    if (line) {
-        line[0] = '\n';
-        memset(line + 1, ' ', indent);
-    }
+    kb_append_text(&json->text, "\n");
+    kb_append_repeated(&json->text, ' ', 2 * (size_t)json->depth);
 }
 
 static void begin_member(struct kb_json *json, const char *key)
@@ -143,7 +139,8 @@ void kb_json_hex(struct kb_json *json, const char *key, const void *data, size_t
     kb_append_text(&json->text, "\"");
 }
 
-void kb_append_real(struct kb_buffer *buffer, double value)
+/* Writes the fewest digits that read back as the same number. */
+static void append_real(struct kb_buffer *buffer, double value)
 {
     char text[40];
     for (int digits = 15; digits <= 17; digits++) {
@@ -191,7 +188,7 @@ void kb_json_value(struct kb_json *json, const char *key, const kbundle_value *v
     case KBUNDLE_VALUE_REAL:
         begin_member(json, key);
         if (isfinite(value->real))
-            kb_append_real(&json->text, value->real);
+            append_real(&json->text, value->real);
         else
             kb_append_text(&json->text, "null");
         break;

@@ -32,7 +32,5 @@ void kb_json_property(struct kb_json *json, const struct kbundle_property *prope
 
 /* Whether a byte array is best shown as text. */
 bool kb_property_is_text(const struct kbundle_property *property);
-/* The fewest digits that read back as the same number. */
-void kb_append_real(struct kb_buffer *buffer, double value);
 
 #endif

@@ -47,16 +47,14 @@ static bool grow(struct kb_arena *arena, struct kb_map *map)
     /* An address varies from run to run, so an input cannot bring ready-made colliding names. */
     if (map->capacity == 0)
         map->seed = mix((uintptr_t)slots, UINT64_C(0x9e3779b97f4a7c15));
-    for (size_t from = 0; from < map->capacity; from++) {
-        const struct kb_map_slot *old = &map->slots[from];
-        size_t i = old->hash;
-        while (old->key && slots[i & (capacity - 1)].key)
-            i++;
-        if (old->key)
-            slots[i & (capacity - 1)] = *old;
-    }
+    const struct kb_map old = *map;
     map->slots = slots;
     map->capacity = capacity;
+    for (size_t i = 0; i < old.capacity; i++) {
+        const struct kb_map_slot *slot = &old.slots[i];
+        if (slot->key)
+            *probe(map, slot->key, slot->size, slot->hash) = *slot;
+    }
     return true;
 }
 

@@ -1,6 +1,5 @@
 #include "base/map.h"
 #include "base/parallel.h"
-#include "base/text.h"
 #include "cli/table.h"
 
 static const struct option options[] = {
@@ -58,8 +57,6 @@ static kbundle_error *print_rows(const struct row *rows, size_t count)
     TABLE(table, columns);
     for (const struct row *row = rows; row < rows + count; row++) {
         enum kbundle_compression compression = kbundle_image_compression(row->image);
-        KB_BUFFER(digest);
-        kb_append_hex(&digest, row->digest, row->has_digest ? sizeof row->digest : 0);
         table_add(&table, number_text(&table.arena, kbundle_image_index(row->image)));
         table_add(&table, number_text(&table.arena, kbundle_image_bundle(row->image)));
         table_add(&table, kbundle_kind_name(kbundle_image_kind(row->image)));
@@ -67,7 +64,9 @@ static kbundle_error *print_rows(const struct row *rows, size_t count)
         table_add(&table, kbundle_image_target(row->image));
         table_add(&table, readable_size(&table.arena, kbundle_image_size(row->image)));
         table_add(&table, compression ? kbundle_compression_name(compression) : NULL);
-        table_add(&table, kb_copy_buffer(&table.arena, &digest));
+        table_add(&table, row->has_digest
+                              ? kb_copy_hex(&table.arena, row->digest, sizeof row->digest)
+                              : NULL);
         table_add(&table, kbundle_image_location(row->image));
     }
     return table_print(&table);

@@ -198,9 +198,8 @@ static void print_text(struct cli *cli, struct facts *facts)
     if (kbundle_image_compression(image))
         print_line(cli, "  stored: %" PRIu64 " bytes (%s)", kbundle_image_stored_size(image),
                    kbundle_compression_name(kbundle_image_compression(image)));
-    KB_BUFFER(digest);
-    kb_append_hex(&digest, facts->digest, facts->has_digest ? sizeof facts->digest : 0);
-    print_field(cli, 2, "sha256", kb_copy_buffer(arena, &digest));
+    if (facts->has_digest)
+        print_field(cli, 2, "sha256", kb_copy_hex(arena, facts->digest, sizeof facts->digest));
     print_record(cli, facts);
     print_value(cli, arena, 2, "compilation", facts->compilation);
     print_value(cli, arena, 2, "coherence", kbundle_image_coherence(image));

@@ -40,13 +40,6 @@ static size_t width_of(const char *text)
     return width;
 }
 
-static void append_spaces(struct kb_buffer *line, size_t count)
-{
-    char *spaces = kb_buffer_extend(line, count);
-    if (spaces)
-        memset(spaces, ' ', count);
-}
-
 static void append_cell(struct kb_buffer *line, const char *text, size_t width, bool is_right)
 {
     size_t own = width_of(text);
@@ -57,9 +50,9 @@ static void append_cell(struct kb_buffer *line, const char *text, size_t width, 
         kb_append_format(line, "%.*s...", (int)(end - text), text);
         return;
     }
-    append_spaces(line, is_right ? width - own : 0);
+    kb_append_repeated(line, ' ', is_right ? width - own : 0);
     kb_append_text(line, text);
-    append_spaces(line, is_right ? 0 : width - own);
+    kb_append_repeated(line, ' ', is_right ? 0 : width - own);
 }
 
 static void print_row(const struct table *table, const char *const *cells, const size_t *widths,
@@ -70,7 +63,7 @@ static void print_row(const struct table *table, const char *const *cells, const
         if (widths[i] == 0)
             continue;
         append_cell(line, cells[i], widths[i], table->columns[i].layout == RIGHT);
-        append_spaces(line, GAP);
+        kb_append_repeated(line, ' ', GAP);
     }
     while (line->size && line->data[line->size - 1] == ' ')
         line->size--;

@@ -1,17 +1,8 @@
 #include "report/changes.h"
 
 #include "base/json_writer.h"
-#include "base/text.h"
 #include "format/table.h"
-#include "model/image.h"
 #include "payload/payload.h"
-
-const char *kb_digest_text(struct kb_arena *arena, const struct kb_digest *digest)
-{
-    KB_BUFFER(hex);
-    kb_append_hex(&hex, digest, sizeof *digest);
-    return kb_copy_buffer(arena, &hex);
-}
 
 const char *kb_record_fingerprint(struct kb_arena *arena, const kbundle_image *image)
 {
@@ -167,12 +158,10 @@ static const kbundle_value *property_value(struct kb_arena *arena,
         kb_put_string(holder, NULL, property->data);
     } else if (property) {
         kbundle_value *bytes = kb_put_map(holder, NULL);
-        KB_BUFFER(hex);
-        kb_append_hex(&hex, property->data, property->size);
         if (kb_property_is_text(property))
             kb_put_string(bytes, "text", property->data);
         else
-            kb_put_string(bytes, "hex", kb_copy_buffer(arena, &hex));
+            kb_put_string(bytes, "hex", kb_copy_hex(arena, property->data, property->size));
         if (property->bits % 8)
             kb_put_unsigned(bytes, "bits", property->bits);
     }
@@ -230,7 +219,7 @@ static kbundle_error *compare_manifests(const struct kb_subject *subject, struct
             continue;
         KB_TRY(
             kb_error_in_image(kb_content_sha256(&image->manifest, "the manifest", &digest), image));
-        digests[side] = kb_digest_text(scratch, &digest);
+        digests[side] = kb_copy_hex(scratch, &digest, sizeof digest);
     }
     kb_compare_strings(subject, "manifest", digests[KB_BEFORE], digests[KB_AFTER]);
     return NULL;

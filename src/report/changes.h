@@ -26,6 +26,5 @@ KB_MUST_CHECK kbundle_error *kb_compare_records(const struct kb_subject *subject
 
 /* The same for images whose options, entries, properties and records are the same. */
 const char *kb_record_fingerprint(struct kb_arena *arena, const kbundle_image *image);
-const char *kb_digest_text(struct kb_arena *arena, const struct kb_digest *digest);
 
 #endif

@@ -68,7 +68,7 @@ static kbundle_error *load_side(struct job *job, enum kb_side side,
 
 static const char *content_trait(struct kb_arena *arena, const struct item *item)
 {
-    const char *digest = kb_digest_text(arena, &item->digest);
+    const char *digest = kb_copy_hex(arena, &item->digest, sizeof item->digest);
     return digest ? kb_sprintf(arena, "%s %s", digest, item->image->target) : NULL;
 }
 
@@ -194,8 +194,8 @@ static kbundle_error *compare_images(const struct job *job, struct kb_arena *are
                                      const struct item *old, const struct item *new)
 {
     struct kb_subject subject = {job->changes, {old->image, new->image}, NULL};
-    kb_compare_strings(&subject, "sha256", kb_digest_text(arena, &old->digest),
-                       kb_digest_text(arena, &new->digest));
+    kb_compare_strings(&subject, "sha256", kb_copy_hex(arena, &old->digest, sizeof old->digest),
+                       kb_copy_hex(arena, &new->digest, sizeof new->digest));
     kb_compare_values(
         &subject, "size",
         &(kbundle_value){KBUNDLE_VALUE_UNSIGNED, .number = old->image->payload.bytes.size},
@@ -221,7 +221,7 @@ static kbundle_error *code_digest(struct kb_arena *arena, const struct kernel *k
     if (!offset || !kb_fits(kbundle_value_unsigned(offset), size, bytes.size))
         return NULL;
     KB_TRY(kb_range_sha256(kb_subrange(bytes, kbundle_value_unsigned(offset), size), &digest));
-    *text = kb_digest_text(arena, &digest);
+    *text = kb_copy_hex(arena, &digest, sizeof digest);
     return NULL;
 }
 

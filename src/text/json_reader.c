@@ -16,16 +16,8 @@ enum {
 struct parser {
     const struct kb_text *text;
     struct kb_arena *arena;
-    struct kb_arena scratch;
-    cJSON *tree;
     size_t position; /* walks the text in step with the tree */
 };
-
-static void parser_free(struct parser *parser)
-{
-    kb_arena_free(&parser->scratch);
-    cJSON_Delete(parser->tree);
-}
 
 /* The code unit of a \uXXXX escape, or -1. */
 static int escaped_unit(const char *at)
@@ -204,9 +196,9 @@ kbundle_error *kb_json_parse(const struct kb_text *text, struct kb_arena *arena,
 {
     /* cJSON records its last error in a global. */
     static pthread_mutex_t cjson_lock = PTHREAD_MUTEX_INITIALIZER;
-    KB_CLEANUP(parser_free) struct parser parser = {.text = text, .arena = arena};
+    KB_ARENA(scratch);
     *root = NULL;
-    char *copy = kb_copy_string(&parser.scratch, text->data);
+    char *copy = kb_copy_string(&scratch, text->data);
     if (!copy)
         return kb_out_of_memory();
     KB_TRY(prepare(text, copy));
@@ -214,17 +206,19 @@ kbundle_error *kb_json_parse(const struct kb_text *text, struct kb_arena *arena,
     const char *end = copy;
     pthread_mutex_lock(&cjson_lock);
     errno = 0;
-    parser.tree = cJSON_ParseWithOpts(copy, &end, true);
+    cJSON *tree = cJSON_ParseWithOpts(copy, &end, true);
     bool out_of_memory = errno == ENOMEM;
     pthread_mutex_unlock(&cjson_lock);
-    if (!parser.tree && out_of_memory)
+    if (!tree && out_of_memory)
         return kb_out_of_memory();
-    if (!parser.tree)
+    if (!tree)
         return kb_bad_text(text, (size_t)(end - copy), "%s",
                            *end ? "not valid JSON" : "the JSON text ends too early");
 
     kbundle_value *value;
-    KB_TRY(convert(&parser, parser.tree, &value));
+    kbundle_error *error = convert(&(struct parser){text, arena, 0}, tree, &value);
+    cJSON_Delete(tree);
+    KB_TRY(error);
     *root = value;
     return kb_arena_check(arena);
 }
