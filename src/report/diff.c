@@ -108,30 +108,23 @@ static kbundle_error *pair_bundles(struct job *job, struct kb_pairing *pairing)
     KB_TRY(kb_pairing_init(pairing, arena, job->bundles[KB_BEFORE].count,
                            job->bundles[KB_AFTER].count));
     bool has_choice = pairing->counts[KB_BEFORE] > 1 || pairing->counts[KB_AFTER] > 1;
-    for (enum kb_side side = KB_BEFORE; side <= KB_AFTER; side++) {
-        for (size_t i = 0; i < pairing->counts[side]; i++)
-            kb_pairing_add(pairing, side, i,
-                           has_choice ? whole_content_trait(arena, job->bundles[side].items[i])
-                                      : "");
-    }
+    KB_EACH_ITEM (side, i, pairing)
+        kb_pairing_add(pairing, side, i,
+                       has_choice ? whole_content_trait(arena, job->bundles[side].items[i]) : "");
     kb_pairing_settle_in_order(pairing);
-    for (enum kb_side side = KB_BEFORE; side <= KB_AFTER; side++) {
-        for (size_t i = 0; i < pairing->counts[side]; i++) {
-            struct bundle bundle = job->bundles[side].items[i];
-            for (size_t j = 0; j < bundle.count; j++)
-                kb_pairing_add(pairing, side, i, content_trait(arena, &bundle.items[j]));
-            KB_TRY(add_kernel_names(pairing, side, i, bundle));
-        }
+    KB_EACH_ITEM (side, i, pairing) {
+        struct bundle bundle = job->bundles[side].items[i];
+        for (size_t j = 0; j < bundle.count; j++)
+            kb_pairing_add(pairing, side, i, content_trait(arena, &bundle.items[j]));
+        KB_TRY(add_kernel_names(pairing, side, i, bundle));
     }
     kb_pairing_settle(pairing);
     /* Bundles that have nothing in common are still the same one if they are in the same place. */
-    for (enum kb_side side = KB_BEFORE; side <= KB_AFTER; side++) {
-        for (size_t i = 0; i < pairing->counts[side]; i++) {
-            const kbundle_image *image = job->bundles[side].items[i].items[0].image;
-            kb_pairing_add(pairing, side, i,
-                           kb_member_name(image) ? kb_member_name(image)
-                                                 : kb_sprintf(arena, "%zu", image->bundle));
-        }
+    KB_EACH_ITEM (side, i, pairing) {
+        const kbundle_image *image = job->bundles[side].items[i].items[0].image;
+        kb_pairing_add(pairing, side, i,
+                       kb_member_name(image) ? kb_member_name(image)
+                                             : kb_sprintf(arena, "%zu", image->bundle));
     }
     kb_pairing_settle_in_order(pairing);
     return kb_arena_check(arena);
@@ -154,10 +147,8 @@ static const char *record_trait(struct kb_arena *arena, const struct item *item)
 static void pair_equal_images(struct kb_pairing *pairing, const struct bundle bundles[2],
                               const char *(*trait)(struct kb_arena *, const struct item *))
 {
-    for (enum kb_side side = KB_BEFORE; side <= KB_AFTER; side++) {
-        for (size_t i = 0; i < bundles[side].count; i++)
-            kb_pairing_add(pairing, side, i, trait(pairing->arena, &bundles[side].items[i]));
-    }
+    KB_EACH_ITEM (side, i, pairing)
+        kb_pairing_add(pairing, side, i, trait(pairing->arena, &bundles[side].items[i]));
     kb_pairing_settle_in_order(pairing);
 }
 
@@ -168,23 +159,19 @@ static kbundle_error *pair_images(struct kb_pairing *pairing, struct kb_arena *a
     pair_equal_images(pairing, bundles, record_trait);
     pair_equal_images(pairing, bundles, content_trait);
     /* Only what is left has to be looked into. */
-    for (enum kb_side side = KB_BEFORE; side <= KB_AFTER; side++) {
-        for (size_t i = 0; i < bundles[side].count; i++) {
-            struct item *item = &bundles[side].items[i];
-            if (pairing->partners[side][i] != KB_MISSING)
-                continue;
-            KB_TRY(kbundle_image_inspect(item->image, KBUNDLE_INSPECT_ARGUMENTS, &item->payload));
-            KB_EACH_CHILD (kernel, item->payload->kernels)
-                kb_pairing_add(pairing, side, i,
-                               slot_trait(arena, item, kb_get_string(kernel, "name")));
-        }
+    KB_EACH_ITEM (side, i, pairing) {
+        struct item *item = &bundles[side].items[i];
+        if (pairing->partners[side][i] != KB_MISSING)
+            continue;
+        KB_TRY(kbundle_image_inspect(item->image, KBUNDLE_INSPECT_ARGUMENTS, &item->payload));
+        KB_EACH_CHILD (kernel, item->payload->kernels)
+            kb_pairing_add(pairing, side, i,
+                           slot_trait(arena, item, kb_get_string(kernel, "name")));
     }
     kb_pairing_settle(pairing);
-    for (enum kb_side side = KB_BEFORE; side <= KB_AFTER; side++) {
-        for (size_t i = 0; i < bundles[side].count; i++) {
-            if (bundles[side].items[i].payload)
-                kb_pairing_add(pairing, side, i, slot_trait(arena, &bundles[side].items[i], ""));
-        }
+    KB_EACH_ITEM (side, i, pairing) {
+        if (bundles[side].items[i].payload)
+            kb_pairing_add(pairing, side, i, slot_trait(arena, &bundles[side].items[i], ""));
     }
     kb_pairing_settle_in_order(pairing);
     return kb_arena_check(arena);
@@ -208,6 +195,7 @@ static kbundle_error *compare_images(const struct job *job, struct kb_arena *are
 struct kernel {
     const kbundle_image *image;
     const kbundle_value *fields;
+    const char *trait;
 };
 
 static kbundle_error *code_digest(struct kb_arena *arena, const struct kernel *kernel,
@@ -248,8 +236,7 @@ static kbundle_error *compare_kernel(const struct job *job, struct kb_arena *are
 typedef KB_VECTOR(struct kernel) kernels;
 
 /* The kernels of a target that is new or gone altogether are not listed one by one. */
-static kernels changed_kernels(struct kb_arena *arena, struct bundle own, struct bundle other,
-                               kb_names *traits)
+static kernels changed_kernels(struct kb_arena *arena, struct bundle own, struct bundle other)
 {
     struct kb_map targets = {0};
     kernels list = {0};
@@ -260,8 +247,8 @@ static kernels changed_kernels(struct kb_arena *arena, struct bundle own, struct
         if (!item->payload || !kb_set_has(&targets, item->image->target))
             continue;
         KB_EACH_CHILD (kernel, item->payload->kernels) {
-            KB_PUSH(arena, &list, (struct kernel){item->image, kernel});
-            KB_PUSH(arena, traits, slot_trait(arena, item, kb_get_string(kernel, "name")));
+            const char *trait = slot_trait(arena, item, kb_get_string(kernel, "name"));
+            KB_PUSH(arena, &list, (struct kernel){item->image, kernel, trait});
         }
     }
     return list;
@@ -271,15 +258,12 @@ static kbundle_error *compare_kernels(const struct job *job, struct kb_arena *ar
                                       const struct bundle bundles[2])
 {
     static const struct kernel none;
-    kb_names traits[2] = {{0}};
-    kernels old = changed_kernels(arena, bundles[KB_BEFORE], bundles[KB_AFTER], &traits[KB_BEFORE]);
-    kernels new = changed_kernels(arena, bundles[KB_AFTER], bundles[KB_BEFORE], &traits[KB_AFTER]);
+    kernels old = changed_kernels(arena, bundles[KB_BEFORE], bundles[KB_AFTER]);
+    kernels new = changed_kernels(arena, bundles[KB_AFTER], bundles[KB_BEFORE]);
     struct kb_pairing pairing;
     KB_TRY(kb_pairing_init(&pairing, arena, old.count, new.count));
-    for (enum kb_side side = KB_BEFORE; side <= KB_AFTER; side++) {
-        for (size_t i = 0; i < traits[side].count; i++)
-            kb_pairing_add(&pairing, side, i, traits[side].items[i]);
-    }
+    KB_EACH_ITEM (side, i, &pairing)
+        kb_pairing_add(&pairing, side, i, (side == KB_BEFORE ? old : new).items[i].trait);
     kb_pairing_settle_in_order(&pairing);
     for (size_t i = 0; i < old.count; i++) {
         size_t partner = pairing.partners[KB_BEFORE][i];

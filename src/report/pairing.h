@@ -22,6 +22,10 @@ struct kb_pairing {
     KB_VECTOR(struct kb_trait) traits[2];
 };
 
+#define KB_EACH_ITEM(side, item, pairing)                         \
+    for (enum kb_side side = KB_BEFORE; side <= KB_AFTER; side++) \
+        for (size_t item = 0; item < (pairing)->counts[side]; item++)
+
 KB_MUST_CHECK kbundle_error *kb_pairing_init(struct kb_pairing *pairing, struct kb_arena *arena,
                                              size_t old_count, size_t new_count);
 /* Traits come item by item, in order. Those of an item that has a partner are ignored. */
