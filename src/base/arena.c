@@ -51,7 +51,7 @@ bool kb_arena_charge(struct kb_arena *arena, uint64_t size)
 
 void kb_arena_lift_limit(struct kb_arena *arena)
 {
-    /* A block that was refused has taken the place of the last one. */
+    /* If the limit refused a block, `next` is NULL, so no room may be counted as left. */
     arena->limit = arena->left = 0;
     if (arena->failure == KBUNDLE_ERROR_LIMIT)
         arena->failure = 0;

@@ -25,16 +25,16 @@ struct kb_arena {
 
 void kb_arena_free(struct kb_arena *arena);
 KB_MUST_CHECK kbundle_error *kb_arena_check(const struct kb_arena *arena);
-/* The error, for use after an allocation has returned NULL. */
+/* Gives the error of an arena that is known to have failed. */
 KB_NEW_ERROR kbundle_error *kb_arena_error(const struct kb_arena *arena);
-/* For work that was done in `scratch`: if that failed, so has `arena`. */
+/* Makes `arena` fail if `scratch`, in which some of its work was done, has failed. */
 static inline void kb_arena_inherit_failure(struct kb_arena *arena, const struct kb_arena *scratch)
 {
     if (scratch->failure)
         arena->failure = scratch->failure;
 }
 
-/* Counts work on `size` bytes against the limit, as if they were allocated. False on failure. */
+/* Counts `size` bytes against the limit without allocating them. Gives false on failure. */
 bool kb_arena_charge(struct kb_arena *arena, uint64_t size);
 /* Removes the limit, and with it a failure that it has caused. */
 void kb_arena_lift_limit(struct kb_arena *arena);
@@ -44,15 +44,15 @@ void kb_arena_lift_limit(struct kb_arena *arena);
 #define KB_HUGE_PAGE (2 * KB_MIB)
 void kb_advise_bulk(char *memory, size_t size);
 
-/* Zeroed memory for `count` objects. */
+/* Gives zeroed memory for `count` objects. */
 void *kb_alloc(struct kb_arena *arena, uint64_t count, size_t size);
 #define KB_NEW(arena, type, count) ((type *)kb_alloc(arena, count, sizeof(type)))
 
-/* A copy of `size` bytes, followed by a NUL. */
+/* Copies `size` bytes, and puts a NUL after them. */
 char *kb_copy(struct kb_arena *arena, const void *data, size_t size);
-/* A buffer that has failed fails the arena. */
+/* If the buffer has failed, the arena fails too. */
 char *kb_copy_buffer(struct kb_arena *arena, const struct kb_buffer *buffer);
-/* The bytes as a string of hexadecimal digits. */
+/* Writes the bytes as a string of hexadecimal digits. */
 char *kb_copy_hex(struct kb_arena *arena, const void *data, size_t size);
 /* Passes NULL through. */
 char *kb_copy_string(struct kb_arena *arena, const char *text);
@@ -67,8 +67,8 @@ KB_PRINTF(2, 0) char *kb_vsprintf(struct kb_arena *arena, const char *format, va
 
 typedef KB_VECTOR(const char *) kb_names;
 
-/* Appends a value, and gives true; unless the arena fails, even in making that value. Earlier
- * elements may move. */
+/* Appends a value, and gives true. If the arena fails, even while the value is being computed, it
+ * appends nothing and gives false. Earlier elements may move. */
 #define KB_PUSH(arena, vector, ...)                                                   \
     (kb_vector_reserve(arena, &(vector)->items, (vector)->count, &(vector)->capacity, \
                        sizeof *(vector)->items)                                       \

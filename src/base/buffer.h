@@ -17,12 +17,12 @@ struct kb_buffer {
 
 void kb_buffer_free(struct kb_buffer *buffer);
 void kb_buffer_clear(struct kb_buffer *buffer);
-/* The contents as a string; never NULL. */
+/* Gives the contents as a string, which is "" for an empty buffer. */
 __attribute__((returns_nonnull)) const char *kb_buffer_text(const struct kb_buffer *buffer);
 /* Makes room for `size` more bytes and a NUL. Gives false on failure. */
 bool kb_buffer_grow(struct kb_buffer *buffer, size_t size);
 
-/* Adds `size` bytes for the caller to fill; NULL on failure. */
+/* Adds `size` bytes for the caller to fill. Gives their start, or NULL on failure. */
 static inline char *kb_buffer_extend(struct kb_buffer *buffer, size_t size)
 {
     if (buffer->failed ||
@@ -41,7 +41,7 @@ static inline void kb_append(struct kb_buffer *buffer, const void *data, size_t 
         memcpy(start, data, size);
 }
 
-/* Without its NUL. */
+/* This leaves out the text's NUL. kb_append_string() includes it. */
 static inline void kb_append_text(struct kb_buffer *buffer, const char *text)
 {
     kb_append(buffer, text, strlen(text));

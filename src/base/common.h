@@ -29,13 +29,13 @@ static inline uint64_t kb_max(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
-/* Negative, zero or positive, as qsort wants it. */
+/* The result is negative, zero or positive, as qsort wants it. */
 static inline int kb_compare(uint64_t a, uint64_t b)
 {
     return (a > b) - (a < b);
 }
 
-/* Unlike qsort, takes the null pointer of an empty vector. */
+/* Unlike qsort, this accepts the null pointer of an empty vector. */
 static inline void kb_sort(void *items, size_t count, size_t size,
                            int (*compare)(const void *, const void *))
 {
@@ -77,12 +77,13 @@ static inline void kb_store_le(void *data, size_t size, uint64_t value)
         ((uint8_t *)data)[i] = (uint8_t)value;
 }
 
+/* NULL equals nothing, not even NULL. */
 static inline bool kb_equal(const char *a, const char *b)
 {
     return a && b && *a == *b && strcmp(a, b) == 0;
 }
 
-/* What follows `prefix` in `text`, or NULL if it does not start so. */
+/* Gives what follows `prefix` in `text`, or NULL if `text` is NULL or starts otherwise. */
 static inline const char *kb_after(const char *text, const char *prefix)
 {
     size_t length = strlen(prefix);
@@ -106,7 +107,7 @@ static inline const char *kb_plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
-/* For KB_CLEANUP on a pointer from malloc. */
+/* With KB_CLEANUP, this frees a pointer from malloc. */
 static inline void kb_free_pointer(void *address_of_pointer)
 {
     void *pointer;

@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 #include "base/text.h"
 
-/* Immutable, with its strings in the same allocation. */
+/* An error never changes, and its strings are in the same allocation. */
 struct kbundle_error {
     enum kbundle_code code;
     uint64_t offset;
@@ -25,10 +25,10 @@ kbundle_error *kb_out_of_memory(void)
 
 static void append_message(struct kb_buffer *buffer, const kbundle_error *parts)
 {
-    const char *places[] = {parts->file, parts->location};
-    for (size_t i = 0; i < KB_COUNT(places); i++) {
-        if (places[i]) {
-            kb_append_printable(buffer, places[i]);
+    const char *prefixes[] = {parts->file, parts->location};
+    for (size_t i = 0; i < KB_COUNT(prefixes); i++) {
+        if (prefixes[i]) {
+            kb_append_printable(buffer, prefixes[i]);
             kb_append_text(buffer, ": ");
         }
     }
@@ -99,7 +99,7 @@ kbundle_error *kb_error_in(kbundle_error *error, const char *file, const char *l
     if (!error)
         return NULL;
     kbundle_error parts = *error;
-    /* A place in one file says nothing about another. */
+    /* If the error is about another file, this location does not apply to it. */
     bool same_file = !parts.file || !file || kb_equal(parts.file, file);
     if (!parts.file)
         parts.file = file;

@@ -18,8 +18,9 @@ static void append_escape(struct kb_json *json, uint32_t code_point, bool is_str
         kb_append_format(&json->text, "\\u%04" PRIx32, code_point);
 }
 
-/* Whether eight bytes are all printable ASCII that needs no escape. Adding to each byte carries
- * into its top bit just if it is at least, or other than, a given value. */
+/* Whether eight bytes are all printable ASCII that needs no escape. Each term tests all eight at
+ * once, and leaves its answer in their top bits: below 128, at least a space, not DEL, not a quote,
+ * and not a backslash. */
 static bool are_plain(uint64_t bytes)
 {
     const uint64_t ones = UINT64_MAX / 255, tops = ones << 7, low = bytes & ~tops;

@@ -25,9 +25,9 @@ void kb_json_unsigned(struct kb_json *json, const char *key, uint64_t value);
 void kb_json_boolean(struct kb_json *json, const char *key, bool value);
 void kb_json_hex(struct kb_json *json, const char *key, const void *data, size_t size);
 void kb_json_value(struct kb_json *json, const char *key, const kbundle_value *value);
-/* An array element that is JSON already. NULL adds nothing. */
+/* Adds an array element that is JSON already. NULL adds nothing. */
 void kb_json_verbatim(struct kb_json *json, const char *element);
-/* A member in the form that specs use. */
+/* Writes a property as a member, in the form that specs use. */
 void kb_json_property(struct kb_json *json, const struct kbundle_property *property);
 
 /* Whether a byte array is best shown as text. */

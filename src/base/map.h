@@ -1,4 +1,7 @@
-/* A hash map from byte strings to numbers, in an arena. It has no order, so none can leak out. */
+/*
+ * A hash map from byte strings to numbers, in an arena. It cannot be iterated, so no output can
+ * depend on its order, which differs from run to run.
+ */
 #ifndef KB_BASE_MAP_H
 #define KB_BASE_MAP_H
 
@@ -12,17 +15,17 @@ struct kb_map {
 
 #define KB_MISSING SIZE_MAX
 
-/* The key's value, or KB_MISSING. */
+/* Gives the key's value, or KB_MISSING. */
 size_t kb_map_get(const struct kb_map *map, const void *key, size_t size);
-/* The key's value, which becomes `value` if the key is new. The key must outlive the map. */
+/* Gives the key's value, after storing `value` if the key is new. The key is not copied. */
 size_t kb_map_intern(struct kb_arena *arena, struct kb_map *map, const void *key, size_t size,
                      size_t value);
 
-/* The same for strings. NULL, as a failed arena gives, is never in a map. */
+/* These do the same for strings. They accept NULL, as a failed arena gives, and never store it. */
 size_t kb_map_find(const struct kb_map *map, const char *key);
 size_t kb_map_add(struct kb_arena *arena, struct kb_map *map, const char *key, size_t value);
 
-/* The map as a set of strings. Adding gives true if the string is new. */
+/* These use a map as a set of strings. Adding gives true if the string is new. */
 bool kb_set_has(const struct kb_map *set, const char *key);
 bool kb_set_add(struct kb_arena *arena, struct kb_map *set, const char *key);
 

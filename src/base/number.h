@@ -1,4 +1,6 @@
-/* The numbers that options take. */
+/*
+ * Parses the number of an option, so that the command line and policy files give the same errors.
+ */
 #ifndef KB_BASE_NUMBER_H
 #define KB_BASE_NUMBER_H
 

@@ -6,7 +6,7 @@
 
 typedef kbundle_error *kb_task(void *context, size_t index);
 
-/* What a number of threads, or 0 for the default, comes to. */
+/* Gives the number of threads to use when `threads` are asked for. 0 asks for the default. */
 unsigned kb_thread_count(unsigned threads);
 
 /* Runs `task` for each index below `count`, on up to `threads` threads (0 for the default).

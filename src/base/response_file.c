@@ -8,7 +8,8 @@
 enum {
     MAX_RESPONSE_DEPTH = 16,
     MAX_RESPONSE_BYTES = 64 << 20, /* of all response files together */
-    BYTES_PER_FILE = 1024,         /* count too, as short files can name each other very often */
+    /* Each file counts for this much more, since tiny ones can name each other very often. */
+    BYTES_PER_FILE = 1024,
 };
 
 struct expansion {
@@ -46,8 +47,8 @@ static kbundle_error *load(struct expansion *expansion, const char *path, struct
     return NULL;
 }
 
-/* As GCC has it: white space separates, quotes group, and a backslash escapes. Gives what
- * follows the word, or NULL if a quote is left open. */
+/* Reads a word by GCC's rules: white space separates, quotes group, and a backslash escapes. Gives
+ * what follows the word, or NULL if a quote is left open. */
 static const char *next_word(const char *at, struct kb_buffer *word)
 {
     char quote = 0;
@@ -63,7 +64,7 @@ static const char *next_word(const char *at, struct kb_buffer *word)
     return quote ? NULL : at;
 }
 
-/* Joining files leaves a BOM anywhere. */
+/* A byte order mark counts as a blank, since joining files can leave one anywhere. */
 static const char *skip_blanks(const char *at)
 {
     while (kb_is_space(*at) || strncmp(at, "\xef\xbb\xbf", 3) == 0)

@@ -1,4 +1,7 @@
-/* Command lines in which @FILE stands for the words in that file. */
+/*
+ * Response files: on a command line, @FILE stands for the words in that file. Build systems use
+ * them when a command would be too long for the system.
+ */
 #ifndef KB_BASE_RESPONSE_FILE_H
 #define KB_BASE_RESPONSE_FILE_H
 

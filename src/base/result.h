@@ -1,4 +1,4 @@
-/* A tree of values with the memory that it lives in. */
+/* What size, diff and prune give their caller: a tree of values that owns its memory. */
 #ifndef KB_BASE_RESULT_H
 #define KB_BASE_RESULT_H
 
@@ -10,7 +10,8 @@ struct kbundle_result {
 };
 
 KB_MUST_CHECK kbundle_error *kb_result_new(kbundle_result **result);
-/* Gives `error`, or that of the arena. If there is one, frees the result. */
+/* Gives `error`, or else the arena's. If there is either, it frees the result and sets it to
+ * NULL. */
 KB_MUST_CHECK kbundle_error *kb_result_finish(kbundle_result **result, kbundle_error *error);
 
 #endif

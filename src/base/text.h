@@ -1,4 +1,4 @@
-/* Characters and numbers, the same in every locale. */
+/* Characters and numbers. <ctype.h> and strtoul follow the caller's locale, and these do not. */
 #ifndef KB_BASE_TEXT_H
 #define KB_BASE_TEXT_H
 
@@ -38,7 +38,7 @@ bool kb_is_control(uint32_t code_point);
 void kb_append_printable(struct kb_buffer *buffer, const char *text);
 
 void kb_append_hex(struct kb_buffer *buffer, const void *data, size_t size);
-/* 0 to 15, or -1. */
+/* Gives the value of a hexadecimal digit, or -1 if `c` is none. */
 int kb_hex_digit(int c);
 
 #define KB_MAX_DIGITS 20
@@ -55,7 +55,7 @@ static inline size_t kb_write_decimal(char digits[KB_MAX_DIGITS], uint64_t value
 
 /* Reads decimal digits and gives what follows them; NULL if there are none, or on overflow. */
 const char *kb_scan_decimal(const char *text, uint64_t *value);
-/* The same for a string that holds nothing else, and a value of at most `maximum`. */
+/* Succeeds if the whole string is a decimal number of at most `maximum`. */
 bool kb_parse_decimal(const char *text, uint64_t maximum, uint64_t *value);
 
 #endif

@@ -30,7 +30,7 @@ struct kbundle_value {
 #define KB_EACH_CHILD(child, parent) \
     for (const kbundle_value *child = kbundle_value_first(parent); child; child = child->next)
 
-/* A list or map without a parent. The arena must stay where it is while the tree grows. */
+/* Makes the root of a tree. Values point at the arena, so it must not move while the tree grows. */
 kbundle_value *kb_value_new(struct kb_arena *arena, enum kbundle_value_type type);
 
 kbundle_value *kb_put(kbundle_value *parent, const char *key, enum kbundle_value_type type);
@@ -42,10 +42,10 @@ void kb_put_signed(kbundle_value *parent, const char *key, int64_t value);
 void kb_put_real(kbundle_value *parent, const char *key, double value);
 /* A NULL string is left out. */
 void kb_put_string(kbundle_value *parent, const char *key, const char *value);
-/* Appends a value of the same arena. One that had another parent is lost to that one, and so
- * are its later siblings. */
+/* Moves a value of the same arena to the end of `parent`. This cuts its old parent's list of
+ * children, which must not be walked again. */
 void kb_attach(kbundle_value *parent, const char *key, kbundle_value *child);
-/* The value under `key`, which is added, empty or zero, if it is not there. */
+/* Gives the value under `key`, after adding an empty or zero one if there is none. */
 kbundle_value *kb_put_once(kbundle_value *map, const char *key, enum kbundle_value_type type);
 
 /* Appends a copy of a value of any arena, with its children and strings. */

@@ -1,6 +1,6 @@
 /*
- * From words to options and operands. Not getopt_long: it accepts abbreviations, and each new
- * option would break the scripts that use one.
+ * Sorts the words of the command line into options and operands. getopt_long is not used because it
+ * accepts abbreviations, and each new option would break the scripts that use one.
  */
 #include "cli/cli.h"
 

@@ -1,3 +1,8 @@
+/*
+ * `kbundle bundle` puts files of device code into a container. The order of its arguments matters:
+ * an option that describes an image is for the last --image before it, or for every input if there
+ * is none.
+ */
 #include "cli/write.h"
 
 static kbundle_error *set_kind(kbundle_draft *draft, const char *name)
@@ -66,7 +71,7 @@ static const struct option options[] = {
 
 typedef KB_VECTOR(struct argument) argument_list;
 
-/* Adds what the argument names, if anything, with the options that are for every input. */
+/* If the argument names an input, adds its images and applies the `shared` options to each. */
 static kbundle_error *add_input(kbundle_builder *builder, struct argument argument,
                                 const argument_list *shared)
 {

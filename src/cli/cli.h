@@ -12,7 +12,7 @@
 #include "base/number.h"
 #include "base/value.h"
 
-/* As with grep and diff. */
+/* The exit statuses mean what those of grep and diff do. */
 enum status {
     STATUS_YES = 0,
     STATUS_NO = 1,
@@ -83,8 +83,10 @@ struct command {
     const char *name, *operands, *summary, *description, *examples;
     const struct option *options; /* its own, ending in one without a name */
     size_t least_operands, most_operands;
-    bool reads;   /* and so takes --json and the selectors */
-    bool selects; /* though it does not read: the selectors are among its own options */
+    /* A command that reads images takes the selectors and --json. */
+    bool reads;
+    /* This one has the selectors among its own options, and no --json. */
+    bool selects;
     /* An error gives status 2, or 1 if it only says that nothing matched. This is NULL for
      * `compat`, whose tools parse their own arguments. */
     kbundle_error *(*run)(struct cli *cli);
@@ -112,9 +114,9 @@ const struct option *find_option(const struct command *command, const char *word
                                  const char **attached);
 KB_MUST_CHECK kbundle_error *parse_arguments(struct cli *cli, const char *const *words,
                                              size_t count);
-/* The last value given for an option: "" for a flag, NULL if it was not given. */
+/* Gives an option's last value: "" for a flag, and NULL if it was not given. */
 const char *option_value(const struct cli *cli, const char *name);
-/* The `flag` members of all the options that were given. */
+/* Combines the `flag` members of all the options that were given. */
 unsigned option_flags(const struct cli *cli);
 
 /* settings.c */
@@ -123,11 +125,12 @@ struct option_group option_group(const struct command *command, size_t group);
 #define EACH_OPTION(each, command)                          \
     for (size_t group_ = 0; group_ < GROUP_COUNT; group_++) \
         for (const struct option *each = option_group(command, group_).options; each->name; each++)
-/* --compress[=LEVEL] and --ccob-version; 0 for what is not given. */
+/* Reads --compress[=LEVEL] and --ccob-version. What is not given comes back as 0. */
 KB_MUST_CHECK kbundle_error *read_compression(const struct cli *cli, unsigned *level,
                                               unsigned *ccob_version);
+/* Fills `open`, `selector` and `wants_json` from the arguments. */
 KB_MUST_CHECK kbundle_error *read_settings(struct cli *cli);
-/* All the values of an option that may be repeated, and may hold several with commas between. */
+/* Collects the values of an option that may be repeated, and splits each at its commas. */
 KB_MUST_CHECK kbundle_error *option_list(struct cli *cli, const char *name, kb_names *values);
 
 /* help.c */
@@ -138,21 +141,23 @@ void print_command_help(const struct command *command);
 /* input.c: a file that is open, and the images of it that were asked for. */
 struct input {
     const kbundle_file *file;
-    kbundle_file *own_file; /* the same, unless it is borrowed */
+    /* This is `file` if input_close() is to close it, and otherwise NULL. */
+    kbundle_file *own_file;
     const kbundle_image **images;
     size_t count;
 };
 
 #define INPUT(name) KB_CLEANUP(input_close) struct input name = {0}
 
-/* `was_found` is for a file in a directory or package, which the user did not name. */
+/* `was_found` says that the file turned up in a directory or package. The user did not name it, so
+ * its format may be unknown. */
 KB_MUST_CHECK kbundle_error *open_file(struct cli *cli, const char *path, bool was_found,
                                        kbundle_file **file);
 /* Reports the file's problems, and selects. Finding no image is KBUNDLE_ERROR_NO_MATCH, unless a
  * problem has already said why. */
 KB_MUST_CHECK kbundle_error *select_input(struct cli *cli, const kbundle_file *file, bool was_found,
                                           struct input *input);
-/* Both of these. */
+/* Calls open_file() and then select_input(). */
 KB_MUST_CHECK kbundle_error *open_input(struct cli *cli, const char *path, struct input *input);
 void input_close(struct input *input);
 
@@ -164,8 +169,9 @@ const char *demangle(const struct cli *cli, struct kb_arena *arena, const char *
 /* paths.c */
 struct visit {
     const kbundle_file *file;
-    const kbundle_error *failure; /* instead of a file */
-    const char *origin;           /* the path on disk: of the file, or of its package */
+    /* If the file could not be opened, this says why, and `file` is NULL. */
+    const kbundle_error *failure;
+    const char *origin; /* the path on disk: of the file, or of its package */
     bool was_found;
 };
 
@@ -175,10 +181,11 @@ typedef kbundle_error *file_visitor(struct cli *cli, const struct visit *visit, 
 void visit_operands(struct cli *cli, file_visitor *visitor, void *context);
 
 /* output.c */
-/* Prints the error, frees it and raises the status. Takes NULL. */
+/* Prints the error, frees it and raises the status. NULL does nothing. */
 void report(struct cli *cli, kbundle_error *error);
-/* For the `warn` member of options. */
+/* This is the callback for the `warn` member of the library's options. */
 void print_warning(void *context, const char *message);
+/* Does what report() does, but leaves the error to its owner. */
 void report_problem(struct cli *cli, const kbundle_error *error);
 void raise_status(struct cli *cli, enum status status);
 /* Escapes whatever could act on a terminal, and ends the line. */
@@ -186,15 +193,16 @@ KB_PRINTF(2, 3) void print_line(struct cli *cli, const char *format, ...);
 /* These give "" if the arena fails. */
 const char *readable_size(struct kb_arena *arena, uint64_t size);
 const char *number_text(struct kb_arena *arena, uint64_t number);
-/* A value on one line: strings bare at the top, all else as JSON. */
+/* Writes a value on one line, as JSON. A value that is just a string has no quotes. */
 const char *value_text(struct kb_arena *arena, const kbundle_value *value);
-/* 0 unless standard output is a terminal. */
+/* Gives 0 if standard output is not a terminal. */
 size_t terminal_width(void);
 
-/* The JSON object of a reading command, which is closed on the way out. */
+/* With --json, opens the command's object and, unless `list_key` is NULL, a list in it. main()
+ * closes both, so the output is valid JSON after an error too. */
 void json_begin(struct cli *cli, const char *list_key);
 void json_flush(struct cli *cli);
-/* The members that `list` and `show` share. `digest` may be NULL. */
+/* Writes the members that describe an image in every command. `digest` may be NULL. */
 void json_image_members(struct cli *cli, const kbundle_file *file, const kbundle_image *image,
                         enum kbundle_format format, const uint8_t *digest);
 void json_result(struct cli *cli, const kbundle_result *result);

@@ -1,6 +1,7 @@
+/* `kbundle diff` prints the changes that the library finds between two files. */
 #include "cli/cli.h"
 
-/* A digest's first digits are enough for the eye. */
+/* Gives the old or the new value of a change. Digests are cut short, to be easier to read. */
 static const char *side_text(struct kb_arena *arena, const kbundle_value *change, const char *side)
 {
     const char *field = kb_get_string(change, "field");

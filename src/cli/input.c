@@ -1,3 +1,4 @@
+/* Opens an operand and selects its images, so that every command treats its input alike. */
 #include <unistd.h>
 
 #include "cli/cli.h"
@@ -20,7 +21,8 @@ kbundle_error *select_input(struct cli *cli, const kbundle_file *file, bool was_
     for (size_t i = 0; i < problems; i++)
         report_problem(cli, kbundle_file_problem(file, i));
     if (problems && count == 0) {
-        /* In a directory, a debug file is one of the files without device code. */
+        /* Damage has raised the status already. What remains is a separate debug file, which counts
+         * as a "no" only if the user named it. */
         raise_status(cli, was_found ? STATUS_YES : STATUS_NO);
         return NULL;
     }

@@ -1,3 +1,7 @@
+/*
+ * `kbundle kernels` prints a row for each kernel. A library can have a great many, so images are
+ * read in parallel, a batch at a time, and only the finished text of each row is kept.
+ */
 #include "base/parallel.h"
 #include "base/text.h"
 #include "cli/table.h"
@@ -16,7 +20,7 @@ static const struct column columns[] = {
     {"SCRATCH", RIGHT}, {"KERNARG", RIGHT}, {"NAME", ELASTIC},
 };
 
-/* The keys of those columns, and then the others that can be sorted by. */
+/* The first keys are those of the columns above, in order. The rest are only for --sort. */
 static const char *const keys[] = {
     "image",
     "target",
@@ -42,13 +46,16 @@ static const char *const keys[] = {
 
 struct row {
     size_t position;
-    uint64_t number; /* to sort by; one more than the value, so that a missing one comes last */
+    /* Rows sort by `text` if they have one, or else by `number`. That is one more than the value,
+     * so a row without the value comes last. */
+    uint64_t number;
     const char *text;
-    const char **cells; /* or one, with the row's JSON */
+    /* There is a cell for each column or, with --json, a single one with the row's JSON. */
+    const char **cells;
 };
 
-/* The rows of one image. Images are read in parallel, a batch at a time. */
-struct slot {
+/* One thread makes the rows of one image, in an arena of their own. */
+struct image_rows {
     const kbundle_image *image;
     struct kb_arena arena;
     KB_VECTOR(struct row) rows;
@@ -67,15 +74,15 @@ struct listing {
     uint64_t top;
     size_t count;
     KB_VECTOR(struct row) rows;
-    struct slot *slots; /* of all images */
-    size_t slot_count, batch;
+    struct image_rows *images;
+    size_t image_count, batch_start;
 };
 
 static void listing_free(struct listing *listing)
 {
-    for (size_t i = 0; i < listing->slot_count; i++) {
-        kb_arena_free(&listing->slots[i].arena);
-        kbundle_error_free(listing->slots[i].error);
+    for (size_t i = 0; i < listing->image_count; i++) {
+        kb_arena_free(&listing->images[i].arena);
+        kbundle_error_free(listing->images[i].error);
     }
     kb_arena_free(&listing->arena);
 }
@@ -103,7 +110,7 @@ static bool is_wanted(const struct listing *listing, const kbundle_value *kernel
                        kb_get_unsigned(kernel, "vgpr_spill_count"));
 }
 
-/* The fields of a row that are not the kernel's own, or that replace one. */
+/* Gives the fields that a row adds to those of the kernel, and with --demangle its name. */
 static const kbundle_value *own_fields(const struct listing *listing, struct kb_arena *arena,
                                        const kbundle_image *image, const kbundle_value *kernel)
 {
@@ -127,7 +134,7 @@ static const kbundle_value *field_of(const kbundle_value *own, const kbundle_val
     return field ? field : kbundle_value_get(kernel, key);
 }
 
-/* `spare` is a buffer to build it in. */
+/* The text is built in `spare`, whose memory is reused from row to row. */
 static const char *json_of(struct kb_arena *arena, struct kb_buffer *spare,
                            const kbundle_value *own, const kbundle_value *kernel)
 {
@@ -137,7 +144,7 @@ static const char *json_of(struct kb_arena *arena, struct kb_buffer *spare,
     kb_json_value(&json, "image", kbundle_value_get(own, "image"));
     kb_json_value(&json, "target", kbundle_value_get(own, "target"));
     KB_EACH_CHILD (field, kernel) {
-        /* A payload's metadata may have any key, but cannot speak for the container. */
+        /* A payload's metadata may have any key, so it must not repeat the two above. */
         if (!kb_equal(field->key, "image") && !kb_equal(field->key, "target"))
             kb_json_value(&json, field->key, field);
     }
@@ -148,12 +155,12 @@ static const char *json_of(struct kb_arena *arena, struct kb_buffer *spare,
     return kb_copy_buffer(arena, spare);
 }
 
-static kbundle_error *add_row(const struct listing *listing, struct slot *slot,
+static kbundle_error *add_row(const struct listing *listing, struct image_rows *made,
                               struct kb_buffer *spare, const kbundle_value *kernel)
 {
     KB_ARENA(scratch);
-    struct kb_arena *arena = &slot->arena;
-    const kbundle_value *own = own_fields(listing, &scratch, slot->image, kernel);
+    struct kb_arena *arena = &made->arena;
+    const kbundle_value *own = own_fields(listing, &scratch, made->image, kernel);
     struct row row = {0};
     row.cells = KB_NEW(arena, const char *, listing->cli->wants_json ? 1 : KB_COUNT(columns));
     if (!row.cells)
@@ -167,7 +174,7 @@ static kbundle_error *add_row(const struct listing *listing, struct slot *slot,
         const kbundle_value *field = field_of(own, kernel, keys[i]);
         row.cells[i] = field ? kb_copy_string(arena, value_text(&scratch, field)) : NULL;
     }
-    KB_PUSH(arena, &slot->rows, row);
+    KB_PUSH(arena, &made->rows, row);
     KB_TRY(kb_arena_check(&scratch));
     return kb_arena_check(arena);
 }
@@ -195,52 +202,53 @@ static kbundle_error *print_rows(struct listing *listing)
     return table_print(&table);
 }
 
-static kbundle_error *fill_slot(void *context, size_t index)
+static kbundle_error *make_rows(void *context, size_t index)
 {
     const struct listing *listing = context;
-    struct slot *slot = &listing->slots[listing->batch + index];
+    struct image_rows *made = &listing->images[listing->batch_start + index];
     KB_CLEANUP(payload_release) kbundle_payload *payload = NULL;
     KB_BUFFER(spare);
-    slot->error = kbundle_image_inspect(slot->image, 0, &payload);
+    made->error = kbundle_image_inspect(made->image, 0, &payload);
     KB_EACH_CHILD (kernel, payload ? kbundle_payload_kernels(payload) : NULL) {
         if (is_wanted(listing, kernel))
-            KB_TRY(add_row(listing, slot, &spare, kernel));
+            KB_TRY(add_row(listing, made, &spare, kernel));
     }
     return NULL;
 }
 
-/* JSON in the file's order needs no row for longer than it takes to print it. */
-static void take_rows(struct listing *listing, struct slot *slot)
+/* Unsorted JSON is printed and freed at once. Other rows wait for sorting, or for the widths of the
+ * columns. */
+static void take_rows(struct listing *listing, struct image_rows *made)
 {
     struct cli *cli = listing->cli;
     bool streams = cli->wants_json && !listing->sort_key;
-    if (slot->error)
-        report_problem(cli, slot->error);
-    for (size_t i = 0; i < slot->rows.count; i++) {
-        slot->rows.items[i].position = listing->count++;
+    if (made->error)
+        report_problem(cli, made->error);
+    for (size_t i = 0; i < made->rows.count; i++) {
+        made->rows.items[i].position = listing->count++;
         if (streams)
-            kb_json_verbatim(&cli->json, slot->rows.items[i].cells[0]);
+            kb_json_verbatim(&cli->json, made->rows.items[i].cells[0]);
         else
-            KB_PUSH(&listing->arena, &listing->rows, slot->rows.items[i]);
+            KB_PUSH(&listing->arena, &listing->rows, made->rows.items[i]);
     }
     if (streams) {
         json_flush(cli);
-        kb_arena_free(&slot->arena);
+        kb_arena_free(&made->arena);
     }
 }
 
 static kbundle_error *add_images(struct listing *listing, const struct input *input)
 {
-    listing->slots = KB_NEW(&listing->arena, struct slot, input->count);
-    if (!listing->slots)
+    listing->images = KB_NEW(&listing->arena, struct image_rows, input->count);
+    if (!listing->images)
         return kb_arena_error(&listing->arena);
-    for (; listing->slot_count < input->count; listing->slot_count++)
-        listing->slots[listing->slot_count].image = input->images[listing->slot_count];
-    for (; listing->batch < input->count; listing->batch += BATCH_SIZE) {
-        size_t size = kb_min(input->count - listing->batch, BATCH_SIZE);
-        KB_TRY(kb_parallel_for(size, listing->cli->open.threads, fill_slot, listing));
+    for (; listing->image_count < input->count; listing->image_count++)
+        listing->images[listing->image_count].image = input->images[listing->image_count];
+    for (; listing->batch_start < input->count; listing->batch_start += BATCH_SIZE) {
+        size_t size = kb_min(input->count - listing->batch_start, BATCH_SIZE);
+        KB_TRY(kb_parallel_for(size, listing->cli->open.threads, make_rows, listing));
         for (size_t i = 0; i < size; i++)
-            take_rows(listing, &listing->slots[listing->batch + i]);
+            take_rows(listing, &listing->images[listing->batch_start + i]);
     }
     return kb_arena_check(&listing->arena);
 }

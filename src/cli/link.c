@@ -1,3 +1,4 @@
+/* `kbundle link` joins the images of files that are already bundled into one container. */
 #include <sys/resource.h>
 
 #include "cli/write.h"
@@ -26,7 +27,7 @@ static void inputs_free(struct inputs *inputs)
         input_close(&inputs->items[i]);
 }
 
-/* Every input stays open until the output is written. */
+/* Every input stays open until the output is written, and there may be thousands. */
 static void allow_many_open_files(void)
 {
     struct rlimit limit;
@@ -36,7 +37,8 @@ static void allow_many_open_files(void)
     }
 }
 
-/* An input may have nothing to give, as a host object; `*no_match` keeps the best such excuse. */
+/* An input without images, such as a plain host object, is an error only if all are so. `*no_match`
+ * keeps the error for that case, preferring one from a file whose images were all deselected. */
 static kbundle_error *add_input(struct cli *cli, kbundle_builder *builder, const char *path,
                                 struct input *input, kbundle_error **no_match)
 {

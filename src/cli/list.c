@@ -1,3 +1,4 @@
+/* `kbundle list` prints a row for each image. It decodes no payload unless an option needs it. */
 #include "base/map.h"
 #include "base/parallel.h"
 #include "cli/table.h"
@@ -9,7 +10,7 @@ static const struct option options[] = {
     {0},
 };
 
-/* A file with more than both gets a summary, unless rows were asked for. */
+/* A file that exceeds both numbers gets a summary, unless --all or --digests asks for rows. */
 enum {
     MANY_IMAGES = 100,
     MANY_BUNDLES = 16,
@@ -29,7 +30,9 @@ struct listing {
     struct row *rows; /* of the current file */
     size_t files, images;
     uint64_t size;
-    kbundle_error *no_match; /* the first in a directory, in case nothing matches at all */
+    /* This is the first such error in a directory. It is reported only if nothing matches at
+     * all. */
+    kbundle_error *no_match;
 };
 
 static kbundle_error *fill_row(void *context, size_t index)
@@ -40,7 +43,7 @@ static kbundle_error *fill_row(void *context, size_t index)
     row->has_digest = listing->wants_digests && !row->error;
     if (!row->error)
         row->error = kbundle_image_identify(row->image, &row->format);
-    /* An image may have been selected only because its kernels could not be read. */
+    /* --kernel also selects an image whose kernels cannot be read, so that the error shows here. */
     KB_CLEANUP(payload_release) kbundle_payload *payload = NULL;
     if (!row->error && listing->cli->selector.kernel_count)
         row->error = kbundle_image_inspect(row->image, 0, &payload);

@@ -1,3 +1,4 @@
+/* What all commands print: errors, lines that are safe for a terminal, sizes, and JSON. */
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -67,6 +68,7 @@ const char *readable_size(struct kb_arena *arena, uint64_t size)
         return or_empty(kb_sprintf(arena, "%" PRIu64 " B", size));
     double amount = (double)size / 1024;
     const char *unit = units;
+    /* From 1023.95 on, rounding would print "1024.0", so the next unit takes over. */
     for (; amount >= 1023.95; unit++)
         amount /= 1024;
     unsigned tenths = (unsigned)(amount * 20 + 1) / 2;

@@ -1,3 +1,4 @@
+/* `kbundle prune` writes a copy of a file with less device code, and reports what it saved. */
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -47,7 +48,8 @@ static kbundle_error *read_prune_options(struct cli *cli, struct kbundle_prune_o
     return NULL;
 }
 
-/* Such as /dev/stdout, where the report must not follow the file. /dev/null may take both. */
+/* Whether a path, such as /dev/stdout, leads to standard output. The report must then go elsewhere,
+ * or it would end up in the file. A device such as /dev/null may take both. */
 static bool is_standard_output(const char *path)
 {
     struct stat named, standard;
@@ -56,7 +58,7 @@ static bool is_standard_output(const char *path)
            (!S_ISCHR(named.st_mode) || isatty(STDOUT_FILENO));
 }
 
-/* Gives NULL for a dry run. */
+/* Sets `*output` to NULL for a dry run. */
 static kbundle_error *find_output(const struct cli *cli, const char **output)
 {
     const char *input = cli->operands.items[0];
@@ -139,7 +141,8 @@ static kbundle_error *run(struct cli *cli)
                                ? kbundle_prune_fd(input.own_file, STDOUT_FILENO, &prune, &result)
                                : kbundle_prune(input.own_file, output, &prune, &result);
     if (error) {
-        raise_status(cli, STATUS_NO); /* also for a debug file, which is no trouble to others */
+        /* A separate debug file does not raise the status by itself, but pruning one has failed. */
+        raise_status(cli, STATUS_NO);
         return error;
     }
     if (!cli->wants_json)

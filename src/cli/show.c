@@ -1,8 +1,9 @@
+/* `kbundle show` prints all that is known about each image, as text or as JSON. */
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/sycl_words.h"
 
-/* What is known of one image. A damaged payload leaves its record to be shown. */
+/* `payload` is NULL if it is damaged. What the container says of the image is still shown. */
 struct facts {
     struct kb_arena arena;
     const kbundle_image *image;
@@ -19,6 +20,7 @@ static void facts_free(struct facts *facts)
     kb_arena_free(&facts->arena);
 }
 
+/* For an image without a compilation record, makes one from what its payload and options tell. */
 static const kbundle_value *inferred_compilation(struct facts *facts)
 {
     const kbundle_value *details = facts->payload ? kbundle_payload_details(facts->payload) : NULL;

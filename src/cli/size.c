@@ -1,3 +1,4 @@
+/* `kbundle size` prints the library's division of a file's device code as a table, or as JSON. */
 #include "cli/table.h"
 
 static const struct option options[] = {
@@ -18,13 +19,14 @@ struct amounts {
 
 static void add_amounts(struct amounts *sum, const kbundle_value *row)
 {
+    /* A row calls its size "size", and the whole result calls it "total". */
     sum->size += kb_get_unsigned(row, "size") + kb_get_unsigned(row, "total");
     sum->stored_size += kb_get_unsigned(row, "stored_size");
     sum->duplicate_size += kb_get_unsigned(row, "duplicate_size");
     sum->images += kb_get_unsigned(row, "images");
 }
 
-/* `largest` is 0 for a row without a bar. */
+/* The bar is drawn in proportion to `largest`, and left out if that is 0. */
 static void add_row(struct table *table, const char *name, struct amounts row, struct amounts total,
                     uint64_t largest)
 {

@@ -5,6 +5,7 @@ static uint64_t word_at(const struct kbundle_property *property, size_t index, s
     return kb_load_le(property->data + index * width, width);
 }
 
+/* Each scalar of a specialization constant has three 32-bit words: its ID, offset and size. */
 static void describe_spec_constant(struct kb_buffer *words, const struct kbundle_property *property)
 {
     for (size_t i = 0; property->size % 12 == 0 && i < property->size / 4; i += 3) {
@@ -18,6 +19,7 @@ static void describe_spec_constant(struct kb_buffer *words, const struct kbundle
     }
 }
 
+/* There is a bit for each argument of a kernel, which is set if the optimizer removed it. */
 static void describe_removed_arguments(struct kb_buffer *words,
                                        const struct kbundle_property *property)
 {
@@ -31,6 +33,7 @@ static void describe_removed_arguments(struct kb_buffer *words,
     words->failed |= removed.failed;
 }
 
+/* An aspect is a feature that the device must have. Each is a 32-bit value of sycl::aspect. */
 static void describe_aspects(struct kb_buffer *words, const struct kbundle_property *property)
 {
     static const char *const names[] = {

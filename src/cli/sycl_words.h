@@ -1,4 +1,7 @@
-/* The property sets that the SYCL runtime knows, put into words. */
+/*
+ * DPC++ passes facts about an image to the SYCL runtime as properties, mostly packed integers.
+ * `show` uses this to say in words what the well-known ones mean.
+ */
 #ifndef KB_CLI_SYCL_WORDS_H
 #define KB_CLI_SYCL_WORDS_H
 

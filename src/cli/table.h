@@ -28,7 +28,8 @@ struct table {
     KB_CLEANUP(table_free) struct table name = {column_array, KB_COUNT(column_array), .cells = {0}}
 
 void table_free(struct table *table);
-/* Cells go row by row. NULL is empty. The text is copied, with controls escaped. */
+/* Adds the next cell, row by row. NULL is an empty one. The text is copied, with controls
+ * escaped. */
 void table_add(struct table *table, const char *cell);
 KB_MUST_CHECK kbundle_error *table_print(const struct table *table);
 

@@ -1,3 +1,4 @@
+/* `kbundle unbundle` writes the payloads of a file to a directory, or one to standard output. */
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
@@ -92,7 +93,7 @@ static kbundle_error *write_directory(struct cli *cli, const struct input *input
     clear_progress(&progress);
     if (error && kbundle_error_code(error) != KBUNDLE_ERROR_DAMAGED)
         return error;
-    /* Each damaged image has had its own line. */
+    /* image_done() has already reported each damaged image. */
     kbundle_error_free(error);
     print_outcome(cli, input, progress.paths, directory);
     return NULL;

@@ -1,6 +1,10 @@
+/*
+ * `kbundle verify` makes a policy from options and policy files, has the library check each file
+ * against it, and hands the findings to one of the reports in verify_report.h.
+ */
 #include "cli/verify_report.h"
 
-/* The library's policy takes all that follow the command's own, by the same names. */
+/* The first options are the command's own. The rest go to kbundle_policy_set(), by name. */
 enum {
     OWN_OPTIONS = 3
 };
@@ -34,19 +38,20 @@ static const struct option options[] = {
     {0},
 };
 
-struct gate {
+struct verification {
     struct cli *cli;
     kbundle_policy *policy;
     const struct report_form *form;
     struct tally tally;
 };
 
-static void gate_free(struct gate *gate)
+static void verification_free(struct verification *job)
 {
-    kbundle_policy_free(gate->policy);
+    kbundle_policy_free(job->policy);
 }
 
-/* For the keys of a policy file that are about reading and reporting. */
+/* A policy file may also set options that the library's policy does not know, such as "jobs". This
+ * adds such a key to the arguments, and gives false if the key is not one. */
 static bool take_as_argument(void *context, const char *name, const char *value)
 {
     struct cli *cli = context;
@@ -89,57 +94,57 @@ static kbundle_error *read_policy(struct cli *cli, kbundle_policy **policy)
     return kb_error_in(read_settings(cli), first_file, NULL);
 }
 
-/* Takes over the report. */
-static void add_report(struct gate *gate, kbundle_report *result, const char *origin)
+/* Counts and prints the findings, and frees the report. */
+static void add_report(struct verification *job, kbundle_report *result, const char *origin)
 {
     const struct kbundle_finding *finding;
     for (size_t i = 0; (finding = kbundle_report_finding(result, i)); i++)
-        ++*(finding->severity == KBUNDLE_SEVERITY_ERROR ? &gate->tally.errors
-                                                        : &gate->tally.warnings);
-    gate->tally.images += kbundle_report_image_count(result);
-    gate->tally.waived += kbundle_report_waived_count(result);
+        ++*(finding->severity == KBUNDLE_SEVERITY_ERROR ? &job->tally.errors
+                                                        : &job->tally.warnings);
+    job->tally.images += kbundle_report_image_count(result);
+    job->tally.waived += kbundle_report_waived_count(result);
     if (!kbundle_report_passes(result))
-        raise_status(gate->cli, STATUS_NO);
-    gate->form->add(gate->cli, result, origin);
+        raise_status(job->cli, STATUS_NO);
+    job->form->add(job->cli, result, origin);
     kbundle_report_free(result);
 }
 
 static kbundle_error *verify_file(struct cli *cli, const struct visit *visit, void *context)
 {
-    struct gate *gate = context;
+    struct verification *job = context;
     struct kbundle_verify_options verify = {sizeof verify,
                                             visit->was_found ? KBUNDLE_VERIFY_ALLOW_EMPTY : 0,
-                                            &cli->selector, gate->policy};
+                                            &cli->selector, job->policy};
     kbundle_report *result;
     KB_TRY(visit->file ? kbundle_verify(visit->file, &verify, &result)
-                       : kbundle_verify_failure(visit->failure, gate->policy, &result));
-    gate->tally.files += kbundle_report_image_count(result) ||
-                         kbundle_report_finding_count(result) || !visit->was_found;
-    add_report(gate, result, visit->origin);
+                       : kbundle_verify_failure(visit->failure, job->policy, &result));
+    job->tally.files += kbundle_report_image_count(result) ||
+                        kbundle_report_finding_count(result) || !visit->was_found;
+    add_report(job, result, visit->origin);
     return NULL;
 }
 
 static kbundle_error *run(struct cli *cli)
 {
-    KB_CLEANUP(gate_free) struct gate gate = {.cli = cli};
-    KB_TRY(read_policy(cli, &gate.policy));
+    KB_CLEANUP(verification_free) struct verification job = {.cli = cli};
+    KB_TRY(read_policy(cli, &job.policy));
     if (cli->wants_json && option_value(cli, "sarif"))
         return kb_error(KBUNDLE_ERROR_INVALID, "--json and --sarif exclude each other");
-    gate.form = cli->wants_json              ? &json_report
-                : option_value(cli, "sarif") ? &sarif_report
-                                             : &text_report;
-    if (gate.form->begin)
-        gate.form->begin(cli);
-    visit_operands(cli, verify_file, &gate);
-    /* What could not be read is not known to be missing. */
+    job.form = cli->wants_json              ? &json_report
+               : option_value(cli, "sarif") ? &sarif_report
+                                            : &text_report;
+    if (job.form->begin)
+        job.form->begin(cli);
+    visit_operands(cli, verify_file, &job);
+    /* The last checks look for what no file had. They are skipped if a file could not be read. */
     kbundle_report *result = NULL;
     if (cli->status != STATUS_TROUBLE)
-        report(cli, kbundle_verify_end(gate.policy, &result));
+        report(cli, kbundle_verify_end(job.policy, &result));
     if (result)
-        add_report(&gate, result, cli->operands.items[0]);
+        add_report(&job, result, cli->operands.items[0]);
     if (cli->arena.failure)
         report(cli, kb_out_of_memory());
-    gate.form->end(cli, &gate.tally);
+    job.form->end(cli, &job.tally);
     return NULL;
 }
 

@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "cli/verify_report.h"
 
-static void put_place(struct kb_json *json, const struct kbundle_finding *finding)
+static void put_whereabouts(struct kb_json *json, const struct kbundle_finding *finding)
 {
     if (finding->bundle != KBUNDLE_NO_BUNDLE)
         kb_json_unsigned(json, "bundle", finding->bundle);
@@ -31,7 +31,7 @@ static void add_json(struct cli *cli, const kbundle_report *result, const char *
         kb_json_string(json, "severity", severity_name(finding));
         kb_json_string(json, "file", finding->file ? finding->file : origin);
         kb_json_string(json, "message", finding->message);
-        put_place(json, finding);
+        put_whereabouts(json, finding);
         kb_json_string(json, "advice", finding->advice);
         kb_json_close(json, '}');
         json_flush(cli);
@@ -143,7 +143,7 @@ static void put_result(struct cli *cli, const struct kbundle_finding *finding, c
     KB_BUFFER(uri);
     if (is_elsewhere)
         kb_append_format(&text, "%s: ", finding->file);
-    append_place(&text, finding);
+    append_whereabouts(&text, finding);
     kb_append_format(&text, "%s. %s", finding->message, finding->advice);
     append_message(&message, kb_buffer_text(&text));
     append_uri(&uri, origin);
@@ -157,7 +157,7 @@ static void put_result(struct cli *cli, const struct kbundle_finding *finding, c
     put_location(json, kb_buffer_text(&uri), is_elsewhere ? KBUNDLE_NO_OFFSET : finding->offset);
     kb_json_open(json, "properties", '{');
     kb_json_string(json, "file", finding->file ? finding->file : origin);
-    put_place(json, finding);
+    put_whereabouts(json, finding);
     kb_json_close(json, '}');
     kb_json_close(json, '}');
     json_flush(cli);

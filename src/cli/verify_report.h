@@ -1,4 +1,4 @@
-/* verify's findings as text, JSON or SARIF. */
+/* The three forms of verify's report: text for people, and JSON and SARIF for programs. */
 #ifndef KB_CLI_VERIFY_REPORT_H
 #define KB_CLI_VERIFY_REPORT_H
 
@@ -22,7 +22,7 @@ static inline const char *severity_name(const struct kbundle_finding *finding)
     return finding->severity == KBUNDLE_SEVERITY_ERROR ? "error" : "warning";
 }
 
-/* "LOCATION: image N (TARGET): offset N: ", or as much of it as is known. */
-void append_place(struct kb_buffer *text, const struct kbundle_finding *finding);
+/* Appends "LOCATION: image N (TARGET): offset N: ", or as much of it as is known. */
+void append_whereabouts(struct kb_buffer *text, const struct kbundle_finding *finding);
 
 #endif

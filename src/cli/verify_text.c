@@ -19,7 +19,7 @@ struct rule_entries {
     KB_VECTOR(struct entry) entries;
 };
 
-void append_place(struct kb_buffer *text, const struct kbundle_finding *finding)
+void append_whereabouts(struct kb_buffer *text, const struct kbundle_finding *finding)
 {
     if (finding->location)
         kb_append_format(text, "%s: ", finding->location);
@@ -30,7 +30,7 @@ void append_place(struct kb_buffer *text, const struct kbundle_finding *finding)
         kb_append_format(text, "offset 0x%" PRIx64 ": ", finding->offset);
 }
 
-/* As in "0-3, 7". */
+/* Appends ascending numbers as ranges, as in "0-3, 7". */
 static void append_runs(struct kb_buffer *text, const size_t *numbers, size_t count)
 {
     for (size_t first = 0, end, runs = 0; first < count; first = end) {
@@ -52,7 +52,7 @@ static void print_entry(struct cli *cli, const struct entry *entry, const char *
     const char *file = finding->file ? finding->file : origin;
     KB_BUFFER(line);
     kb_append_format(&line, "%s: ", file ? file : "kbundle");
-    append_place(&line, finding);
+    append_whereabouts(&line, finding);
     kb_append_format(&line, "%s: %s [%s]", severity_name(finding), finding->message, finding->rule);
     if (entry->count > 1) {
         kb_append_format(&line, " (%zu times", entry->count);

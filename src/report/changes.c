@@ -110,7 +110,7 @@ static bool is_map(const kbundle_value *value)
 void kb_compare_values(const struct kb_subject *subject, const char *field,
                        const kbundle_value *before, const kbundle_value *after)
 {
-    /* Where a kernel's code lies is no property of the kernel. */
+    /* A kernel has not changed just because its code has moved. */
     if (!field || (subject->kernel && kb_equal(field, "code_offset")) ||
         kb_values_equal(before, after))
         return;
@@ -147,7 +147,7 @@ static void compare_entries(const struct kb_subject *subject, struct kb_arena *s
     }
 }
 
-/* In the form that specs use. */
+/* Gives a property in the form that specs use, or NULL for NULL. */
 static const kbundle_value *property_value(struct kb_arena *arena,
                                            const struct kbundle_property *property)
 {
@@ -225,7 +225,8 @@ static kbundle_error *compare_manifests(const struct kb_subject *subject, struct
     return NULL;
 }
 
-/* What a writer fills in by itself is compared only where both containers record it. */
+/* Some containers have no room for a version, kind, triple or entries, so those are compared only
+ * if both sides have them. */
 kbundle_error *kb_compare_records(const struct kb_subject *subject)
 {
     const kbundle_image *old = subject->images[KB_BEFORE], *new = subject->images[KB_AFTER];

@@ -6,7 +6,7 @@
 #include "model/image.h"
 #include "report/pairing.h"
 
-/* What is being compared. One of the images may be NULL. */
+/* The subject of a change is a pair of images, or a kernel in them. One image may be NULL. */
 struct kb_subject {
     kbundle_value *changes;
     const kbundle_image *images[2];
@@ -21,10 +21,10 @@ void kb_compare_values(const struct kb_subject *subject, const char *field,
                        const kbundle_value *before, const kbundle_value *after);
 void kb_compare_strings(const struct kb_subject *subject, const char *field, const char *before,
                         const char *after);
-/* Everything of two images but their payloads. */
+/* Compares all that the containers say about two images, but not their payloads. */
 KB_MUST_CHECK kbundle_error *kb_compare_records(const struct kb_subject *subject);
 
-/* The same for images whose options, entries, properties and records are the same. */
+/* Gives a text that is equal for images with equal options, entries, properties and records. */
 const char *kb_record_fingerprint(struct kb_arena *arena, const kbundle_image *image);
 
 #endif

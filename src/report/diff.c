@@ -29,7 +29,7 @@ struct job {
     kbundle_value *changes;
 };
 
-static void forget_payloads(struct bundle bundle)
+static void free_payloads(struct bundle bundle)
 {
     for (size_t i = 0; i < bundle.count; i++)
         kb_payload_release(&bundle.items[i].payload);
@@ -38,7 +38,7 @@ static void forget_payloads(struct bundle bundle)
 static void job_free(struct job *job)
 {
     for (size_t side = 0; side < 2; side++)
-        forget_payloads((struct bundle){job->items[side].items, job->items[side].count});
+        free_payloads((struct bundle){job->items[side].items, job->items[side].count});
     kb_arena_free(&job->arena);
 }
 
@@ -72,7 +72,7 @@ static const char *content_trait(struct kb_arena *arena, const struct item *item
     return digest ? kb_sprintf(arena, "%s %s", digest, item->image->target) : NULL;
 }
 
-/* The same for bundles that hold the same payloads, in any order. */
+/* This trait is equal for bundles that hold the same payloads, in any order. */
 static const char *whole_content_trait(struct kb_arena *arena, struct bundle bundle)
 {
     uint64_t sums[2] = {0};
@@ -111,32 +111,33 @@ static kbundle_error *pair_bundles(struct job *job, struct kb_pairing *pairing)
     KB_EACH_ITEM (side, i, pairing)
         kb_pairing_add(pairing, side, i,
                        has_choice ? whole_content_trait(arena, job->bundles[side].items[i]) : "");
-    kb_pairing_settle_in_order(pairing);
+    kb_pair_in_order(pairing);
     KB_EACH_ITEM (side, i, pairing) {
         struct bundle bundle = job->bundles[side].items[i];
         for (size_t j = 0; j < bundle.count; j++)
             kb_pairing_add(pairing, side, i, content_trait(arena, &bundle.items[j]));
         KB_TRY(add_kernel_names(pairing, side, i, bundle));
     }
-    kb_pairing_settle(pairing);
-    /* Bundles that have nothing in common are still the same one if they are in the same place. */
+    kb_pair_by_likeness(pairing);
+    /* Bundles with nothing in common still pair up if their archive member or number is the
+     * same. */
     KB_EACH_ITEM (side, i, pairing) {
         const kbundle_image *image = job->bundles[side].items[i].items[0].image;
         kb_pairing_add(pairing, side, i,
                        kb_member_name(image) ? kb_member_name(image)
                                              : kb_sprintf(arena, "%zu", image->bundle));
     }
-    kb_pairing_settle_in_order(pairing);
+    kb_pair_in_order(pairing);
     return kb_arena_check(arena);
 }
 
-/* A target, and the form that its code has: a cubin and PTX for sm_80 are not compared. */
-static const char *slot_trait(struct kb_arena *arena, const struct item *item, const char *kernel)
+/* This trait includes the format, so that a cubin and PTX for sm_80 are not compared. */
+static const char *target_trait(struct kb_arena *arena, const struct item *item, const char *kernel)
 {
     return kb_sprintf(arena, "%d %s %s", (int)item->payload->format, item->image->target, kernel);
 }
 
-/* Tells apart the images of a bundle that have the same payload. */
+/* This trait tells apart the images of a bundle that have the same payload. */
 static const char *record_trait(struct kb_arena *arena, const struct item *item)
 {
     const char *content = content_trait(arena, item),
@@ -149,7 +150,7 @@ static void pair_equal_images(struct kb_pairing *pairing, const struct bundle bu
 {
     KB_EACH_ITEM (side, i, pairing)
         kb_pairing_add(pairing, side, i, trait(pairing->arena, &bundles[side].items[i]));
-    kb_pairing_settle_in_order(pairing);
+    kb_pair_in_order(pairing);
 }
 
 static kbundle_error *pair_images(struct kb_pairing *pairing, struct kb_arena *arena,
@@ -158,7 +159,7 @@ static kbundle_error *pair_images(struct kb_pairing *pairing, struct kb_arena *a
     KB_TRY(kb_pairing_init(pairing, arena, bundles[KB_BEFORE].count, bundles[KB_AFTER].count));
     pair_equal_images(pairing, bundles, record_trait);
     pair_equal_images(pairing, bundles, content_trait);
-    /* Only what is left has to be looked into. */
+    /* Only the payloads of images that have no partner yet need to be parsed. */
     KB_EACH_ITEM (side, i, pairing) {
         struct item *item = &bundles[side].items[i];
         if (pairing->partners[side][i] != KB_MISSING)
@@ -166,14 +167,14 @@ static kbundle_error *pair_images(struct kb_pairing *pairing, struct kb_arena *a
         KB_TRY(kbundle_image_inspect(item->image, KBUNDLE_INSPECT_ARGUMENTS, &item->payload));
         KB_EACH_CHILD (kernel, item->payload->kernels)
             kb_pairing_add(pairing, side, i,
-                           slot_trait(arena, item, kb_get_string(kernel, "name")));
+                           target_trait(arena, item, kb_get_string(kernel, "name")));
     }
-    kb_pairing_settle(pairing);
+    kb_pair_by_likeness(pairing);
     KB_EACH_ITEM (side, i, pairing) {
         if (bundles[side].items[i].payload)
-            kb_pairing_add(pairing, side, i, slot_trait(arena, &bundles[side].items[i], ""));
+            kb_pairing_add(pairing, side, i, target_trait(arena, &bundles[side].items[i], ""));
     }
-    kb_pairing_settle_in_order(pairing);
+    kb_pair_in_order(pairing);
     return kb_arena_check(arena);
 }
 
@@ -247,7 +248,7 @@ static kernels changed_kernels(struct kb_arena *arena, struct bundle own, struct
         if (!item->payload || !kb_set_has(&targets, item->image->target))
             continue;
         KB_EACH_CHILD (kernel, item->payload->kernels) {
-            const char *trait = slot_trait(arena, item, kb_get_string(kernel, "name"));
+            const char *trait = target_trait(arena, item, kb_get_string(kernel, "name"));
             KB_PUSH(arena, &list, (struct kernel){item->image, kernel, trait});
         }
     }
@@ -264,7 +265,7 @@ static kbundle_error *compare_kernels(const struct job *job, struct kb_arena *ar
     KB_TRY(kb_pairing_init(&pairing, arena, old.count, new.count));
     KB_EACH_ITEM (side, i, &pairing)
         kb_pairing_add(&pairing, side, i, (side == KB_BEFORE ? old : new).items[i].trait);
-    kb_pairing_settle_in_order(&pairing);
+    kb_pair_in_order(&pairing);
     for (size_t i = 0; i < old.count; i++) {
         size_t partner = pairing.partners[KB_BEFORE][i];
         KB_TRY(compare_kernel(job, arena, &old.items[i],
@@ -298,8 +299,8 @@ static kbundle_error *compare_bundles(const struct job *job, struct bundle old, 
                           "added", NULL);
     }
     KB_TRY(compare_kernels(job, &arena, bundles));
-    forget_payloads(old);
-    forget_payloads(new);
+    free_payloads(old);
+    free_payloads(new);
     return NULL;
 }
 

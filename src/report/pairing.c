@@ -1,16 +1,16 @@
 #include "report/pairing.h"
 
-/* A trait that more items have tells little, and would make the work quadratic. */
+/* A trait that more items than this share tells little, and would make the work quadratic. */
 enum {
-    MAX_BEARERS = 64
+    MAX_ITEMS_OF_TRAIT = 64
 };
 
-typedef KB_VECTOR(size_t) bearers;
+typedef KB_VECTOR(size_t) item_list;
 
-/* For each trait, the new items that have it. */
+/* The index lists, for each trait, the items of the new side that have it. */
 struct index {
     struct kb_map by_text;
-    KB_VECTOR(bearers) lists;
+    KB_VECTOR(item_list) lists;
 };
 
 struct candidate {
@@ -47,7 +47,7 @@ static struct index index_new_side(const struct kb_pairing *pairing)
     for (size_t i = 0; i < pairing->traits[KB_AFTER].count; i++) {
         const struct kb_trait *trait = &pairing->traits[KB_AFTER].items[i];
         size_t list = kb_map_add(arena, &index.by_text, trait->text, index.lists.count);
-        if (list == index.lists.count && !KB_PUSH(arena, &index.lists, (bearers){0}))
+        if (list == index.lists.count && !KB_PUSH(arena, &index.lists, (item_list){0}))
             break;
         KB_PUSH(arena, &index.lists.items[list], trait->item);
     }
@@ -68,13 +68,13 @@ static void end_round(struct kb_pairing *pairing)
     pairing->traits[KB_BEFORE].count = pairing->traits[KB_AFTER].count = 0;
 }
 
-void kb_pairing_settle_in_order(struct kb_pairing *pairing)
+void kb_pair_in_order(struct kb_pairing *pairing)
 {
     struct index index = index_new_side(pairing);
     for (size_t i = 0; i < pairing->traits[KB_BEFORE].count && !pairing->arena->failure; i++) {
         const struct kb_trait *trait = &pairing->traits[KB_BEFORE].items[i];
         size_t found = kb_map_find(&index.by_text, trait->text);
-        bearers *waiting = found < index.lists.count ? &index.lists.items[found] : NULL;
+        item_list *waiting = found < index.lists.count ? &index.lists.items[found] : NULL;
         if (waiting && waiting->count) {
             join(pairing, trait->item, *waiting->items++);
             waiting->count--;
@@ -92,6 +92,8 @@ static int most_alike_first(const void *a, const void *b)
     return kb_compare(x->items[side], y->items[side]);
 }
 
+/* Finds every pair with a trait in common. `new_totals` has the number of traits of each new item,
+ * and `shared` is zeroed room for as many counts. */
 static candidates find_candidates(const struct kb_pairing *pairing, const struct index *index,
                                   size_t *shared, const size_t *new_totals)
 {
@@ -102,8 +104,9 @@ static candidates find_candidates(const struct kb_pairing *pairing, const struct
         size_t first_found = found.count;
         for (end = first; end < count && traits[end].item == traits[first].item; end++) {
             size_t list = kb_map_find(&index->by_text, traits[end].text);
-            const bearers *others = list < index->lists.count ? &index->lists.items[list] : NULL;
-            for (size_t i = 0; others && others->count <= MAX_BEARERS && i < others->count; i++) {
+            const item_list *others = list < index->lists.count ? &index->lists.items[list] : NULL;
+            for (size_t i = 0; others && others->count <= MAX_ITEMS_OF_TRAIT && i < others->count;
+                 i++) {
                 if (shared[others->items[i]]++ == 0)
                     KB_PUSH(pairing->arena, &found,
                             (struct candidate){0, {traits[first].item, others->items[i]}});
@@ -119,7 +122,7 @@ static candidates find_candidates(const struct kb_pairing *pairing, const struct
     return found;
 }
 
-void kb_pairing_settle(struct kb_pairing *pairing)
+void kb_pair_by_likeness(struct kb_pairing *pairing)
 {
     struct index index = index_new_side(pairing);
     size_t *shared = KB_NEW(pairing->arena, size_t, pairing->counts[KB_AFTER]);

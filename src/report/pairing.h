@@ -1,4 +1,11 @@
-/* Which things of an old build are which of a new one, told by what they have in common. */
+/*
+ * Decides which items of an old build correspond to which of a new one. Bundles and images have no
+ * names to go by, so diff describes each item by traits: strings such as a digest or a kernel's
+ * name.
+ *
+ * Pairing goes in rounds, with the surest sort of trait first. A round adds traits, and ends with
+ * one of the kb_pair functions. Items that find no partner go on to the next round.
+ */
 #ifndef KB_REPORT_PAIRING_H
 #define KB_REPORT_PAIRING_H
 
@@ -14,7 +21,7 @@ struct kb_trait {
     const char *text;
 };
 
-/* Pairing goes in rounds, the surest sort of trait first. Failure is the arena's, and sticky. */
+/* If memory runs out the arena fails, and the caller checks it after the last round. */
 struct kb_pairing {
     struct kb_arena *arena;
     size_t *partners[2]; /* for each item of a side: its partner, or KB_MISSING */
@@ -28,11 +35,11 @@ struct kb_pairing {
 
 KB_MUST_CHECK kbundle_error *kb_pairing_init(struct kb_pairing *pairing, struct kb_arena *arena,
                                              size_t old_count, size_t new_count);
-/* Traits come item by item, in order. Those of an item that has a partner are ignored. */
+/* Add the traits item by item, in order. Those of an item that has a partner are ignored. */
 void kb_pairing_add(struct kb_pairing *pairing, enum kb_side side, size_t item, const char *trait);
 /* Pairs the items that share the greatest part of their traits, and ends the round. */
-void kb_pairing_settle(struct kb_pairing *pairing);
-/* The same for one trait per item: those with equal traits pair up in order. */
-void kb_pairing_settle_in_order(struct kb_pairing *pairing);
+void kb_pair_by_likeness(struct kb_pairing *pairing);
+/* Ends a round in which each item has one trait. Items with equal traits pair up in order. */
+void kb_pair_in_order(struct kb_pairing *pairing);
 
 #endif

@@ -1,4 +1,7 @@
-/* Where the bytes go. Every byte of every payload is in exactly one row. */
+/*
+ * kbundle_size() tells where a file's bytes go: it divides the decoded payloads among targets,
+ * bundles, kernels or sorts of content. Every byte is in exactly one row, so the rows add up.
+ */
 #include "base/parallel.h"
 #include "base/result.h"
 #include "base/text.h"
@@ -31,25 +34,26 @@ static void job_free(struct job *job)
     pthread_mutex_destroy(&job->lock);
 }
 
-static void add_to_row(struct job *job, struct row part)
+static void add_to_row(struct job *job, struct row share)
 {
-    size_t index = kb_map_find(&job->rows_by_name, part.name);
+    size_t index = kb_map_find(&job->rows_by_name, share.name);
     if (index == KB_MISSING) {
-        struct row row = {.name = kb_copy_string(&job->arena, part.name)};
+        struct row row = {.name = kb_copy_string(&job->arena, share.name)};
         index = kb_map_add(&job->arena, &job->rows_by_name, row.name, job->rows.count);
         KB_PUSH(&job->arena, &job->rows, row);
     }
     if (job->arena.failure)
         return;
     struct row *row = &job->rows.items[index];
-    row->size += part.size;
-    row->stored_size += part.stored_size;
-    row->duplicate_size += part.duplicate_size;
+    row->size += share.size;
+    row->stored_size += share.stored_size;
+    row->duplicate_size += share.duplicate_size;
     row->images++;
 }
 
-/* Takes bytes from what is left of a payload, which overlapping claims cannot overdraw. */
-static void claim(struct job *job, const char *name, uint64_t size, uint64_t *left)
+/* Moves bytes from what is `left` of a payload to a row. Kernels or sections may overlap, so it
+ * never takes more than is left. */
+static void allot(struct job *job, const char *name, uint64_t size, uint64_t *left)
 {
     size = kb_min(size, *left);
     *left -= size;
@@ -64,14 +68,14 @@ static void divide(struct job *job, const kbundle_payload *payload, uint64_t lef
         KB_EACH_CHILD (kernel, payload->kernels) {
             const char *name = kb_get_string(kernel, "name");
             if (kb_matches_any(name, job->options.kernels, job->options.kernel_count))
-                claim(job, name, kb_get_unsigned(kernel, "code_size"), &left);
+                allot(job, name, kb_get_unsigned(kernel, "code_size"), &left);
         }
-        claim(job, "(everything else)", left, &left);
+        allot(job, "(everything else)", left, &left);
         return;
     }
     for (size_t i = 0; i < KB_PURPOSE_COUNT; i++)
-        claim(job, purposes[i], payload->bytes_for[i], &left);
-    claim(job, "other", left, &left);
+        allot(job, purposes[i], payload->bytes_for[i], &left);
+    allot(job, "other", left, &left);
 }
 
 static bool looks_inside(const struct job *job)
@@ -102,7 +106,7 @@ static kbundle_error *measure_image(void *context, size_t index)
     if (payload)
         divide(job, payload, size);
     else if (looks_inside(job))
-        claim(job, "(unreadable)", size, &size);
+        allot(job, "(unreadable)", size, &size);
     pthread_mutex_unlock(&job->lock);
     return NULL;
 }
@@ -131,20 +135,20 @@ static struct row add_up_images(struct job *job)
     struct kb_map seen = {0};
     for (size_t i = 0; i < job->count; i++) {
         const kbundle_image *image = job->images[i];
-        struct row part = {image->target, image->payload.bytes.size,
-                           .stored_size = image->stored_size};
+        struct row share = {image->target, image->payload.bytes.size,
+                            .stored_size = image->stored_size};
         if (job->may_repeat[i] &&
             kb_map_intern(&job->arena, &seen, &job->digests[i], sizeof job->digests[i], i) != i)
-            part.duplicate_size = part.size;
+            share.duplicate_size = share.size;
+        const char *member = kb_member_name(image);
         if (job->options.grouping == KBUNDLE_BY_BUNDLE)
-            part.name =
-                kb_sprintf(&job->arena, "%zu%s%s", image->bundle, kb_member_name(image) ? " " : "",
-                           kb_member_name(image) ? kb_member_name(image) : "");
+            share.name = kb_sprintf(&job->arena, "%zu%s%s", image->bundle, member ? " " : "",
+                                    member ? member : "");
         if (!looks_inside(job))
-            add_to_row(job, part);
-        total.size += part.size;
-        total.stored_size += part.stored_size;
-        total.duplicate_size += part.duplicate_size;
+            add_to_row(job, share);
+        total.size += share.size;
+        total.stored_size += share.stored_size;
+        total.duplicate_size += share.duplicate_size;
     }
     return total;
 }

@@ -16,10 +16,11 @@ enum {
 struct parser {
     const struct kb_text *text;
     struct kb_arena *arena;
-    size_t position; /* walks the text in step with the tree */
+    /* cJSON keeps no positions, so the text is scanned again in step with its tree. */
+    size_t position;
 };
 
-/* The code unit of a \uXXXX escape, or -1. */
+/* Gives the code unit of a \uXXXX escape, or -1 if there is none at `at`. */
 static int escaped_unit(const char *at)
 {
     int unit = kb_after(at, "\\u") ? 0 : -1;
@@ -28,9 +29,9 @@ static int escaped_unit(const char *at)
     return unit;
 }
 
-/* Checks the string at `*position`, and turns the escapes \udc80 to \udcff, where they do not
- * end a surrogate pair, into the bytes that they stand for. Spaces after the string make up for
- * the difference, so that positions stay. */
+/* Checks the string at `*position`, and steps over it. The escapes \udc80 to \udcff stand for bytes
+ * that are not UTF-8, unless they end a surrogate pair, and are turned into those bytes. The string
+ * is then shorter, so spaces after it keep all later positions as they were. */
 static kbundle_error *prepare_string(const struct kb_text *text, char *copy, size_t *position)
 {
     size_t from = *position + 1, to = from;

@@ -8,7 +8,7 @@
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 enum {
-    BYTES_PER_THING = 32,
+    BYTES_PER_ITEM = 32,
 };
 
 static bool ends_line(const char *at)
@@ -18,9 +18,9 @@ static bool ends_line(const char *at)
 
 kbundle_error *kb_error_on_line(kbundle_error *error, const struct kb_text *text)
 {
-    char place[32];
-    snprintf(place, sizeof place, "line %zu", text->line ? text->line : 1);
-    return kb_error_in(error, text->name, place);
+    char location[32];
+    snprintf(location, sizeof location, "line %zu", text->line ? text->line : 1);
+    return kb_error_in(error, text->name, location);
 }
 
 kbundle_error *kb_error_in_text(kbundle_error *error, const struct kb_text *text, size_t position)
@@ -32,21 +32,21 @@ kbundle_error *kb_error_in_text(kbundle_error *error, const struct kb_text *text
         line += ends_line(at);
         column = ends_line(at) ? 1 : column + ((*at & 0xc0) != 0x80);
     }
-    char place[64];
-    snprintf(place, sizeof place, "line %zu, column %zu", line, column);
-    return kb_error_in(error, text->name, place);
+    char location[64];
+    snprintf(location, sizeof location, "line %zu, column %zu", line, column);
+    return kb_error_in(error, text->name, location);
 }
 
 kbundle_error *kb_text_check_count(const struct kb_text *text, uint64_t count, const char *things,
                                    size_t position)
 {
     /* Lowering the limit on size must not refuse a short text that keeps to it. */
-    uint64_t limit = kb_max(text->max_size, 64 * KB_MIB) / BYTES_PER_THING;
+    uint64_t limit = kb_max(text->max_size, 64 * KB_MIB) / BYTES_PER_ITEM;
     if (count <= limit)
         return NULL;
     return kb_error_in_text(kb_error(KBUNDLE_ERROR_LIMIT,
                                      "more %s than the limit of %" PRIu64 " (max-text-size / %d)",
-                                     things, limit, BYTES_PER_THING),
+                                     things, limit, BYTES_PER_ITEM),
                             text, position);
 }
 
@@ -89,7 +89,8 @@ char kb_text_first(const struct kb_text *text)
     return text->data[strspn(text->data, " \t\r\n")];
 }
 
-/* The size of the blank at `text`, or 0. A BOM counts, as joining files leaves them anywhere. */
+/* Gives the size of the blank at `text`, or 0. A byte order mark is a blank, since joining files
+ * can leave one anywhere. */
 static size_t blank_size(const char *text)
 {
     if (kb_is_space(*text))

@@ -1,4 +1,7 @@
-/* The one way in for text: specs, tables, symbol lists and property files. */
+/*
+ * Text input, such as specs, tables, symbol lists and property files. All of it is loaded here, so
+ * the limits, the check of its encoding and the line numbers in errors are the same everywhere.
+ */
 #ifndef KB_TEXT_TEXT_FILE_H
 #define KB_TEXT_TEXT_FILE_H
 
@@ -16,18 +19,19 @@ struct kb_text {
 KB_MUST_CHECK kbundle_error *kb_text_load(struct kb_text *text, struct kb_range range,
                                           struct kb_arena *arena);
 
-/* A line or value may take two bytes of text and two hundred of memory, so their count has a
- * limit too. `position` is that of the last one. */
+/* Limits the number of lines or JSON values, since one may take two bytes of text and two hundred
+ * of memory. The error names them as `things`, and points at `position`. */
 KB_MUST_CHECK kbundle_error *kb_text_check_count(const struct kb_text *text, uint64_t count,
                                                  const char *things, size_t position);
 
-/* The first character that is not white space. */
+/* Gives the first character that is not white space. */
 char kb_text_first(const struct kb_text *text);
 /* Cuts out the next line that is not blank, trimmed; NULL at the end. LF, CRLF and CR end lines. */
 char *kb_next_line(struct kb_text *text);
 char *kb_trim(char *text);
 
-/* Gives an error the place of the line last given, or of a byte of text that is still uncut. */
+/* These add a location to an error: the line that kb_next_line() gave last, or the line and column
+ * of a byte. The second counts line ends, so it must come before kb_next_line() cuts them out. */
 KB_MUST_CHECK kbundle_error *kb_error_on_line(kbundle_error *error, const struct kb_text *text);
 KB_MUST_CHECK kbundle_error *kb_error_in_text(kbundle_error *error, const struct kb_text *text,
                                               size_t position);

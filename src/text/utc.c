@@ -7,7 +7,7 @@
 #define LAST_SECOND_OF_9999 INT64_C(253402300799)
 
 /* Reads an optional separator and then exactly `count` digits. Passes NULL through. */
-static const char *field(const char *text, char separator, int count, int maximum, int *value)
+static const char *scan_digits(const char *text, char separator, int count, int maximum, int *value)
 {
     *value = 0;
     if (text && separator && *text == separator)
@@ -21,7 +21,7 @@ static const char *field(const char *text, char separator, int count, int maximu
 }
 
 /* Digits beyond nanoseconds are dropped. */
-static const char *fraction(const char *text, uint32_t *nanoseconds)
+static const char *scan_fraction(const char *text, uint32_t *nanoseconds)
 {
     *nanoseconds = 0;
     if (!text || (*text != '.' && *text != ','))
@@ -33,7 +33,7 @@ static const char *fraction(const char *text, uint32_t *nanoseconds)
     return text;
 }
 
-static const char *format(struct kb_arena *arena, int64_t seconds, uint32_t nanoseconds)
+static const char *format_utc(struct kb_arena *arena, int64_t seconds, uint32_t nanoseconds)
 {
     struct tm time;
     if (seconds > LAST_SECOND_OF_9999 || !gmtime_r(&(time_t){seconds}, &time) ||
@@ -49,7 +49,7 @@ static const char *format(struct kb_arena *arena, int64_t seconds, uint32_t nano
 
 const char *kb_utc_from_seconds(struct kb_arena *arena, uint64_t seconds)
 {
-    return format(arena, (int64_t)kb_min(seconds, INT64_MAX), 0);
+    return format_utc(arena, (int64_t)kb_min(seconds, INT64_MAX), 0);
 }
 
 static bool parse_offset(const char *text, int *minutes)
@@ -58,9 +58,9 @@ static bool parse_offset(const char *text, int *minutes)
     *minutes = 0;
     if (!text || (*text != '+' && *text != '-'))
         return kb_equal(text, "Z") || kb_equal(text, "z");
-    const char *end = field(text + 1, 0, 2, 23, &hours);
+    const char *end = scan_digits(text + 1, 0, 2, 23, &hours);
     if (end && *end)
-        end = field(end, ':', 2, 59, minutes);
+        end = scan_digits(end, ':', 2, 59, minutes);
     *minutes = (hours * 60 + *minutes) * (*text == '-' ? -1 : 1);
     return end && !*end;
 }
@@ -69,21 +69,22 @@ const char *kb_utc_from_iso(struct kb_arena *arena, const char *text)
 {
     int year, month, day, hour, minute, second = 0, offset;
     uint32_t nanoseconds;
-    text = field(field(field(text, 0, 4, 9999, &year), '-', 2, 12, &month), '-', 2, 31, &day);
+    text = scan_digits(scan_digits(scan_digits(text, 0, 4, 9999, &year), '-', 2, 12, &month), '-',
+                       2, 31, &day);
     if (!text || (kb_to_lower(*text) != 't' && *text != ' '))
         return NULL;
-    text = field(field(text + 1, 0, 2, 23, &hour), ':', 2, 59, &minute);
+    text = scan_digits(scan_digits(text + 1, 0, 2, 23, &hour), ':', 2, 59, &minute);
     if (text && (*text == ':' || kb_is_digit(*text)))
-        text = field(text, ':', 2, 60, &second);
-    if (!parse_offset(fraction(text, &nanoseconds), &offset))
+        text = scan_digits(text, ':', 2, 60, &second);
+    if (!parse_offset(scan_fraction(text, &nanoseconds), &offset))
         return NULL;
     /* timegm() moves a day that does not exist into another month. */
     struct tm date = {.tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day};
     int64_t midnight = timegm(&date);
     if (month == 0 || date.tm_mon != month - 1)
         return NULL;
-    return format(arena, midnight + (int64_t)(hour * 60 + minute - offset) * 60 + second,
-                  nanoseconds);
+    return format_utc(arena, midnight + (int64_t)(hour * 60 + minute - offset) * 60 + second,
+                      nanoseconds);
 }
 
 bool kb_parse_time_span(const char *text, uint64_t *nanoseconds)
@@ -92,9 +93,9 @@ bool kb_parse_time_span(const char *text, uint64_t *nanoseconds)
     const char *after_days = kb_after(kb_scan_decimal(text, &days), ".");
     int hours, minutes, seconds;
     uint32_t rest;
-    text = field(after_days ? after_days : text, 0, 2, 23, &hours);
-    text = field(kb_after(text, ":"), 0, 2, 59, &minutes);
-    text = fraction(field(kb_after(text, ":"), 0, 2, 59, &seconds), &rest);
+    text = scan_digits(after_days ? after_days : text, 0, 2, 23, &hours);
+    text = scan_digits(kb_after(text, ":"), 0, 2, 59, &minutes);
+    text = scan_fraction(scan_digits(kb_after(text, ":"), 0, 2, 59, &seconds), &rest);
     days = after_days ? days : 0;
     if (!text || *text || days > 200000)
         return false;
