@@ -263,8 +263,10 @@ static kbundle_error *compare_kernels(const struct job *job, struct kb_arena *ar
     kernels new = changed_kernels(arena, bundles[KB_AFTER], bundles[KB_BEFORE]);
     struct kb_pairing pairing;
     KB_TRY(kb_pairing_init(&pairing, arena, old.count, new.count));
-    KB_EACH_ITEM (side, i, &pairing)
-        kb_pairing_add(&pairing, side, i, (side == KB_BEFORE ? old : new).items[i].trait);
+    for (size_t i = 0; i < old.count; i++)
+        kb_pairing_add(&pairing, KB_BEFORE, i, old.items[i].trait);
+    for (size_t i = 0; i < new.count; i++)
+        kb_pairing_add(&pairing, KB_AFTER, i, new.items[i].trait);
     kb_pair_in_order(&pairing);
     for (size_t i = 0; i < old.count; i++) {
         size_t partner = pairing.partners[KB_BEFORE][i];
