@@ -1,7 +1,9 @@
 /*
- * AMDGPU code objects are ELF files. The header gives the version and the target; notes describe
- * the kernels, in YAML for V2 and in MessagePack from V3 on. A linker concatenates the notes of
- * its inputs, so there may be several, and a weak kernel may be in more than one.
+ * A code object is machine code for one AMD GPU: what the HIP, OpenCL and OpenMP runtimes load.
+ *
+ * It is an ELF file, whose header gives the format's version and the target. Notes hold metadata
+ * that tells the runtime how to launch each kernel, in YAML for V2 and in MessagePack from V3 on.
+ * A linker joins the notes of its inputs, so a weak kernel may be described more than once.
  */
 #include "payload/amdgpu.h"
 
@@ -15,16 +17,17 @@ enum {
     NOTE_ISA_VERSION = 3,
     NOTE_YAML = 10,
     NOTE_MSGPACK = 32,
-    KERNEL_DEPTH = 2, /* in the metadata */
+    KERNEL_DEPTH = 2, /* of a kernel's map in the metadata */
     ARGUMENT_DEPTH = 4,
 };
 
-/* From V4 on, two bits: unsupported, any, off, on. Before, one: off, or on and any alike. */
+/* From V4 on, a feature has two bits: unsupported, any, off or on. Before, it had one bit, which
+ * compilers set both for on and for any. */
 static enum kb_setting setting(const struct kb_amdgpu *code, bool supported, unsigned old_bit,
                                unsigned shift)
 {
     static const enum kb_setting settings[] = {KB_ANY, KB_ANY, KB_OFF, KB_ON};
-    uint32_t flags = code->elf.header.e_flags;
+    uint32_t flags = code->elf->header.e_flags;
     if (!supported)
         return KB_ANY;
     if (code->payload->code_object_version >= 4)
@@ -34,7 +37,7 @@ static enum kb_setting setting(const struct kb_amdgpu *code, bool supported, uns
 
 static void read_flags(struct kb_amdgpu *code)
 {
-    uint32_t flags = code->elf.header.e_flags;
+    uint32_t flags = code->elf->header.e_flags;
     const struct kb_amd_processor *amd = kb_amd_processor_numbered(flags & 0xff);
     if (amd)
         kb_target_parse(amd->name, &code->target);
@@ -44,7 +47,8 @@ static void read_flags(struct kb_amdgpu *code)
     code->payload->unstated_may_be_on = code->payload->code_object_version < 4;
 }
 
-/* The old finalizer wrote no processor into the header. Its note folds xnack into the stepping. */
+/* AMD's HSAIL finalizer named the processor only in this note. On gfx900 to gfx906, it adds one to
+ * the stepping if xnack is on. */
 static kbundle_error *read_isa_version(struct kb_amdgpu *code, struct kb_range note)
 {
     uint8_t bytes[16];
@@ -65,10 +69,10 @@ static void put_code_size(const struct kb_amdgpu *code, kbundle_value *kernel, c
         return;
     const struct kb_elf_symbol *symbol = &code->symbols[index];
     uint64_t header = symbol->type == KB_SYMBOL_V2_KERNEL ? KB_V2_KERNEL_HEADER_SIZE : 0;
-    kb_elf_code_put_extent(&code->elf, symbol, header, kernel);
+    kb_elf_code_put_extent(code->elf, symbol, header, kernel);
 }
 
-/* Moves the fields over, so that those of later LLVM releases come through as they are. */
+/* Moves every field of the metadata's entry to the kernel, also those that are not known here. */
 static void add_kernel(const struct kb_amdgpu *code, const char *name, kbundle_value *entry)
 {
     kbundle_payload *payload = code->payload;
@@ -97,42 +101,33 @@ static void add_kernel(const struct kb_amdgpu *code, const char *name, kbundle_v
                   arguments ? arguments : kb_value_new(&payload->arena, KBUNDLE_VALUE_LIST));
 }
 
-static bool wants_all(const char *key, unsigned depth)
+/* Most of the metadata is about arguments, which few jobs need. The checks need only their
+ * offsets and sizes. */
+static bool is_wanted(unsigned flags, const char *key, unsigned depth)
 {
-    (void)key, (void)depth;
-    return true;
-}
-
-static bool wants_argument_places(const char *key, unsigned depth)
-{
-    return depth != ARGUMENT_DEPTH || kb_equal(key, "offset") || kb_equal(key, "size");
-}
-
-static bool wants_no_arguments(const char *key, unsigned depth)
-{
+    if (flags & KBUNDLE_INSPECT_ARGUMENTS)
+        return true;
+    if (flags & KB_INSPECT_FAULTS)
+        return depth != ARGUMENT_DEPTH || kb_equal(key, "offset") || kb_equal(key, "size");
+    if (flags & KB_INSPECT_NAMES_ONLY)
+        return depth != KERNEL_DEPTH || kb_equal(key, "name") || kb_equal(key, "kind");
     return depth != KERNEL_DEPTH || !kb_equal(key, "args");
 }
 
-static bool wants_names(const char *key, unsigned depth)
+/* The keys of kernels and arguments start with a dot, which is dropped. */
+static const char *choose_key(const void *flags, const char *key, unsigned depth)
 {
-    return depth != KERNEL_DEPTH || kb_equal(key, "name") || kb_equal(key, "kind");
-}
-
-/* Most of the metadata is about arguments, which few jobs need. */
-static kb_member_filter *filter_for(unsigned flags)
-{
-    return flags & KBUNDLE_INSPECT_ARGUMENTS ? wants_all
-           : flags & KB_INSPECT_FAULTS       ? wants_argument_places
-           : flags & KB_INSPECT_NAMES_ONLY   ? wants_names
-                                             : wants_no_arguments;
+    key += *key == '.';
+    return is_wanted(*(const unsigned *)flags, key, depth) ? key : NULL;
 }
 
 static kbundle_error *read_metadata(struct kb_amdgpu *code, struct kb_range note, bool is_yaml)
 {
     kbundle_payload *payload = code->payload;
+    struct kb_msgpack_options options = {"metadata", choose_key, &payload->flags};
     kbundle_value *root = NULL;
     KB_TRY(is_yaml ? kb_amdgpu_v2_metadata(note, &payload->arena, &root)
-                   : kb_msgpack_read(note, filter_for(payload->flags), &payload->arena, &root));
+                   : kb_msgpack_read(note, options, &payload->arena, &root));
     const kbundle_value *kernels = kbundle_value_get(root, "amdhsa.kernels");
     if (kbundle_value_type(kernels) != KBUNDLE_VALUE_LIST)
         return kb_damaged(note, 0, "bad metadata: it has no list of kernels");
@@ -180,7 +175,7 @@ static kbundle_error *read_notes(struct kb_amdgpu *code, struct kb_range notes)
 
 static kbundle_error *read_all_notes(struct kb_amdgpu *code)
 {
-    const struct kb_elf *elf = &code->elf;
+    const struct kb_elf *elf = code->elf;
     for (size_t i = 0; i < elf->section_count; i++) {
         if (elf->sections[i].header.sh_type == SHT_NOTE)
             KB_TRY(read_notes(code, elf->sections[i].bytes));
@@ -193,7 +188,7 @@ static kbundle_error *read_all_notes(struct kb_amdgpu *code)
     return NULL;
 }
 
-/* Assembly may come without metadata. */
+/* Hand-written assembly may have no metadata. Each descriptor then stands for a kernel. */
 static void add_kernels_from_symbols(const struct kb_amdgpu *code)
 {
     for (size_t i = 0; i < code->symbol_count; i++) {
@@ -210,7 +205,7 @@ static void add_kernels_from_symbols(const struct kb_amdgpu *code)
 /* Working code objects have undefined symbols that nothing uses. Those are not imports. */
 static kbundle_error *add_symbols(struct kb_amdgpu *code)
 {
-    struct kb_elf *elf = &code->elf;
+    struct kb_elf *elf = code->elf;
     bool *is_used = KB_NEW(&elf->arena, bool, code->symbol_count);
     if (!is_used)
         return kb_arena_error(&elf->arena);
@@ -236,12 +231,12 @@ static kbundle_error *add_symbols(struct kb_amdgpu *code)
 
 static kbundle_error *read_contents(struct kb_amdgpu *code)
 {
-    struct kb_elf *elf = &code->elf;
+    struct kb_elf *elf = code->elf;
     uint32_t table = elf->header.e_type == ET_DYN ? SHT_DYNSYM : SHT_SYMTAB;
     KB_TRY(kb_elf_symbols(elf, kb_elf_section_of_type(elf, table), &code->symbols,
                           &code->symbol_count));
-    bool needs_places = !(code->payload->flags & KB_INSPECT_NAMES_ONLY);
-    for (size_t i = 0; needs_places && i < code->symbol_count; i++) {
+    bool needs_code_sizes = !(code->payload->flags & KB_INSPECT_NAMES_ONLY);
+    for (size_t i = 0; needs_code_sizes && i < code->symbol_count; i++) {
         if (code->symbols[i].is_defined)
             kb_map_add(&elf->arena, &code->symbols_by_name, code->symbols[i].name, i);
     }
@@ -269,17 +264,13 @@ static const char *triple_of(const struct kb_elf *elf)
     }
 }
 
-static void code_free(struct kb_amdgpu *code)
-{
-    kb_elf_close(&code->elf);
-}
-
 kbundle_error *kb_read_amdgpu(kbundle_payload *payload, struct kb_range range)
 {
-    KB_CLEANUP(code_free) struct kb_amdgpu code = {.payload = payload};
-    KB_TRY(kb_elf_code_open(&code.elf, range, payload));
-    const GElf_Ehdr *header = &code.elf.header;
-    if (!kb_elf_is_64_lsb(&code.elf)) {
+    KB_ELF(elf);
+    struct kb_amdgpu code = {.payload = payload, .elf = &elf};
+    KB_TRY(kb_elf_code_open(&elf, range, payload));
+    const GElf_Ehdr *header = &elf.header;
+    if (!kb_elf_is_64_lsb(&elf)) {
         payload->target = "r600";
         payload->triple = kb_triple_of_target(payload->target);
         return NULL;
@@ -289,7 +280,7 @@ kbundle_error *kb_read_amdgpu(kbundle_payload *payload, struct kb_range range)
         kb_put_unsigned(payload->details, "code_object_version", payload->code_object_version);
     }
     payload->is_unlinked = header->e_type == ET_REL;
-    payload->triple = triple_of(&code.elf);
+    payload->triple = triple_of(&elf);
     kb_put_boolean(payload->details, "relocatable", payload->is_unlinked);
     kb_put_unsigned(payload->details, "e_flags", header->e_flags);
     read_flags(&code);
@@ -300,5 +291,5 @@ kbundle_error *kb_read_amdgpu(kbundle_payload *payload, struct kb_range range)
         payload->target = kb_target_text(&payload->arena, &code.target);
     else
         payload->target = code.noted_target ? code.noted_target : "amdgcn";
-    return kb_arena_check(&code.elf.arena);
+    return kb_arena_check(&elf.arena);
 }

@@ -13,13 +13,13 @@ enum {
 
 struct kb_amdgpu {
     kbundle_payload *payload;
-    struct kb_elf elf;
+    struct kb_elf *elf;
     struct kb_target target;
     bool xnack_enabled, has_metadata;
     struct kb_elf_symbol *symbols;
     size_t symbol_count;
     struct kb_map symbols_by_name; /* the defined ones */
-    const char *noted_target;
+    const char *noted_target;      /* what the notes say, for a processor that is not known here */
     struct kb_kernel_verdict *verdicts; /* by symbol; only when checking */
     struct kb_cursor descriptors;
 };
@@ -29,8 +29,8 @@ static inline bool kb_is_kernel_descriptor(const struct kb_elf_symbol *symbol)
     return symbol->type == STT_OBJECT && symbol->is_defined && kb_ends_with(symbol->name, ".kd");
 }
 
-/* Each kernel entry of the metadata is checked as it is read, and the verdicts are given at the
- * end, together with whatever stripping has damaged. */
+/* Each kernel of the metadata is checked as it is read. The faults are added only at the end,
+ * because a later entry for the same kernel may be the true one. */
 KB_MUST_CHECK kbundle_error *kb_amdgpu_check_kernel(struct kb_amdgpu *code,
                                                     const kbundle_value *entry);
 void kb_amdgpu_conclude_checks(const struct kb_amdgpu *code);

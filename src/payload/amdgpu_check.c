@@ -20,7 +20,7 @@ struct kb_kernel_verdict {
     const char *problem;
 };
 
-/* One entry of the metadata beside its descriptor. */
+/* A kernel's entry in the metadata, and the bytes of its descriptor. */
 struct check {
     const struct kb_amdgpu *code;
     const kbundle_value *entry;
@@ -30,9 +30,9 @@ struct check {
     struct kb_kernel_verdict verdict;
 };
 
-/* Keeps the first of the worst. */
+/* A kernel gets one finding: its first error, or else its first warning. */
 KB_PRINTF(3, 4)
-static void object(struct check *check, enum kbundle_severity severity, const char *format, ...)
+static void complain(struct check *check, enum kbundle_severity severity, const char *format, ...)
 {
     if (severity <= check->verdict.severity)
         return;
@@ -56,18 +56,18 @@ static void expect_equal(struct check *check, enum kbundle_severity severity, co
 {
     const kbundle_value *stated = kbundle_value_get(check->entry, key);
     if (stated && kbundle_value_unsigned(stated) != found)
-        object(check, severity,
-               "%s is %" PRIu64 " in the metadata, but %" PRIu64 " in the descriptor", key,
-               kbundle_value_unsigned(stated), found);
+        complain(check, severity,
+                 "%s is %" PRIu64 " in the metadata, but %" PRIu64 " in the descriptor", key,
+                 kbundle_value_unsigned(stated), found);
 }
 
 static void expect_room(struct check *check, const char *key, uint64_t reserved)
 {
     uint64_t used = kb_get_unsigned(check->entry, key);
     if (used > reserved)
-        object(check, KBUNDLE_SEVERITY_ERROR,
-               "%s is %" PRIu64 " in the metadata, but the descriptor reserves %" PRIu64, key, used,
-               reserved);
+        complain(check, KBUNDLE_SEVERITY_ERROR,
+                 "%s is %" PRIu64 " in the metadata, but the descriptor reserves %" PRIu64, key,
+                 used, reserved);
 }
 
 static void check_arguments(struct check *check)
@@ -78,9 +78,9 @@ static void check_arguments(struct check *check)
         uint64_t offset = kb_get_unsigned(argument, "offset");
         uint64_t size = kb_get_unsigned(argument, "size");
         if (offset < end || !kb_fits(offset, size, room)) {
-            object(check, KBUNDLE_SEVERITY_ERROR, "argument %zu %s", index,
-                   offset < end ? "starts before the one ahead of it ends"
-                                : "ends beyond kernarg_segment_size");
+            complain(check, KBUNDLE_SEVERITY_ERROR, "argument %zu %s", index,
+                     offset < end ? "starts before the one ahead of it ends"
+                                  : "ends beyond kernarg_segment_size");
             return;
         }
         end = offset + size;
@@ -95,27 +95,28 @@ static void check_registers(struct check *check, bool is_wave32)
         return;
     const char *processor = check->code->target.processor;
     const char *number = processor + strlen("gfx");
-    bool has_unified_file = kb_equal(number, "90a") || kb_after(number, "94") ||
+    bool counts_agprs_too = kb_equal(number, "90a") || kb_after(number, "94") ||
                             kb_after(number, "95") || kb_equal(number, "9-4-generic");
-    uint64_t block = kb_after(number, "125") ? 16 : has_unified_file || is_wave32 ? 8 : 4;
+    uint64_t block = kb_after(number, "125") ? 16 : counts_agprs_too || is_wave32 ? 8 : 4;
     uint64_t resources = field(check, 48, 4);
     expect_room(check, "vgpr_count", ((resources & 63) + 1) * block);
     if (*number != '1')
         expect_room(check, "sgpr_count", ((resources >> 6 & 15) + 1) * 8);
 }
 
-/* In a relocatable object the offset is a relocation's to fill in. */
+/* The descriptor holds the distance to the code, but only once the linker has filled it in. */
 static void check_entry_point(struct check *check)
 {
     const struct kb_amdgpu *code = check->code;
     size_t function = kb_map_find(&code->symbols_by_name, check->name);
     uint64_t address = check->symbol->value + field(check, 16, 8);
-    if (code->elf.header.e_type != ET_DYN)
+    if (code->elf->header.e_type != ET_DYN)
         return;
     if (function != KB_MISSING && code->symbols[function].value != address)
-        object(check, KBUNDLE_SEVERITY_ERROR, "the descriptor does not lead to the kernel's code");
+        complain(check, KBUNDLE_SEVERITY_ERROR,
+                 "the descriptor does not lead to the kernel's code");
     else if (address % CODE_ALIGNMENT)
-        object(check, KBUNDLE_SEVERITY_ERROR, "the code is not aligned to 256 bytes");
+        complain(check, KBUNDLE_SEVERITY_ERROR, "the code is not aligned to 256 bytes");
 }
 
 static void check_descriptor(struct check *check)
@@ -137,12 +138,12 @@ static void check_descriptor(struct check *check)
     bool needs_scratch =
         scratch || has_dynamic_stack || kb_get_unsigned(check->entry, "uses_dynamic_stack");
     if (needs_scratch != (field(check, 52, 4) & 1))
-        object(check, KBUNDLE_SEVERITY_WARNING, "the descriptor %s",
-               needs_scratch ? "does not enable the scratch memory that the kernel uses"
-                             : "enables scratch memory that the kernel does not use");
+        complain(check, KBUNDLE_SEVERITY_WARNING, "the descriptor %s",
+                 needs_scratch ? "does not enable the scratch memory that the kernel uses"
+                               : "enables scratch memory that the kernel does not use");
     if (field(check, 12, 4) | field(check, 24, 8) | field(check, 32, 8) | field(check, 40, 4) |
         field(check, 60, 4))
-        object(check, KBUNDLE_SEVERITY_WARNING, "reserved bytes of the descriptor are not zero");
+        complain(check, KBUNDLE_SEVERITY_WARNING, "reserved bytes of the descriptor are not zero");
 }
 
 static void check_v2_descriptor(struct check *check)
@@ -167,15 +168,16 @@ static void check_v2_descriptor(struct check *check)
 static kbundle_error *check_entry(struct kb_amdgpu *code, struct check *check, bool is_v2)
 {
     const struct kb_elf_symbol *symbol = check->symbol;
-    const struct kb_section *section = &code->elf.sections[symbol->section];
+    const struct kb_section *section = &code->elf->sections[symbol->section];
     uint64_t start = symbol->value - section->header.sh_addr;
     size_t size = is_v2 ? KB_V2_KERNEL_HEADER_SIZE : DESCRIPTOR_SIZE;
     bool has_shape = is_v2 ? symbol->type == KB_SYMBOL_V2_KERNEL
                            : symbol->type == STT_OBJECT && symbol->size == size;
     if (!has_shape || symbol->value % DESCRIPTOR_SIZE ||
         !kb_fits(start, size, section->bytes.size)) {
-        object(check, KBUNDLE_SEVERITY_ERROR,
-               "the symbol '%s' has the wrong type, size or place for a descriptor", symbol->name);
+        complain(check, KBUNDLE_SEVERITY_ERROR,
+                 "the symbol '%s' has the wrong type, size or place for a descriptor",
+                 symbol->name);
         return NULL;
     }
     kb_seek(&code->descriptors, section->header.sh_offset + start);
@@ -188,15 +190,15 @@ static kbundle_error *check_entry(struct kb_amdgpu *code, struct check *check, b
 
 kbundle_error *kb_amdgpu_check_kernel(struct kb_amdgpu *code, const kbundle_value *entry)
 {
-    /* Without symbols it is stripped, and that is the one thing to say. */
+    /* A stripped file gets one finding for that, rather than one for each kernel. */
     if (code->symbol_count == 0)
         return NULL;
     if (!code->verdicts) {
-        code->verdicts = KB_NEW(&code->elf.arena, struct kb_kernel_verdict, code->symbol_count);
-        kb_cursor_init(&code->descriptors, code->elf.range);
+        code->verdicts = KB_NEW(&code->elf->arena, struct kb_kernel_verdict, code->symbol_count);
+        kb_cursor_init(&code->descriptors, code->elf->range);
     }
     if (!code->verdicts)
-        return kb_arena_error(&code->elf.arena);
+        return kb_arena_error(&code->elf->arena);
     struct check check = {code, entry, kb_get_string(entry, "name"), .verdict.is_described = true};
     bool is_v2 = code->payload->code_object_version == 2;
     const char *symbol = is_v2 ? check.name : kb_get_string(entry, "symbol");
@@ -208,7 +210,8 @@ kbundle_error *kb_amdgpu_check_kernel(struct kb_amdgpu *code, const kbundle_valu
     }
     check.symbol = &code->symbols[index];
     if (!is_v2 && !kb_equal(kb_after(symbol, check.name), ".kd"))
-        object(&check, KBUNDLE_SEVERITY_ERROR, "the metadata names '%s' as its descriptor", symbol);
+        complain(&check, KBUNDLE_SEVERITY_ERROR, "the metadata names '%s' as its descriptor",
+                 symbol);
     KB_TRY(check_entry(code, &check, is_v2));
     struct kb_kernel_verdict *best = &code->verdicts[index];
     if (!best->is_described || check.verdict.severity < best->severity)
@@ -228,7 +231,7 @@ static bool has_note_segment(const struct kb_elf *elf)
 /* AMD's runtime reads a code object by its sections, and fails without .symtab and .strtab. */
 static void check_stripping(const struct kb_amdgpu *code)
 {
-    const struct kb_elf *elf = &code->elf;
+    const struct kb_elf *elf = code->elf;
     const char *lost = elf->section_count == 0                        ? "section table"
                        : !kb_elf_section_of_type(elf, SHT_SYMTAB)     ? "symbol table"
                        : !code->has_metadata && has_note_segment(elf) ? "metadata note"

@@ -3,6 +3,7 @@
 #include <yaml.h>
 
 #include "base/text.h"
+#include "payload/payload.h"
 
 enum {
     MAX_DEPTH = 16
@@ -18,7 +19,7 @@ enum field_type {
 };
 
 static const struct field {
-    const char *old_key, *key; /* a NULL key follows from the old one */
+    const char *old_key, *key; /* a NULL key is the old one in snake case */
     enum field_type type;
 } fields[] = {
     {"Version", "amdhsa.version", NUMBER},
@@ -159,32 +160,26 @@ static kbundle_error *read_node(struct reader *reader, kbundle_value *parent, st
     }
 }
 
-static void put_default(kbundle_value *map, const char *key, uint64_t number)
-{
-    if (!kbundle_value_get(map, key))
-        kb_put_unsigned(map, key, number);
-}
-
 /* V2 leaves out what has its default value, and never states where an argument is. */
 static void complete_kernel(kbundle_value *kernel)
 {
     static const char *const counts[] = {"sgpr_count", "vgpr_count", "sgpr_spill_count",
                                          "vgpr_spill_count"};
     for (size_t i = 0; i < KB_COUNT(counts); i++)
-        put_default(kernel, counts[i], 0);
+        kb_put_default(kernel, counts[i], 0);
     kb_put_once(kernel, "xnack_enabled", KBUNDLE_VALUE_BOOLEAN);
     if (kbundle_value_get(kernel, "debug_props")) {
         kbundle_value *debug = kb_put_once(kernel, "debug_props", KBUNDLE_VALUE_MAP);
-        put_default(debug, "reserved_num_vgprs", 0);
-        put_default(debug, "reserved_first_vgpr", UINT16_MAX);
-        put_default(debug, "private_segment_buffer_sgpr", UINT16_MAX);
-        put_default(debug, "wavefront_private_segment_offset_sgpr", UINT16_MAX);
+        kb_put_default(debug, "reserved_num_vgprs", 0);
+        kb_put_default(debug, "reserved_first_vgpr", UINT16_MAX);
+        kb_put_default(debug, "private_segment_buffer_sgpr", UINT16_MAX);
+        kb_put_default(debug, "wavefront_private_segment_offset_sgpr", UINT16_MAX);
     }
     uint64_t offset = 0;
     kbundle_value *arguments = kb_put_once(kernel, "args", KBUNDLE_VALUE_LIST);
     for (kbundle_value *argument = kb_first_child(arguments); argument; argument = argument->next) {
         offset = kb_align(offset, kb_max(kb_get_unsigned(argument, "align"), 1));
-        put_default(argument, "offset", offset);
+        kb_put_default(argument, "offset", offset);
         offset += kb_get_unsigned(argument, "size");
     }
 }

@@ -1,6 +1,9 @@
 /*
- * LLVM bitcode: an identification block, a module block and, after one or more of those pairs,
- * the string table with the names. Function bodies are skipped by their length.
+ * Bitcode is LLVM's intermediate code in binary form. Device code stays in this form until its
+ * device link, or until a runtime compiles it.
+ *
+ * A file has one or more modules, each an identification block and a module block, and then a
+ * string table with their names. Function bodies are skipped by their length.
  */
 #include "payload/bitcode.h"
 
@@ -45,6 +48,7 @@ enum {
 
 enum {
     MAX_RANGE_LENGTH = 41, /* two 64-bit numbers and a comma */
+    SHARED_ADDRESS_SPACE = 3,
 };
 
 struct attribute_group {
@@ -52,17 +56,18 @@ struct attribute_group {
     struct kb_bitcode_attributes attributes;
 };
 
-struct placed_constant {
+/* The value of a variable that names its section. */
+struct sectioned_constant {
     uint64_t value_id;
     const char *section;
 };
 
 struct reader {
     struct kb_bitstream stream;
-    struct kb_arena arena;
+    struct kb_arena *arena;
     kbundle_payload *payload;
     KB_VECTOR(struct kb_bitcode_module) modules;
-    size_t described; /* how many of them have met their string table */
+    size_t described; /* how many modules have got their names from a string table */
     const char *producer;
 };
 
@@ -74,7 +79,7 @@ struct module_reader {
     struct kb_bitcode_module module;
     kb_names sections;
     KB_VECTOR(struct attribute_group) groups;
-    KB_VECTOR(struct placed_constant) placed;
+    KB_VECTOR(struct sectioned_constant) sectioned;
     size_t next_body; /* bodies come in the order of their functions */
 };
 
@@ -92,7 +97,8 @@ static void read_string_attribute(struct module_reader *m, struct kb_bitcode_att
         attributes->optimization_level = value;
 }
 
-/* Attributes carry no length, so an unknown form ends the group. */
+/* An attribute is a number (forms 0 and 5), two numbers (1 and 6), a string (3) or two strings (4).
+ * None carries its length, so any other form ends the group. */
 static void read_attribute_group(struct module_reader *m)
 {
     uint64_t header[2], form, ignored[2];
@@ -113,7 +119,7 @@ static void read_attribute_group(struct module_reader *m)
 
 static void read_attribute_lists(struct module_reader *m, struct kb_bit_block *block)
 {
-    /* A module has one such block, but a file could ask for the sorting again and again. */
+    /* A sound module has one such block. The charge stops a file that repeats it to waste time. */
     if (kb_arena_charge(m->arena, m->groups.count * sizeof *m->groups.items))
         kb_sort_keyed(KB_BY(&m->groups, id));
     while (kb_next_record(m->stream, block)) {
@@ -144,11 +150,12 @@ static void read_global(struct module_reader *m)
         global.visibility = operands[7];
     } else if (code == MODULE_VARIABLE) {
         global.is_defined = operands[2] != 0;
-        global.is_in_shared_memory = operands[1] >> 2 == 3; /* that address space */
+        global.is_in_shared_memory = operands[1] >> 2 == SHARED_ADDRESS_SPACE;
         global.visibility = operands[6];
         if (global.is_defined && operands[5] - 1 < m->sections.count)
-            KB_PUSH(m->arena, &m->placed,
-                    (struct placed_constant){operands[2] - 1, m->sections.items[operands[5] - 1]});
+            KB_PUSH(
+                m->arena, &m->sectioned,
+                (struct sectioned_constant){operands[2] - 1, m->sections.items[operands[5] - 1]});
     } else if (code == MODULE_OLD_ALIAS) {
         global.linkage = operands[2];
     } else {
@@ -203,19 +210,20 @@ static kbundle_error *read_embedded(struct module_reader *m, const char *section
     return NULL;
 }
 
-/* Value IDs go on from the globals through the constants. */
+/* Values are numbered in order: first the globals, and then the constants. */
 static kbundle_error *read_constants(struct module_reader *m, struct kb_bit_block *block)
 {
-    if (kb_arena_charge(m->arena, m->placed.count * sizeof *m->placed.items))
-        kb_sort_keyed(KB_BY(&m->placed, value_id));
+    if (kb_arena_charge(m->arena, m->sectioned.count * sizeof *m->sectioned.items))
+        kb_sort_keyed(KB_BY(&m->sectioned, value_id));
     uint64_t value_id = m->module.globals.count;
     while (kb_next_record(m->stream, block)) {
         uint64_t code = m->stream->code;
         if (code == CONSTANT_SET_TYPE)
             continue;
-        const struct placed_constant *placed = kb_find_key(KB_BY(&m->placed, value_id), value_id);
-        if (placed && (code == CONSTANT_BYTES || code == CONSTANT_BYTES_AND_NUL))
-            KB_TRY(read_embedded(m, placed->section));
+        const struct sectioned_constant *sectioned =
+            kb_find_key(KB_BY(&m->sectioned, value_id), value_id);
+        if (sectioned && (code == CONSTANT_BYTES || code == CONSTANT_BYTES_AND_NUL))
+            KB_TRY(read_embedded(m, sectioned->section));
         value_id++;
     }
     return NULL;
@@ -260,7 +268,7 @@ static kbundle_error *read_module_part(struct module_reader *m, struct kb_bit_bl
         KB_TRY(kb_read_metadata(m->stream, block, &m->module.metadata));
         purpose = m->module.metadata.has_debug_info ? KB_DEBUG : KB_METADATA;
     } else if (block->id == BLOCK_CONSTANTS) {
-        if ((payload->flags & KB_INSPECT_EMBEDDED) && m->placed.count)
+        if ((payload->flags & KB_INSPECT_EMBEDDED) && m->sectioned.count)
             KB_TRY(read_constants(m, block));
         purpose = KB_DATA;
     } else if (block->id == BLOCK_VALUE_NAMES) {
@@ -282,7 +290,7 @@ static kbundle_error *read_module_part(struct module_reader *m, struct kb_bit_bl
 
 static kbundle_error *read_module(struct reader *reader, struct kb_bit_block *block)
 {
-    struct module_reader m = {reader, &reader->stream, &reader->arena,
+    struct module_reader m = {reader, &reader->stream, reader->arena,
                               .module.producer = reader->producer};
     memset(reader->stream.shared, 0, sizeof reader->stream.shared);
     struct kb_bit_block child;
@@ -294,7 +302,7 @@ static kbundle_error *read_module(struct reader *reader, struct kb_bit_block *bl
     }
     if (next_defined_function(&m))
         kb_bitstream_fail(m.stream, "a function has no body");
-    KB_PUSH(&reader->arena, &reader->modules, m.module);
+    KB_PUSH(reader->arena, &reader->modules, m.module);
     return NULL;
 }
 
@@ -328,7 +336,7 @@ static kbundle_error *read_top_level_block(struct reader *reader, struct kb_bit_
     reader->payload->bytes_for[is_table ? KB_SYMBOLS : KB_METADATA] += block->end - block->start;
     while (kb_next_record(stream, block)) {
         if (block->id == BLOCK_IDENTIFICATION && stream->code == IDENTIFICATION_PRODUCER)
-            reader->producer = kb_operand_text(stream, &reader->arena);
+            reader->producer = kb_operand_text(stream, reader->arena);
         if (block->id == BLOCK_STRING_TABLE)
             KB_TRY(describe_modules(reader, kb_record_blob(stream)));
     }
@@ -346,18 +354,14 @@ static kbundle_error *unwrap(struct kb_range *range)
                     "the wrapped bitcode", range);
 }
 
-static void reader_free(struct reader *reader)
-{
-    kb_arena_free(&reader->arena);
-}
-
 kbundle_error *kb_read_bitcode(kbundle_payload *payload, struct kb_range range)
 {
     KB_TRY(unwrap(&range));
-    KB_CLEANUP(reader_free) struct reader reader = {.payload = payload};
+    KB_ARENA(scratch);
+    struct reader reader = {.payload = payload, .arena = &scratch};
     struct kb_cursor *cursor = &reader.stream.cursor;
-    kb_limit_tables(&reader.arena, range);
-    kb_bitstream_init(&reader.stream, range, &reader.arena);
+    kb_limit_tables(&scratch, range);
+    kb_bitstream_init(&reader.stream, range, &scratch);
     if (kb_u32(cursor) != kb_load_le("BC\xc0\xde", 4))
         return kb_damaged(range, 0, "truncated or damaged: the bitcode has no magic number");
 

@@ -143,7 +143,7 @@ static void describe_symbol(const struct kb_bitcode_global *global, kbundle_payl
 void kb_bitcode_describe(struct kb_bitcode_module *module, kbundle_payload *payload)
 {
     mark_kernels(module);
-    /* Of several modules in one file, the first speaks for all. */
+    /* If the file has several modules, the target and the details are those of the first. */
     if (!payload->names_are_known)
         describe_module(module, payload);
     payload->names_are_known = payload->is_unlinked = true;

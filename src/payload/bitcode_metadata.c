@@ -1,6 +1,7 @@
 /*
- * Metadata IDs count from 0 through the block: one record defines all the strings, a few define
- * nothing, and every other defines one. Named lists come last, and refer back.
+ * A metadata block is a graph of strings, values and nodes, which refer to each other by ID. IDs
+ * are not stored, but count from 0 through the block: one record defines all the strings, a few
+ * define nothing, and every other defines one. Named lists come last, and lead into the graph.
  */
 #include "payload/bitcode_metadata.h"
 
@@ -19,7 +20,7 @@ enum {
     CODE_INDEX = 39,
 };
 
-/* A string's offset and size, a value's type and ID, or a node's first operands. */
+/* The operands are a string's offset and size, a value's type and ID, or a node's first few. */
 struct item {
     uint64_t id, code, operands[5];
 };
@@ -27,15 +28,10 @@ struct item {
 /* Debug information, which is nearly all of a large block, is counted but not kept. */
 struct table {
     struct kb_bitstream *stream;
-    struct kb_arena arena;
+    struct kb_arena *arena;
     uint64_t next_id;
     KB_VECTOR(struct item) items; /* in order of ID */
 };
-
-static void table_free(struct table *table)
-{
-    kb_arena_free(&table->arena);
-}
 
 static const struct item *find(const struct table *table, uint64_t id, uint64_t code)
 {
@@ -55,21 +51,21 @@ static kbundle_error *read_strings(struct table *table)
         return NULL;
     }
     struct kb_bitstream lengths;
-    kb_bitstream_init(&lengths, kb_subrange(blob, 0, offset), &table->arena);
+    kb_bitstream_init(&lengths, kb_subrange(blob, 0, offset), table->arena);
     for (; count && !lengths.cursor.failed; count--, table->next_id++) {
         uint64_t size = kb_vbr(&lengths, 6);
         if (!kb_fits(offset, size, blob.size))
             kb_bitstream_fail(&lengths, "a metadata string lies outside its table");
         uint64_t start = blob.offset - table->stream->cursor.range.offset + offset;
         if (size <= 256)
-            KB_PUSH(&table->arena, &table->items,
+            KB_PUSH(table->arena, &table->items,
                     (struct item){table->next_id, CODE_STRINGS, {start, size}});
         offset += size;
     }
     return kb_bitstream_check(&lengths);
 }
 
-/* Nodes refer to an ID plus one. Gives "" for anything but a short string. */
+/* A reference is an ID plus one. Gives "" unless it leads to a short string. */
 static kbundle_error *string_at(const struct table *table, uint64_t reference, char text[257])
 {
     const struct item *item = find(table, reference - 1, CODE_STRINGS);
@@ -112,8 +108,9 @@ static kbundle_error *read_named_list(const struct table *table, const char *nam
 kbundle_error *kb_read_metadata(struct kb_bitstream *stream, struct kb_bit_block *block,
                                 struct kb_metadata *metadata)
 {
-    KB_CLEANUP(table_free) struct table table = {.stream = stream};
-    kb_limit_tables(&table.arena,
+    KB_ARENA(scratch);
+    struct table table = {.stream = stream, .arena = &scratch};
+    kb_limit_tables(&scratch,
                     kb_subrange(stream->cursor.range, block->start, block->end - block->start));
     const char *name = "";
     while (kb_next_record(stream, block)) {
@@ -123,7 +120,7 @@ kbundle_error *kb_read_metadata(struct kb_bitstream *stream, struct kb_bit_block
             KB_TRY(read_strings(&table));
             break;
         case CODE_NAME:
-            name = kb_operand_text(stream, &table.arena);
+            name = kb_operand_text(stream, &scratch);
             break;
         case CODE_NAMED_LIST:
             KB_TRY(read_named_list(&table, name, metadata));
@@ -136,12 +133,12 @@ kbundle_error *kb_read_metadata(struct kb_bitstream *stream, struct kb_bit_block
         case CODE_VALUE:
         case CODE_NODE:
             kb_read_operands(stream, item.operands, KB_COUNT(item.operands));
-            KB_PUSH(&table.arena, &table.items, item);
+            KB_PUSH(&scratch, &table.items, item);
             table.next_id++;
             break;
         default:
             table.next_id++;
         }
     }
-    return kb_error_in_range(kb_arena_check(&table.arena), stream->cursor.range, block->start);
+    return kb_error_in_range(kb_arena_check(&scratch), stream->cursor.range, block->start);
 }

@@ -1,4 +1,5 @@
-/* The little of a bitcode module's metadata that says what the module is. */
+/* A bitcode module's metadata names its compiler, holds its debug information and, in older code
+ * for NVIDIA, marks its kernels. */
 #ifndef KB_PAYLOAD_BITCODE_METADATA_H
 #define KB_PAYLOAD_BITCODE_METADATA_H
 

@@ -1,5 +1,7 @@
 /*
- * LLVM's bitstream: nested blocks of records, packed without regard to byte boundaries.
+ * The bitstream is the encoding under LLVM's bitcode: nested blocks of records, packed without
+ * regard to byte boundaries. A record is a code and a list of numbers, its operands. To save bits,
+ * a stream defines abbreviations, each of which gives the layout of a kind of record.
  *
  * Operands are read one at a time and never stored, because one record can hold a whole embedded
  * file. Failure is sticky, as with the cursor underneath.
@@ -32,7 +34,7 @@ struct kb_bitstream {
     unsigned pending_count;
     const char *fault;
     uint64_t fault_offset;
-    /* What BLOCKINFO defines, for the block IDs that a reader could care about. */
+    /* The abbreviations that the BLOCKINFO block defines for all blocks of an ID. */
     KB_VECTOR(const struct kb_abbreviation *) shared[32];
 
     /* The current record. Without an abbreviation it is like an array of vbr6. */
@@ -47,6 +49,7 @@ void kb_bitstream_init(struct kb_bitstream *stream, struct kb_range range, struc
 void kb_bitstream_fail(struct kb_bitstream *stream, const char *fault);
 KB_MUST_CHECK kbundle_error *kb_bitstream_check(const struct kb_bitstream *stream);
 
+/* Reads a number in chunks of `width` bits, where the top bit of each says that more follow. */
 uint64_t kb_vbr(struct kb_bitstream *stream, unsigned width);
 
 /* Moves to the next item of `block`. A sub-block is described in `child`, and must then be read

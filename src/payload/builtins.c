@@ -1,5 +1,7 @@
-/* The imports that a driver supplies when it loads or compiles device code. Each list has words
- * between spaces; one that ends in a star is a prefix. */
+/* Device code calls functions, such as printf, that the driver supplies when it loads or compiles
+ * the code. They look like imports, but no other image has to define them.
+ *
+ * Each list here has names between spaces. A name that ends in a star is a prefix. */
 #include "base/text.h"
 #include "model/target.h"
 #include "payload/payload.h"
@@ -10,10 +12,10 @@ static const char everywhere[] = "__spirv_* llvm.* spirv.llvm_* __devicelib_* __
 static const char nvidia[] = "vprintf malloc free __assertfail __profile .nv.* __UFT* __UDT* "
                              "__cuda* __nv_* __nvvm_* cnp*";
 
-/* ROCm's device libraries, which join the code before it is machine code. */
+/* ROCm's device libraries are linked in before the code becomes machine code. */
 static const char amd[] = "__ocml_* __ockl_* __oclc_* __printf_alloc printf";
 
-/* Of OpenCL C, which stay calls in bitcode. */
+/* OpenCL C's built-in functions are still calls in bitcode. */
 static const char opencl[] =
     "printf __translate_sampler_initializer __to_global __to_local __to_private __enqueue_kernel* "
     "__get_kernel_* __read_pipe* __write_pipe* __reserve_* __commit_* __get_pipe_*";

@@ -1,6 +1,10 @@
 /*
- * A cubin is an ELF file with its SM number in e_flags. Kernels are function symbols with a mark
- * in st_other. Their attributes are records in .nv.info, by symbol index, and in .nv.info.NAME.
+ * A cubin is machine code for one NVIDIA architecture: what ptxas makes of PTX, and the driver
+ * loads. NVIDIA does not publish the format.
+ *
+ * It is an ELF file with its SM number in e_flags. Kernels are function symbols with a mark in
+ * st_other. A kernel's attributes are in the section .nv.info.NAME, and in .nv.info, where they
+ * start with the index of its symbol.
  */
 #include "bytes/cursor.h"
 #include "payload/elf_code.h"
@@ -21,7 +25,7 @@ enum {
     NOTE_TOOLKIT = 2000,
 };
 
-/* A short value is words[0]. Longer data is cut to three words. */
+/* An attribute has a 16-bit value, kept in words[0], or data, of which three words are kept. */
 struct attribute {
     uint8_t name;
     uint64_t words[3];
@@ -31,16 +35,16 @@ typedef KB_VECTOR(struct attribute) attributes;
 
 struct reader {
     kbundle_payload *payload;
-    struct kb_elf elf;
+    struct kb_elf *elf;
     struct kb_map sections_by_name;
 };
 
 static const struct kb_section *section_of(struct reader *reader, const char *prefix,
                                            const char *kernel)
 {
-    const char *name = kb_sprintf(&reader->elf.arena, "%s%s", prefix, kernel);
+    const char *name = kb_sprintf(&reader->elf->arena, "%s%s", prefix, kernel);
     size_t index = kb_map_find(&reader->sections_by_name, name);
-    return index == KB_MISSING ? NULL : &reader->elf.sections[index];
+    return index == KB_MISSING ? NULL : &reader->elf->sections[index];
 }
 
 static kbundle_error *read_attributes(struct reader *reader, const struct kb_section *section,
@@ -61,14 +65,14 @@ static kbundle_error *read_attributes(struct reader *reader, const struct kb_sec
                 attribute.words[i] = kb_left(&cursor) >= 4 ? kb_u32(&cursor) : 0;
             kb_leave(&cursor, outer_limit);
         }
-        KB_PUSH(&reader->elf.arena, list, attribute);
+        KB_PUSH(&reader->elf->arena, list, attribute);
     }
     return kb_cursor_check(&cursor, "an attribute of the cubin");
 }
 
 static kbundle_error *read_target(struct reader *reader)
 {
-    const GElf_Ehdr *header = &reader->elf.header;
+    const GElf_Ehdr *header = &reader->elf->header;
     bool is_new = header->e_ident[EI_ABIVERSION] >= NEW_ABI_VERSION;
     bool has_suffix = header->e_flags & (is_new ? NEW_ABI_SUFFIX_A : OLD_ABI_SUFFIX_A);
     attributes compat;
@@ -85,7 +89,8 @@ static kbundle_error *read_target(struct reader *reader)
     return NULL;
 }
 
-/* Six words, of which the last four point to the tool's name, version, build and options. */
+/* This note says what made the cubin. It has six words and then strings, and the last four words
+ * are the offsets of the tool's name, version, build and options. */
 static kbundle_error *read_toolkit_note(struct reader *reader)
 {
     const struct kb_section *section = section_of(reader, ".note.nv.tkinfo", "");
@@ -97,11 +102,11 @@ static kbundle_error *read_toolkit_note(struct reader *reader)
     kb_skip(&cursor, 4);
     if (kb_u32(&cursor) != NOTE_TOOLKIT)
         return NULL;
-    uint64_t words = 12 + kb_align(owner_size, 4);
+    uint64_t start = 12 + kb_align(owner_size, 4);
     const char *strings[4];
     for (size_t i = 0; i < KB_COUNT(strings); i++) {
-        kb_seek(&cursor, words + 8 + 4 * i);
-        kb_seek(&cursor, words + 24 + kb_u32(&cursor));
+        kb_seek(&cursor, start + 8 + 4 * i);
+        kb_seek(&cursor, start + 24 + kb_u32(&cursor));
         strings[i] = kb_read_string(&cursor, &reader->payload->arena);
     }
     /* The layout is not published, so a note that does not fit it is not damage. */
@@ -127,17 +132,11 @@ static void put_arguments(kbundle_value *kernel, const attributes *list)
     }
 }
 
-static void put_new(kbundle_value *kernel, const char *key, uint64_t number)
-{
-    if (!kbundle_value_get(kernel, key))
-        kb_put_unsigned(kernel, key, number);
-}
-
 static kbundle_error *describe_kernel(struct reader *reader, const struct kb_elf_symbol *symbol,
                                       kbundle_value *kernel)
 {
     const struct kb_section *shared = section_of(reader, ".nv.shared.", symbol->name);
-    kb_elf_code_put_extent(&reader->elf, symbol, 0, kernel);
+    kb_elf_code_put_extent(reader->elf, symbol, 0, kernel);
     kb_put_unsigned(kernel, "group_segment_fixed_size", shared ? shared->header.sh_size : 0);
     attributes list;
     KB_TRY(read_attributes(reader, section_of(reader, ".nv.info.", symbol->name), &list));
@@ -145,13 +144,14 @@ static kbundle_error *describe_kernel(struct reader *reader, const struct kb_elf
         const struct attribute *attribute = &list.items[i];
         const uint64_t *words = attribute->words;
         if (attribute->name == INFO_PARAMETER_BYTES)
-            put_new(kernel, "kernarg_segment_size", words[0]);
+            kb_put_default(kernel, "kernarg_segment_size", words[0]);
         else if (attribute->name == INFO_MAX_BLOCK_SIZE)
-            put_new(kernel, "max_flat_workgroup_size", words[0] * words[1] * words[2]);
-        else if (attribute->name == INFO_REQUIRED_BLOCK_SIZE && !kbundle_value_get(kernel, "attrs"))
-            kb_put_triplet(kb_put_map(kernel, "attrs"), "reqd_workgroup_size", words);
+            kb_put_default(kernel, "max_flat_workgroup_size", words[0] * words[1] * words[2]);
+        else if (attribute->name == INFO_REQUIRED_BLOCK_SIZE)
+            kb_put_triplet(kb_put_once(kernel, "attrs", KBUNDLE_VALUE_MAP), "reqd_workgroup_size",
+                           words);
     }
-    put_new(kernel, "kernarg_segment_size", 0);
+    kb_put_default(kernel, "kernarg_segment_size", 0);
     if (kb_wants_arguments(reader->payload))
         put_arguments(kernel, &list);
     return NULL;
@@ -159,7 +159,7 @@ static kbundle_error *describe_kernel(struct reader *reader, const struct kb_elf
 
 static kbundle_error *read_kernels(struct reader *reader)
 {
-    struct kb_elf *elf = &reader->elf;
+    struct kb_elf *elf = reader->elf;
     kbundle_payload *payload = reader->payload;
     struct kb_elf_symbol *symbols;
     size_t count;
@@ -180,9 +180,9 @@ static kbundle_error *read_kernels(struct reader *reader)
         const uint64_t *words = list.items[i].words;
         kbundle_value *kernel = words[0] < count ? kernels[words[0]] : NULL;
         if (list.items[i].name == INFO_REGISTERS)
-            put_new(kernel, "vgpr_count", words[1]);
+            kb_put_default(kernel, "vgpr_count", words[1]);
         else if (list.items[i].name == INFO_MIN_STACK_SIZE && words[1] != UINT32_MAX)
-            put_new(kernel, "private_segment_fixed_size", words[1]);
+            kb_put_default(kernel, "private_segment_fixed_size", words[1]);
     }
     for (size_t i = 0; i < count; i++)
         kb_elf_code_add_symbol(payload, &symbols[i]);
@@ -190,20 +190,16 @@ static kbundle_error *read_kernels(struct reader *reader)
     return NULL;
 }
 
-static void reader_free(struct reader *reader)
-{
-    kb_elf_close(&reader->elf);
-}
-
 kbundle_error *kb_read_cubin(kbundle_payload *payload, struct kb_range range)
 {
-    KB_CLEANUP(reader_free) struct reader reader = {.payload = payload};
-    KB_TRY(kb_elf_code_open(&reader.elf, range, payload));
-    for (size_t i = 0; i < reader.elf.section_count; i++)
-        kb_map_add(&reader.elf.arena, &reader.sections_by_name, reader.elf.sections[i].name, i);
+    KB_ELF(elf);
+    struct reader reader = {.payload = payload, .elf = &elf};
+    KB_TRY(kb_elf_code_open(&elf, range, payload));
+    for (size_t i = 0; i < elf.section_count; i++)
+        kb_map_add(&elf.arena, &reader.sections_by_name, elf.sections[i].name, i);
     KB_TRY(read_target(&reader));
     KB_TRY(read_toolkit_note(&reader));
-    if (kb_elf_is_64_lsb(&reader.elf))
+    if (kb_elf_is_64_lsb(&elf))
         KB_TRY(read_kernels(&reader));
-    return kb_arena_check(&reader.elf.arena);
+    return kb_arena_check(&elf.arena);
 }

@@ -1,6 +1,6 @@
 #include "payload/elf_code.h"
 
-/* In the st_other of a cubin's symbol. */
+/* A cubin keeps the kind of a variable's memory in its symbol's st_other. */
 enum {
     CUBIN_MEMORY_MASK = 0xe0,
     CUBIN_SHARED_MEMORY = 0x40,
@@ -27,7 +27,7 @@ static enum kb_purpose purpose_of(const struct kb_section *section)
     return KB_METADATA;
 }
 
-/* The first string of .comment that is not the linker's. */
+/* The compiler and the linker each sign .comment with a string. The compiler is the producer. */
 static kbundle_error *read_producer(const struct kb_elf *elf, kbundle_payload *payload)
 {
     const struct kb_section *comment = kb_elf_section(elf, ".comment");
@@ -72,14 +72,14 @@ kbundle_error *kb_elf_code_open(struct kb_elf *elf, struct kb_range range, kbund
 }
 
 void kb_elf_code_put_extent(const struct kb_elf *elf, const struct kb_elf_symbol *function,
-                            uint64_t skipped, kbundle_value *kernel)
+                            uint64_t header_size, kbundle_value *kernel)
 {
     const struct kb_section *section = &elf->sections[function->section];
     uint64_t start = function->value - section->header.sh_addr;
-    if (function->size < skipped || !kb_fits(start, function->size, section->bytes.size))
+    if (function->size < header_size || !kb_fits(start, function->size, section->bytes.size))
         return;
-    kb_put_unsigned(kernel, "code_size", function->size - skipped);
-    kb_put_unsigned(kernel, "code_offset", section->header.sh_offset + start + skipped);
+    kb_put_unsigned(kernel, "code_size", function->size - header_size);
+    kb_put_unsigned(kernel, "code_offset", section->header.sh_offset + start + header_size);
 }
 
 void kb_elf_code_add_symbol(kbundle_payload *payload, const struct kb_elf_symbol *symbol)

@@ -1,4 +1,4 @@
-/* What the readers of ELF payloads share. */
+/* AMD, NVIDIA and Intel all keep machine code in ELF files. Their readers share this part. */
 #ifndef KB_PAYLOAD_ELF_CODE_H
 #define KB_PAYLOAD_ELF_CODE_H
 
@@ -8,9 +8,9 @@
 /* Opens the payload, checks its segments, and notes what its sections are for. */
 KB_MUST_CHECK kbundle_error *kb_elf_code_open(struct kb_elf *elf, struct kb_range range,
                                               kbundle_payload *payload);
-/* Gives the kernel the size and place of a function's code, which starts `skipped` bytes in. */
+/* Gives the kernel the size and offset of a function's code, less a header in front of it. */
 void kb_elf_code_put_extent(const struct kb_elf *elf, const struct kb_elf_symbol *function,
-                            uint64_t skipped, kbundle_value *kernel);
+                            uint64_t header_size, kbundle_value *kernel);
 /* Adds a symbol unless it is local. Its name is copied. */
 void kb_elf_code_add_symbol(kbundle_payload *payload, const struct kb_elf_symbol *symbol);
 

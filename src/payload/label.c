@@ -8,12 +8,14 @@ static bool check_format(const kbundle_image *image, const kbundle_payload *payl
                          struct kb_findings *findings)
 {
     bool is_known = payload->format != KBUNDLE_FORMAT_UNKNOWN;
-    /* Compilers do write empty images; but an empty input is a step of the build that failed. */
+    /* Compilers write empty images, so one in a file is only a warning. An empty input to `bundle`
+     * means that a step of the build has failed. */
     bool is_empty = image->payload.bytes.size == 0;
     /* Not all machine code has a magic number. */
-    bool is_excused = image->format == KBUNDLE_FORMAT_UNKNOWN ||
-                      (image->format == KBUNDLE_FORMAT_NATIVE && !is_known);
-    if (image->format != KBUNDLE_FORMAT_UNSTATED && image->format != payload->format && !is_excused)
+    bool may_have_no_magic = image->format == KBUNDLE_FORMAT_UNKNOWN ||
+                             (image->format == KBUNDLE_FORMAT_NATIVE && !is_known);
+    if (image->format != KBUNDLE_FORMAT_UNSTATED && image->format != payload->format &&
+        !may_have_no_magic)
         kb_add_finding(findings, KB_RULE_FORMAT_MISMATCH, KBUNDLE_SEVERITY_ERROR, image,
                        "labelled %s, but the payload is %s", kbundle_format_name(image->format),
                        is_known ? kbundle_format_name(payload->format) : "of no known format");

@@ -1,5 +1,7 @@
 /*
- * Other machine code: Intel's images, and host code that is used as a device's.
+ * Native code is any other machine code: what Intel's compilers make ahead of time, so that a SYCL
+ * program need not compile SPIR-V when it starts, and the host code of OpenMP's offloading to a
+ * CPU. Intel has four layouts:
  *
  *   zebin          e_machine 205, or a section of type ZEINFO; a section .text.NAME per kernel
  *   patch tokens   e_type 0xff04, e_machine 0; a section that lists the kernels
@@ -20,7 +22,7 @@ enum {
 
 #define SECTION_PATCH_TOKENS 0xff000005U
 #define SECTION_SPIRV 0xff000009U
-/* Stored like a kernel, but is none. */
+/* Intel's compiler stores the symbol table as a kernel of this name. */
 #define SYMBOL_TABLE_KERNEL "Intel_Symbol_Table_Void_Program"
 
 bool kb_is_intel_elf(const struct kb_head *head)

@@ -73,7 +73,7 @@ kbundle_error *kb_payload_read(struct kb_range range, unsigned flags, kbundle_pa
     result->kernels = kb_value_new(&result->arena, KBUNDLE_VALUE_LIST);
     result->details = kb_value_new(&result->arena, KBUNDLE_VALUE_MAP);
     kbundle_error *error = reader.read ? reader.read(result, range) : NULL;
-    /* What a reader concluded after its memory ran out is not to be believed. */
+    /* A reader that ran out of memory saw only a part, so its own error may be false. */
     if (result->arena.failure) {
         kbundle_error_free(error);
         error = kb_error_in_range(kb_arena_error(&result->arena), range, 0);
@@ -114,9 +114,15 @@ void kb_add_fault(kbundle_payload *payload, enum kb_rule rule, enum kbundle_seve
     KB_PUSH(&payload->arena, &payload->faults, (struct kb_fault){rule, severity, message});
 }
 
-void kb_put_triplet(kbundle_value *parent, const char *key, const uint64_t numbers[3])
+void kb_put_default(kbundle_value *map, const char *key, uint64_t number)
 {
-    kbundle_value *list = kb_put_list(parent, key);
+    if (!kbundle_value_get(map, key))
+        kb_put_unsigned(map, key, number);
+}
+
+void kb_put_triplet(kbundle_value *map, const char *key, const uint64_t numbers[3])
+{
+    kbundle_value *list = kbundle_value_get(map, key) ? NULL : kb_put_list(map, key);
     for (size_t i = 0; i < 3; i++)
         kb_put_unsigned(list, NULL, numbers[i]);
 }
@@ -132,7 +138,7 @@ void kb_payload_default_entries(const kbundle_payload *payload, struct kb_arena 
 {
     KB_EACH_CHILD (kernel, payload->kernels)
         KB_PUSH(arena, entries, kb_get_string(kernel, "name"));
-    /* Weak functions are each image's own copies, and reserved names the compiler's. */
+    /* Each image has its own copy of a weak function, and names with "__" are the compiler's. */
     for (size_t i = 0; i < payload->symbols.count; i++) {
         const struct kbundle_symbol *symbol = &payload->symbols.items[i];
         if (symbol->flags == (KBUNDLE_SYMBOL_DEFINED | KBUNDLE_SYMBOL_FUNCTION) &&

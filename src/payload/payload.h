@@ -1,4 +1,9 @@
-/* What a piece of device code says about itself, and the readers that find out. */
+/*
+ * A payload is the device code of an image: SPIR-V, LLVM bitcode, an AMDGPU code object, a cubin,
+ * PTX or other machine code. Its container labels it, but the code also says for itself what it
+ * runs on and which kernels and symbols it has. One reader for each format finds that out, and all
+ * fill in the same struct, so no other part of kbundle has to know these formats.
+ */
 #ifndef KB_PAYLOAD_PAYLOAD_H
 #define KB_PAYLOAD_PAYLOAD_H
 
@@ -7,7 +12,7 @@
 #include "bytes/source.h"
 #include "model/rules.h"
 
-/* What the bytes of a payload are for. Whatever no reader claims is "other". */
+/* What the bytes of a payload are for. `size` reports those that no reader counts as "other". */
 enum kb_purpose {
     KB_CODE,
     KB_DEBUG,
@@ -17,23 +22,23 @@ enum kb_purpose {
     KB_PURPOSE_COUNT,
 };
 
-/* A global that host bitcode places in a named section. */
+/* A global of host bitcode that names its section. Compilers embed containers in this way. */
 struct kb_embedded {
     const char *section;
     uint64_t offset, size; /* in `embedded_bytes` */
 };
 
-/* What does not keep a payload from being read, but may keep it from running. */
+/* A fault does not keep a payload from being read, but may keep it from running. */
 struct kb_fault {
     enum kb_rule rule;
     enum kbundle_severity severity;
     const char *message;
 };
 
-/* Beside enum kbundle_inspect_flag: fill in `embedded`, and `faults`. */
+/* These extend enum kbundle_inspect_flag. The first two ask for `embedded` and for `faults`. */
 #define KB_INSPECT_EMBEDDED (1U << 31)
 #define KB_INSPECT_FAULTS (1U << 30)
-/* Leaves a reader free to tell nothing of a kernel but its name and kind. */
+/* With this one, a reader may save time by telling only each kernel's name and kind. */
 #define KB_INSPECT_NAMES_ONLY (1U << 29)
 
 /* What is still needed of a payload after its names and details have been freed. */
@@ -55,9 +60,9 @@ struct kbundle_payload {
 
     bool is_host_code;
     bool is_unlinked;
-    bool names_are_known; /* so that what is not listed is not there */
+    bool names_are_known; /* every kernel and export of the code is listed */
     bool has_spec_constants;
-    /* A feature that `target` leaves out may be on in truth, or set either way. */
+    /* Some formats cannot tell a feature that is on, or one that is off, from one left open. */
     bool unstated_may_be_on, unstated_may_be_off;
     unsigned code_object_version;
 
@@ -78,25 +83,28 @@ KB_MUST_CHECK kbundle_error *kb_payload_read(struct kb_range range, unsigned fla
                                              kbundle_payload **payload);
 
 struct kb_summary kb_payload_summary(const kbundle_payload *payload);
-/* Kernels, and the functions that it offers to other images. The names stay the payload's. */
+/* Lists the kernels, and the functions that the code offers to other images. The payload still
+ * owns the names. */
 void kb_payload_default_entries(const kbundle_payload *payload, struct kb_arena *arena,
                                 kb_names *entries);
-/* One that runs constructors or destructors, which the compiler adds for some targets only. */
+/* For some targets only, the compiler adds kernels that run constructors and destructors. */
 bool kb_is_compilers_kernel(const kbundle_value *kernel);
 /* The usual ending of a file name, with its dot. */
 const char *kb_payload_extension(enum kbundle_format format);
 
-/* For readers, whose range is held ------------------------------------------------------------ */
+/* For the readers. The range that they are given is already held. ----------------------------- */
 
-/* A map with the kernel's name in it; NULL if a kernel of that name was added before. */
+/* Gives the map for the kernel's facts, or NULL if a kernel of that name was added before. */
 kbundle_value *kb_add_kernel(kbundle_payload *payload, const char *name);
-/* Of a kernel, which must have been added before, this only notes whether it is weak. */
+/* Add the kernels first: a kernel's symbol is not listed, and only tells whether it is weak. */
 void kb_add_symbol(kbundle_payload *payload, const char *name, unsigned flags);
 void kb_mark_builtins(kbundle_payload *payload);
 KB_PRINTF(4, 5)
 void kb_add_fault(kbundle_payload *payload, enum kb_rule rule, enum kbundle_severity severity,
                   const char *format, ...);
-void kb_put_triplet(kbundle_value *parent, const char *key, const uint64_t numbers[3]);
+/* These leave the map as it is if it has the key already. */
+void kb_put_default(kbundle_value *map, const char *key, uint64_t number);
+void kb_put_triplet(kbundle_value *map, const char *key, const uint64_t numbers[3]);
 
 /* Whether the code cannot run unless some other image defines the symbol. */
 static inline bool kb_is_needed_import(const struct kbundle_symbol *symbol)
@@ -116,7 +124,7 @@ kb_payload_reader kb_read_spirv, kb_read_bitcode, kb_read_amdgpu, kb_read_cubin,
 
 KB_MUST_CHECK kbundle_error *kb_is_ptx(struct kb_range range, bool *is_ptx);
 KB_MUST_CHECK kbundle_error *kb_is_intel_archive(struct kb_range range, bool *is_intel);
-/* Whether an ELF file that starts so holds device code, rather than a host's. */
+/* Whether these are the first bytes of an ELF file for a device, rather than for a host. */
 bool kb_is_device_elf(const struct kb_head *head);
 bool kb_is_intel_elf(const struct kb_head *head);
 

@@ -1,5 +1,6 @@
 /*
- * PTX is assembly text without a magic number; its first token is ".version".
+ * PTX is NVIDIA's portable assembly language. The driver compiles it for a GPU that has no cubin.
+ * It is text without a magic number, whose first token is ".version". A kernel looks like this:
  *
  *     [.visible] .entry NAME ( .param .u64 NAME, ... ) [.maxntid 256, 1, 1] { ... }
  *
@@ -12,13 +13,13 @@
 struct scanner {
     struct kb_cursor cursor;
     int next; /* the character after the token; 0 at the end */
-    struct kb_buffer token;
+    struct kb_buffer *token;
     uint64_t start;
 };
 
 struct shared {
     uint64_t size, alignment;
-    uint64_t last_user; /* the offset of a block */
+    uint64_t last_user; /* the offset of the block that named it last, so that it counts once */
 };
 
 struct reader {
@@ -29,13 +30,8 @@ struct reader {
     /* Shared memory that is declared outside any function counts for the kernels that name it. */
     KB_VECTOR(struct shared) shared;
     struct kb_map shared_by_name;
-    bool functions_use_shared; /* so that a kernel's total would take the call graph */
+    bool functions_use_shared; /* a kernel's total then depends on what it calls */
 };
-
-static void scanner_free(struct scanner *scanner)
-{
-    kb_buffer_free(&scanner->token);
-}
 
 /* A NUL ends the text: fatbins store one. */
 static void step(struct scanner *scanner)
@@ -50,7 +46,7 @@ static void scanner_init(struct scanner *scanner, struct kb_range range)
     scanner->next = ' ';
 }
 
-/* Called after a slash. */
+/* The slash that may start a comment has just been read. */
 static void skip_comment(struct scanner *scanner)
 {
     if (scanner->next == '/') {
@@ -81,8 +77,8 @@ static bool is_name_character(int c)
 /* Gives "" at the end. A dot starts a new word, except in a number. */
 static const char *scan(struct scanner *scanner)
 {
-    kb_buffer_clear(&scanner->token);
-    while (scanner->next && scanner->token.size == 0 && !scanner->token.failed) {
+    kb_buffer_clear(scanner->token);
+    while (scanner->next && scanner->token->size == 0 && !scanner->token->failed) {
         int first = scanner->next;
         scanner->start = scanner->cursor.position - 1;
         step(scanner);
@@ -91,19 +87,19 @@ static const char *scan(struct scanner *scanner)
         else if (first == '"')
             skip_string(scanner);
         else if (!kb_is_space(first))
-            kb_append_le(&scanner->token, 1, (uint64_t)first);
+            kb_append_le(scanner->token, 1, (uint64_t)first);
         while ((first == '.' || is_name_character(first)) &&
                (is_name_character(scanner->next) || (scanner->next == '.' && kb_is_digit(first)))) {
-            kb_append_le(&scanner->token, 1, (uint64_t)scanner->next);
+            kb_append_le(scanner->token, 1, (uint64_t)scanner->next);
             step(scanner);
         }
     }
-    return kb_buffer_text(&scanner->token);
+    return kb_buffer_text(scanner->token);
 }
 
 static const char *token(const struct reader *reader)
 {
-    return kb_buffer_text(&reader->scanner.token);
+    return kb_buffer_text(reader->scanner.token);
 }
 
 static bool at(const struct reader *reader, const char *text)
@@ -116,7 +112,7 @@ static const char *advance(struct reader *reader)
     return scan(&reader->scanner);
 }
 
-static const char *keep(struct reader *reader)
+static const char *copy_token(struct reader *reader)
 {
     return kb_copy_string(&reader->payload->arena, token(reader));
 }
@@ -129,10 +125,11 @@ static uint64_t next_number(struct reader *reader)
 
 kbundle_error *kb_is_ptx(struct kb_range range, bool *is_ptx)
 {
-    KB_CLEANUP(scanner_free) struct scanner scanner = {0};
+    KB_BUFFER(word);
+    struct scanner scanner = {.token = &word};
     scanner_init(&scanner, kb_subrange(range, 0, kb_min(range.size, KB_MIB)));
     *is_ptx = kb_equal(scan(&scanner), ".version");
-    return scanner.token.failed ? kb_out_of_memory() : kb_cursor_check(&scanner.cursor, "the text");
+    return word.failed ? kb_out_of_memory() : kb_cursor_check(&scanner.cursor, "the text");
 }
 
 struct variable {
@@ -160,7 +157,7 @@ static struct variable read_variable(struct reader *reader)
             variable.type = kb_copy_string(&reader->payload->arena, token(reader) + 1);
         }
     }
-    variable.name = keep(reader);
+    variable.name = copy_token(reader);
     variable.size *= bits / 8;
     variable.alignment = kb_max(variable.alignment ? variable.alignment : variable.size, 1);
     while (kb_equal(advance(reader), "[")) {
@@ -171,7 +168,7 @@ static struct variable read_variable(struct reader *reader)
     return variable;
 }
 
-/* Gives the shared memory so far, with what the token declares or names. */
+/* Adds to `total` the shared memory that the token declares, or that `block` names first here. */
 static uint64_t add_shared(struct reader *reader, uint64_t total, uint64_t block)
 {
     if (at(reader, ".shared")) {
@@ -246,15 +243,11 @@ static void read_tuning(struct reader *reader, kbundle_value *kernel)
         for (size_t i = 1; kb_equal(advance(reader), ",") && i < 3; i++)
             numbers[i] = next_number(reader);
         kbundle_value *map = is_maximum ? kernel : kb_put_once(kernel, "attrs", KBUNDLE_VALUE_MAP);
-        const char *key = is_maximum    ? "max_flat_workgroup_size"
-                          : is_required ? "reqd_workgroup_size"
-                                        : "max_registers";
-        if (kbundle_value_get(map, key))
-            continue;
         if (is_required)
-            kb_put_triplet(map, key, numbers);
+            kb_put_triplet(map, "reqd_workgroup_size", numbers);
         else
-            kb_put_unsigned(map, key, numbers[0] * numbers[1] * numbers[2]);
+            kb_put_default(map, is_maximum ? "max_flat_workgroup_size" : "max_registers",
+                           numbers[0] * numbers[1] * numbers[2]);
     }
 }
 
@@ -267,7 +260,7 @@ static void read_function(struct reader *reader, unsigned flags, bool is_externa
     /* A result and attributes may stand before the name. */
     for (unsigned depth = 0; *advance(reader) && (depth || !is_name_character(*token(reader)));)
         depth = depth + at(reader, "(") - (depth && at(reader, ")"));
-    const char *name = keep(reader);
+    const char *name = copy_token(reader);
     kbundle_value *fields = is_kernel ? kb_value_new(&payload->arena, KBUNDLE_VALUE_MAP) : NULL;
     kbundle_value *arguments = is_kernel && kb_wants_arguments(payload)
                                    ? kb_value_new(&payload->arena, KBUNDLE_VALUE_LIST)
@@ -303,11 +296,11 @@ static void read_header(struct reader *reader)
     kbundle_payload *payload = reader->payload;
     advance(reader);
     advance(reader);
-    kb_put_string(payload->details, "version", keep(reader));
+    kb_put_string(payload->details, "version", copy_token(reader));
     if (!kb_equal(advance(reader), ".target") || !*advance(reader))
         reader->fault = "truncated or damaged: the PTX names no target";
     const char *number = kb_after(token(reader), "compute_");
-    payload->target = number ? kb_sprintf(&payload->arena, "sm_%s", number) : keep(reader);
+    payload->target = number ? kb_sprintf(&payload->arena, "sm_%s", number) : copy_token(reader);
     bool is_debug = false;
     while (kb_equal(advance(reader), ","))
         is_debug |= kb_equal(advance(reader), "debug");
@@ -363,18 +356,14 @@ static void read_statements(struct reader *reader)
         reader->fault = "truncated: the PTX ends inside a declaration";
 }
 
-static void reader_free(struct reader *reader)
-{
-    scanner_free(&reader->scanner);
-}
-
 kbundle_error *kb_read_ptx(kbundle_payload *payload, struct kb_range range)
 {
-    KB_CLEANUP(reader_free) struct reader reader = {.payload = payload};
+    KB_BUFFER(word);
+    struct reader reader = {.scanner.token = &word, .payload = payload};
     scanner_init(&reader.scanner, range);
     read_header(&reader);
     read_statements(&reader);
-    if (reader.scanner.token.failed)
+    if (word.failed)
         return kb_out_of_memory();
     struct kb_cursor *cursor = &reader.scanner.cursor;
     kb_skip_zeros(cursor);

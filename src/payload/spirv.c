@@ -1,6 +1,10 @@
 /*
- * A SPIR-V module is five header words and then instructions, each starting with a word that
- * holds its length and opcode. Names and decorations come before the things they refer to.
+ * SPIR-V is Khronos's portable code, which the drivers of OpenCL, SYCL and Vulkan compile when they
+ * load it.
+ *
+ * A module is five header words and then instructions, each starting with a word that holds its
+ * length and opcode. An instruction names its result with a number, the ID. Names and decorations
+ * come before the IDs that they are about.
  *
  * There is no total length and no end mark, so a cut between two instructions shows only as an
  * open function, or as an ID that something needs and nothing defines.
@@ -28,8 +32,8 @@ struct reader {
     bool is_swapped, wants_constants, has_linkage;
     uint32_t bound;
     unsigned memory_models;
-    uint64_t instruction;         /* its offset */
-    struct kb_spirv_id *function; /* that is open */
+    uint64_t instruction;         /* the offset of the current one */
+    struct kb_spirv_id *function; /* the one that has begun and not ended */
     struct kb_spirv_id ignored;   /* takes what is said of IDs that do not matter */
     const char *fault;
 };
@@ -61,50 +65,50 @@ static const char *string(struct reader *reader)
     return text;
 }
 
-const struct kb_spirv_id *kb_spirv_find(const struct kb_spirv *module, uint32_t id)
+struct kb_spirv_id *kb_spirv_find(const struct kb_spirv *module, uint32_t id)
 {
     size_t index = kb_map_get(&module->by_id, &id, sizeof id);
     return index < module->ids.count ? module->ids.items[index] : NULL;
 }
 
-/* Reads an ID and gives its record, which is made only if it is `wanted`. */
+/* Reads an ID and gives what is known of it. An entry for that is made only if it is `wanted`. */
 static struct kb_spirv_id *read_id(struct reader *reader, bool wanted)
 {
     struct kb_spirv *module = &reader->module;
     uint32_t id = word(reader);
     if (id == 0 || id >= reader->bound)
         reader->fault = "an ID is outside the bound that the header gives";
-    size_t index = kb_map_get(&module->by_id, &id, sizeof id);
-    if (index < module->ids.count)
-        return module->ids.items[index];
-    struct kb_spirv_id *record = wanted ? KB_NEW(&module->arena, struct kb_spirv_id, 1) : NULL;
-    if (!record || !KB_PUSH(&module->arena, &module->ids, record)) {
+    struct kb_spirv_id *known = kb_spirv_find(module, id);
+    if (known)
+        return known;
+    known = wanted ? KB_NEW(&module->arena, struct kb_spirv_id, 1) : NULL;
+    if (!known || !KB_PUSH(&module->arena, &module->ids, known)) {
         reader->ignored = (struct kb_spirv_id){0};
         return &reader->ignored;
     }
-    record->id = id;
-    record->first_mention = reader->instruction;
-    kb_map_intern(&module->arena, &module->by_id, &record->id, sizeof id, module->ids.count - 1);
-    return record;
+    known->id = id;
+    known->first_mention = reader->instruction;
+    kb_map_intern(&module->arena, &module->by_id, &known->id, sizeof id, module->ids.count - 1);
+    return known;
 }
 
 static struct kb_spirv_id *read_needed_id(struct reader *reader)
 {
-    struct kb_spirv_id *record = read_id(reader, true);
-    record->is_needed = true;
-    return record;
+    struct kb_spirv_id *known = read_id(reader, true);
+    known->is_needed = true;
+    return known;
 }
 
 static struct kb_spirv_id *define(struct reader *reader, uint32_t opcode, bool has_type,
                                   bool wanted)
 {
     uint32_t type = has_type ? word(reader) : 0;
-    struct kb_spirv_id *record = read_id(reader, wanted);
-    record->opcode = opcode;
-    record->type = type;
-    for (size_t i = 0; i < KB_COUNT(record->operands); i++)
-        record->operands[i] = optional_word(reader);
-    return record;
+    struct kb_spirv_id *known = read_id(reader, wanted);
+    known->opcode = opcode;
+    known->type = type;
+    for (size_t i = 0; i < KB_COUNT(known->operands); i++)
+        known->operands[i] = optional_word(reader);
+    return known;
 }
 
 static void read_decoration(struct reader *reader)
@@ -151,7 +155,7 @@ static void read_instruction_set(struct reader *reader)
     KB_PUSH(&module->arena, &module->instruction_sets, name);
 }
 
-/* The instructions that come before the types. */
+/* Reads the instructions that come before the types, and gives what their bytes are for. */
 static enum kb_purpose read_preamble(struct reader *reader, uint32_t opcode)
 {
     struct kb_spirv *module = &reader->module;
@@ -324,11 +328,11 @@ static kbundle_error *check_complete(const struct reader *reader)
                               entry->name);
     }
     for (size_t i = 0; i < module->ids.count; i++) {
-        const struct kb_spirv_id *record = module->ids.items[i];
-        if (record->is_needed && !record->opcode)
-            return kb_damaged(range, record->first_mention,
+        const struct kb_spirv_id *known = module->ids.items[i];
+        if (known->is_needed && !known->opcode)
+            return kb_damaged(range, known->first_mention,
                               "truncated or damaged: SPIR-V ID %" PRIu32 " is used but not defined",
-                              record->id);
+                              known->id);
     }
     return NULL;
 }

@@ -71,9 +71,9 @@ struct kb_spirv_execution_mode {
 /* What is known about one ID. Only IDs that matter to the description get one. */
 struct kb_spirv_id {
     uint32_t id;
-    uint32_t opcode; /* that defines it; 0 until then */
+    uint32_t opcode; /* of the instruction that defines it; 0 until then */
     uint32_t type, operands[3];
-    uint64_t first_mention; /* its offset */
+    uint64_t first_mention; /* an offset, for errors */
     const char *name, *linkage_name;
     uint32_t linkage, spec_id;
     bool is_needed; /* by an entry point, a call or a linkage decoration */
@@ -99,10 +99,10 @@ struct kb_spirv {
     KB_VECTOR(struct kb_spirv_entry_point) entry_points;
     KB_VECTOR(struct kb_spirv_id *) ids;
     struct kb_map by_id;
-    struct kb_spirv_id *workgroup_size; /* the constant that is decorated as such */
+    struct kb_spirv_id *workgroup_size; /* the constant with the built-in WorkgroupSize */
 };
 
-const struct kb_spirv_id *kb_spirv_find(const struct kb_spirv *module, uint32_t id);
+struct kb_spirv_id *kb_spirv_find(const struct kb_spirv *module, uint32_t id);
 void kb_spirv_describe(struct kb_spirv *module, kbundle_payload *payload);
 
 #endif

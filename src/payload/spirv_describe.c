@@ -105,7 +105,7 @@ static const char *type_name(const struct describer *d, uint32_t id, unsigned de
     }
 }
 
-/* 0 where it would take a layout of structures. */
+/* Gives the size of a number or a vector, and 0 for any other type. */
 static uint64_t type_size(const struct describer *d, const struct kb_spirv_id *type)
 {
     uint64_t lanes = 1;
@@ -184,8 +184,7 @@ static void put_size(const struct describer *d, kbundle_value *attrs, const char
             return;
         numbers[i] = constant ? constant->operands[0] : operands[i];
     }
-    if (!kbundle_value_get(attrs, key))
-        kb_put_triplet(attrs, key, numbers);
+    kb_put_triplet(attrs, key, numbers);
 }
 
 static void describe_mode(const struct describer *d, const struct kb_spirv_execution_mode *mode,
@@ -199,9 +198,8 @@ static void describe_mode(const struct describer *d, const struct kb_spirv_execu
                  mode->mode == MODE_LOCAL_SIZE_HINT_ID);
     } else if (mode->mode == MODE_MAX_WORKGROUP_SIZE) {
         put_size(d, attrs, "max_workgroup_size", mode->operands, false);
-    } else if (mode->mode == MODE_SUBGROUP_SIZE &&
-               !kbundle_value_get(attrs, "reqd_subgroup_size")) {
-        kb_put_unsigned(attrs, "reqd_subgroup_size", operand);
+    } else if (mode->mode == MODE_SUBGROUP_SIZE) {
+        kb_put_default(attrs, "reqd_subgroup_size", operand);
     } else if (mode->mode == MODE_VEC_TYPE_HINT && !kbundle_value_get(attrs, "vec_type_hint")) {
         const char *type = term(d->arena, hinted_types, operand & 0xffff);
         if (type && operand >> 16 > 1)
@@ -236,7 +234,7 @@ static void describe_kernel(const struct describer *d, const struct kb_spirv_ent
     if (built_in && (built_in->opcode == OP_CONSTANT_COMPOSITE ||
                      built_in->opcode == OP_SPEC_CONSTANT_COMPOSITE))
         put_size(d, attrs, "reqd_workgroup_size", built_in->operands, true);
-    /* No real function has more modes, and many entry points could share one that has. */
+    /* The cap, which no real function reaches, bounds the time if many entry points share one. */
     for (size_t i = 0; i < kb_min(entry->function->modes.count, 256); i++)
         describe_mode(d, &entry->function->modes.items[i], attrs);
     if (kbundle_value_count(attrs))
@@ -321,15 +319,15 @@ static bool describe_symbols(const struct describer *d)
 {
     bool is_for_amd = false;
     for (size_t i = 0; i < d->module->ids.count; i++) {
-        const struct kb_spirv_id *record = d->module->ids.items[i];
-        unsigned flags = record->opcode == OP_FUNCTION ? KBUNDLE_SYMBOL_FUNCTION : 0;
-        if (record->linkage != LINKAGE_IMPORT)
+        const struct kb_spirv_id *known = d->module->ids.items[i];
+        unsigned flags = known->opcode == OP_FUNCTION ? KBUNDLE_SYMBOL_FUNCTION : 0;
+        if (known->linkage != LINKAGE_IMPORT)
             flags |= KBUNDLE_SYMBOL_DEFINED;
-        if (record->linkage > LINKAGE_IMPORT)
+        if (known->linkage > LINKAGE_IMPORT)
             flags |= KBUNDLE_SYMBOL_WEAK;
-        kb_add_symbol(d->payload, record->linkage_name, flags);
-        is_for_amd |= kb_after(record->linkage_name, "llvm.amdgcn.") ||
-                      kb_after(record->linkage_name, "spirv.llvm_amdgcn_");
+        kb_add_symbol(d->payload, known->linkage_name, flags);
+        is_for_amd |= kb_after(known->linkage_name, "llvm.amdgcn.") ||
+                      kb_after(known->linkage_name, "spirv.llvm_amdgcn_");
     }
     return is_for_amd;
 }

@@ -1,5 +1,5 @@
-/* Metadata is a tenth of a ROCm library, so it is parsed in memory rather than through a cursor,
- * and its strings stay where they are: each is ended by overwriting the byte after it. */
+/* Documents can be megabytes of short strings. For speed, one is parsed in memory rather than
+ * through a cursor, and its strings stay there: each is ended by overwriting the byte after it. */
 #include "text/msgpack.h"
 
 enum {
@@ -10,17 +10,18 @@ struct reader {
     uint8_t *at, *end; /* there is a zero at `end` */
     uint8_t next;      /* what was at `at`, before a string's NUL took its place */
     struct kb_arena *arena;
-    kb_member_filter *is_wanted;
+    struct kb_msgpack_options options;
     const char *fault;
 };
 
-/* A scalar; or the length of a string, list or map, or of bytes to skip after a null. */
+/* The head of a value. `number` is the scalar itself, or the length of a string, list or map. For a
+ * null, it counts the bytes to skip. */
 struct token {
     enum kbundle_value_type type;
     uint64_t number;
 };
 
-/* Gives where the bytes start. */
+/* Moves past `size` bytes, and gives where they start. */
 static inline uint8_t *advance(struct reader *reader, uint64_t size)
 {
     uint8_t *start = reader->at;
@@ -111,7 +112,8 @@ static const char *take_string(struct reader *reader, uint64_t size)
     return (const char *)start;
 }
 
-static const char *read_key(struct reader *reader)
+/* Gives NULL for a member that is to be skipped. */
+static const char *read_key(struct reader *reader, unsigned depth)
 {
     struct token token = read_token(reader);
     if (token.type != KBUNDLE_VALUE_STRING) {
@@ -119,7 +121,7 @@ static const char *read_key(struct reader *reader)
         return "";
     }
     const char *key = take_string(reader, token.number);
-    return key + (*key == '.');
+    return reader->options.choose_key(reader->options.context, key, depth);
 }
 
 static kbundle_value *read_value(struct reader *reader, unsigned depth)
@@ -138,8 +140,8 @@ static kbundle_value *read_value(struct reader *reader, unsigned depth)
         reader->fault = "it is nested too deep";
     } else {
         for (uint64_t i = 0; i < token.number && !reader->fault && !reader->arena->failure; i++) {
-            const char *key = token.type == KBUNDLE_VALUE_MAP ? read_key(reader) : NULL;
-            if (key && !reader->is_wanted(key, depth))
+            const char *key = token.type == KBUNDLE_VALUE_MAP ? read_key(reader, depth) : NULL;
+            if (token.type == KBUNDLE_VALUE_MAP && !key)
                 skip_value(reader);
             else
                 kb_attach(value, key, read_value(reader, depth + 1));
@@ -148,13 +150,13 @@ static kbundle_value *read_value(struct reader *reader, unsigned depth)
     return value;
 }
 
-kbundle_error *kb_msgpack_read(struct kb_range range, kb_member_filter *is_wanted,
+kbundle_error *kb_msgpack_read(struct kb_range range, struct kb_msgpack_options options,
                                struct kb_arena *arena, kbundle_value **root)
 {
     char *text;
     KB_TRY(kb_range_load(range, arena, &text));
     uint8_t *start = (uint8_t *)text;
-    struct reader reader = {start, start + range.size, *start, arena, is_wanted, NULL};
+    struct reader reader = {start, start + range.size, *start, arena, options, NULL};
     *root = read_value(&reader, 0);
     KB_TRY(kb_arena_check(arena));
     while (!reader.fault && reader.at < reader.end) {
@@ -164,6 +166,7 @@ kbundle_error *kb_msgpack_read(struct kb_range range, kb_member_filter *is_wante
             advance(&reader, 1);
     }
     if (reader.fault)
-        return kb_damaged(range, (uint64_t)(reader.at - start), "bad metadata: %s", reader.fault);
+        return kb_damaged(range, (uint64_t)(reader.at - start), "bad %s: %s", options.what,
+                          reader.fault);
     return NULL;
 }
