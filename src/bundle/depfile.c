@@ -1,9 +1,10 @@
-/* Depfiles, in the escaping that GNU Make and Ninja both read. */
+/* A depfile is a Make rule that names the files from which an output was made, so that a build tool
+ * knows when to make it again. Its escapes are those that GNU Make and Ninja both read. */
 #include "bundle/builder.h"
 
 static kbundle_error *append_path(struct kb_buffer *text, const char *path)
 {
-    /* Make has no escape for the first few, and Ninja none that agrees with Make's for the rest. */
+    /* Either Make has no escape for these, or Ninja reads that escape differently. */
     if (strpbrk(path, "\n\r\t;|=") || kb_ends_with(path, "\\"))
         return kb_error_in(kb_error(KBUNDLE_ERROR_INVALID,
                                     "a depfile cannot name a path that has a "

@@ -1,6 +1,8 @@
 /*
- * Payloads to files. Threads write a batch of nameless files, and the calling thread then names
- * them: only with one thread running can a signal be kept from falling into the middle of that.
+ * Unbundling writes each payload to a file for other tools to read, and a spec that rebuilds them.
+ *
+ * Threads write a batch of nameless files, and the calling thread then names them. Naming needs
+ * signals blocked, which works only while no other thread is there to receive them.
  */
 #include "base/parallel.h"
 #include "base/text.h"
@@ -19,7 +21,8 @@ struct file {
     struct kb_output output;
 };
 
-struct slot {
+/* One image on its way to its files. */
+struct task {
     const kbundle_image *image;
     const char *directory;
     enum kbundle_format format;
@@ -30,29 +33,29 @@ struct slot {
 struct job {
     struct kbundle_unbundle_options options;
     struct kb_arena arena;
-    struct slot slots[BATCH_SIZE];
+    struct task batch[BATCH_SIZE];
     KB_VECTOR(struct kb_extracted) extracted;
 };
 
-static void clear_slots(struct job *job)
+static void clear_batch(struct job *job)
 {
-    for (struct slot *slot = job->slots; slot < job->slots + BATCH_SIZE; slot++) {
-        kb_output_close(&slot->payload.output);
-        kb_output_close(&slot->manifest.output);
-        kb_buffer_free(&slot->payload.path);
-        kb_buffer_free(&slot->manifest.path);
-        kbundle_error_free(slot->damage);
-        *slot = (struct slot){0};
+    for (struct task *task = job->batch; task < job->batch + BATCH_SIZE; task++) {
+        kb_output_close(&task->payload.output);
+        kb_output_close(&task->manifest.output);
+        kb_buffer_free(&task->payload.path);
+        kb_buffer_free(&task->manifest.path);
+        kbundle_error_free(task->damage);
+        *task = (struct task){0};
     }
 }
 
 static void job_free(struct job *job)
 {
-    clear_slots(job);
+    clear_batch(job);
     kb_arena_free(&job->arena);
 }
 
-/* Text from the input, reduced to what is harmless in a file name and in a shell. */
+/* Text from the input is reduced to what is harmless in a file name and in a shell. */
 static void append_name_part(struct kb_buffer *name, const char *text)
 {
     kb_append_text(name, "-");
@@ -93,34 +96,34 @@ static kbundle_error *write_file(struct file *file, struct kb_range bytes)
     return kb_range_write(bytes, file->output.fd, file->path.data);
 }
 
-static kbundle_error *extract(struct slot *slot)
+static kbundle_error *extract(struct task *task)
 {
-    const kbundle_image *image = slot->image;
+    const kbundle_image *image = task->image;
     KB_HOLD(held, image->payload.bytes);
     KB_HOLD(held_manifest, image->manifest.bytes);
     KB_TRY(kb_content_check(&image->payload, "the payload"));
     KB_TRY(kb_content_check(&image->manifest, "the manifest"));
-    KB_TRY(kbundle_image_identify(image, &slot->format));
+    KB_TRY(kbundle_image_identify(image, &task->format));
     struct kb_head head;
     KB_TRY(kb_range_head(image->payload.bytes, &head));
-    bool is_text = slot->format == KBUNDLE_FORMAT_UNKNOWN && !image->is_opaque && head.size &&
+    bool is_text = task->format == KBUNDLE_FORMAT_UNKNOWN && !image->is_opaque && head.size &&
                    strlen(head.bytes) == head.size;
-    kb_append_text(&slot->payload.path, slot->directory);
-    append_name(&slot->payload.path, image, is_text ? ".txt" : kb_payload_extension(slot->format));
-    KB_TRY(write_file(&slot->payload, image->payload.bytes));
+    kb_append_text(&task->payload.path, task->directory);
+    append_name(&task->payload.path, image, is_text ? ".txt" : kb_payload_extension(task->format));
+    KB_TRY(write_file(&task->payload, image->payload.bytes));
     if (image->manifest.bytes.size == 0)
         return NULL;
-    kb_append_format(&slot->manifest.path, "%s.manifest", slot->payload.path.data);
-    return write_file(&slot->manifest, image->manifest.bytes);
+    kb_append_format(&task->manifest.path, "%s.manifest", task->payload.path.data);
+    return write_file(&task->manifest, image->manifest.bytes);
 }
 
-static kbundle_error *fill_slot(void *slots, size_t index)
+static kbundle_error *run_task(void *batch, size_t index)
 {
-    struct slot *slot = (struct slot *)slots + index;
-    kbundle_error *error = extract(slot);
+    struct task *task = (struct task *)batch + index;
+    kbundle_error *error = extract(task);
     if (!kb_error_is_in_input(error))
         return error;
-    slot->damage = kb_error_in_image(error, slot->image);
+    task->damage = kb_error_in_image(error, task->image);
     return NULL;
 }
 
@@ -132,17 +135,17 @@ static kbundle_error *commit_file(struct job *job, struct file *file, const char
     return kb_output_commit(&file->output);
 }
 
-static kbundle_error *commit_slot(struct job *job, struct slot *slot)
+static kbundle_error *commit_task(struct job *job, struct task *task)
 {
-    if (!slot->damage) {
-        struct kb_extracted extracted = {slot->image, slot->format, NULL, NULL};
-        KB_TRY(commit_file(job, &slot->payload, &extracted.name));
-        KB_TRY(commit_file(job, &slot->manifest, &extracted.manifest_name));
+    if (!task->damage) {
+        struct kb_extracted extracted = {task->image, task->format, NULL, NULL};
+        KB_TRY(commit_file(job, &task->payload, &extracted.name));
+        KB_TRY(commit_file(job, &task->manifest, &extracted.manifest_name));
         KB_PUSH(&job->arena, &job->extracted, extracted);
     }
     if (job->options.done)
-        job->options.done(job->options.done_context, slot->image,
-                          slot->damage ? NULL : slot->payload.path.data, slot->damage);
+        job->options.done(job->options.done_context, task->image,
+                          task->damage ? NULL : task->payload.path.data, task->damage);
     return kb_arena_check(&job->arena);
 }
 
@@ -158,12 +161,12 @@ static size_t batch_size(const kbundle_image *const *images, size_t count)
 static kbundle_error *unbundle_batch(struct job *job, const kbundle_image *const *images,
                                      size_t count, const char *directory)
 {
-    clear_slots(job);
+    clear_batch(job);
     for (size_t i = 0; i < count; i++)
-        job->slots[i] = (struct slot){.image = images[i], .directory = directory};
-    KB_TRY(kb_parallel_for(count, images[0]->file->pool.options.threads, fill_slot, job->slots));
+        job->batch[i] = (struct task){.image = images[i], .directory = directory};
+    KB_TRY(kb_parallel_for(count, images[0]->file->pool.options.threads, run_task, job->batch));
     for (size_t i = 0; i < count; i++)
-        KB_TRY(commit_slot(job, &job->slots[i]));
+        KB_TRY(commit_task(job, &job->batch[i]));
     return NULL;
 }
 

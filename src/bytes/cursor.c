@@ -19,7 +19,8 @@ void kb_cursor_inherit(struct kb_cursor *cursor, const struct kb_cursor *other)
     uint64_t in_window = cursor->range.offset - other->range.offset - other->window_start;
     if (in_window >= other->window_size)
         return;
-    cursor->window_size = kb_min(kb_min(other->window_size - in_window, cursor->range.size), 1024);
+    uint64_t shared = kb_min(other->window_size - in_window, cursor->range.size);
+    cursor->window_size = kb_min(shared, KB_MAX_PEEK);
     memcpy(cursor->buffer, other->window + in_window, cursor->window_size);
 }
 
@@ -51,7 +52,8 @@ void kb_seek(struct kb_cursor *cursor, uint64_t position)
         cursor->position = position;
 }
 
-static bool has(struct kb_cursor *cursor, uint64_t size)
+/* Fails the cursor unless `size` more bytes are left. */
+static bool require(struct kb_cursor *cursor, uint64_t size)
 {
     if (size > kb_left(cursor))
         fail(cursor, 0);
@@ -60,14 +62,14 @@ static bool has(struct kb_cursor *cursor, uint64_t size)
 
 void kb_skip(struct kb_cursor *cursor, uint64_t size)
 {
-    if (has(cursor, size))
+    if (require(cursor, size))
         cursor->position += size;
 }
 
 uint64_t kb_enter(struct kb_cursor *cursor, uint64_t size)
 {
     uint64_t outer_limit = cursor->limit;
-    if (has(cursor, size))
+    if (require(cursor, size))
         cursor->limit = cursor->position + size;
     return outer_limit;
 }
@@ -89,7 +91,8 @@ static bool read_from_source(struct kb_cursor *cursor, void *out, size_t size)
     return !failure;
 }
 
-/* A jump reads little; reading on doubles the amount. */
+/* The window is small after a jump, which often wants just one header. It doubles with each refill
+ * while the parser reads straight on. */
 size_t kb_peek(struct kb_cursor *cursor, size_t needed, const uint8_t **bytes)
 {
     uint64_t in_window = cursor->position - cursor->window_start;
@@ -98,7 +101,8 @@ size_t kb_peek(struct kb_cursor *cursor, size_t needed, const uint8_t **bytes)
         return 0;
     if (!kb_fits(in_window, needed, cursor->window_size)) {
         bool reading_on = in_window <= 2 * cursor->window_size;
-        uint64_t size = kb_max(reading_on ? 2 * cursor->window_size : 0, kb_max(needed, 1024));
+        uint64_t size =
+            kb_max(reading_on ? 2 * cursor->window_size : 0, kb_max(needed, KB_MAX_PEEK));
         size = kb_min(kb_min(size, sizeof cursor->buffer), cursor->range.size - cursor->position);
         cursor->window_size = 0;
         if (!read_from_source(cursor, cursor->buffer, size))
@@ -116,7 +120,7 @@ void kb_read(struct kb_cursor *cursor, void *out, size_t size)
     const uint8_t *bytes;
     if (size == 0)
         return;
-    if (has(cursor, size) && size > sizeof cursor->buffer)
+    if (require(cursor, size) && size > sizeof cursor->buffer)
         read_from_source(cursor, out, size);
     else if (kb_peek(cursor, size, &bytes))
         memcpy(out, bytes, size);
@@ -133,7 +137,7 @@ uint64_t kb_be(struct kb_cursor *cursor, size_t size)
 
 const char *kb_read_text(struct kb_cursor *cursor, struct kb_arena *arena, uint64_t size)
 {
-    char *text = has(cursor, size) ? kb_alloc(arena, size + 1, 1) : NULL;
+    char *text = require(cursor, size) ? kb_alloc(arena, size + 1, 1) : NULL;
     if (!text) {
         kb_skip(cursor, size);
         return "";

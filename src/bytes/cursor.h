@@ -10,6 +10,8 @@
 
 #include "bytes/source.h"
 
+#define KB_MAX_PEEK 1024
+
 struct kb_cursor {
     struct kb_range range;
     uint64_t position;
@@ -17,14 +19,15 @@ struct kb_cursor {
     bool failed;
     int io_failure; /* an errno, or 0 if the bytes ran out */
     uint64_t failed_at;
-    const uint8_t *window;
+    const uint8_t *window; /* `buffer`, or the whole range if that is in memory */
     uint64_t window_start, window_size;
     uint8_t buffer[16 * KB_KIB];
 };
 
 void kb_cursor_init(struct kb_cursor *cursor, struct kb_range range);
 
-/* Spares a new cursor its first read, if another, which may be NULL, has just read those bytes. */
+/* Saves a new cursor its first system call if `other`, which may be NULL, has just read the bytes
+ * at its start. */
 void kb_cursor_inherit(struct kb_cursor *cursor, const struct kb_cursor *other);
 
 /* NULL if all is well so far; else an error that says `what` is cut short. */
@@ -45,7 +48,7 @@ void kb_leave(struct kb_cursor *cursor, uint64_t outer_limit);
 void kb_read(struct kb_cursor *cursor, void *out, size_t size);
 
 /* Shows the bytes at the position without moving, and gives how many: at least `needed`, which is
- * at most 1024, or else 0. */
+ * at most KB_MAX_PEEK, or else 0. */
 size_t kb_peek(struct kb_cursor *cursor, size_t needed, const uint8_t **bytes);
 
 /* A little-endian number of at most 8 bytes. */
@@ -81,6 +84,7 @@ static inline uint64_t kb_u64(struct kb_cursor *cursor)
     return kb_le(cursor, 8);
 }
 
+/* A big-endian number of at most 8 bytes. */
 uint64_t kb_be(struct kb_cursor *cursor, size_t size);
 
 /* These copy into an arena and add a NUL. They give "" if the cursor or the arena fails. */

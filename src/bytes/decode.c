@@ -14,7 +14,7 @@ struct decoded_source {
     struct kb_unit unit;
 };
 
-/* One pass over a zstd or zlib stream. */
+/* One pass over a zstd or zlib stream. zstd's buffer structs serve both. */
 struct decoder {
     const struct kb_unit *unit;
     ZSTD_DCtx *zstd;
@@ -134,7 +134,8 @@ static kbundle_error *decode_stream(const struct kb_unit *unit, uint64_t wanted,
     return decoder.ended && produced < unit->size ? wrong_size(unit, false) : NULL;
 }
 
-/* An LZ4 block cannot be streamed, but one byte of it yields at most 255. */
+/* An LZ4 block cannot be streamed, so its declared size is allocated. One stored byte yields at
+ * most 255, which bounds what a false size can cost. */
 static kbundle_error *decode_lz4(const struct kb_unit *unit, struct kb_store *store)
 {
     if (unit->size > LZ4_MAX_INPUT_SIZE || unit->stored.size > INT32_MAX ||
@@ -163,7 +164,7 @@ static kbundle_error *check_limit(const struct kb_pool *pool, const struct kb_un
 }
 
 /* A frame of modest size is decoded in one call, which needs no window and no copy. If anything is
- * amiss, this leaves `store` empty, and decoding it as a stream will tell what. */
+ * amiss, this leaves `store` empty, and decode_in_pieces() will find the cause. */
 static kbundle_error *decode_at_once(const struct kb_unit *unit, struct kb_store *store)
 {
     if (unit->codec != KBUNDLE_COMPRESSION_ZSTD || unit->size > MEMORY_LIMIT ||

@@ -1,4 +1,5 @@
-/* Compressed data as a source, decoded when it is first held. */
+/* Compressed data as a source. It is decoded only when it is first held, so that listing a file
+ * costs no more than reading its headers. */
 #ifndef KB_BYTES_DECODE_H
 #define KB_BYTES_DECODE_H
 
@@ -7,18 +8,18 @@
 /* The largest zstd window that is written or read: zstd's own default limit, 128 MiB. */
 #define KB_MAX_WINDOW_LOG 27
 
-/* One zstd frame, zlib stream or LZ4 block. */
+/* A unit is what must be decoded as a whole: one zstd frame, zlib stream or LZ4 block. */
 struct kb_unit {
     enum kbundle_compression codec;
     enum {
         KB_UNCHECKED,
         KB_SHA256_OF_STORED,
-        KB_HALF_MD5_OF_DECODED,
+        KB_HALF_MD5_OF_DECODED, /* its first 8 bytes */
     } check;
     struct kb_digest digest;
     struct kb_range stored;
     struct kb_range prefix; /* earlier bytes that a zstd frame may refer to */
-    uint64_t size;          /* as declared: to be checked, never allocated */
+    uint64_t size;          /* decoded, as the input declares it; it may be a lie */
 };
 
 KB_MUST_CHECK kbundle_error *kb_source_decoded(struct kb_pool *pool, const struct kb_unit *unit,
@@ -26,7 +27,7 @@ KB_MUST_CHECK kbundle_error *kb_source_decoded(struct kb_pool *pool, const struc
 /* The unit behind a range of a decoded source; else NULL. */
 const struct kb_unit *kb_unit_of(struct kb_range range);
 
-/* The bytes in the file that a range costs: for a part of a unit, its share. */
+/* How many bytes of the file a range takes. A part of a unit takes its share of the unit. */
 uint64_t kb_stored_size(struct kb_range range);
 
 /* Decodes just the first `size` bytes, unchecked, into memory. Not for LZ4. */

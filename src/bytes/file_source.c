@@ -1,11 +1,12 @@
-/* Files and pipes as sources. */
+/* Files and pipes as sources. Parsers jump about, so a pipe is first read to its end. */
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "bytes/source.h"
 
-/* Open only while held, so that a job may have more inputs than the process has descriptors. */
+/* The file is open only while it is held, so that a job may have more inputs than the process has
+ * descriptors. */
 struct file_source {
     struct kb_source source;
     dev_t device;
@@ -31,8 +32,8 @@ static kbundle_error *reopen(struct kb_source *source)
     return NULL;
 }
 
-static kbundle_error *drain(struct kb_pool *pool, int fd, const char *name, bool is_device,
-                            struct kb_range *out)
+static kbundle_error *read_to_end(struct kb_pool *pool, int fd, const char *name, bool is_device,
+                                  struct kb_range *out)
 {
     KB_CLEANUP(kb_store_free) struct kb_store store = {.memory_limit = 4 * KB_MIB};
     char chunk[16 * KB_KIB];
@@ -60,7 +61,7 @@ kbundle_error *kb_source_fd(struct kb_pool *pool, int fd, const char *name, stru
         return kb_system_error(name, "read", errno);
     if (!S_ISREG(status.st_mode)) {
         bool is_device = (S_ISCHR(status.st_mode) && !isatty(fd)) || S_ISBLK(status.st_mode);
-        return kb_error_in(drain(pool, fd, name, is_device, out), name, NULL);
+        return kb_error_in(read_to_end(pool, fd, name, is_device, out), name, NULL);
     }
     off_t position = lseek(fd, 0, SEEK_CUR);
     struct kb_store store = {.in_file = true};
@@ -72,7 +73,8 @@ kbundle_error *kb_source_fd(struct kb_pool *pool, int fd, const char *name, stru
     return kb_source_store(pool, name, &store, out);
 }
 
-static kbundle_error *open_special(struct kb_pool *pool, const char *path, struct kb_range *out)
+static kbundle_error *open_pipe_or_device(struct kb_pool *pool, const char *path,
+                                          struct kb_range *out)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
@@ -93,7 +95,7 @@ kbundle_error *kb_source_path(struct kb_pool *pool, const char *path, enum kb_na
     if (!S_ISREG(status.st_mode) && named_by == KB_NAMED_BY_INPUT)
         return kb_error_in(kb_error(KBUNDLE_ERROR_IO, "is not a regular file"), path, NULL);
     if (!S_ISREG(status.st_mode))
-        return open_special(pool, path, out);
+        return open_pipe_or_device(pool, path, out);
 
     const char *name = kb_copy_string(&pool->arena, path);
     struct file_source *file = kb_source_new(pool, sizeof *file, name, (uint64_t)status.st_size);

@@ -47,7 +47,7 @@ kbundle_error *kb_range_sha256(struct kb_range range, struct kb_digest *digest)
 }
 
 kbundle_error *kb_digest_check(const struct kb_digest *found, const struct kb_digest *stored,
-                               struct kb_range place, const char *what)
+                               struct kb_range range, const char *what)
 {
     if (memcmp(found, stored, sizeof *found) == 0)
         return NULL;
@@ -55,7 +55,7 @@ kbundle_error *kb_digest_check(const struct kb_digest *found, const struct kb_di
     kb_append_hex(&hashes, found->bytes, 8);
     kb_append_text(&hashes, " found, ");
     kb_append_hex(&hashes, stored->bytes, 8);
-    return kb_fail(KBUNDLE_ERROR_DIGEST, place, 0,
+    return kb_fail(KBUNDLE_ERROR_DIGEST, range, 0,
                    "%s is damaged: its hash differs from the stored one (%s stored)", what,
                    kb_buffer_text(&hashes));
 }

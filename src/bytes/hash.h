@@ -1,4 +1,4 @@
-/* The hashes that containers store, computed by Nettle. */
+/* The hashes by which containers detect damage to their contents. Nettle computes them. */
 #ifndef KB_BYTES_HASH_H
 #define KB_BYTES_HASH_H
 
@@ -33,10 +33,12 @@ void kb_hash_update(struct kb_hash *hash, const void *data, size_t size);
 struct kb_digest kb_hash_end(struct kb_hash *hash);
 
 KB_MUST_CHECK kbundle_error *kb_range_sha256(struct kb_range range, struct kb_digest *digest);
-/* Fails with KBUNDLE_ERROR_DIGEST, naming `what` and its place, unless the two are equal. */
+/* Fails with KBUNDLE_ERROR_DIGEST, naming `what` and the start of `range`, unless the two are
+ * equal. */
 KB_MUST_CHECK kbundle_error *kb_digest_check(const struct kb_digest *found,
-                                             const struct kb_digest *stored, struct kb_range place,
+                                             const struct kb_digest *stored, struct kb_range range,
                                              const char *what);
+/* The same for the SHA-256 of the range itself. */
 KB_MUST_CHECK kbundle_error *kb_range_check(struct kb_range range, const struct kb_digest *stored,
                                             const char *what);
 

@@ -45,7 +45,8 @@ static kbundle_error *open_nameless(struct kb_output *output)
     return kb_temporary_file(&output->fd);
 }
 
-/* These may lead to a log that others write to as well, which must not be replaced. 0 for none. */
+/* The descriptor that the name stands for, or 0. It may lead to a log that others write to as well,
+ * so the file behind it must not be replaced. */
 static int standard_stream(const char *name)
 {
     return kb_equal(name, "/dev/stdout")   ? STDOUT_FILENO
@@ -151,7 +152,8 @@ kbundle_error *kb_output_commit(struct kb_output *output)
 {
     if (output->is_direct || link_as(output, output->path.data))
         return NULL;
-    /* A link cannot replace a file, so for a moment there is a second name. Signals wait. */
+    /* A link cannot replace a file, so the bytes get a second name for a moment. Signals are
+     * blocked meanwhile, so that an interrupt does not leave that name behind. */
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);

@@ -1,5 +1,5 @@
 /*
- * Files that appear whole or not at all.
+ * Files that appear whole or not at all, so that a build never takes half an output for a new one.
  *
  * The bytes go to a file that has no name, so nothing is left behind even if the process is
  * killed. Committing gives it its name in one step. Pipes and devices are written directly.
@@ -12,16 +12,18 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+/* What to do if the output's name is already that of a link, a pipe or a device. */
 enum kb_existing {
-    KB_WRITE_THROUGH, /* a link, pipe or device of that name: the user chose the name */
-    KB_REPLACE,       /* whatever is there: an input had a say in the name */
+    KB_WRITE_THROUGH, /* for a name that the user chose */
+    KB_REPLACE,       /* for a name made from an input, which must not lead anywhere else */
 };
 
 struct kb_output {
     const char *name;
     int fd;
-    bool is_open, is_direct;
-    bool keeps_mode;
+    bool is_open;
+    bool is_direct;  /* `fd` is the destination itself, so there is nothing to commit */
+    bool keeps_mode; /* a file is being replaced, and `mode` has its permissions */
     mode_t mode;
     struct kb_buffer path; /* `name` with links followed */
 };

@@ -44,13 +44,14 @@ static kbundle_error *add_input(struct run *run, struct kb_range bytes, kb_names
         return kb_arena_error(&run->arena);
     }
     KB_PUSH(&run->arena, words, kb_sprintf(&run->arena, FD_PATH "%d", fd));
-    /* Onto itself, which lets just this child inherit it. */
+    /* Duplicating a descriptor onto itself clears its close-on-exec flag in this child alone. */
     if (posix_spawn_file_actions_adddup2(&run->actions, fd, fd))
         return kb_out_of_memory();
     return kb_range_write(bytes, fd, "a temporary file");
 }
 
-static kbundle_error *measure(struct kb_store *store)
+/* The child has written to the store's file behind its back. */
+static kbundle_error *update_size(struct kb_store *store)
 {
     struct stat status;
     if (fstat(store->fd, &status) != 0)
@@ -68,6 +69,7 @@ static const char *name_of_fd(const struct kb_process *child, const struct run *
     return "";
 }
 
+/* Joins the lines of standard error, and gives the inputs their names in place of their paths. */
 static void read_messages(struct kb_process *child, const struct run *run)
 {
     char text[1024] = {0};
@@ -122,8 +124,8 @@ kbundle_error *kb_process_run(struct kb_process *child)
 
     int status = 0;
     KB_TRY(spawn_and_wait(child->program, &run, &words, &status));
-    KB_TRY(measure(&child->output));
-    KB_TRY(measure(&run.errors));
+    KB_TRY(update_size(&child->output));
+    KB_TRY(update_size(&run.errors));
     read_messages(child, &run);
     if (WIFEXITED(status) && WEXITSTATUS(status) == 0)
         return NULL;

@@ -1,5 +1,5 @@
-/* Running another program on ranges of bytes. There is no shell, and no file has a name, so nothing
- * is left behind however the run ends. */
+/* Running another program, such as a linker, on ranges of bytes. There is no shell, and no file has
+ * a name, so nothing is left behind however the run ends. */
 #ifndef KB_BYTES_PROCESS_H
 #define KB_BYTES_PROCESS_H
 

@@ -69,7 +69,7 @@ kbundle_error *kb_source_memory(struct kb_pool *pool, const char *name, const vo
     return kb_source_store(pool, name, &(struct kb_store){.data = data, .size = size}, out);
 }
 
-/* Loading takes holds on other sources, so it runs without the lock: no two are ever nested. */
+/* Loading takes holds on other sources. It runs unlocked, so that no thread ever has two locks. */
 static kbundle_error *add_hold(struct kb_source *source)
 {
     pthread_mutex_lock(&source->lock);
@@ -94,8 +94,9 @@ static kbundle_error *add_hold(struct kb_source *source)
     return error;
 }
 
-/* Moves a source that the caller holds to the front of the pool's recent ones. What drops out at
- * the other end may be the source itself, from its old place. */
+/* Moves a source that the caller holds to the front of the pool's recent ones. The pool takes a
+ * hold on it, and gives up the one on the entry that is pushed out: the oldest, or the source's
+ * own earlier entry. */
 static void keep_recent(struct kb_source *source)
 {
     pthread_mutex_lock(&source->lock);
@@ -151,12 +152,12 @@ kbundle_error *kb_error_in_range(kbundle_error *error, struct kb_range range, ui
     return kb_error_in(error, range.source->name, NULL);
 }
 
-kbundle_error *kb_slice(struct kb_range range, uint64_t offset, uint64_t size, uint64_t place,
+kbundle_error *kb_slice(struct kb_range range, uint64_t offset, uint64_t size, uint64_t declared_at,
                         const char *what, struct kb_range *out)
 {
     *out = (struct kb_range){0};
     if (!kb_fits(offset, size, range.size))
-        return kb_damaged(range, place,
+        return kb_damaged(range, declared_at,
                           "truncated or damaged: %s takes %" PRIu64 " bytes at %" PRIu64
                           ", but there are only %" PRIu64 " in all",
                           what, size, offset, range.size);

@@ -1,9 +1,10 @@
 /*
- * Sources of bytes, and ranges of them.
+ * Sources of bytes, and ranges of them. Every parser and writer works on ranges, and so need not
+ * know whether its input is a file, a piece of memory or the result of decoding another range.
  *
- * A source is a file, a piece of memory or the result of decoding another range. Its bytes are
- * at hand only while somebody holds it: the first hold opens or decodes it, and the last release
- * closes or frees it. So a file may name thousands of sources, and costs only those in use.
+ * A source's bytes are at hand only while somebody holds it: the first hold opens or decodes it,
+ * and the last release closes or frees it. So a file may name thousands of sources, and costs
+ * only those in use.
  */
 #ifndef KB_BYTES_SOURCE_H
 #define KB_BYTES_SOURCE_H
@@ -14,8 +15,8 @@
 #include "base/arena.h"
 #include "bytes/store.h"
 
-/* Owns sources and the memory that describes them. Sources are created by one thread at a time,
- * and may be held and read by many. */
+/* A pool owns sources and the memory that describes them. Sources are created by one thread at a
+ * time, and may be held and read by many. */
 struct kb_pool {
     struct kb_arena arena;
     struct kbundle_open_options options; /* with the defaults filled in */
@@ -32,13 +33,13 @@ struct kb_source {
     struct kb_source *next;
     const char *name; /* of the file, for messages */
     uint64_t size;
-    bool decoded;                               /* offsets in it are not offsets in the file */
+    bool decoded;                               /* if so, its offsets are not the file's */
     kbundle_error *(*load)(struct kb_source *); /* fills `store`; NULL if that is always full */
     pthread_mutex_t lock;
     pthread_cond_t loaded;
     bool is_loading;
     size_t holds;
-    kbundle_error *damage; /* from an earlier load, which would only fail again */
+    kbundle_error *damage; /* kept from a failed load, which would only fail again */
     struct kb_store store;
 };
 
@@ -52,7 +53,7 @@ KB_MUST_CHECK kbundle_error *kb_pool_init(struct kb_pool *pool,
                                           const struct kbundle_open_options *options);
 void kb_pool_free(struct kb_pool *pool);
 
-/* A source at the start of an object of `object_size` bytes; NULL if the arena fails. */
+/* Allocates a struct of `object_size` bytes whose first member is a source. NULL on failure. */
 void *kb_source_new(struct kb_pool *pool, size_t object_size, const char *name, uint64_t size);
 /* Borrows `data`. */
 KB_MUST_CHECK kbundle_error *kb_source_memory(struct kb_pool *pool, const char *name,
@@ -72,13 +73,13 @@ KB_MUST_CHECK kbundle_error *kb_source_path(struct kb_pool *pool, const char *pa
 KB_MUST_CHECK kbundle_error *kb_source_fd(struct kb_pool *pool, int fd, const char *name,
                                           struct kb_range *out);
 
-/* A file that the user names, where "-" is standard input. */
+/* Opens a file that the user names, where "-" is standard input. */
 KB_MUST_CHECK kbundle_error *kb_source_named(struct kb_pool *pool, const char *path,
                                              struct kb_range *out);
 /* How much of a file's name to put before the relative paths in it. A pipe has no directory. */
 int kb_directory_length(struct kb_range file);
 
-/* A hold that is released when its scope ends. */
+/* Declares a hold that is released when its scope ends. Returns from the function on failure. */
 #define KB_HOLD(name, range)                              \
     KB_CLEANUP(kb_release) struct kb_source *name = NULL; \
     KB_TRY(kb_hold(range, &name))
@@ -102,9 +103,10 @@ static inline struct kb_range kb_rest(struct kb_range range, uint64_t offset)
     return kb_subrange(range, offset, range.size - offset);
 }
 
-/* A part that the input declares at offset `place`, where an error about `what` points. */
+/* A part whose offset and size come from the input. If it does not fit, the error calls it `what`
+ * and points at `declared_at`, where the input states those numbers. */
 KB_MUST_CHECK kbundle_error *kb_slice(struct kb_range range, uint64_t offset, uint64_t size,
-                                      uint64_t place, const char *what, struct kb_range *out);
+                                      uint64_t declared_at, const char *what, struct kb_range *out);
 
 /* These hold the source for as long as they need it. */
 KB_MUST_CHECK kbundle_error *kb_range_read(struct kb_range range, uint64_t offset, void *out,
@@ -124,7 +126,7 @@ KB_MUST_CHECK kbundle_error *kb_range_head(struct kb_range range, struct kb_head
 #define KB_HEAD_IS(head, magic) \
     ((head)->size >= sizeof(magic) - 1 && memcmp((head)->bytes, magic, sizeof(magic) - 1) == 0)
 
-/* A range as one piece of memory, without a copy. */
+/* A range as one piece of memory. A range of a file is mapped, so nothing is copied. */
 struct kb_view {
     const char *data;
     struct kb_source *held;
@@ -135,7 +137,7 @@ struct kb_view {
 KB_MUST_CHECK kbundle_error *kb_view_open(struct kb_view *view, struct kb_range range);
 void kb_view_close(struct kb_view *view);
 
-/* Gives `error` the file and offset of a place in `range`. */
+/* Makes `error` name the file of `range`, and the byte at `offset` in the range. */
 KB_MUST_CHECK kbundle_error *kb_error_in_range(kbundle_error *error, struct kb_range range,
                                                uint64_t offset);
 #define kb_fail(code, range, offset, ...) \

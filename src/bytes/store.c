@@ -72,7 +72,8 @@ static kbundle_error *spill(struct kb_store *store)
     int fd;
     kbundle_error *error = kb_temporary_file(&fd);
     if (error) {
-        /* A program in a read-only container must still be able to load its code. */
+        /* The bytes stay in memory, so that a program with no writable directory can still load
+         * its device code. */
         kbundle_error_free(error);
         store->memory_limit = SIZE_MAX;
         return NULL;

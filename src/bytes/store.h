@@ -1,10 +1,11 @@
-/* Where bytes are kept: in memory or in an open file. */
+/* A store keeps the bytes of a source, in memory or in an open file. Large data moves to a
+ * temporary file, so that memory does not follow the size of an input. */
 #ifndef KB_BYTES_STORE_H
 #define KB_BYTES_STORE_H
 
 #include "base/error.h"
 
-/* Takes bytes in order. */
+/* A sink takes bytes in order: it may hash, compress, keep or write them. */
 struct kb_sink {
     kbundle_error *(*write)(void *context, const void *data, size_t size);
     void *context;
@@ -29,17 +30,16 @@ KB_MUST_CHECK kbundle_error *kb_store_append(struct kb_store *store, const void 
 struct kb_sink kb_store_sink(struct kb_store *store);
 /* Gives 0 or an errno; ENODATA if the file has become shorter. */
 int kb_store_read(const struct kb_store *store, uint64_t offset, void *out, size_t size);
-/* `name` is for errors. */
+/* Hands a part of the store to `sink`, in pieces. `name` is for errors. */
 KB_MUST_CHECK kbundle_error *kb_store_stream(const struct kb_store *store, const char *name,
                                              uint64_t offset, uint64_t size, struct kb_sink sink);
 
-/* Like malloc, but in huge pages if it is large.
- */
+/* Like malloc, but a large block gets huge pages, which are quicker to fill. */
 void *kb_allocate_bulk(size_t size);
 
 /* Gives 0 or an errno. */
 int kb_write_all(int fd, const void *data, size_t size);
-/* A file in $TMPDIR that has no name, and so vanishes however the process ends. */
+/* Opens a file in $TMPDIR that has no name, and so vanishes however the process ends. */
 KB_MUST_CHECK kbundle_error *kb_temporary_file(int *fd);
 
 #endif

@@ -1,11 +1,11 @@
-/* The members of a package as files. Nothing is unpacked under its own name: each member lives in
- * memory or in a nameless file, and only while it is open. */
+/* The members of a package as files, so that a release can be checked as it is shipped. Nothing is
+ * unpacked under its own name: a member lives in memory or in a nameless file while it is open. */
 #include "format/walk.h"
 #include "open/open.h"
 #include "payload/payload.h"
 #include "unpack/unpack.h"
 
-/* A package, or one inside it. */
+/* Packages nest. A level is one of those that are being read, from the outermost inwards. */
 struct level {
     kbundle_file *file; /* NULL for the outermost, which is the caller's */
     struct kb_unpacker *unpacker;
@@ -87,7 +87,8 @@ static kbundle_error *is_worth_keeping(const kbundle_package *package, struct kb
     return NULL;
 }
 
-/* Every member is read to its end, for its checksum; but of most, the start is all that is kept. */
+/* Every member is read to its end, so that its checksum is compared. Only the start is kept of one
+ * that cannot have device code. */
 static kbundle_error *unpack(kbundle_package *package, struct kb_unpacker *unpacker,
                              uint64_t declared_size, struct kb_store *store)
 {
@@ -127,7 +128,8 @@ static void name_member(const struct level *level, const char *path, struct kb_b
         kb_append(name, own, dot && dot > own ? (size_t)(dot - own) : strlen(own));
 }
 
-/* Takes over the file. A conda package is a zip of two tar archives, which its paths leave out. */
+/* Goes on inside `file`, and takes it over. A conda package is a zip of two tar archives, which are
+ * left out of the names of its members. */
 static kbundle_error *enter(kbundle_package *package, kbundle_file *file, const char *path)
 {
     if (package->depth >= package->options.max_depth) {
@@ -181,7 +183,7 @@ kbundle_error *kbundle_package_next(kbundle_package *package, kbundle_file **mem
         if (!error)
             continue;
         error = kb_error_in(error, package->levels[package->depth - 1].name, NULL);
-        /* Beyond a limit, what is left would only run into it again. */
+        /* Damage ends one level. A limit ends all, since the others would only run into it too. */
         do {
             leave(package);
         } while (package->depth && kbundle_error_code(error) == KBUNDLE_ERROR_LIMIT);

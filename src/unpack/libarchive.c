@@ -12,7 +12,7 @@ kbundle_error *kb_libarchive_load(struct kb_libarchive *library)
         size_t offset;
     } functions[] = {KB_LIBARCHIVE_FUNCTIONS(LOCATE)};
 
-    /* It stays mapped, since a directory may have thousands of compressed files. */
+    /* The library stays mapped after dlclose, since a directory may have thousands of packages. */
     library->handle = dlopen(SONAME, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     for (size_t i = 0; i < KB_COUNT(functions); i++) {
         void *function = library->handle ? dlsym(library->handle, functions[i].name) : NULL;

@@ -41,7 +41,7 @@
 
 struct kb_libarchive {
     void *handle;
-    locale_t utf8; /* under which it reads the names of members; NULL if the system has none */
+    locale_t utf8; /* the locale for the names of members; NULL if the system has none */
 #define KB_DECLARE(name) __typeof__(name) *(name);
     KB_LIBARCHIVE_FUNCTIONS(KB_DECLARE)
 #undef KB_DECLARE

@@ -97,7 +97,7 @@ kbundle_error *kb_find_package_contents(struct kb_range *range, enum kb_packing 
         return NULL;
     KB_TRY(*packing == KB_PACKING_DEB ? find_deb_data(range) : find_rpm_payload(range));
     KB_TRY(kb_packing_of(*range, packing));
-    if (*packing < KB_PACKING_GZIP)
+    if (!kb_is_compressed(*packing))
         *packing = KB_PACKING_TAR;
     return NULL;
 }

@@ -1,4 +1,5 @@
-/* The kinds of package, and where in each the files are. */
+/* The kinds of package in which releases are shipped, and where in each the files are. libarchive
+ * reads the archives; this tells them apart without loading it, and takes off their outer layer. */
 #ifndef KB_UNPACK_PACKING_H
 #define KB_UNPACK_PACKING_H
 
@@ -19,14 +20,20 @@ enum kb_packing {
     KB_PACKING_LZIP,
 };
 
+static inline bool kb_is_compressed(enum kb_packing packing)
+{
+    return packing >= KB_PACKING_GZIP;
+}
+
 KB_MUST_CHECK kbundle_error *kb_packing_of(struct kb_range range, enum kb_packing *packing);
+/* Whether the name ends like that of a package. */
 bool kb_name_promises_package(const char *name);
 
 /* Narrows a deb or rpm to the archive that has its files. Leaves other packings as they are. */
 KB_MUST_CHECK kbundle_error *kb_find_package_contents(struct kb_range *range,
                                                       enum kb_packing *packing);
-/* Fails unless the end record of a zip counts `entries`. libarchive passes over those whose place
- * in the index is damaged. */
+/* Fails unless the end record of a zip counts `entries`. libarchive silently skips an entry whose
+ * row in the index is damaged. */
 KB_MUST_CHECK kbundle_error *kb_check_zip_count(struct kb_range zip, uint64_t entries);
 
 #endif

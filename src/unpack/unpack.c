@@ -13,14 +13,17 @@ struct kb_unpacker {
     const struct kb_libarchive *library;
     struct kb_range range;
     enum kb_packing packing;
-    bool may_be_one_file;
-    uint64_t position, decoded;
+    bool may_be_one_file;    /* what is compressed need not be an archive */
+    uint64_t position;       /* in `range` */
+    uint64_t decoded;        /* how many bytes have come out of the codec */
     uint64_t end_of_content; /* the offset after the last decoded byte that is not zero */
     uint64_t entries;
     z_stream gzip;
     bool gzip_ended;
-    struct archive *filter, *archive;
-    kbundle_error *failure; /* of a callback, which is the cause of whatever libarchive says next */
+    struct archive *filter;  /* decompresses all but gzip; NULL if there is nothing to decode */
+    struct archive *archive; /* reads the members from the decoded bytes */
+    kbundle_error
+        *failure; /* from a callback; it explains the error that libarchive reports next */
     char stored[KB_CHUNK], plain[KB_CHUNK];
 };
 
@@ -44,6 +47,7 @@ static kbundle_error *failure_of(struct kb_unpacker *unpacker, struct archive *a
     return damaged(unpacker, line.size ? line.data : "it does not decode");
 }
 
+/* libarchive's callbacks can only return a number, so the error waits for failure_of(). */
 static la_ssize_t fail(struct kb_unpacker *unpacker, kbundle_error *error)
 {
     kbundle_error_free(unpacker->failure);
@@ -109,7 +113,7 @@ static la_ssize_t read_gzip(struct kb_unpacker *unpacker)
 
 static la_ssize_t decode(struct kb_unpacker *unpacker, const void **data)
 {
-    if (unpacker->packing < KB_PACKING_GZIP)
+    if (!kb_is_compressed(unpacker->packing))
         return read_stored(NULL, unpacker, data);
     *data = unpacker->plain;
     la_ssize_t size =
@@ -154,7 +158,7 @@ static kbundle_error *open_filter(struct kb_unpacker *unpacker)
     struct archive *filter = unpacker->filter = library->archive_read_new();
     if (!filter)
         return kb_out_of_memory();
-    /* A libarchive that lacks the codec warns, and would run a program in its place. */
+    /* If libarchive lacks the codec, it only warns, and would then run an outside program. */
     if (supports[unpacker->packing](filter) == ARCHIVE_WARN)
         return kb_fail(KBUNDLE_ERROR_IO, unpacker->range, KBUNDLE_NO_OFFSET,
                        "this system's libarchive was built without the package's compression");
@@ -202,9 +206,9 @@ kbundle_error *kb_unpacker_open(const struct kb_libarchive *library, struct kb_r
     own->library = library;
     own->range = range;
     KB_TRY(kb_packing_of(range, &own->packing));
-    own->may_be_one_file = own->packing >= KB_PACKING_GZIP;
+    own->may_be_one_file = kb_is_compressed(own->packing);
     KB_TRY(kb_find_package_contents(&own->range, &own->packing));
-    if (own->packing >= KB_PACKING_GZIP)
+    if (kb_is_compressed(own->packing))
         KB_TRY(open_filter(own));
     return open_archive(own);
 }
@@ -268,7 +272,7 @@ kbundle_error *kb_unpacker_next(struct kb_unpacker *unpacker, const char **path,
                                          : failure_of(unpacker, unpacker->archive);
         unpacker->entries++;
         *size = (uint64_t)library->archive_entry_size(entry);
-        /* Of the names of one file, only one comes with the bytes. */
+        /* A file with several hard links is stored once; its other names have no bytes. */
         bool is_hard_link = *size == 0 && (library->archive_entry_hardlink(entry) ||
                                            library->archive_entry_nlink(entry) > 1);
         if (library->archive_format(unpacker->archive) == ARCHIVE_FORMAT_RAW)

@@ -1,4 +1,5 @@
-/* The regular files of one package, read in order. */
+/* Reads the regular files of one package in order, and checks that the package is whole. Nothing is
+ * written to disk, so the paths in a package can do no harm. */
 #ifndef KB_UNPACK_UNPACK_H
 #define KB_UNPACK_UNPACK_H
 
@@ -20,6 +21,7 @@ KB_MUST_CHECK kbundle_error *kb_unpacker_next(struct kb_unpacker *unpacker, cons
 KB_MUST_CHECK kbundle_error *kb_unpacker_read(struct kb_unpacker *unpacker, char *data,
                                               size_t *size);
 
+/* The error for a package that goes beyond max-decoded-size. */
 KB_NEW_ERROR kbundle_error *kb_unpacked_too_much(const char *name, uint64_t limit);
 
 #endif

@@ -13,7 +13,7 @@ static kbundle_error *add_image(struct kb_baseline *baseline, struct kb_arena *a
         KB_PUSH(arena, &baseline->files, (struct kb_listed_file){.name = name});
     if (index >= baseline->files.count)
         return kb_arena_error(arena);
-    /* A file that was named twice is listed twice. */
+    /* A file that was named twice is listed twice, and only its last listing counts. */
     if (kb_get_unsigned(row, "index") == 0)
         baseline->files.items[index].images.count = 0;
     KB_PUSH(arena, &baseline->files.items[index].images,
@@ -77,8 +77,8 @@ static size_t unseen_with_ending(const struct kb_baseline *baseline, const char 
     return KB_MISSING;
 }
 
-/* A release is often listed in one place and verified in another, or under another name. But each
- * listed file stands for one file only. */
+/* A release is often listed in one directory and verified in another, so the longest common ending
+ * of the paths decides. A listing of one file fits any name. No listed file is used twice. */
 static struct kb_listed_file *find_file(struct kb_baseline *baseline, const char *name)
 {
     size_t index = kb_map_find(&baseline->paired, name);
@@ -128,16 +128,17 @@ static const char *key_of(struct kb_arena *arena, uint64_t bundle, const char *t
     return kb_sprintf(arena, "%" PRIu64 " %s %s", bundle, sha256, target);
 }
 
-/* Images are paired by place (bundle and target) and digest first, and what is left by place. */
+/* Images are paired by bundle, target and digest first. Those that are left are paired by bundle
+ * and target alone, which tells a changed image from a new or missing one. */
 static void compare_images(const struct kb_listed_file *listed, const kbundle_file *file,
                            const struct kb_digest *const *digests, struct kb_findings *findings)
 {
     KB_ARENA(scratch);
-    struct tally exact = {.arena = &scratch}, places = {.arena = &scratch};
+    struct tally by_digest = {.arena = &scratch}, by_target = {.arena = &scratch};
     for (size_t i = 0; i < listed->images.count; i++) {
         const struct kb_listed_image *image = &listed->images.items[i];
-        put(&exact, key_of(&scratch, image->bundle, image->target, image->sha256));
-        put(&places, key_of(&scratch, image->bundle, image->target, ""));
+        put(&by_digest, key_of(&scratch, image->bundle, image->target, image->sha256));
+        put(&by_target, key_of(&scratch, image->bundle, image->target, ""));
     }
     KB_VECTOR(const kbundle_image *) unpaired = {0};
     for (size_t i = 0; i < file->images.count; i++) {
@@ -145,14 +146,14 @@ static void compare_images(const struct kb_listed_file *listed, const kbundle_fi
         KB_BUFFER(hex);
         kb_append_hex(&hex, digests[i], digests[i] ? sizeof *digests[i] : 0);
         const char *sha256 = kb_copy_buffer(&scratch, &hex);
-        if (sha256 && take(&exact, key_of(&scratch, image->bundle, image->target, sha256)))
-            take(&places, key_of(&scratch, image->bundle, image->target, ""));
+        if (sha256 && take(&by_digest, key_of(&scratch, image->bundle, image->target, sha256)))
+            take(&by_target, key_of(&scratch, image->bundle, image->target, ""));
         else
             KB_PUSH(&scratch, &unpaired, image);
     }
     for (size_t i = 0; i < unpaired.count; i++) {
         const kbundle_image *image = unpaired.items[i];
-        bool is_listed = take(&places, key_of(&scratch, image->bundle, image->target, ""));
+        bool is_listed = take(&by_target, key_of(&scratch, image->bundle, image->target, ""));
         if (digests[image->index])
             kb_add_finding(findings, KB_RULE_BASELINE, KBUNDLE_SEVERITY_ERROR, image, "%s",
                            is_listed ? "the payload differs from the listed one"
@@ -160,7 +161,7 @@ static void compare_images(const struct kb_listed_file *listed, const kbundle_fi
     }
     for (size_t i = 0; i < listed->images.count; i++) {
         const struct kb_listed_image *image = &listed->images.items[i];
-        if (take(&places, key_of(&scratch, image->bundle, image->target, "")))
+        if (take(&by_target, key_of(&scratch, image->bundle, image->target, "")))
             kb_add_finding(findings, KB_RULE_BASELINE, KBUNDLE_SEVERITY_ERROR, NULL,
                            "the listed image for %s in bundle %" PRIu64 " is gone", image->target,
                            image->bundle);

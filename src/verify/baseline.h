@@ -1,4 +1,5 @@
-/* A saved `list --json --digests`, which stands in for the hashes that most containers lack. */
+/* A baseline is a saved `list --json --digests`, with which `verify --against` compares files. It
+ * stands in for the hashes that most containers lack. */
 #ifndef KB_VERIFY_BASELINE_H
 #define KB_VERIFY_BASELINE_H
 
@@ -15,10 +16,10 @@ struct kb_listed_file {
     bool was_seen;
 };
 
-/* The listed files whose paths end alike. */
+/* The listed files whose paths have one ending, such as "lib/a.so". */
 struct kb_ending {
     KB_VECTOR(size_t) files;
-    size_t first_unseen;
+    size_t first_unseen; /* the files before it have been compared */
 };
 
 struct kb_baseline {
@@ -37,7 +38,7 @@ static inline const char *kb_shorter_ending(const char *path)
     return separator ? separator + 1 : NULL;
 }
 
-/* It lives in the pool's arena. */
+/* The baseline lives in the pool's arena. */
 KB_MUST_CHECK kbundle_error *kb_baseline_load(struct kb_baseline *baseline, struct kb_pool *pool,
                                               const char *path);
 /* `digests` has an element for each image of the file: NULL for one that is not to be compared. */
