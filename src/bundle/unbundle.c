@@ -16,17 +16,12 @@ enum {
     BATCH_SIZE = 32,
 };
 
-struct file {
-    struct kb_buffer path;
-    struct kb_output output;
-};
-
 /* One image on its way to its files. */
 struct task {
     const kbundle_image *image;
     const char *directory;
     enum kbundle_format format;
-    struct file payload, manifest;
+    struct kb_output payload, manifest;
     kbundle_error *damage;
 };
 
@@ -40,10 +35,8 @@ struct job {
 static void clear_batch(struct job *job)
 {
     for (struct task *task = job->batch; task < job->batch + BATCH_SIZE; task++) {
-        kb_output_close(&task->payload.output);
-        kb_output_close(&task->manifest.output);
-        kb_buffer_free(&task->payload.path);
-        kb_buffer_free(&task->manifest.path);
+        kb_output_close(&task->payload);
+        kb_output_close(&task->manifest);
         kbundle_error_free(task->damage);
         *task = (struct task){0};
     }
@@ -88,12 +81,13 @@ static void append_name(struct kb_buffer *name, const kbundle_image *image, cons
     kb_append_text(name, extension);
 }
 
-static kbundle_error *write_file(struct file *file, struct kb_range bytes)
+static kbundle_error *write_file(struct kb_output *file, const struct kb_buffer *path,
+                                 struct kb_range bytes)
 {
-    if (file->path.failed)
+    if (path->failed)
         return kb_out_of_memory();
-    KB_TRY(kb_output_open(&file->output, file->path.data, KB_REPLACE));
-    return kb_range_write(bytes, file->output.fd, file->path.data);
+    KB_TRY(kb_output_open(file, path->data, KB_REPLACE));
+    return kb_range_write(bytes, file->fd, file->name);
 }
 
 static kbundle_error *extract(struct task *task)
@@ -108,13 +102,14 @@ static kbundle_error *extract(struct task *task)
     KB_TRY(kb_range_head(image->payload.bytes, &head));
     bool is_text = task->format == KBUNDLE_FORMAT_UNKNOWN && !image->is_opaque && head.size &&
                    strlen(head.bytes) == head.size;
-    kb_append_text(&task->payload.path, task->directory);
-    append_name(&task->payload.path, image, is_text ? ".txt" : kb_payload_extension(task->format));
-    KB_TRY(write_file(&task->payload, image->payload.bytes));
+    KB_BUFFER(path);
+    kb_append_text(&path, task->directory);
+    append_name(&path, image, is_text ? ".txt" : kb_payload_extension(task->format));
+    KB_TRY(write_file(&task->payload, &path, image->payload.bytes));
     if (image->manifest.bytes.size == 0)
         return NULL;
-    kb_append_format(&task->manifest.path, "%s.manifest", task->payload.path.data);
-    return write_file(&task->manifest, image->manifest.bytes);
+    kb_append_text(&path, ".manifest");
+    return write_file(&task->manifest, &path, image->manifest.bytes);
 }
 
 static kbundle_error *run_task(void *batch, size_t index)
@@ -127,12 +122,12 @@ static kbundle_error *run_task(void *batch, size_t index)
     return NULL;
 }
 
-static kbundle_error *commit_file(struct job *job, struct file *file, const char **name)
+static kbundle_error *commit_file(struct job *job, struct kb_output *file, const char **name)
 {
-    if (!file->output.is_open)
+    if (!file->is_open)
         return NULL;
-    *name = kb_copy_string(&job->arena, kb_base_name(file->path.data));
-    return kb_output_commit(&file->output);
+    *name = kb_copy_string(&job->arena, kb_base_name(file->name));
+    return kb_output_commit(file);
 }
 
 static kbundle_error *commit_task(struct job *job, struct task *task)
@@ -145,7 +140,7 @@ static kbundle_error *commit_task(struct job *job, struct task *task)
     }
     if (job->options.done)
         job->options.done(job->options.done_context, task->image,
-                          task->damage ? NULL : task->payload.path.data, task->damage);
+                          task->damage ? NULL : task->payload.name, task->damage);
     return kb_arena_check(&job->arena);
 }
 

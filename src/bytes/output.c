@@ -9,9 +9,10 @@
 
 #include "bytes/plan.h"
 
+/* The directory of `path`, as "DIRECTORY/." or just ".". */
 static void append_directory(struct kb_buffer *buffer, const char *path)
 {
-    kb_append(buffer, path, (size_t)(kb_base_name(path) - path));
+    kb_append_format(buffer, "%.*s.", (int)(kb_base_name(path) - path), path);
 }
 
 /* Unlike realpath, also follows a link whose target does not exist yet. */
@@ -33,7 +34,6 @@ static kbundle_error *open_nameless(struct kb_output *output)
 {
     KB_BUFFER(directory);
     append_directory(&directory, output->path.data);
-    kb_append_text(&directory, ".");
     if (directory.failed)
         return kb_out_of_memory();
     output->fd = open(directory.data, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
@@ -56,9 +56,9 @@ static int standard_stream(const char *name)
 
 kbundle_error *kb_output_open(struct kb_output *output, const char *name, enum kb_existing existing)
 {
-    *output = (struct kb_output){.name = name};
+    *output = (struct kb_output){.name = strdup(name)};
     kb_append_text(&output->path, name);
-    if (output->path.failed)
+    if (!output->name || output->path.failed)
         return kb_out_of_memory();
     struct stat old;
     bool exists = (existing == KB_REPLACE ? lstat(name, &old) : stat(name, &old)) == 0;
@@ -113,8 +113,9 @@ static kbundle_error *copy_to(const struct kb_output *output, int fd)
 static kbundle_error *stage(const struct kb_output *output, struct kb_buffer *staged)
 {
     for (unsigned attempt = 0;; attempt++) {
+        /* The directory's final dot makes the name a hidden one. */
         append_directory(staged, output->path.data);
-        kb_append_format(staged, ".kbundle-%d-%d-%u", (int)getpid(), output->fd, attempt);
+        kb_append_format(staged, "kbundle-%d-%d-%u", (int)getpid(), output->fd, attempt);
         if (staged->failed) {
             kb_buffer_clear(staged);
             return kb_out_of_memory();
@@ -166,15 +167,15 @@ void kb_output_close(struct kb_output *output)
 {
     if (output->is_open)
         close(output->fd);
+    free(output->name);
     kb_buffer_free(&output->path);
-    output->is_open = false;
+    *output = (struct kb_output){0};
 }
 
 static bool stat_directory(const char *path, struct stat *status)
 {
     KB_BUFFER(directory);
     append_directory(&directory, path);
-    kb_append_text(&directory, ".");
     return stat(kb_buffer_text(&directory), status) == 0;
 }
 

@@ -19,7 +19,7 @@ enum kb_existing {
 };
 
 struct kb_output {
-    const char *name;
+    char *name; /* as it was given, for messages */
     int fd;
     bool is_open;
     bool is_direct;  /* `fd` is the destination itself, so there is nothing to commit */

@@ -70,11 +70,10 @@ static kbundle_error *append_to_file(struct kb_store *store, const void *data, s
 static kbundle_error *spill(struct kb_store *store)
 {
     int fd;
-    kbundle_error *error = kb_temporary_file(&fd);
+    KB_CLEANUP(kb_error_release) kbundle_error *error = kb_temporary_file(&fd);
     if (error) {
         /* The bytes stay in memory, so that a program with no writable directory can still load
          * its device code. */
-        kbundle_error_free(error);
         store->memory_limit = SIZE_MAX;
         return NULL;
     }

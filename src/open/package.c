@@ -92,19 +92,16 @@ static kbundle_error *is_worth_keeping(const kbundle_package *package, struct kb
 static kbundle_error *unpack(kbundle_package *package, struct kb_unpacker *unpacker,
                              uint64_t declared_size, struct kb_store *store)
 {
-    uint64_t limit = package->options.max_decoded_size;
     if (++package->members > package->options.max_images)
         return kb_error(KBUNDLE_ERROR_LIMIT,
                         "more members than the limit of %" PRIu64 " (max-images)",
                         package->options.max_images);
-    if (!kb_fits(package->unpacked, declared_size, limit))
-        return kb_unpacked_too_much(kbundle_file_name(package->file), limit);
+    KB_TRY(kb_check_unpacked(package->file->range, package->unpacked, declared_size));
     bool is_kept = true;
     for (size_t size = KB_CHUNK; size == KB_CHUNK;) {
         KB_TRY(kb_unpacker_read(unpacker, package->chunk, &size));
+        KB_TRY(kb_check_unpacked(package->file->range, package->unpacked, size));
         package->unpacked += size;
-        if (package->unpacked > limit)
-            return kb_unpacked_too_much(kbundle_file_name(package->file), limit);
         if (is_kept)
             KB_TRY(kb_store_append(store, package->chunk, size));
         if (is_kept && store->size == KB_CHUNK && size)

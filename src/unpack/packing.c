@@ -1,5 +1,7 @@
 #include "unpack/packing.h"
 
+#include <endian.h>
+
 #include "object/archive.h"
 
 #define MAGIC(offset, text) offset, sizeof(text) - 1, text
@@ -17,16 +19,12 @@ kbundle_error *kb_packing_of(struct kb_range range, enum kb_packing *packing)
         {MAGIC(0, "\xed\xab\xee\xdb"), KB_PACKING_RPM},
         {MAGIC(0, "\x1f\x8b\x08"), KB_PACKING_GZIP},
         {MAGIC(4, "1AY&SY"), KB_PACKING_BZIP2},
-        {MAGIC(0, "\375"
-                  "7zXZ\0"),
-         KB_PACKING_XZ},
+        {MAGIC(0, "\3757zXZ\0"), KB_PACKING_XZ},
         {MAGIC(0, "\x28\xb5\x2f\xfd"), KB_PACKING_ZSTD},
         {MAGIC(0, "\x50\x2a\x4d\x18"), KB_PACKING_ZSTD}, /* as pzstd starts */
         {MAGIC(0, "\x04\x22\x4d\x18"), KB_PACKING_LZ4},
         {MAGIC(0, "LZIP\1"), KB_PACKING_LZIP},
-        {MAGIC(257, "ustar\0"
-                    "00"),
-         KB_PACKING_TAR},
+        {MAGIC(257, "ustar\00000"), KB_PACKING_TAR}, /* a NUL, then the version 00 */
         {MAGIC(257, "ustar  \0"), KB_PACKING_TAR},
     };
     char start[272];
@@ -76,14 +74,12 @@ static kbundle_error *find_rpm_payload(struct kb_range *range)
 {
     uint64_t position = 96;
     for (int table = 0; table < 2; table++) {
-        uint8_t bytes[16];
+        uint32_t words[4];
         position = kb_align(position, 8);
-        KB_TRY(kb_range_read(*range, position, bytes, sizeof bytes));
-        if (memcmp(bytes, "\x8e\xad\xe8", 3) != 0)
+        KB_TRY(kb_range_read(*range, position, words, sizeof words));
+        if (memcmp(words, "\x8e\xad\xe8", 3) != 0)
             return kb_damaged(*range, position, "a table of the rpm should start here");
-        uint64_t entries = __builtin_bswap32((uint32_t)kb_load_le(bytes + 8, 4));
-        position +=
-            sizeof bytes + 16 * entries + __builtin_bswap32((uint32_t)kb_load_le(bytes + 12, 4));
+        position += sizeof words + 16 * (uint64_t)be32toh(words[2]) + be32toh(words[3]);
     }
     if (position >= range->size)
         return kb_damaged(*range, range->size, "truncated or damaged: the rpm has no payload");

@@ -136,11 +136,9 @@ static la_ssize_t read_plain(struct archive *archive, void *context, const void 
         content--;
     if (content)
         unpacker->end_of_content = unpacker->decoded + content;
+    kbundle_error *error = kb_check_unpacked(unpacker->range, unpacker->decoded, (uint64_t)size);
     unpacker->decoded += (uint64_t)size;
-    uint64_t limit = unpacker->range.source->pool->options.max_decoded_size;
-    if (unpacker->decoded > limit)
-        return fail(unpacker, kb_unpacked_too_much(unpacker->range.source->name, limit));
-    return size;
+    return error ? fail(unpacker, error) : size;
 }
 
 static kbundle_error *open_filter(struct kb_unpacker *unpacker)
@@ -294,10 +292,11 @@ kbundle_error *kb_unpacker_read(struct kb_unpacker *unpacker, char *data, size_t
     return NULL;
 }
 
-kbundle_error *kb_unpacked_too_much(const char *name, uint64_t limit)
+kbundle_error *kb_check_unpacked(struct kb_range package, uint64_t so_far, uint64_t more)
 {
-    return kb_error_in(
-        kb_error(KBUNDLE_ERROR_LIMIT,
-                 "unpacks to more than the limit of %" PRIu64 " bytes (max-decoded-size)", limit),
-        name, NULL);
+    uint64_t limit = package.source->pool->options.max_decoded_size;
+    if (kb_fits(so_far, more, limit))
+        return NULL;
+    return kb_fail(KBUNDLE_ERROR_LIMIT, package, KBUNDLE_NO_OFFSET,
+                   "unpacks to more than the limit of %" PRIu64 " bytes (max-decoded-size)", limit);
 }

@@ -21,7 +21,8 @@ KB_MUST_CHECK kbundle_error *kb_unpacker_next(struct kb_unpacker *unpacker, cons
 KB_MUST_CHECK kbundle_error *kb_unpacker_read(struct kb_unpacker *unpacker, char *data,
                                               size_t *size);
 
-/* The error for a package that goes beyond max-decoded-size. */
-KB_NEW_ERROR kbundle_error *kb_unpacked_too_much(const char *name, uint64_t limit);
+/* Fails if `more` bytes, on top of those unpacked so far, would go beyond max-decoded-size. */
+KB_MUST_CHECK kbundle_error *kb_check_unpacked(struct kb_range package, uint64_t so_far,
+                                               uint64_t more);
 
 #endif
