@@ -20,18 +20,6 @@ compression() {
     query '[.images[].compression] | unique | join(" ")' list "$1" | tr -d '"'
 }
 
-# Makes debug.hsaco, a code object with 40,000 bytes of debug sections.
-make_debug_hsaco() {
-    need_x86_64
-    cp "$SAMPLES/gfx90a.hsaco" host
-    poke host 18 '\x3e' # objcopy takes only machines that it knows
-    head -c 20000 /dev/zero >filler
-    objcopy --add-section .debug_info=filler --add-section .debug_line=filler host debug.hsaco
-    poke debug.hsaco 18 '\xe0'
-    dd if=host of=debug.hsaco bs=1 skip=48 seek=48 count=4 conv=notrunc status=none
-    dd if=host of=debug.hsaco bs=1 skip=7 seek=7 count=2 conv=notrunc status=none
-}
-
 test_what_keep_and_drop_choose() {
     kbundle bundle "$FIXTURES"/v{4,5,6}.hsaco "$SAMPLES"/{gfx1100.hsaco,saxpy.spv} "$FIXTURES"/{sm_80.cubin,reduce.ptx} -o x.kb
     prunes "gfx90a:xnack+ gfx90a:xnack-" x.kb --keep gfx90a --allow-missing

@@ -111,6 +111,18 @@ assemble() {
     objcopy -O binary -j .text assembled.o "$1"
 }
 
+# Makes debug.hsaco, a code object with 40,000 bytes of debug sections.
+make_debug_hsaco() {
+    need_x86_64
+    cp "$SAMPLES/gfx90a.hsaco" host
+    poke host 18 '\x3e' # objcopy takes only machines that it knows
+    head -c 20000 /dev/zero >filler
+    objcopy --add-section .debug_info=filler --add-section .debug_line=filler host debug.hsaco
+    poke debug.hsaco 18 '\xe0'
+    dd if=host of=debug.hsaco bs=1 skip=48 seek=48 count=4 conv=notrunc status=none
+    dd if=host of=debug.hsaco bs=1 skip=7 seek=7 count=2 conv=notrunc status=none
+}
+
 # The payloads of a file, in order, must be the given files.
 holds() {
     same "$(kbundle list --json --digests "$1" | jq -r '.images[].sha256')" \
