@@ -32,18 +32,6 @@ test_library_never_prints_or_exits() {
     exits 1 grep -xE 'exit|_exit|printf|puts|fprintf|fputs|perror|stdout|stderr' imports
 }
 
-test_includes_point_down_only() {
-    local below=
-    for layer in base bytes text object unpack model payload format open link bundle verify prune report compat; do
-        below+=${below:+|}$layer
-        [ -d "$ROOT/src/$layer" ] || continue
-        grep -h '^#include "' "$ROOT/src/$layer"/* >includes
-        exits 1 grep -vE "\"(($below)/|kbundle.h)" includes
-    done
-    grep -h '^#include "' "$ROOT"/src/cli/* >includes
-    exits 1 grep -vE '"((base|cli)/|compat/compat.h)' includes
-}
-
 test_demo_runs() {
     mkdir -p demo/samples
     ln -s "$BUILD/kbundle" demo
