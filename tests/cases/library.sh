@@ -26,10 +26,15 @@ test_exports_are_exactly_the_header() {
         "$(grep -v '^ *[/]*\*' "$ROOT/include/kbundle.h" | grep -o 'kbundle_[a-z0-9_]*(' | tr -d '(' | sort -u)"
 }
 
+# A sanitizer's own hooks have other names. __stack_chk_fail and the checked memcpy and its like
+# come from the packager's flags, and stop only a program whose memory is already corrupt.
 test_library_never_prints_or_exits() {
+    local prints='v?[fd]?w?printf|f?putw?(s|c|char)|putw|fwrite|fflush|overflow|stdout|stderr|IO_.*'
+    local reports='[ph]error|psignal|psiginfo|v?(err|warn)x?|error(_at_line)?|v?syslog|openlog|backtrace_symbols_fd'
+    local ends='exit|Exit|quick_exit|pthread_exit|thrd_exit|abort|assert(_fail|_perror_fail)?|raise|kill|killpg|pthread_kill'
     nm -D --undefined-only "$BUILD/libkbundle.so" | sed 's/.* //; s/@.*//' >imports
     has imports malloc
-    exits 1 grep -xE 'exit|_exit|printf|puts|fprintf|fputs|perror|stdout|stderr' imports
+    exits 1 grep -xE "_*($prints|$reports|$ends)(_unlocked)?(_chk)?" imports
 }
 
 test_demo_runs() {
