@@ -37,7 +37,7 @@ test_sycl_records_that_share_their_payload() {
 
 test_kb_images_that_share_their_entries() {
     seq -f 'entry%040g' 1000 >entries
-    head -n 100 <(yes -- "--image '$FIXTURES/spec_constant.spv'") >images
+    head -n 100 <(yes -- "--image '$FIXTURES/spec_constant.spv'" || true) >images
     kbundle bundle --entries entries --force @images -o x.kb 2>err
     exits 0 kbundle list x.kb
     refuses "(max-table-size)" list x.kb --max-table-size 1M
@@ -83,7 +83,7 @@ ASM
 test_ptx_that_repeats_a_directive() {
     {
         echo '.version 8.0 .target sm_80 .entry k()'
-        head -n 200000 <(yes '.maxntid 8 .maxnreg 16')
+        head -n 200000 <(yes '.maxntid 8 .maxnreg 16' || true)
         echo '{ ret; }'
     } >x.ptx
     exits 0 confined kbundle kernels x.ptx --json
@@ -92,6 +92,6 @@ test_ptx_that_repeats_a_directive() {
 
 test_response_files_that_name_each_other() {
     touch 0
-    for level in $(seq 15); do head -n 8 <(yes "@$((level - 1))") >"$level"; done
+    for level in $(seq 15); do head -n 8 <(yes "@$((level - 1))" || true) >"$level"; done
     refuses "limited to 64 MiB" list @15
 }

@@ -52,7 +52,7 @@ ASM
         kbundle bundle zeros --format native --target spir64_gen --compress -o $output 2>err
         finds 1 limit $output --max-decoded-size 1M
     done
-    refuses "(max-decoded-size)" list - --max-decoded-size 1M < <(cat zeros)
+    refuses "(max-decoded-size)" list - --max-decoded-size 1M < <(cat zeros || true)
 }
 
 # OpExtension "a" again and again, which compresses to nothing.
@@ -79,11 +79,11 @@ test_text_of_more_than_64_mib() {
         refuses "(max-text-size)" verify "$SAMPLES/saxpy.spv" "--$option" long
     done
     refuses "a NUL byte" bundle --spec long --max-text-size 65M -o x.kb
-    refuses "limited to 64 MiB" list @<(yes)
+    refuses "limited to 64 MiB" list @<(yes || true)
 }
 
 test_text_of_very_many_small_things() {
-    head -n $(((2 << 20) + 1)) <(yes '') >lines
+    head -n $(((2 << 20) + 1)) <(yes '' || true) >lines
     refuses "more lines than the limit of 2097152 (max-text-size / 32)" \
         bundle "$SAMPLES/saxpy.spv" --properties lines -o x.kb
     kbundle bundle "$SAMPLES/saxpy.spv" --properties lines --max-text-size 65M -o x.kb

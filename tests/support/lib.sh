@@ -2,7 +2,11 @@
 # What every test can use. Any command that fails ends the test.
 set -Eeuo pipefail
 shopt -s inherit_errexit
-trap 'echo "failed at ${BASH_SOURCE[0]##*/}:$LINENO: $BASH_COMMAND" >&2' ERR
+# Bash ignores a failure in $(...) or <(...) among a command's arguments, so a check could pass on
+# the little that was printed. The subshell therefore signals the test. Status 141 is let pass: it
+# is that of a command whose reader has had enough.
+trap 'exit 1' USR1
+trap '[ $? -eq 141 ] || { echo "failed at ${BASH_SOURCE[0]##*/}:$LINENO: $BASH_COMMAND" >&2; kill -USR1 $$; }' ERR
 
 export SAMPLES=$ROOT/samples FIXTURES=$ROOT/tests/fixtures PROGRAMS=$BUILD/tests/programs
 export PATH=$BUILD:$PATH
@@ -11,6 +15,7 @@ export ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99
 
 fail() {
     echo "${BASH_SOURCE[-1]##*/}:${BASH_LINENO[-2]}: $*" >&2
+    kill -USR1 $$
     exit 1
 }
 
@@ -37,6 +42,7 @@ same() {
 }
 
 is_empty() {
+    [ -f "$1" ] || fail "$1 is no file"
     [ ! -s "$1" ] || fail "$1 is not empty: $(head -c 2000 "$1")"
 }
 
@@ -44,8 +50,12 @@ has() {
     grep -qF -- "$2" "$1" || fail "no '$2' in $1: $(head -c 2000 "$1")"
 }
 
+# grep exits with 1 if it finds nothing, and with 2 if it cannot read.
 lacks() {
-    ! grep -qF -- "$2" "$1" || fail "'$2' is in $1: $(head -c 2000 "$1")"
+    local status=0
+    grep -qF -- "$2" "$1" || status=$?
+    [ $status -ne 0 ] || fail "'$2' is in $1: $(head -c 2000 "$1")"
+    [ $status -eq 1 ] || fail "cannot read $1"
 }
 
 # A sanitizer reserves terabytes of address space, and takes its time.
@@ -94,7 +104,7 @@ offset_of() {
 # Overwrites bytes at an offset with a printf format.
 poke() {
     # shellcheck disable=SC2059 # the format is the data
-    printf -- "$3" | dd of="$1" bs=1 seek="$2" conv=notrunc status=none
+    printf -- "$3" | dd of="$1" bs=1 seek="$2" conv=notrunc,nocreat status=none
 }
 
 flip() {
