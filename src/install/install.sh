@@ -72,10 +72,10 @@ cmake_file() {
         COMPATDIR "$(relative "$compat_dir" "$cmake_dir")"
 }
 
-# MANUAL_GENERATOR is a command, perhaps with an emulator before it, so it is split into words.
+# The generator is a command, perhaps with an emulator before it, so it is split into words.
 manual() { # man, bash or zsh, and its template
     local generated
-    generated=$($MANUAL_GENERATOR "$1")
+    generated=$($generator "$1")
     fill "$here/manual/$2" VERSION "$VERSION" GENERATED "$generated"
 }
 
@@ -94,10 +94,12 @@ output_of() { # a command, and the file to write its output to
     "${@:1:$#-1}" >"${!#}"
 }
 
-: "${MANUAL_GENERATOR=$BUILD/generate-manual}"
-if [[ $action == install && $MANUAL_GENERATOR ]] && ! $MANUAL_GENERATOR man >/dev/null; then
-    die "cannot run '$MANUAL_GENERATOR' for the man page and completions. In a cross build," \
-        "set MANUAL_GENERATOR to a generate-manual that runs here, or to nothing to leave them out"
+# The generator is the neighbour of the kbundle that runs on this machine.
+: "${KBUNDLE_FOR_BUILD=$BUILD/kbundle}"
+generator=${KBUNDLE_FOR_BUILD:+${KBUNDLE_FOR_BUILD%/*}/generate-manual}
+if [[ $action == install && $generator ]] && ! $generator man >/dev/null; then
+    die "cannot run '$generator' for the man page and completions. In a cross build," \
+        "set KBUNDLE_FOR_BUILD to a build/kbundle that runs here, or to nothing to leave them out"
 fi
 
 entry "$BINDIR/kbundle" install -m 755 -- "$BUILD/kbundle"
@@ -125,7 +127,7 @@ done
 for file in docs/*.md; do
     entry "$DATADIR/doc/kbundle/${file##*/}" install -m 644 -- "$file"
 done
-if [[ $action == uninstall || $MANUAL_GENERATOR ]]; then
+if [[ $action == uninstall || $generator ]]; then
     entry "$MANDIR/man1/kbundle.1" output_of manual man kbundle.1
     entry "$DATADIR/bash-completion/completions/kbundle" output_of manual bash kbundle.bash
     entry "$ZSHDIR/_kbundle" output_of manual zsh kbundle.zsh

@@ -47,7 +47,7 @@ test_symbols_point_down_only() {
     # The sources name the objects, since a build directory keeps those of files that are gone.
     mapfile -t objects < <(files_named '*.c' | sed 's/c$/o/')
     (cd "$BUILD/src" && nm --extern-only --print-file-name --portability "${objects[@]}") | tr -d : >symbols
-    grep -ohE '\b(kbundle|compat)_\w+\(' "$ROOT"/{include/kbundle.h,src/compat/compat.h} | tr -d '(' >public
+    grep -ohE '\b(kbundle|compat)_\w+[[(]' "$ROOT"/{include/kbundle.h,src/compat/compat.h} | tr -d '[(' >public
     awk '
         FILENAME == "public" { is_public[$1] = 1; next }
         $3 ~ /^[Uvw]$/ { uses[$1, $2] = 1; next }

@@ -91,13 +91,13 @@ test_static_library_links() {
 }
 
 test_a_program_that_cannot_run_here() {
-    exits 2 make_here install PREFIX="$PWD/usr" MANUAL_GENERATOR=false
-    has err "set MANUAL_GENERATOR"
+    exits 2 make_here install PREFIX="$PWD/usr" KBUNDLE_FOR_BUILD=false
+    has err "set KBUNDLE_FOR_BUILD"
     [ ! -e usr ]
-    make_here install PREFIX="$PWD/usr" MANUAL_GENERATOR= >out
+    make_here install PREFIX="$PWD/usr" KBUNDLE_FOR_BUILD= >out
     has out bin/kbundle
     lacks out kbundle.1
-    make_here install PREFIX="$PWD/usr" MANUAL_GENERATOR="env $BUILD/generate-manual" >out
+    make_here install PREFIX="$PWD/usr" KBUNDLE_FOR_BUILD="env $BUILD/kbundle" >out
     has usr/share/man/man1/kbundle.1 ".SS bundle"
 }
 
