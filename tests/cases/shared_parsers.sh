@@ -39,7 +39,7 @@ test_a_spec_under_dev_finds_its_files_beside_it() {
 
 test_each_kb_file_of_an_archive_keeps_its_level() {
     for level in 19 1; do
-        kbundle bundle "$SAMPLES"/gfx{90a,1100}.hsaco --compress --compression-level $level -o $level.kb
+        kbundle bundle "$SAMPLES"/gfx{90a,1100}.hsaco --compress=$level -o $level.kb
     done
     ar rc both.a 19.kb 1.kb
     kbundle prune both.a --keep gfx90a -o pruned.a >out
