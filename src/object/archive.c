@@ -36,29 +36,21 @@ static void copy_field(char *text, const char *field, size_t size)
     text[size] = '\0';
 }
 
-/* Nothing else shows that an archive was cut between two members. */
-static kbundle_error *read_index(struct kb_archive *archive, struct kb_range index, size_t width)
+/* Notes the furthest member that the symbol index names, since nothing else shows that an archive
+ * was cut between two members. */
+static kbundle_error *read_index(struct kb_archive *archive, struct kb_range index, size_t width,
+                                 bool is_bsd)
 {
     archive->index = index;
     archive->index_width = width;
+    archive->has_bsd_index = is_bsd;
     struct kb_cursor cursor;
     kb_cursor_init(&cursor, index);
-    for (uint64_t count = kb_be(&cursor, width); count && !cursor.failed; count--)
-        archive->last_indexed = kb_max(archive->last_indexed, kb_be(&cursor, width));
-    return kb_cursor_check(&cursor, "the archive's symbol index");
-}
-
-static kbundle_error *read_bsd_index(struct kb_archive *archive, struct kb_range index,
-                                     size_t width)
-{
-    archive->index = index;
-    archive->index_width = width;
-    archive->has_bsd_index = true;
-    struct kb_cursor cursor;
-    kb_cursor_init(&cursor, index);
-    for (uint64_t count = kb_le(&cursor, width) / (2 * width); count && !cursor.failed; count--) {
-        kb_skip(&cursor, width);
-        archive->last_indexed = kb_max(archive->last_indexed, kb_le(&cursor, width));
+    uint64_t count = is_bsd ? kb_le(&cursor, width) / (2 * width) : kb_be(&cursor, width);
+    for (; count && !cursor.failed; count--) {
+        kb_skip(&cursor, is_bsd ? width : 0); /* BSD has the offset of the name first. */
+        uint64_t header_offset = is_bsd ? kb_le(&cursor, width) : kb_be(&cursor, width);
+        archive->last_indexed = kb_max(archive->last_indexed, header_offset);
     }
     return kb_cursor_check(&cursor, "the archive's symbol index");
 }
@@ -113,12 +105,10 @@ static kbundle_error *read_member(struct kb_archive *archive, struct kb_member *
     archive->position = kb_align(header_offset + sizeof header + size, 2);
 
     if (kb_equal(name, "//")) {
-        char *names;
-        KB_TRY(kb_range_load(member->bytes, &archive->arena, &names));
-        archive->long_names = names;
+        KB_TRY(kb_range_load(member->bytes, &archive->arena, &archive->long_names));
         archive->long_names_size = size;
     } else if (header_offset == SARMAG && (kb_equal(name, "/") || kb_equal(name, "/SYM64/"))) {
-        KB_TRY(read_index(archive, member->bytes, name[1] ? 8 : 4));
+        KB_TRY(read_index(archive, member->bytes, name[1] ? 8 : 4, false));
     } else if (!is_table) {
         KB_TRY(resolve_name(archive, name, header_offset, member));
     }
@@ -126,7 +116,7 @@ static kbundle_error *read_member(struct kb_archive *archive, struct kb_member *
     if (!bsd_index)
         return NULL;
     member->name = NULL;
-    return read_bsd_index(archive, member->bytes, kb_after(bsd_index, "_64") ? 8 : 4);
+    return read_index(archive, member->bytes, kb_after(bsd_index, "_64") ? 8 : 4, true);
 }
 
 kbundle_error *kb_archive_next(struct kb_archive *archive, struct kb_member *member)

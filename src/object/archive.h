@@ -22,7 +22,7 @@ struct kb_archive {
     size_t index_width;    /* of its numbers; 0 if there is no index */
     bool has_bsd_index;
     uint64_t last_indexed; /* the furthest member that the symbol index points to */
-    const char *long_names;
+    char *long_names;
     uint64_t long_names_size;
 };
 

@@ -16,7 +16,7 @@ static uint64_t room_for(uint64_t size)
     return sizeof(struct ar_hdr) + kb_align(size, 2);
 }
 
-/* The table of long names has no mode, and then no time or owner either. */
+/* An empty `mode` also leaves the time and the owner blank, as ar does for the long names. */
 static kbundle_error *plan_member(struct kb_plan *plan, const char *name, const char *mode,
                                   const struct kb_plan *content)
 {
@@ -33,19 +33,12 @@ static kbundle_error *plan_member(struct kb_plan *plan, const char *name, const 
     return NULL;
 }
 
-static kbundle_error *plan_table(struct kb_plan *plan, const char *name, const char *mode,
-                                 const struct kb_buffer *table)
-{
-    struct kb_plan content = {.arena = plan->arena};
-    kb_plan_buffer(&content, table);
-    return plan_member(plan, name, mode, &content);
-}
-
 /* Gives each member what its header says in place of its name. */
 static kbundle_error *name_members(const struct kb_new_member *members, size_t count,
-                                   struct kb_arena *arena, kb_names *fields,
-                                   struct kb_buffer *long_names)
+                                   kb_names *fields, struct kb_plan *long_names)
 {
+    struct kb_arena *arena = long_names->arena;
+    KB_BUFFER(table);
     for (size_t i = 0; i < count; i++) {
         const char *name = members[i].name;
         if (strchr(name, '\n'))
@@ -53,14 +46,13 @@ static kbundle_error *name_members(const struct kb_new_member *members, size_t c
                             "the name of an archive member cannot have a line break: '%s'", name);
         bool is_short = *name && strlen(name) < 16 && !strchr(name, '/');
         KB_PUSH(arena, fields,
-                is_short ? kb_sprintf(arena, "%s/", name)
-                         : kb_sprintf(arena, "/%zu", long_names->size));
+                is_short ? kb_sprintf(arena, "%s/", name) : kb_sprintf(arena, "/%zu", table.size));
         if (!is_short)
-            kb_append_format(long_names, "%s/\n", name);
+            kb_append_format(&table, "%s/\n", name);
     }
-    if (long_names->size % 2)
-        kb_append_text(long_names, "\n");
-    return long_names->failed ? kb_out_of_memory() : kb_arena_check(arena);
+    kb_append_repeated(&table, '\n', table.size % 2);
+    kb_plan_buffer(long_names, &table);
+    return kb_arena_check(arena);
 }
 
 static void append_be(struct kb_buffer *buffer, size_t size, uint64_t value)
@@ -69,55 +61,45 @@ static void append_be(struct kb_buffer *buffer, size_t size, uint64_t value)
         kb_append_le(buffer, 1, value >> 8 * size);
 }
 
-/* `gap` lies between the index and the first member. Gives false if `width` is too narrow. */
-static bool format_index(const struct kb_new_member *members, size_t count, uint64_t gap,
-                         size_t width, struct kb_buffer *index)
-{
-    uint64_t symbols = 0, names_size = 0;
-    for (size_t i = 0; i < count; i++) {
-        symbols += members[i].symbols.count;
-        for (size_t j = 0; j < members[i].symbols.count; j++)
-            names_size += strlen(members[i].symbols.items[j]) + 1;
-    }
-    uint64_t offset = SARMAG + room_for((1 + symbols) * width + names_size) + gap;
-    kb_buffer_clear(index);
-    append_be(index, width, symbols);
-    for (size_t i = 0; i < count; i++) {
-        if (width == 4 && offset > UINT32_MAX)
-            return false;
-        for (size_t j = 0; j < members[i].symbols.count; j++)
-            append_be(index, width, offset);
-        offset += room_for(members[i].content.size);
-    }
-    for (size_t i = 0; i < count; i++) {
-        for (size_t j = 0; j < members[i].symbols.count; j++)
-            kb_append_string(index, members[i].symbols.items[j]);
-    }
-    kb_append_padding(index, 2);
-    return true;
-}
-
+/* `gap` is the room between the index and the first member. */
 static kbundle_error *plan_index(const struct kb_new_member *members, size_t count, uint64_t gap,
                                  struct kb_plan *plan)
 {
-    KB_BUFFER(index);
-    if (format_index(members, count, gap, 4, &index))
-        return plan_table(plan, "/", "0", &index);
-    format_index(members, count, gap, 8, &index);
-    return plan_table(plan, "/SYM64/", "0", &index);
+    KB_BUFFER(names);
+    uint64_t symbols = 0, last_member = SARMAG + gap;
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < members[i].symbols.count; j++)
+            kb_append_string(&names, members[i].symbols.items[j]);
+        symbols += members[i].symbols.count;
+        last_member += i ? room_for(members[i - 1].content.size) : 0;
+    }
+    kb_append_padding(&names, 2);
+    size_t width = last_member + room_for((1 + symbols) * 4 + names.size) > UINT32_MAX ? 8 : 4;
+    uint64_t offset = SARMAG + room_for((1 + symbols) * width + names.size) + gap;
+    KB_BUFFER(numbers);
+    append_be(&numbers, width, symbols);
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < members[i].symbols.count; j++)
+            append_be(&numbers, width, offset);
+        offset += room_for(members[i].content.size);
+    }
+    struct kb_plan index = {.arena = plan->arena};
+    kb_plan_buffer(&index, &numbers);
+    kb_plan_buffer(&index, &names);
+    return plan_member(plan, width == 4 ? "/" : "/SYM64/", "0", &index);
 }
 
 kbundle_error *kb_plan_archive(const struct kb_new_member *members, size_t count, bool is_indexed,
                                struct kb_plan *plan)
 {
     kb_names fields = {0};
-    KB_BUFFER(long_names);
-    KB_TRY(name_members(members, count, plan->arena, &fields, &long_names));
+    struct kb_plan long_names = {.arena = plan->arena};
+    KB_TRY(name_members(members, count, &fields, &long_names));
     kb_plan_bytes(plan, KB_ARCHIVE_MAGIC, SARMAG);
     if (is_indexed)
         KB_TRY(plan_index(members, count, long_names.size ? room_for(long_names.size) : 0, plan));
     if (long_names.size)
-        KB_TRY(plan_table(plan, "//", "", &long_names));
+        KB_TRY(plan_member(plan, "//", "", &long_names));
     for (size_t i = 0; i < fields.count; i++)
         KB_TRY(plan_member(plan, fields.items[i], "644", &members[i].content));
     return kb_arena_check(plan->arena);

@@ -2,26 +2,20 @@
 
 #include "base/sorted.h"
 
-static uint32_t names_index_of(const struct kb_elf *elf)
-{
-    uint32_t index = elf->header.e_shstrndx;
-    return index == SHN_XINDEX ? elf->sections[0].header.sh_link : index;
-}
-
 kbundle_error *kb_elf_edit_begin(struct kb_elf_edit *edit, struct kb_elf *elf,
                                  struct kb_arena *arena)
 {
     *edit = (struct kb_elf_edit){.elf = elf, .arena = arena};
     if (elf->header.e_ident[EI_CLASS] != ELFCLASS64)
         return kb_unsupported(elf->range, EI_CLASS, "a 32-bit ELF file cannot be rewritten");
-    if (!elf->section_count || !names_index_of(elf))
+    if (!elf->names_index)
         return kb_unsupported(elf->range, 0, "an ELF file without named sections is not rewritten");
     uint64_t total = 0;
     for (size_t i = 0; i < elf->section_count; i++) {
         const struct kb_section *old = &elf->sections[i];
-        struct kb_edited_section section = {old->header, old->name, .content.arena = arena};
-        kb_plan_range(&section.content, old->bytes);
-        KB_PUSH(arena, &edit->sections, section);
+        KB_PUSH(arena, &edit->sections,
+                (struct kb_edited_section){old->header, old->name,
+                                           .content = kb_plan_of(arena, old->bytes)});
         total += old->bytes.size;
         /* Sections that overlap would each get a copy of the shared bytes, without a bound. */
         if (total > elf->range.size)
@@ -42,26 +36,14 @@ void kb_elf_replace(struct kb_elf_edit *edit, const struct kb_section *section,
     edited(edit, section)->is_replaced = true;
 }
 
-void kb_plan_elf_table(struct kb_plan *plan, const struct kb_elf *elf, Elf_Type type,
-                       const void *records, size_t count)
+void kb_plan_elf_table(struct kb_plan *plan, unsigned byte_order, Elf_Type type, void *records,
+                       size_t count)
 {
-    Elf_Data data = {.d_type = type, .d_version = EV_CURRENT};
+    Elf_Data data = {.d_buf = records, .d_type = type, .d_version = EV_CURRENT};
     data.d_size = elf64_fsize(type, count, EV_CURRENT);
-    KB_BUFFER(copy);
-    kb_append(&copy, records, data.d_size);
-    data.d_buf = copy.data;
-    /* This fails only for a type or a byte order that does not exist. */
-    if (count && !copy.failed)
-        elf64_xlatetof(&data, &data, elf->header.e_ident[EI_DATA]);
-    kb_plan_buffer(plan, &copy);
-}
-
-void kb_elf_replace_table(struct kb_elf_edit *edit, const struct kb_section *section, Elf_Type type,
-                          const void *records, size_t count)
-{
-    struct kb_plan table = {.arena = edit->arena};
-    kb_plan_elf_table(&table, edit->elf, type, records, count);
-    kb_elf_replace(edit, section, &table);
+    /* Translating fails only for a type or a byte order that does not exist. */
+    if (count && elf64_xlatetof(&data, &data, byte_order))
+        kb_plan_bytes(plan, records, data.d_size);
 }
 
 void kb_elf_remove(struct kb_elf_edit *edit, const struct kb_section *section)
@@ -193,7 +175,7 @@ kbundle_error *kb_elf_edit_finish(struct kb_elf_edit *edit, struct kb_plan *plan
     KB_TRY(kb_arena_check(edit->arena));
     const struct kb_elf *elf = edit->elf;
     GElf_Ehdr header = elf->header;
-    uint32_t names_index = names_index_of(elf);
+    uint32_t names_index = elf->names_index;
     uint64_t fixed_size;
     struct kb_plan body = {.arena = edit->arena};
     struct kb_edited_section *names = &edit->sections.items[names_index];
@@ -218,10 +200,10 @@ kbundle_error *kb_elf_edit_finish(struct kb_elf_edit *edit, struct kb_plan *plan
     header.e_shnum = table[0].sh_size ? 0 : (uint16_t)count;
     header.e_shstrndx = table[0].sh_link ? SHN_XINDEX : (uint16_t)names_index;
 
-    kb_plan_elf_table(plan, elf, ELF_T_EHDR, &header, 1);
+    kb_plan_elf_table(plan, elf->header.e_ident[EI_DATA], ELF_T_EHDR, &header, 1);
     kb_plan_range(plan, kb_subrange(elf->range, sizeof header, fixed_size - sizeof header));
     kb_plan_append(plan, &body);
-    kb_plan_elf_table(plan, elf, ELF_T_SHDR, table, count);
+    kb_plan_elf_table(plan, elf->header.e_ident[EI_DATA], ELF_T_SHDR, table, count);
     KB_TRY(kb_arena_check(edit->arena));
     return kb_arena_check(plan->arena);
 }

@@ -34,9 +34,6 @@ KB_MUST_CHECK kbundle_error *kb_elf_edit_begin(struct kb_elf_edit *edit, struct 
 /* `section` is one of `elf->sections`. */
 void kb_elf_replace(struct kb_elf_edit *edit, const struct kb_section *section,
                     const struct kb_plan *content);
-/* The same with records of one ELF_T_ type, as kb_elf_table() gives them. */
-void kb_elf_replace_table(struct kb_elf_edit *edit, const struct kb_section *section, Elf_Type type,
-                          const void *records, size_t count);
 /* Its relocations and the symbols that it defines go too, and so does a group that it leaves
  * empty. Finishing fails if anything that stays refers to them. */
 void kb_elf_remove(struct kb_elf_edit *edit, const struct kb_section *section);
@@ -47,9 +44,10 @@ void kb_elf_append(struct kb_elf_edit *edit, const char *name, uint64_t flags,
 /* Adds the whole file to an empty plan. */
 KB_MUST_CHECK kbundle_error *kb_elf_edit_finish(struct kb_elf_edit *edit, struct kb_plan *plan);
 
-/* Adds records to a plan in the byte order of `elf`. */
-void kb_plan_elf_table(struct kb_plan *plan, const struct kb_elf *elf, Elf_Type type,
-                       const void *records, size_t count);
+/* Adds records of one ELF_T_ type to a plan. It turns them into `byte_order` where they are, so
+ * they are of no use afterwards. */
+void kb_plan_elf_table(struct kb_plan *plan, unsigned byte_order, Elf_Type type, void *records,
+                       size_t count);
 
 /* The first step of finishing: closes the gaps that removed sections leave among the indexes of
  * sections and symbols. `*names_index` is one more index to bring up to date. */

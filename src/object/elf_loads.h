@@ -13,8 +13,6 @@ struct kb_load {
     GElf_Phdr header;      /* with its offset in the old file */
     uint32_t needed_flags; /* a part that was split off may need fewer than it has */
     bool follows_hole;
-    bool joins_previous;
-    uint64_t new_offset;
 };
 
 struct kb_loads {
@@ -39,8 +37,8 @@ struct kb_join {
     int64_t growth;        /* of the file */
 };
 
-/* Fails unless they are in order and map each section to its address. The list lives in the ELF
- * file's arena. */
+/* Fails unless the segments are in order and map each section to its address. The list lives in
+ * the ELF file's arena. */
 KB_MUST_CHECK kbundle_error *kb_loads_read(struct kb_loads *loads, struct kb_elf *elf);
 /* The segment that has the address, or else ends at it; or NULL. */
 struct kb_load *kb_load_at(const struct kb_loads *loads, uint64_t address);

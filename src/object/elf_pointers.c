@@ -36,8 +36,6 @@ static kbundle_error *check_pointer(const struct kb_elf_move *move, uint64_t add
 static kbundle_error *move_addends(const struct kb_elf_move *move)
 {
     struct kb_range table = kb_elf_host(move->host_edit->host)->dynamic_relocations;
-    if (!table.size)
-        return NULL;
     struct kb_cursor cursor;
     kb_cursor_init(&cursor, table);
     while (kb_left(&cursor)) {

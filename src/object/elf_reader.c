@@ -35,13 +35,13 @@ kbundle_error *kb_elf_table(struct kb_elf *elf, struct kb_range bytes, Elf_Type 
 }
 
 static kbundle_error *load_headers(struct kb_elf *elf, uint64_t offset, uint64_t count,
-                                   Elf_Type type, const char *what, void **records)
+                                   Elf_Type type, const char *what, void *address_of_records)
 {
     struct kb_range bytes;
     size_t loaded;
     uint64_t size = kb_min(count, UINT32_MAX) * record_size(elf, type);
     KB_TRY(kb_slice(elf->range, offset, size, kb_min(offset, elf->range.size), what, &bytes));
-    return kb_elf_table(elf, bytes, type, records, &loaded);
+    return kb_elf_table(elf, bytes, type, address_of_records, &loaded);
 }
 
 static kbundle_error *read_file_header(struct kb_elf *elf)
@@ -87,7 +87,8 @@ static bool takes_no_room(const struct kb_elf *elf, uint32_t type)
     return type == SHT_NOBITS || is_cuda_memory;
 }
 
-/* Any number of sections or symbols may share one long name. */
+/* Each use of a name counts against the limit, since any number of sections or symbols may share
+ * one long name. */
 static kbundle_error *charge_for_name(struct kb_elf *elf, const char *name)
 {
     kb_arena_charge(&elf->arena, strlen(name));
@@ -96,11 +97,12 @@ static kbundle_error *charge_for_name(struct kb_elf *elf, const char *name)
 
 static kbundle_error *name_sections(struct kb_elf *elf)
 {
-    size_t index = elf->header.e_shstrndx;
+    uint32_t index = elf->header.e_shstrndx;
     if (index == SHN_XINDEX)
         index = elf->sections[0].header.sh_link;
     if (index >= elf->section_count || (index && elf->sections[index].header.sh_type != SHT_STRTAB))
-        return kb_damaged(elf->range, 0, "section %zu is not the table of section names", index);
+        return kb_damaged(elf->range, 0, "section %u is not the table of section names", index);
+    elf->names_index = index;
     struct kb_range table = elf->sections[index].bytes;
     char *names;
     KB_TRY(kb_range_load(table, &elf->arena, &names));
@@ -148,7 +150,8 @@ static kbundle_error *read_sections(struct kb_elf *elf)
     return name_sections(elf);
 }
 
-/* Only 64-bit files have anything that is found by address. */
+/* The header of a 32-bit file is read without its segments, since nothing in one is looked up by
+ * address. */
 static kbundle_error *read_segments(struct kb_elf *elf)
 {
     size_t count = elf->header.e_phnum;
@@ -158,9 +161,8 @@ static kbundle_error *read_segments(struct kb_elf *elf)
         return NULL;
     if (elf->header.e_phentsize != sizeof(Elf64_Phdr))
         return kb_damaged(elf->range, 0, "the ELF header has a bad size for program headers");
-    void *table;
-    KB_TRY(load_headers(elf, elf->header.e_phoff, count, ELF_T_PHDR, "the segment table", &table));
-    elf->segments = table;
+    KB_TRY(load_headers(elf, elf->header.e_phoff, count, ELF_T_PHDR, "the segment table",
+                        &elf->segments));
     elf->segment_count = count;
     return NULL;
 }

@@ -25,6 +25,7 @@ struct kb_elf {
     GElf_Ehdr header;
     struct kb_section *sections;
     size_t section_count;
+    uint32_t names_index; /* of the section that holds their names; 0 if there is none */
     GElf_Phdr *segments; /* not checked against the file: debug files keep those of their program */
     size_t segment_count;
 };

@@ -12,11 +12,16 @@ enum {
     SECTION_TYPE_ADDRSIG = 0x6fff4c03,
 };
 
+struct index_map {
+    const char *what;
+    uint32_t *new_index; /* for each old one; or REMOVED */
+    size_t count;
+};
+
 struct numbering {
     struct kb_elf_edit *edit;
     struct kb_elf *elf;
-    uint32_t *sections, *symbols; /* the new index for each old one, or REMOVED */
-    size_t symbol_count;
+    struct index_map sections, symbols;
     size_t symbol_table; /* its old index, if it has lost symbols; else 0 */
 };
 
@@ -34,33 +39,23 @@ static kbundle_error *load(struct numbering *numbering, size_t index, Elf_Type t
     return kb_elf_table(elf, kb_whole(&source), type, address_of_records, count);
 }
 
-static void store(struct numbering *numbering, size_t index, Elf_Type type, const void *records,
+static void store(struct numbering *numbering, size_t index, Elf_Type type, void *records,
                   size_t count)
 {
-    kb_elf_replace_table(numbering->edit, &numbering->elf->sections[index], type, records, count);
+    struct kb_plan table = {.arena = numbering->edit->arena};
+    kb_plan_elf_table(&table, numbering->elf->header.e_ident[EI_DATA], type, records, count);
+    kb_elf_replace(numbering->edit, &numbering->elf->sections[index], &table);
 }
 
-static kbundle_error *still_needed(const struct numbering *numbering, size_t user, const char *what)
+/* Brings an index up to date. `user` is the section that holds it. */
+static kbundle_error *follow(const struct index_map *map, const struct kb_section *user,
+                             uint32_t *index)
 {
-    const struct kb_section *section = &numbering->elf->sections[user];
-    return kb_unsupported(section->bytes, KBUNDLE_NO_OFFSET,
-                          "the section %s refers to a %s that is removed or does not exist",
-                          section->name, what);
-}
-
-static kbundle_error *move_section(const struct numbering *numbering, size_t user, uint32_t *index)
-{
-    if (*index >= numbering->elf->section_count || numbering->sections[*index] == REMOVED)
-        return still_needed(numbering, user, "section");
-    *index = numbering->sections[*index];
-    return NULL;
-}
-
-static kbundle_error *move_symbol(const struct numbering *numbering, size_t user, uint32_t *index)
-{
-    if (*index >= numbering->symbol_count || numbering->symbols[*index] == REMOVED)
-        return still_needed(numbering, user, "symbol");
-    *index = numbering->symbols[*index];
+    if (*index >= map->count || map->new_index[*index] == REMOVED)
+        return kb_unsupported(user->bytes, KBUNDLE_NO_OFFSET,
+                              "the section %s refers to a %s that is removed or does not exist",
+                              user->name, map->what);
+    *index = map->new_index[*index];
     return NULL;
 }
 
@@ -107,7 +102,7 @@ static kbundle_error *renumber_group(struct numbering *numbering, size_t index)
         if (is_removed(numbering, words[i]))
             continue;
         words[kept] = words[i];
-        KB_TRY(move_section(numbering, index, &words[kept++]));
+        KB_TRY(follow(&numbering->sections, &numbering->elf->sections[index], &words[kept++]));
     }
     store(numbering, index, ELF_T_WORD, words, kept);
     return NULL;
@@ -141,7 +136,7 @@ static kbundle_error *renumber_symbols(struct numbering *numbering, size_t index
         if (new_index[i] == REMOVED)
             continue;
         uint32_t section = old;
-        KB_TRY(move_section(numbering, index, &section));
+        KB_TRY(follow(&numbering->sections, &elf->sections[index], &section));
         has_moved |= section != old;
         if (old)
             symbol.st_shndx = section < SHN_LORESERVE ? (uint16_t)section : SHN_XINDEX;
@@ -151,8 +146,7 @@ static kbundle_error *renumber_symbols(struct numbering *numbering, size_t index
         locals += i < header->sh_info;
     }
     if (kept < count) {
-        numbering->symbols = new_index;
-        numbering->symbol_count = count;
+        numbering->symbols = (struct index_map){"symbol", new_index, count};
         numbering->symbol_table = index;
         header->sh_info = locals;
     } else if (!has_moved) {
@@ -172,7 +166,7 @@ static kbundle_error *renumber_relocations(struct numbering *numbering, size_t i
     KB_TRY(load(numbering, index, ELF_T_XWORD, &words, &count));
     for (size_t i = 1; i < count; i += stride) {
         uint32_t symbol = (uint32_t)ELF64_R_SYM(words[i]);
-        KB_TRY(move_symbol(numbering, index, &symbol));
+        KB_TRY(follow(&numbering->symbols, &numbering->elf->sections[index], &symbol));
         words[i] = ELF64_R_INFO(symbol, ELF64_R_TYPE(words[i]));
     }
     store(numbering, index, ELF_T_XWORD, words, count);
@@ -191,10 +185,10 @@ static kbundle_error *renumber_addrsig(struct numbering *numbering, size_t index
             old |= (uint64_t)(bytes[i] & 0x7f) << shift;
             more = bytes[i++] >> 7;
         }
-        if (old >= numbering->symbol_count || numbering->symbols[old] == REMOVED)
+        if (old >= numbering->symbols.count || numbering->symbols.new_index[old] == REMOVED)
             continue;
         /* No index grows, so this never overtakes what is still to be read. */
-        uint32_t rest = numbering->symbols[old];
+        uint32_t rest = numbering->symbols.new_index[old];
         for (; rest >= 0x80; rest >>= 7)
             bytes[kept++] = (uint8_t)(rest | 0x80);
         bytes[kept++] = (uint8_t)rest;
@@ -212,7 +206,8 @@ static kbundle_error *renumber_symbol_user(struct numbering *numbering, size_t i
     case SHT_RELA:
         return renumber_relocations(numbering, index, 3);
     case SHT_GROUP:
-        return move_symbol(numbering, index, &section->header.sh_info);
+        return follow(&numbering->symbols, &numbering->elf->sections[index],
+                      &section->header.sh_info);
     case SECTION_TYPE_ADDRSIG:
         return renumber_addrsig(numbering, index);
     case SHT_SYMTAB_SHNDX:
@@ -233,8 +228,8 @@ static kbundle_error *renumber_section(struct numbering *numbering, size_t index
     if (header->sh_type == SHT_GROUP)
         KB_TRY(renumber_group(numbering, index));
     if (info_is_section(header))
-        KB_TRY(move_section(numbering, index, &header->sh_info));
-    return move_section(numbering, index, &header->sh_link);
+        KB_TRY(follow(&numbering->sections, &numbering->elf->sections[index], &header->sh_info));
+    return follow(&numbering->sections, &numbering->elf->sections[index], &header->sh_link);
 }
 
 kbundle_error *kb_elf_renumber(struct kb_elf_edit *edit, uint32_t *names_index)
@@ -246,13 +241,14 @@ kbundle_error *kb_elf_renumber(struct kb_elf_edit *edit, uint32_t *names_index)
         has_gaps |= sections[i].is_removed;
     if (!has_gaps)
         return NULL;
+    uint32_t *new_index = KB_NEW(&elf->arena, uint32_t, elf->section_count);
     struct numbering numbering = {edit, elf,
-                                  .sections = KB_NEW(&elf->arena, uint32_t, elf->section_count)};
-    if (!numbering.sections)
+                                  .sections = {"section", new_index, elf->section_count}};
+    if (!new_index)
         return kb_arena_error(&elf->arena);
     KB_TRY(remove_dependents(&numbering));
     for (uint32_t i = 0, kept = 0; i < elf->section_count; i++)
-        numbering.sections[i] = sections[i].is_removed ? REMOVED : kept++;
+        new_index[i] = sections[i].is_removed ? REMOVED : kept++;
 
     for (size_t i = 1; i < elf->section_count; i++) {
         uint32_t type = sections[i].header.sh_type;
@@ -263,5 +259,5 @@ kbundle_error *kb_elf_renumber(struct kb_elf_edit *edit, uint32_t *names_index)
         if (!sections[i].is_removed)
             KB_TRY(renumber_section(&numbering, i));
     }
-    return move_section(&numbering, 0, names_index);
+    return follow(&numbering.sections, &elf->sections[0], names_index);
 }

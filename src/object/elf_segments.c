@@ -1,7 +1,7 @@
 /*
- * Shrinking a linked file. A section is rewritten from its start, and the
- * pages that it no longer needs become a hole in the address space and are cut from the file.
- * So no other address changes, and no code has to.
+ * Shrinking a linked file. A section is rewritten from its start, and the pages that it no longer
+ * needs become a hole in the address space and are cut from the file. So no other address changes,
+ * and no code has to.
  *
  *     before   | .rodata  .hip_fatbin ................... .eh_frame | data |
  *     after    | .rodata  .hip_fatbin |      (hole)     | .eh_frame   data |
@@ -25,7 +25,7 @@ struct layout {
     uint64_t tail;                   /* its address; 0 if there is none */
     uint32_t head_flags, tail_flags; /* that their sections need */
     bool uses_spare_entry, extends_relro;
-    struct kb_load *joined; /* the upper one of two */
+    struct kb_load *joined; /* the upper of the two segments that become one, or NULL */
 };
 
 static kbundle_error *not_understood(const struct layout *layout, const char *reason,
@@ -121,20 +121,15 @@ static void end_home_after_content(struct layout *layout)
     home->p_filesz = home->p_memsz = layout->old->sh_addr + layout->content->size - home->p_vaddr;
 }
 
-static bool has_spare_entry(const struct kb_elf *elf)
-{
-    for (size_t i = 0; i < elf->segment_count; i++) {
-        if (elf->segments[i].p_type == PT_NULL)
-            return true;
-    }
-    return false;
-}
-
-/* A spare entry is as good as a join that costs nothing. */
+/* Finds room in the table for one more segment. A spare entry is as good as a join that costs
+ * nothing. */
 static struct kb_join find_entry(const struct layout *layout)
 {
-    return has_spare_entry(layout->elf) ? (struct kb_join){.cost = KB_JOIN_FREE}
-                                        : kb_best_join(&layout->loads);
+    for (size_t i = 0; i < layout->elf->segment_count; i++) {
+        if (layout->elf->segments[i].p_type == PT_NULL)
+            return (struct kb_join){.cost = KB_JOIN_FREE};
+    }
+    return kb_best_join(&layout->loads);
 }
 
 static void take_entry(struct layout *layout, struct kb_join join)
@@ -333,11 +328,11 @@ static GElf_Shdr new_section(const struct layout *layout, const GElf_Phdr *added
     return header;
 }
 
-static void splice_table(const struct layout *layout, uint64_t offset, Elf_Type type,
-                         const void *records, size_t count)
+static void splice_table(const struct layout *layout, uint64_t offset, Elf_Type type, void *records,
+                         size_t count)
 {
     struct kb_plan table = {.arena = layout->splices->arena};
-    kb_plan_elf_table(&table, layout->elf, type, records, count);
+    kb_plan_elf_table(&table, layout->elf->header.e_ident[EI_DATA], type, records, count);
     kb_splice(layout->splices, offset, table.size, &table);
 }
 

@@ -1,4 +1,5 @@
-/* The objects of object_writer.h, in ELF. */
+/* Writes the new objects of object_writer.h as ELF, for x86-64 and AArch64. */
+#include "object/elf_edit.h"
 #include "object/elf_host.h"
 #include "object/object_writer.h"
 
@@ -179,32 +180,18 @@ void kb_object_call(struct kb_object *object, struct kb_object_section *calls,
     kb_plan_zeros(&list->content, 8);
 }
 
-/* Turns the records into their form in the file, in place, and adds them. */
-static void plan_records(struct kb_plan *plan, Elf_Type type, void *records, size_t count)
-{
-    Elf_Data data = {.d_buf = records, .d_type = type, .d_version = EV_CURRENT};
-    data.d_size = elf64_fsize(type, count, EV_CURRENT);
-    if (count && elf64_xlatetof(&data, &data, ELFDATA2LSB))
-        kb_plan_bytes(plan, records, data.d_size);
-}
-
 /* Everything after the ELF header, as it is laid out. */
 struct layout {
     struct kb_plan body;
     KB_VECTOR(Elf64_Shdr) headers;
-    struct kb_buffer names; /* of sections and symbols alike */
+    struct kb_plan names; /* of sections and symbols alike */
 };
-
-static void layout_free(struct layout *layout)
-{
-    kb_buffer_free(&layout->names);
-}
 
 static uint32_t add_name(struct layout *layout, const char *prefix, const char *name)
 {
     uint32_t offset = (uint32_t)layout->names.size;
-    kb_append_text(&layout->names, prefix);
-    kb_append_string(&layout->names, name);
+    kb_plan_bytes(&layout->names, prefix, strlen(prefix));
+    kb_plan_bytes(&layout->names, name, strlen(name) + 1);
     return offset;
 }
 
@@ -223,12 +210,12 @@ static void put_symbols(struct layout *layout, struct kb_object *object, uint32_
     struct kb_plan table = {.arena = object->arena};
     for (uint16_t i = 0; i < object->sections.count; i++) {
         Elf64_Sym record = {.st_info = i ? STT_SECTION : STT_NOTYPE, .st_shndx = i};
-        plan_records(&table, ELF_T_SYM, &record, 1);
+        kb_plan_elf_table(&table, ELFDATA2LSB, ELF_T_SYM, &record, 1);
     }
     for (size_t i = 0; i < object->symbols.count; i++) {
         Elf64_Sym record = object->symbols.items[i].record;
         record.st_name = add_name(layout, "", object->symbols.items[i].name);
-        plan_records(&table, ELF_T_SYM, &record, 1);
+        kb_plan_elf_table(&table, ELFDATA2LSB, ELF_T_SYM, &record, 1);
     }
     put(layout,
         (Elf64_Shdr){add_name(layout, "", ".symtab"), SHT_SYMTAB, .sh_link = names_index,
@@ -241,7 +228,8 @@ static void put_relocations(struct layout *layout, struct kb_object_section *sec
                             uint32_t symbols_index)
 {
     struct kb_plan table = {.arena = layout->body.arena};
-    plan_records(&table, ELF_T_RELA, section->relocations.items, section->relocations.count);
+    kb_plan_elf_table(&table, ELFDATA2LSB, ELF_T_RELA, section->relocations.items,
+                      section->relocations.count);
     put(layout,
         (Elf64_Shdr){add_name(layout, ".rela", section->name), SHT_RELA, SHF_INFO_LINK,
                      .sh_link = symbols_index, .sh_info = section->index, .sh_addralign = 8,
@@ -249,18 +237,10 @@ static void put_relocations(struct layout *layout, struct kb_object_section *sec
         &table);
 }
 
-static void put_names(struct layout *layout)
-{
-    struct kb_plan table = {.arena = layout->body.arena};
-    Elf64_Shdr header = {add_name(layout, "", ".strtab"), SHT_STRTAB, .sh_addralign = 1};
-    kb_plan_buffer(&table, &layout->names);
-    put(layout, header, &table);
-}
-
 kbundle_error *kb_object_finish(struct kb_object *object, struct kb_plan *plan)
 {
     KB_TRY(kb_arena_check(object->arena));
-    KB_CLEANUP(layout_free) struct layout layout = {.body.arena = object->arena};
+    struct layout layout = {.body.arena = object->arena, .names.arena = object->arena};
     KB_PUSH(object->arena, &layout.headers, (Elf64_Shdr){add_name(&layout, "", ""), .sh_size = 0});
     uint16_t symbols_index = (uint16_t)object->sections.count, names_index = symbols_index + 1;
     for (uint16_t i = 1; i < object->sections.count; i++) {
@@ -277,7 +257,8 @@ kbundle_error *kb_object_finish(struct kb_object *object, struct kb_plan *plan)
         if (object->sections.items[i]->relocations.count)
             put_relocations(&layout, object->sections.items[i], symbols_index);
     }
-    put_names(&layout);
+    put(&layout, (Elf64_Shdr){add_name(&layout, "", ".strtab"), SHT_STRTAB, .sh_addralign = 1},
+        &layout.names);
     kb_plan_align(&layout.body, 8);
 
     Elf64_Ehdr header = {
@@ -291,8 +272,8 @@ kbundle_error *kb_object_finish(struct kb_object *object, struct kb_plan *plan)
         .e_shnum = names_index + 1,
         .e_shstrndx = names_index,
     };
-    plan_records(plan, ELF_T_EHDR, &header, 1);
+    kb_plan_elf_table(plan, ELFDATA2LSB, ELF_T_EHDR, &header, 1);
     kb_plan_append(plan, &layout.body);
-    plan_records(plan, ELF_T_SHDR, layout.headers.items, layout.headers.count);
+    kb_plan_elf_table(plan, ELFDATA2LSB, ELF_T_SHDR, layout.headers.items, layout.headers.count);
     return kb_arena_check(object->arena);
 }
