@@ -84,18 +84,12 @@ kbundle_error *kb_walk_container(struct kb_walk *walk, struct kb_place *parent,
                         &(struct kb_place){parent, .role = KB_AS_CONTAINER, .range = parser->bytes,
                                            .format = format},
                         &container));
-    struct visit visit = {{parser->bytes,
-                           &file->pool,
-                           walk->arena,
-                           parser->host,
-                           parser->claims,
-                           parser->nearby,
-                           &scratch,
-                           take_entry,
-                           report_damage,
-                           {0}},
-                          walk,
-                          .container = container};
+    struct visit visit = {*parser, walk, .container = container};
+    visit.parser.pool = &file->pool;
+    visit.parser.arena = walk->arena;
+    visit.parser.scratch = &scratch;
+    visit.parser.take = take_entry;
+    visit.parser.report = report_damage;
     kbundle_error *error = format->parse(&visit.parser);
     kb_arena_inherit_failure(walk->arena, &scratch);
     parser->facts = container->facts = visit.parser.facts;

@@ -47,16 +47,10 @@ static kbundle_error *parse(struct kb_parser *parser)
     return NULL;
 }
 
-static kbundle_error *describe(const struct kb_entry *entry, struct kb_arena *arena,
-                               kbundle_image *image)
-{
-    return kb_offload_bundle.describe(entry, arena, image);
-}
-
 const struct kb_format kb_intel_image_table = {
     .traits = KB_SPANS_OBJECT,
     .is_in_hosts = true,
     .sections = {{KB_SYCL_IMAGE_TABLE, .kind = KB_SECTION_OF_POINTERS}},
     .parse = parse,
-    .describe = describe,
+    .describe = kb_describe_bundle_entry,
 };

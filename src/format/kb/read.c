@@ -19,7 +19,7 @@ struct name_list {
 
 struct reader {
     struct kb_parser *parser;
-    struct kb_arena *arena, scratch;
+    struct kb_arena *arena;
     struct kb_range file;
     struct kb_cursor index;
     uint64_t start_of_data, end_of_data; /* so far */
@@ -117,7 +117,7 @@ static kbundle_error *read_blob(struct reader *reader)
     reader->end_of_data = offset + stored_size;
     blob.unit.stored = kb_subrange(reader->file, offset, stored_size);
     blob.content.digest = digest;
-    return KB_PUSH(&reader->scratch, &reader->blobs, blob) ? NULL : kb_out_of_memory();
+    return KB_PUSH(reader->parser->scratch, &reader->blobs, blob) ? NULL : kb_out_of_memory();
 }
 
 /* Gives the blob its bytes, after its prefix has got its own. */
@@ -152,7 +152,7 @@ static kbundle_error *read_names(struct reader *reader)
     struct name_list list = {.size = size};
     for (const char *name = text; name < text + size; name += strlen(name) + 1)
         KB_PUSH(reader->arena, &list.names, name);
-    return KB_PUSH(&reader->scratch, &reader->name_lists, list) ? NULL : kb_out_of_memory();
+    return KB_PUSH(reader->parser->scratch, &reader->name_lists, list) ? NULL : kb_out_of_memory();
 }
 
 static kbundle_error *too_new(const struct reader *reader, const char *what)
@@ -294,14 +294,9 @@ static kbundle_error *read_records(struct reader *reader, bool images)
     return kb_cursor_check(index, "the index");
 }
 
-static void reader_free(struct reader *reader)
-{
-    kb_arena_free(&reader->scratch);
-}
-
 kbundle_error *kb_parse_kb(struct kb_parser *parser)
 {
-    KB_CLEANUP(reader_free) struct reader reader = {parser, .arena = parser->arena};
+    struct reader reader = {parser, .arena = parser->arena};
     struct kb_range index = {0};
     KB_TRY(read_header(&reader, &index));
     KB_HOLD(held, index);

@@ -22,13 +22,8 @@ struct writer {
     KB_VECTOR(struct blob) blobs;
     struct kb_plan data;
     KB_VECTOR(size_t) families; /* the first blob of each group that may share prefixes */
-    struct kb_buffer index;
+    struct kb_buffer *index;
 };
-
-static void writer_free(struct writer *writer)
-{
-    kb_buffer_free(&writer->index);
-}
 
 static uint32_t add_blob(struct writer *writer, struct kb_map *known, struct kb_range bytes,
                          const struct kb_digest *digest, size_t bundle)
@@ -48,16 +43,15 @@ static kbundle_error *collect_blobs(struct writer *writer)
     struct kb_map known = {0};
     for (size_t i = 0; i < write->count; i++) {
         const kbundle_image *image = &write->inputs[i].image;
-        struct references *references = &writer->references[i];
-        references->payload = add_blob(writer, &known, image->payload.bytes,
-                                       &write->inputs[i].payload_digest, image->bundle);
+        writer->references[i].payload = add_blob(writer, &known, image->payload.bytes,
+                                                 &write->inputs[i].payload_digest, image->bundle);
     }
     for (size_t i = 0; i < write->count; i++) {
         const kbundle_image *image = &write->inputs[i].image;
-        struct references *references = &writer->references[i];
         if (image->manifest.bytes.size)
-            references->manifest = add_blob(writer, &known, image->manifest.bytes,
-                                            &write->inputs[i].manifest_digest, write->count + i);
+            writer->references[i].manifest =
+                add_blob(writer, &known, image->manifest.bytes, &write->inputs[i].manifest_digest,
+                         write->count + i);
     }
     return kb_arena_check(write->arena);
 }
@@ -123,10 +117,10 @@ static void end_record(struct kb_buffer *index, size_t start)
     kb_patch_le(index, start - 8, 8, index->size - start);
 }
 
-static void put_string(struct kb_buffer *index, enum kb_file_tag tag, const char *text)
+static void put_record(struct kb_buffer *index, enum kb_file_tag tag, const void *data, size_t size)
 {
     size_t start = begin_record(index, tag);
-    kb_append_string(index, text);
+    kb_append(index, data, size);
     end_record(index, start);
 }
 
@@ -144,7 +138,7 @@ static struct kb_range stored_bytes(const struct blob *blob)
 
 static void put_blob(struct writer *writer, const struct blob *blob)
 {
-    struct kb_buffer *index = &writer->index;
+    struct kb_buffer *index = writer->index;
     kb_plan_align(&writer->data, alignment_of(blob));
     size_t start = begin_record(index, KB_TAG_BLOB);
     kb_append_le(index, 8, writer->data.size);
@@ -177,13 +171,11 @@ static void put_name_lists(struct writer *writer)
             number =
                 kb_map_intern(write->arena, &known, kb_copy(write->arena, list.data, list.size),
                               list.size, known.count + 1);
-            size_t start = begin_record(&writer->index, KB_TAG_NAMES);
-            kb_append(&writer->index, list.data, list.size);
-            end_record(&writer->index, start);
+            put_record(writer->index, KB_TAG_NAMES, list.data, list.size);
         }
         writer->references[i].entries = (uint32_t)number;
     }
-    writer->index.failed |= list.failed;
+    writer->index->failed |= list.failed;
 }
 
 static void put_property(struct kb_buffer *index, const struct kbundle_property *property)
@@ -218,11 +210,11 @@ static void put_image(struct kb_buffer *index, const kbundle_image *image,
                              image->link_options};
     for (unsigned i = 0; i < KB_COUNT(strings); i++) {
         if (strings[i] && *strings[i])
-            put_string(index, KB_TAG_TARGET + i, strings[i]);
+            put_record(index, KB_TAG_TARGET + i, strings[i], strlen(strings[i]) + 1);
     }
     for (size_t i = 0; i < image->properties.sets.count; i++) {
         const struct kb_property_set *set = &image->properties.sets.items[i];
-        put_string(index, KB_TAG_PROPERTY_SET, set->name);
+        put_record(index, KB_TAG_PROPERTY_SET, set->name, strlen(set->name) + 1);
         for (size_t j = 0; j < set->properties.count; j++)
             put_property(index, &set->properties.items[j]);
     }
@@ -233,15 +225,15 @@ static void build_index(struct writer *writer)
 {
     const struct kb_write *write = writer->write;
     if (write->level) {
-        size_t start = begin_record(&writer->index, KB_TAG_COMPRESSION_LEVEL);
-        kb_append_le(&writer->index, 4, write->level);
-        end_record(&writer->index, start);
+        size_t start = begin_record(writer->index, KB_TAG_COMPRESSION_LEVEL);
+        kb_append_le(writer->index, 4, write->level);
+        end_record(writer->index, start);
     }
     for (size_t i = 0; i < writer->blobs.count; i++)
         put_blob(writer, &writer->blobs.items[i]);
     put_name_lists(writer);
     for (size_t i = 0; i < write->count; i++)
-        put_image(&writer->index, &write->inputs[i].image, &writer->references[i]);
+        put_image(writer->index, &write->inputs[i].image, &writer->references[i]);
 }
 
 /* Replaces the index by its compressed form, where the format allows that and it pays. */
@@ -250,9 +242,8 @@ static kbundle_error *compress_index(const struct kb_write *write, struct kb_pla
     struct kb_frame frame = {.content = *index};
     KB_TRY(kb_compress(write->pool, &frame, 1, write->level, 1));
     if (frame.stored.size < index->size &&
-        index->size <= KB_FILE_MAX_INDEX_RATIO * frame.stored.size) {
+        index->size <= KB_FILE_MAX_INDEX_RATIO * frame.stored.size)
         *index = kb_plan_of(write->arena, frame.stored);
-    }
     return NULL;
 }
 
@@ -260,7 +251,7 @@ static kbundle_error *assemble(struct writer *writer, struct kb_plan *plan)
 {
     const struct kb_write *write = writer->write;
     struct kb_plan index = {.arena = write->arena};
-    kb_plan_buffer(&index, &writer->index);
+    kb_plan_buffer(&index, writer->index);
     KB_TRY(kb_arena_check(write->arena));
     if (write->level)
         KB_TRY(compress_index(write, &index));
@@ -273,11 +264,11 @@ static kbundle_error *assemble(struct writer *writer, struct kb_plan *plan)
     kb_append_text(&header, KB_FILE_MAGIC);
     kb_append_le(&header, 2, KB_FILE_MAJOR);
     kb_append_le(&header, 2, KB_FILE_MINOR);
-    kb_append_le(&header, 4, index.size == writer->index.size ? KB_FILE_PLAIN : KB_FILE_ZSTD);
+    kb_append_le(&header, 4, index.size == writer->index->size ? KB_FILE_PLAIN : KB_FILE_ZSTD);
     kb_append_le(&header, 8, data_offset + writer->data.size);
     kb_append_le(&header, 8, data_offset);
     kb_append_le(&header, 8, index.size);
-    kb_append_le(&header, 8, writer->index.size);
+    kb_append_le(&header, 8, writer->index->size);
     struct kb_hash hash;
     struct kb_sink sink = kb_hash_begin(&hash, KB_SHA256, (struct kb_sink){0});
     kb_hash_update(&hash, kb_buffer_text(&header), header.size);
@@ -294,7 +285,8 @@ static kbundle_error *assemble(struct writer *writer, struct kb_plan *plan)
 
 kbundle_error *kb_write_kb(struct kb_write *write, struct kb_plan *plan)
 {
-    KB_CLEANUP(writer_free) struct writer writer = {.write = write, .data.arena = write->arena};
+    KB_BUFFER(index);
+    struct writer writer = {write, .data.arena = write->arena, .index = &index};
     writer.references = KB_NEW(write->arena, struct references, write->count);
     if (!writer.references)
         return kb_arena_error(write->arena);

@@ -50,22 +50,15 @@ static unsigned offload_kind(const struct kb_write *write, const kbundle_image *
     }
 }
 
-/* SPIR-V has no number that all readers agree on. */
+/* SPIR-V counts as "other", since readers do not agree on a number for it. */
 static enum kb_offload_image_kind image_kind(const kbundle_image *image)
 {
-    switch (image->format) {
-    case KBUNDLE_FORMAT_BITCODE:
-        return KB_IMAGE_BITCODE;
-    case KBUNDLE_FORMAT_CUBIN:
-        return KB_IMAGE_CUBIN;
-    case KBUNDLE_FORMAT_PTX:
-        return KB_IMAGE_ASSEMBLY;
-    case KBUNDLE_FORMAT_AMDGPU:
-    case KBUNDLE_FORMAT_NATIVE:
-        return KB_IMAGE_OBJECT;
-    default:
-        return KB_IMAGE_OTHER;
-    }
+    static const enum kb_offload_image_kind kinds[] = {
+        [KBUNDLE_FORMAT_BITCODE] = KB_IMAGE_BITCODE, [KBUNDLE_FORMAT_CUBIN] = KB_IMAGE_CUBIN,
+        [KBUNDLE_FORMAT_PTX] = KB_IMAGE_ASSEMBLY,    [KBUNDLE_FORMAT_AMDGPU] = KB_IMAGE_OBJECT,
+        [KBUNDLE_FORMAT_NATIVE] = KB_IMAGE_OBJECT,
+    };
+    return image->format < KB_COUNT(kinds) ? kinds[image->format] : KB_IMAGE_OTHER;
 }
 
 kbundle_error *kb_write_offload_binaries(struct kb_write *write, struct kb_plan *plan)

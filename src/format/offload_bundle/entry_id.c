@@ -1,5 +1,7 @@
 #include "format/offload_bundle/entry_id.h"
 
+#include "base/text.h"
+
 struct kb_entry_id kb_entry_id_parse(struct kb_arena *arena, const char *text)
 {
     size_t length = strcspn(text, "-");
@@ -30,20 +32,11 @@ void kb_entry_id_describe(const char *text, struct kb_arena *arena, kbundle_imag
     kb_arena_inherit_failure(arena, &scratch);
 }
 
-static bool is_architecture(const char *name)
-{
-    static const char *const families[] = {
-        "aarch64", "amd64", "amdgcn", "arm",       "fpga",       "hexagon", "i386",
-        "i486",    "i586",  "i686",   "loongarch", "mips",       "nvptx",   "powerpc",
-        "ppc",     "r600",  "riscv",  "s390x",     "native_cpu", "sparc",   "spir",
-        "systemz", "thumb", "wasm",   "x86_64",
-    };
-    for (size_t i = 0; i < KB_COUNT(families); i++) {
-        if (kb_after(name, families[i]))
-            return true;
-    }
-    return kb_equal(name, "ve");
-}
+static const char *const architectures[] = {
+    "aarch64*", "amd64*", "amdgcn*",  "arm*",   "fpga*", "hexagon*", "i[3456]86*", "loongarch*",
+    "mips*",    "nvptx*", "powerpc*", "ppc*",   "r600*", "riscv*",   "s390x*",     "native_cpu*",
+    "sparc*",   "spir*",  "systemz*", "thumb*", "ve",    "wasm*",    "x86_64*",
+};
 
 kbundle_error *kb_entry_id_check(const struct kb_entry_id *id)
 {
@@ -54,7 +47,7 @@ kbundle_error *kb_entry_id_check(const struct kb_entry_id *id)
     if (!kb_entry_id_is_host(id) && !kb_entry_id_is_hip(id) && !kb_equal(id->kind, "openmp") &&
         !kb_equal(id->kind, "sycl"))
         problem = "the offload kinds are host, hip, hipv4, openmp and sycl";
-    else if (!is_architecture(id->label.architecture))
+    else if (!kb_matches_any(id->label.architecture, architectures, KB_COUNT(architectures)))
         problem = "its triple has an unknown architecture";
     else if (!is_one_word)
         problem = "a target is one word of at most 4096 bytes";

@@ -7,8 +7,8 @@ static bool is_text_bundle(const struct kb_head *head)
     return kb_text_bundle_mark(head) != NULL;
 }
 
-static kbundle_error *describe(const struct kb_entry *entry, struct kb_arena *arena,
-                               kbundle_image *image)
+kbundle_error *kb_describe_bundle_entry(const struct kb_entry *entry, struct kb_arena *arena,
+                                        kbundle_image *image)
 {
     image->container = &kb_offload_bundle;
     kb_entry_id_describe(entry->id, arena, image);
@@ -34,7 +34,7 @@ const struct kb_format kb_offload_bundle = {
     .is_file = is_text_bundle,
     .sections = {{".hip_fatbin", .kind = KB_SECTION_OF_REGISTERED}},
     .parse = kb_parse_bundle,
-    .describe = describe,
+    .describe = kb_describe_bundle_entry,
     .write = kb_write_bundle,
     .kind = KBUNDLE_KIND_HIP,
     .alignment = KB_BUNDLE_ALIGNMENT,
@@ -52,6 +52,6 @@ const struct kb_format kb_section_bundle = {
     .is_in_hosts = true,
     .sections = {{KB_BUNDLE_MAGIC, .kind = KB_SECTION_OF_ENTRY}},
     .parse = kb_parse_section_bundle,
-    .describe = describe,
+    .describe = kb_describe_bundle_entry,
     .rewrite = kb_rewrite_section_bundle,
 };

@@ -28,6 +28,9 @@ enum {
 /* The second is the form in sections. The images of both belong to the first. */
 extern const struct kb_format kb_offload_bundle, kb_section_bundle;
 
+kbundle_error *kb_describe_bundle_entry(const struct kb_entry *entry, struct kb_arena *arena,
+                                        kbundle_image *image);
+
 /* read.c */
 kbundle_error *kb_parse_bundle(struct kb_parser *parser);
 kbundle_error *kb_parse_section_bundle(struct kb_parser *parser);

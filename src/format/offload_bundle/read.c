@@ -15,7 +15,6 @@ struct row {
 };
 
 struct table {
-
     KB_VECTOR(struct row) rows;
     uint64_t size;
 };

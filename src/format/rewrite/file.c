@@ -17,7 +17,6 @@ static kbundle_error *carry_index_over(struct kb_archive *archive, struct new_ar
     struct kb_archive_symbol *symbols;
     size_t count;
     KB_TRY(kb_archive_symbols(archive, &symbols, &count));
-    KB_TRY(kb_arena_check(&archive->arena));
     for (size_t i = 0; i < count; i++) {
         const uint64_t *offset =
             kb_find_key(KB_BY_VALUE(&new->old_offsets), symbols[i].header_offset);

@@ -209,7 +209,8 @@ void kb_check_sycl_images(const kbundle_file *file, const kbundle_image *const *
                           const struct kb_summary *summaries, size_t count,
                           struct kb_findings *findings)
 {
-    KB_CLEANUP(kb_sycl_hazards_free) struct kb_sycl_hazards hazards = {0};
+    KB_ARENA(scratch);
+    struct kb_sycl_hazards hazards = {.arena = &scratch};
     for (size_t i = 0; i < count; i++) {
         if (images[i]->container == &kb_sycl_object)
             kb_sycl_note_image(&hazards, images[i], &summaries[i]);

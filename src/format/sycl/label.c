@@ -95,15 +95,10 @@ void kb_sycl_read_label(struct kb_arena *arena, kbundle_image *image)
     image->manifest.digest = stored_digest(image, "manifest");
 }
 
-void kb_sycl_hazards_free(struct kb_sycl_hazards *hazards)
-{
-    kb_arena_free(&hazards->arena);
-}
-
 static const char *entry_key(struct kb_sycl_hazards *hazards, const kbundle_image *image,
                              const char *entry)
 {
-    return kb_sprintf(&hazards->arena, "%zu %s %s", image->bundle,
+    return kb_sprintf(hazards->arena, "%zu %s %s", image->bundle,
                       image->id ? image->id : kb_sycl_target_string(image), entry);
 }
 
@@ -111,7 +106,7 @@ void kb_sycl_note_image(struct kb_sycl_hazards *hazards, const kbundle_image *im
                         const struct kb_summary *summary)
 {
     for (size_t i = 0; summary->format == KBUNDLE_FORMAT_SPIRV && i < image->entries.count; i++)
-        kb_set_add(&hazards->arena, &hazards->spirv_entries,
+        kb_set_add(hazards->arena, &hazards->spirv_entries,
                    entry_key(hazards, image, image->entries.items[i]));
 }
 
@@ -142,5 +137,5 @@ void kb_sycl_check_hazards(struct kb_sycl_hazards *hazards, const kbundle_image 
         kb_add_finding(findings, KB_RULE_BITCODE_SPEC_CONSTANTS, KBUNDLE_SEVERITY_ERROR, image,
                        "the bitcode has specialization constants, which the SYCL runtime would "
                        "silently ignore; translate it to SPIR-V");
-    kb_findings_inherit_failure(findings, &hazards->arena);
+    kb_findings_inherit_failure(findings, hazards->arena);
 }

@@ -79,11 +79,10 @@ void kb_sycl_read_label(struct kb_arena *arena, kbundle_image *image);
  * it ignores specialization constants without a word.
  */
 struct kb_sycl_hazards {
-    struct kb_arena arena;
+    struct kb_arena *arena;
     struct kb_map spirv_entries;
 };
 
-void kb_sycl_hazards_free(struct kb_sycl_hazards *hazards);
 /* Every image is noted before the first is asked about. */
 void kb_sycl_note_image(struct kb_sycl_hazards *hazards, const kbundle_image *image,
                         const struct kb_summary *summary);

@@ -51,7 +51,8 @@ static bool yield_to_spirv(const struct kb_write *write, struct kb_sycl_hazards 
 
 static kbundle_error *avoid_hazards(struct kb_write *write)
 {
-    KB_CLEANUP(kb_sycl_hazards_free) struct kb_sycl_hazards hazards = {0};
+    KB_ARENA(scratch);
+    struct kb_sycl_hazards hazards = {.arena = &scratch};
     KB_FINDINGS(findings);
     for (size_t i = 0; i < write->count; i++)
         kb_sycl_note_image(&hazards, &write->inputs[i].image, &write->inputs[i].summary);
@@ -66,7 +67,7 @@ static kbundle_error *avoid_hazards(struct kb_write *write)
         kept++;
     }
     write->count = kept;
-    KB_TRY(kb_arena_check(&hazards.arena));
+    KB_TRY(kb_arena_check(&scratch));
     return kb_raise_objections(write, &findings);
 }
 
