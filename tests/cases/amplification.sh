@@ -43,6 +43,22 @@ test_kb_images_that_share_their_entries() {
     refuses "(max-table-size)" list x.kb --max-table-size 1M
 }
 
+in_160_mib() (
+    is_sanitized || ulimit -v 163840
+    exec "$@"
+)
+
+test_offload_entries_that_share_their_strings() {
+    assemble x.offload <<ASM
+0: .long 0xad10ff10, 2; .quad 3f - 0b, 32, 4000
+.rept 4000; .long 0, 1; .quad 1f - 0b, 4000, 2f - 0b, 0; .endr
+1: .rept 4000; .quad 2f - 0b, 2f - 0b, 0; .endr
+2: .quad 0; 3:
+ASM
+    exits 2 in_160_mib kbundle list x.offload
+    has err "(max-table-size)"
+}
+
 # An object with a table of names that is one long string, and further section headers.
 elf_object() { # machine, headers
     assemble x.o <<ASM

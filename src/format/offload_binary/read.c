@@ -59,6 +59,9 @@ static kbundle_error *read_strings(struct reader *reader, uint64_t offset, uint6
         string.value = reader->version == 1 ? kb_read_string(cursor, arena)
                                             : kb_read_text(cursor, arena, string.size);
         KB_PUSH(reader->parser->scratch, &entry->strings, string);
+        /* Entries may share their records, so the list counts against the limit, with the room
+         * that it takes to grow. */
+        kb_arena_charge(arena, 2 * sizeof string);
     }
     KB_TRY(kb_cursor_check(cursor, "a string of the offload binary"));
     return kb_arena_check(arena);
