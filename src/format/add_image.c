@@ -1,4 +1,5 @@
-/* From what a container says of an image to an image of the file. */
+/* Turns what a container says of an entry into an image of the file. What the label leaves open is
+ * asked of the payload, and a payload that is itself a container is walked in turn. */
 #include "bytes/decode.h"
 #include "bytes/table_limit.h"
 #include "format/walk.h"
@@ -6,6 +7,7 @@
 #include "model/target.h"
 #include "payload/payload.h"
 
+/* An image in a nested container takes on the record of the entry that holds that container. */
 static void inherit(kbundle_image *image, const kbundle_image *outer)
 {
     if (image->container->wraps) {
@@ -71,7 +73,8 @@ static kbundle_error *look_inside(struct kb_walk *walk, struct kb_bundle_key bun
     const struct kb_outer_image *outer = walk->outer;
     const struct kb_format *wrapper = outer ? NULL : wrapper_of(image, &head);
     if (*is_container || wrapper) {
-        /* These count too, or images that share one empty container could go on for ever. */
+        /* Nested containers count against max-images. Otherwise entries that share one without
+         * images could make the walk go on for ever. */
         KB_TRY(kb_check_image_count(walk, walk->nested_containers++));
         struct kb_place *entry;
         KB_TRY(kb_add_place(walk,
@@ -91,7 +94,8 @@ static kbundle_error *look_inside(struct kb_walk *walk, struct kb_bundle_key bun
     return *is_container ? NULL : kb_payload_identify(bytes, &image->format);
 }
 
-/* Only SPIR-V's runtimes finish the work of the compiler. */
+/* Whether the image still needs a device link, but lies in a linked file. The runtimes of AMD and
+ * NVIDIA do not link as the program runs. */
 static bool is_never_linked(const kbundle_image *image, enum kb_family family)
 {
     bool is_unlinked = image->format == KBUNDLE_FORMAT_BITCODE;
@@ -148,8 +152,7 @@ kbundle_error *kb_add_image(struct kb_walk *walk, struct kb_place *place,
     if (is_at_hand && !(traits & KB_STATES_TARGET) && !names_processor(image))
         KB_TRY(ask_payload_for_target(walk->arena, image));
     image->cannot_run |= is_never_linked(image, family);
-    /* An annotation that cannot be read is for verify to report, and no reason to hide the image.
-     */
+    /* An annotation that cannot be read is left for verify to report. */
     KB_TRY(kb_forgive_input(kb_annotations_read(walk->arena, image), NULL));
     return append(walk, bundle, image);
 }

@@ -40,7 +40,7 @@ struct kb_parser {
     struct kb_host *host;   /* These two are for a format that is spread over a host file. */
     struct kb_claims *claims;
     const struct kb_cursor *nearby; /* One that has just read the start of the bytes, or NULL. */
-    struct kb_arena *scratch;       /* For the details of entries. */
+    struct kb_arena *scratch;       /* For the details of entries. It has no limit of its own. */
 
     /* Takes the next entry. Those that were taken before an error stay. */
     kbundle_error *(*take)(struct kb_parser *parser, const struct kb_entry *entry);

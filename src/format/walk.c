@@ -1,5 +1,5 @@
-/* The tree, the problems and the limits of a walk, and its first step: what kind of file is this?
- */
+/* Keeps the tree, the problems and the limits of a walk, and takes its first step: telling what
+ * kind of file this is. */
 #include "format/walk.h"
 
 #include "base/text.h"

@@ -50,7 +50,7 @@ static kbundle_error *take_entry(struct kb_parser *parser, const struct kb_entry
         KB_TRY(format->describe(entry, parser->arena, &image));
     struct kb_place *place;
     KB_TRY(find_place(visit, entry->section, &place));
-    /* Listing must not decode. */
+    /* Listing must be quick, so compressed content is looked into only if the format asks. */
     bool is_at_hand = !entry->content.size || entry->content.source == parser->bytes.source ||
                       entry->is_worth_decoding;
     return kb_add_image(visit->walk, place, bundle_of(visit->container, entry), is_at_hand, &image);

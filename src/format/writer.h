@@ -6,7 +6,7 @@
 #include "model/findings.h"
 #include "payload/payload.h"
 
-/* Beside enum kbundle_symbol_flag. */
+/* Marks a symbol as a kernel. It shares a field with the public enum kbundle_symbol_flag. */
 #define KB_SYMBOL_KERNEL (1U << 31)
 
 /* What an image defines and needs, with its kernels. */
@@ -52,7 +52,7 @@ void kb_warn(const struct kb_write *write, const kbundle_image *image, const cha
 KB_MUST_CHECK kbundle_error *kb_raise_objections(const struct kb_write *write,
                                                  const struct kb_findings *findings);
 
-/* The same with the input's own objections, once it is certain to be written. */
+/* Raises the input's own objections likewise. Call it once the input is certain to be written. */
 KB_MUST_CHECK kbundle_error *kb_admit_input(struct kb_write *write, const struct kb_input *input);
 
 /* The target, or "" if that only repeats the architecture of the triple. */

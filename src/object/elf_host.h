@@ -37,8 +37,7 @@ struct kb_elf_move {
 /* Puts the section's new content into a linked file, takes the pages that it no longer needs out,
  * and sets the new address. There must be no splices yet. */
 KB_MUST_CHECK kbundle_error *kb_lay_out_segments(struct kb_elf_move *move);
-/* Points the slots of a linked file to their parts, and refuses any other pointer to the section.
- */
+/* Points a linked file's slots to their parts, and refuses any other pointer to the section. */
 KB_MUST_CHECK kbundle_error *kb_move_pointers(const struct kb_elf_move *move);
 /* Brings the symbols in the section, and the relocations that name them, up to date. */
 KB_MUST_CHECK kbundle_error *kb_move_references(const struct kb_elf_move *move);

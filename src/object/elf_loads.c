@@ -88,8 +88,8 @@ uint64_t kb_next_used_offset(const struct kb_elf *elf, uint64_t offset)
     return next <= elf->range.size ? next : offset;
 }
 
-/* The bytes between the two become zeros in the file. That is right for the padding with which lld
- * and mold end RELRO, but tools expect a real .bss to stay out of the file. */
+/* Joining two segments puts zeros into the file for the addresses between them. That is right for
+ * the padding with which lld and mold end RELRO, but tools expect a real .bss to stay out. */
 static bool can_bridge(const struct kb_loads *loads, const GElf_Phdr *lower, const GElf_Phdr *upper)
 {
     uint64_t file_end = lower->p_offset + lower->p_filesz;

@@ -1,3 +1,4 @@
+/* Parses a fatbin and describes its entries. fatbin.h has the layout. */
 #include "bytes/decode.h"
 #include "format/fatbin/fatbin.h"
 

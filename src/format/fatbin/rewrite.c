@@ -33,8 +33,7 @@ static void emit_recoded(const struct kb_edited_entry *entry, const struct kb_fr
     kb_plan_zeros(plan, kb_align(stored.size, 8) - stored.size);
 }
 
-/* Gives whether the entry has changed. A frame that is no smaller than the old bytes is not used.
- */
+/* Gives whether the entry has changed. The frame is used only if it saves room. */
 static bool emit_entry(struct kb_rewriter *rewriter, const struct kb_edited_entry *entry,
                        const struct kb_frame *frame, struct kb_plan *plan)
 {

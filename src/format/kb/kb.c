@@ -1,3 +1,4 @@
+/* The descriptor of the .kb file, which is rewritten by writing its images anew. */
 #include "format/kb/kb.h"
 
 #include "format/rewrite/rewrite.h"

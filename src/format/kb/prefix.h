@@ -22,8 +22,8 @@ struct kb_sketch {
     uint16_t best[KB_SKETCH_CLASSES]; /* 0 for a class not seen */
 };
 
-/* Takes a payload's bytes into a zeroed sketch. */
-/* `smallest` is the least size among the payloads whose sketches will be compared. */
+/* Takes a payload's bytes into a zeroed sketch. `smallest` is the least size among the payloads
+ * whose sketches will be compared. */
 struct kb_sink kb_sketch_sink(struct kb_sketch *sketch, uint64_t smallest);
 
 /* Sets `prefixes[i]` to the index of the prefix for payload i, or to i for none. No chain is more

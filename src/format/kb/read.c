@@ -1,3 +1,5 @@
+/* Parses a .kb file in two passes over its index: first the blobs and the lists of names, and then
+ * the images that refer to them. */
 #include "bytes/cursor.h"
 #include "bytes/decode.h"
 #include "bytes/encode.h"
@@ -210,7 +212,7 @@ static kbundle_error *read_image_fields(struct reader *reader, kbundle_image *im
     return kb_cursor_check(index, "an image's record");
 }
 
-/* The first image to use a blob bears its cost. */
+/* A blob that images share counts towards the stored size of only the first of them. */
 static struct kb_content use_blob(struct reader *reader, uint32_t number, uint64_t *stored_size)
 {
     struct blob *blob = &reader->blobs.items[number - 1];

@@ -1,3 +1,5 @@
+/* Writes a .kb file. Equal payloads are stored once, and those of one bundle are compressed against
+ * each other. */
 #include "base/parallel.h"
 #include "bytes/encode.h"
 #include "format/kb/kb.h"

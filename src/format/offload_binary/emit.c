@@ -63,7 +63,7 @@ void kb_emit_offload_binary(unsigned version, const struct kb_offload_entry *ent
     }
 }
 
-/* A binary goes with its last entry. */
+/* A binary that loses all its entries is removed. */
 kbundle_error *kb_rewrite_offload_binary(struct kb_rewriter *rewriter, struct kb_rewrite *container)
 {
     KB_EDITED_ENTRIES(entries);

@@ -1,3 +1,4 @@
+/* Parses an offload binary and describes its entries. offload_binary.h has the layout. */
 #include "format/offload_binary/offload_binary.h"
 #include "format/syclbin/syclbin.h"
 #include "model/target.h"

@@ -1,4 +1,5 @@
-/* Version 1, the only one that LLVM up to 22 reads: a whole binary for each image. */
+/* Writes one offload binary for each image. They are of version 1, since LLVM up to 22 reads no
+ * other. */
 #include "format/offload_binary/offload_binary.h"
 
 static void add_string(const struct kb_write *write, struct kb_offload_entry *entry,

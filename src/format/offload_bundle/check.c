@@ -1,8 +1,8 @@
-/* The targets of one bundle against each other. */
+/* Checks that the entries of one bundle do not compete for the same device. */
 #include "format/offload_bundle/offload_bundle.h"
 #include "model/target.h"
 
-/* Entries are only rivals within one section or one outer entry. */
+/* Names the section or outer entry around a place. Only entries within the same one compete. */
 static const char *nearest_name(const struct kb_place *place)
 {
     while (place && !place->name)

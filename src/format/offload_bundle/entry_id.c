@@ -88,7 +88,7 @@ static bool have_same_processor(const struct kb_entry_id *a, const struct kb_ent
            kb_equal(a->label.processor, b->label.processor);
 }
 
-/* Of the feature at a colon: with that colon, and with its sign or without. */
+/* `feature` points at a colon, as in ":xnack-". The length includes that colon. */
 static size_t feature_length(const char *feature, bool with_sign)
 {
     size_t length = 1 + strcspn(feature + 1, ":");

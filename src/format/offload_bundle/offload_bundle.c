@@ -1,3 +1,5 @@
+/* The descriptors of the offload bundle. The form in sections has its own, since it has no bytes
+ * that could be found by a magic. */
 #include "format/offload_bundle/offload_bundle.h"
 
 #include "format/offload_bundle/entry_id.h"
@@ -15,7 +17,7 @@ kbundle_error *kb_describe_bundle_entry(const struct kb_entry *entry, struct kb_
     return NULL;
 }
 
-/* The form in sections has no compressed counterpart. */
+/* A bundle in the form of sections cannot be compressed. */
 static bool lies_in_entry_section(const kbundle_image *image)
 {
     for (const struct kb_place *place = image->place; place; place = place->parent) {

@@ -49,7 +49,8 @@ struct kb_bundle_to_compress {
     unsigned version;    /* 2 or 3; or 0, which becomes the lowest that can hold the sizes. */
 };
 
-/* A bundle that is all there is to do is shared among the threads, which changes its bytes. */
+/* With `is_alone`, the threads share the work on one bundle, which changes its compressed bytes.
+ * Otherwise each thread takes whole bundles. */
 KB_MUST_CHECK kbundle_error *kb_compress_bundles(struct kb_pool *pool, unsigned level,
                                                  bool is_alone,
                                                  struct kb_bundle_to_compress *bundles,

@@ -1,3 +1,4 @@
+/* Parses the four forms of an offload bundle, which offload_bundle.h describes. */
 #include "base/sorted.h"
 #include "bytes/decode.h"
 #include "bytes/table_limit.h"

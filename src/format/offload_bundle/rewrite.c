@@ -1,9 +1,10 @@
-/* Entries keep their IDs, their order and their alignment, and the host's always stays. */
+/* Rewrites offload bundles. Entries keep their IDs, their order and their alignment, and the host's
+ * entry always stays. */
 #include "format/offload_bundle/offload_bundle.h"
 
 #define MAX_ENTRY_ALIGNMENT (64 * KB_KIB)
 
-/* By version. */
+/* Who can read a compressed bundle, for each version of its header. */
 static const struct kb_compressed_form forms[] = {
     [1] = {"ccob-1", "LLVM 18 and later, but not the HIP runtime of ROCm 6.2"},
     [2] = {"ccob-2", "ROCm 6.2 and later, and LLVM 19 and later"},
@@ -36,7 +37,8 @@ static kbundle_error *emit_plain(const struct kb_place *place, struct kb_edited_
     return kb_arena_check(&entries->arena);
 }
 
-/* No reader looks for containers inside a compressed bundle. */
+/* A bundle that holds further containers is not newly compressed, since no reader would look for
+ * them in there. */
 static bool ends_up_compressed(const struct kb_recoding *recoding, const struct kb_place *place,
                                const struct kb_edited_entries *entries)
 {

@@ -1,4 +1,4 @@
-/* From images to the entries of a bundle. */
+/* Writes images as one binary bundle, with the IDs and the host's entry that Clang gives it. */
 #include "format/offload_bundle/offload_bundle.h"
 #include "model/target.h"
 

@@ -7,8 +7,8 @@ void kb_edited_entries_free(struct kb_edited_entries *entries)
     kb_arena_free(&entries->arena);
 }
 
-/* The entry of `container` in whose own containers the image lies; NULL if it is an entry itself.
- */
+/* If the image lies in a nested container, gives the entry of `container` that holds that one.
+ * Gives NULL if the image is itself an entry of `container`. */
 static const struct kb_place *entry_around(const kbundle_image *image,
                                            const struct kb_place *container)
 {

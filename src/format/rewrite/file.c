@@ -1,4 +1,4 @@
-/* Files by what they hold, and static archives, whose members are files too. */
+/* Rewrites a file according to what it holds. The members of a static archive are files too. */
 #include "base/sorted.h"
 #include "format/rewrite/rewrite.h"
 #include "object/archive.h"

@@ -50,7 +50,8 @@ static kbundle_error *rewrite_object(struct kb_rewriter *rewriter, struct kb_hos
     return edit->sections.count ? kb_refuse_fat_lto(edit->host) : NULL;
 }
 
-/* The outermost container that knows a reason gives it. */
+/* Says why an image in a linked file cannot be changed. If the formats around the image have
+ * reasons of their own, the outermost one counts. */
 static const char *why_fixed(const struct kb_place *host, const kbundle_image *image,
                              struct kb_arena *arena)
 {

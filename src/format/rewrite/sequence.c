@@ -1,4 +1,4 @@
-/* Containers back to back, as in a section or a file. */
+/* Rewrites containers that lie back to back, as in a section or a file. */
 #include "format/rewrite/rewrite.h"
 #include "format/table.h"
 

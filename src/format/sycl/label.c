@@ -1,4 +1,5 @@
-/* Between kbundle's labels and what the SYCL runtime goes by. */
+/* Translates between kbundle's labels and the names by which the SYCL runtime picks an image, and
+ * finds the images that it would pick wrongly. */
 #include "format/sycl/sycl.h"
 #include "model/target.h"
 

@@ -22,6 +22,7 @@ struct finder {
 
 static kbundle_error *add_record(struct finder *finder, uint64_t address, size_t size)
 {
+    /* A record's format is 0 for unstated, 1 for native code, or one of these, or zstd. */
     static const enum kbundle_format formats[7] = {
         [2] = KBUNDLE_FORMAT_SPIRV, [3] = KBUNDLE_FORMAT_BITCODE};
     struct kb_parser *parser = finder->parser;
@@ -55,7 +56,8 @@ static kbundle_error *add_record(struct finder *finder, uint64_t address, size_t
                                        family == KB_FAMILY_AMDGPU || family == KB_FAMILY_NVPTX});
 }
 
-/* Version 1 has stood for two layouts, and a record of version 3 may keep that of 2. */
+/* The version does not settle a record's size: version 1 has had 96 and 72 bytes, and version 3 has
+ * had 80 and 96. The first size is taken if the record can be read with it. */
 static kbundle_error *choose_record_size(struct finder *finder, uint64_t address, uint64_t version,
                                          size_t *size)
 {

@@ -1,3 +1,4 @@
+/* The format descriptor of the SYCL object. sycl.h says what such an object is. */
 #include "format/sycl/sycl.h"
 
 static const char *implied_property(struct kb_arena *arena, const kbundle_image *image,

@@ -27,7 +27,8 @@ struct writer {
     KB_VECTOR(struct offsets) offsets;
 };
 
-/* Gives whether anything of the bitcode is left to write. */
+/* Takes from a bitcode image the entries that a SPIR-V image has too. Gives whether the bitcode is
+ * still to be written. */
 static bool yield_to_spirv(const struct kb_write *write, struct kb_sycl_hazards *hazards,
                            kbundle_image *image)
 {
