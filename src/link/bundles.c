@@ -1,41 +1,43 @@
 /*
- * Which images are alternatives to each other.
+ * A runtime picks one image from each bundle, so the link must decide which images are alternatives
+ * to each other.
  *
- * All SYCL images are, since the runtime looks a kernel up across them. Otherwise two bundles merge
- * if they are the same code built for other targets: they come from different inputs, have the same
- * kernels, and nothing else has those kernels too that would make the pairing a guess.
+ * All SYCL images share a bundle, since that runtime looks a kernel up across them. Two other
+ * bundles merge if they are the same code built for different targets: they come from different
+ * files and have the same kernels. If it would be a guess which bundles pair up, none of them do.
  */
 #include "base/sorted.h"
 #include "link/link.h"
 
-/* A bundle as it was given, or all SYCL images together. */
+/* Images that stay together: a bundle as it was given, or the shared unit. */
 struct unit {
-    KB_VECTOR(size_t) items;
-    size_t input;
-    bool is_beside_sycl; /* its input has SYCL images, but in other bundles */
-    size_t leader;       /* the earlier unit that it merges into, or itself */
-    size_t bundle;       /* of the output, from 1 */
+    kb_link_items items;
+    size_t file;
+    bool is_beside_sycl; /* Its file has SYCL images, but in other bundles. */
+    size_t leader;       /* This is the earlier unit that it merges into, or itself. */
+    size_t family;       /* This is the first unit with the same signature. */
+    size_t bundle;       /* This is its bundle in the output. */
 };
 
 struct grouping {
     struct kb_link *link;
     struct kb_arena *arena;
     KB_VECTOR(struct unit) units;
-    size_t sycl; /* that unit, or KB_MISSING */
+    size_t shared; /* This unit gets all SYCL images, or under --combine all. It may be missing. */
 };
 
-#define NO_INPUT SIZE_MAX
-
-static bool is_sycl(const struct kb_link *link, size_t item)
+static bool is_sycl(const struct kb_link_item *item)
 {
-    return link->items[item].is_taken && kb_item_image(link, item)->kind == KBUNDLE_KIND_SYCL;
+    return item->is_taken && item->input->image.kind == KBUNDLE_KIND_SYCL;
 }
 
-static void add_to_unit(struct grouping *grouping, size_t *unit, size_t item, size_t input)
+/* Starts a new unit if `*unit` is KB_MISSING. */
+static void add_to_unit(struct grouping *grouping, size_t *unit, struct kb_link_item *item,
+                        size_t file)
 {
     size_t next = grouping->units.count;
     if (*unit == KB_MISSING &&
-        KB_PUSH(grouping->arena, &grouping->units, (struct unit){.input = input, .leader = next}))
+        KB_PUSH(grouping->arena, &grouping->units, (struct unit){.file = file, .leader = next}))
         *unit = next;
     if (*unit != KB_MISSING)
         KB_PUSH(grouping->arena, &grouping->units.items[*unit].items, item);
@@ -44,39 +46,41 @@ static void add_to_unit(struct grouping *grouping, size_t *unit, size_t item, si
 static void make_units(struct grouping *grouping)
 {
     const struct kb_link *link = grouping->link;
-    const struct kb_link_item *items = link->items, *last = &items[link->count - 1];
-    bool *input_has_sycl = KB_NEW(grouping->arena, bool, last->input + 1);
+    const struct kb_link_item *last = &link->items[link->count - 1];
+    bool *file_has_sycl = KB_NEW(grouping->arena, bool, last->file + 1);
     bool *bundle_has_sycl = KB_NEW(grouping->arena, bool, last->given_bundle + 1);
-    size_t sycl_bundles = 0;
-    for (size_t i = 0; bundle_has_sycl && i < link->count; i++) {
-        sycl_bundles += is_sycl(link, i) && !bundle_has_sycl[items[i].given_bundle];
-        input_has_sycl[items[i].input] |= is_sycl(link, i);
-        bundle_has_sycl[items[i].given_bundle] |= is_sycl(link, i);
+    if (!bundle_has_sycl)
+        return;
+    size_t sycl_bundles = 0, unit = KB_MISSING;
+    for (struct kb_link_item *item = link->items; item < link->items + link->count; item++) {
+        sycl_bundles += is_sycl(item) && !bundle_has_sycl[item->given_bundle];
+        file_has_sycl[item->file] |= is_sycl(item);
+        bundle_has_sycl[item->given_bundle] |= is_sycl(item);
     }
-    for (size_t i = 0, unit = KB_MISSING; bundle_has_sycl && i < link->count; i++) {
-        if (i && items[i].given_bundle != items[i - 1].given_bundle)
+    for (struct kb_link_item *item = link->items; item < link->items + link->count; item++) {
+        if (item > link->items && item->given_bundle != item[-1].given_bundle)
             unit = KB_MISSING;
         /* A lone bundle with SYCL images has nothing to join, and stays as it is. */
-        if (kb_link_combines(link) ? items[i].is_taken : sycl_bundles > 1 && is_sycl(link, i))
-            add_to_unit(grouping, &grouping->sycl, i, NO_INPUT);
-        else if (items[i].is_taken)
-            add_to_unit(grouping, &unit, i, items[i].input);
+        if (kb_link_combines(link) ? item->is_taken : sycl_bundles > 1 && is_sycl(item))
+            add_to_unit(grouping, &grouping->shared, item, KB_MISSING);
+        else if (item->is_taken)
+            add_to_unit(grouping, &unit, item, item->file);
         if (unit != KB_MISSING)
             grouping->units.items[unit].is_beside_sycl =
-                input_has_sycl[items[i].input] && !bundle_has_sycl[items[i].given_bundle];
+                file_has_sycl[item->file] && !bundle_has_sycl[item->given_bundle];
     }
 }
 
-static struct kb_digest *identity_of(const struct grouping *grouping, const size_t *items,
-                                     size_t count, size_t salt)
+/* Gives a key that is equal only for the same payloads, the same targets and the same `salt`. */
+static struct kb_digest *identity_of(const struct grouping *grouping,
+                                     struct kb_link_item *const *items, size_t count, size_t salt)
 {
     struct kb_hash hash;
     kb_hash_begin(&hash, KB_SHA256, (struct kb_sink){0});
     kb_hash_update(&hash, &salt, sizeof salt);
     for (size_t i = 0; i < count; i++) {
-        const char *target = kb_item_image(grouping->link, items[i])->target;
-        kb_hash_update(&hash, kb_item_digest(grouping->link, &grouping->link->items[items[i]]),
-                       sizeof(struct kb_digest));
+        const char *target = items[i]->input->image.target;
+        kb_hash_update(&hash, &items[i]->input->payload_digest, sizeof(struct kb_digest));
         kb_hash_update(&hash, target, strlen(target) + 1);
     }
     struct kb_digest digest = kb_hash_end(&hash);
@@ -89,32 +93,34 @@ static size_t intern(const struct grouping *grouping, struct kb_map *map,
     return kb_map_intern(grouping->arena, map, key, sizeof *key, value);
 }
 
-/* An input may have equal bundles, which stay apart: the nth of them repeats another input's nth.
- */
+/* A unit merges into an equal one of an earlier file. Equal units within one file stay apart, so
+ * the nth of them merges into the other file's nth. */
 static void merge_repeats(struct grouping *grouping)
 {
-    struct kb_map first_in_input = {0}, by_occurrence = {0};
+    struct kb_map first_in_file = {0}, by_occurrence = {0};
     size_t *seen = KB_NEW(grouping->arena, size_t, grouping->units.count);
     for (size_t i = 0; seen && i < grouping->units.count; i++) {
         struct unit *unit = &grouping->units.items[i];
-        const size_t *items = unit->items.items, count = unit->items.count;
+        struct kb_link_item **items = unit->items.items;
+        size_t count = unit->items.count;
         size_t first =
-            intern(grouping, &first_in_input, identity_of(grouping, items, count, unit->input), i);
+            intern(grouping, &first_in_file, identity_of(grouping, items, count, unit->file), i);
         unit->leader =
             intern(grouping, &by_occurrence, identity_of(grouping, items, count, seen[first]++), i);
     }
 }
 
-/* A hash of the unit's kernels; without any, of what it exports; else NULL. */
+/* A unit's signature is a hash of its kernels' names, or if it has none, of the names that it
+ * exports. It is NULL if there are none of those either. */
 static const struct kb_digest *signature_of(const struct grouping *grouping,
                                             const struct unit *unit)
 {
     KB_ARENA(scratch);
     kb_names kernels = {0}, exports = {0};
     for (size_t i = 0; i < unit->items.count; i++) {
-        const struct kb_link_item *item = &grouping->link->items[unit->items.items[i]];
-        for (size_t j = 0; j < item->symbols.list.count; j++) {
-            const struct kbundle_symbol *symbol = &item->symbols.list.items[j];
+        const struct kb_link_item *item = unit->items.items[i];
+        for (size_t j = 0; j < item->input->symbols.list.count; j++) {
+            const struct kbundle_symbol *symbol = &item->input->symbols.list.items[j];
             if (symbol->flags & KB_SYMBOL_KERNEL)
                 KB_PUSH(&scratch, &kernels, symbol->name);
             else if ((symbol->flags & KBUNDLE_SYMBOL_DEFINED) && !kb_after(symbol->name, "__"))
@@ -135,56 +141,48 @@ static const struct kb_digest *signature_of(const struct grouping *grouping,
     return names.count ? (void *)kb_copy(grouping->arena, &digest, sizeof digest) : NULL;
 }
 
-/* The units that have one signature. */
+/* The units with one signature are taken for builds of one source, and merge. That is in doubt if
+ * two come from one file, or if two have different code for the same target. */
 struct family {
-    size_t first;
-    struct kb_map inputs, labels;
-    bool has_sycl, has_unit_beside_sycl, is_ambiguous;
+    struct kb_map files, labels;
+    bool has_shared_unit, has_unit_beside_sycl, is_ambiguous;
 };
 
 static void add_to_family(const struct grouping *grouping, struct family *family, size_t index)
 {
-    const struct kb_link *link = grouping->link;
+    struct kb_arena *arena = grouping->arena;
     const struct unit *unit = &grouping->units.items[index];
-    family->has_sycl |= index == grouping->sycl;
+    family->has_shared_unit |= index == grouping->shared;
     family->has_unit_beside_sycl |= unit->is_beside_sycl;
-    family->is_ambiguous |= (family->has_sycl && family->has_unit_beside_sycl) ||
-                            kb_map_intern(grouping->arena, &family->inputs, &unit->input,
-                                          sizeof unit->input, index) != index;
+    family->is_ambiguous |=
+        (family->has_shared_unit && family->has_unit_beside_sycl) ||
+        kb_map_intern(arena, &family->files, &unit->file, sizeof unit->file, index) != index;
     for (size_t i = 0; i < unit->items.count; i++) {
-        size_t item = unit->items.items[i];
-        const kbundle_image *image = kb_item_image(link, item);
-        const char *label = kb_scope_label(grouping->arena, image->format, image->target);
-        const struct kb_link_item *ours = &link->items[item];
+        const struct kb_link_item *item = unit->items.items[i];
+        const char *label =
+            kb_scope_label(arena, item->input->image.format, item->input->image.target);
         const struct kb_link_item *rival =
-            &link->items[kb_map_add(grouping->arena, &family->labels, label, item)];
-        family->is_ambiguous |=
-            rival->bundle != ours->bundle &&
-            memcmp(kb_item_digest(grouping->link, rival), kb_item_digest(grouping->link, ours),
-                   sizeof(struct kb_digest)) != 0;
+            kb_first_item(grouping->link, arena, &family->labels, label, item);
+        family->is_ambiguous |= rival->bundle != item->bundle &&
+                                memcmp(&rival->input->payload_digest, &item->input->payload_digest,
+                                       sizeof(struct kb_digest)) != 0;
     }
 }
 
 static void merge_builds(struct grouping *grouping)
 {
-    KB_VECTOR(struct family) families = {0};
+    struct unit *units = grouping->units.items;
+    struct family *families = KB_NEW(grouping->arena, struct family, grouping->units.count);
     struct kb_map by_signature = {0};
-    size_t *family_of = KB_NEW(grouping->arena, size_t, grouping->units.count);
-    for (size_t i = 0; family_of && i < grouping->units.count; i++) {
-        const struct unit *unit = &grouping->units.items[i];
-        family_of[i] = unit->leader != i ? family_of[unit->leader]
-                                         : intern(grouping, &by_signature,
-                                                  signature_of(grouping, unit), families.count);
-        if (family_of[i] == families.count)
-            KB_PUSH(grouping->arena, &families, (struct family){.first = i});
-        if (family_of[i] >= families.count)
-            return;
-        add_to_family(grouping, &families.items[family_of[i]], i);
+    for (size_t i = 0; families && i < grouping->units.count; i++) {
+        units[i].family = units[i].leader != i ? units[units[i].leader].family
+                                               : intern(grouping, &by_signature,
+                                                        signature_of(grouping, &units[i]), i);
+        add_to_family(grouping, &families[units[i].family], i);
     }
-    for (size_t i = 0; family_of && i < grouping->units.count; i++) {
-        const struct family *family = &families.items[family_of[i]];
-        if (!family->is_ambiguous && family->first != i)
-            grouping->units.items[i].leader = family->first;
+    for (size_t i = 0; families && i < grouping->units.count; i++) {
+        if (!families[units[i].family].is_ambiguous)
+            units[i].leader = units[i].family;
     }
 }
 
@@ -195,10 +193,12 @@ static void number_bundles(struct grouping *grouping)
         struct unit *unit = &grouping->units.items[i];
         unit->bundle = unit->leader == i ? bundles++ : grouping->units.items[unit->leader].bundle;
         for (size_t j = 0; j < unit->items.count; j++)
-            grouping->link->items[unit->items.items[j]].bundle = unit->bundle;
+            unit->items.items[j]->bundle = unit->bundle;
     }
 }
 
+/* Of equal images in one bundle, only the first is written. A file's own repeats stay, unless they
+ * are to be combined. */
 static void mark_twins(const struct grouping *grouping)
 {
     struct kb_link *link = grouping->link;
@@ -206,18 +206,19 @@ static void mark_twins(const struct grouping *grouping)
     for (size_t i = 0; i < link->count; i++) {
         struct kb_link_item *item = &link->items[i];
         const struct kb_digest *key =
-            item->is_taken ? identity_of(grouping, &i, 1, item->bundle) : NULL;
+            item->is_taken ? identity_of(grouping, &item, 1, item->bundle) : NULL;
         struct kb_link_item *first = &link->items[intern(grouping, &known, key, i)];
-        if (first->input != item->input || (first != item && kb_link_combines(link)))
+        if (first->file != item->file || (first != item && kb_link_combines(link)))
             item->twin = first;
     }
 }
 
-void kb_link_assign_bundles(struct kb_link *link)
+kbundle_error *kb_link_assign_bundles(struct kb_link *link)
 {
     KB_ARENA(scratch);
-    struct grouping grouping = {link, &scratch, .sycl = KB_MISSING};
+    struct grouping grouping = {link, &scratch, .shared = KB_MISSING};
     make_units(&grouping);
+    /* Merging tells the units of two items apart by these first numbers. */
     number_bundles(&grouping);
     if (link->merges) {
         merge_repeats(&grouping);
@@ -225,5 +226,5 @@ void kb_link_assign_bundles(struct kb_link *link)
         number_bundles(&grouping);
         mark_twins(&grouping);
     }
-    kb_arena_inherit_failure(link->arena, &scratch);
+    return kb_arena_check(&scratch);
 }

@@ -1,4 +1,5 @@
-/* One image for each target, made by the linker of its format. */
+/* --combine makes one image for each target. kbundle does not link code itself: it runs the linker
+ * of each format, such as llvm-link, and checks what that gives. */
 #include "base/parallel.h"
 #include "bytes/process.h"
 #include "link/link.h"
@@ -6,7 +7,7 @@
 
 struct job {
     struct kb_link *link;
-    struct kb_process *children; /* for each output; without a program if it needs no linker */
+    struct kb_process *children; /* Each output has one, with no program if it needs none. */
 };
 
 static void job_free(struct job *job)
@@ -17,7 +18,8 @@ static void job_free(struct job *job)
     }
 }
 
-/* Imports have been checked already, and those that remain are the driver's or were allowed. */
+/* The linkers are told to accept undefined symbols. Imports have been checked already, and any that
+ * remain are supplied by the driver or were allowed by the user. */
 static kbundle_error *choose_linker(const struct kb_link *link, const struct kb_scope *scope,
                                     struct kb_process *child)
 {
@@ -54,28 +56,28 @@ static kbundle_error *choose_linker(const struct kb_link *link, const struct kb_
         scope->target, kbundle_format_name(scope->format));
 }
 
-/* A kernel's descriptor reserves registers for the functions that the compiler saw it call. A weak
- * function, as C++ makes of an inline one, may give way to another object's, which needs more. */
-static kbundle_error *check_no_call_crosses(const struct kb_link *link,
-                                            const struct kb_scope *scope)
+/* The compiler reserves a kernel's registers for the functions that it saw the kernel call. A
+ * function from another object may need more. That also holds for a weak function, as C++ makes of
+ * an inline one, since the linker may replace it with another object's. */
+static kbundle_error *check_no_call_crosses(const struct kb_link *link, const kb_link_items *items)
 {
     const unsigned function = KBUNDLE_SYMBOL_DEFINED | KBUNDLE_SYMBOL_FUNCTION;
     KB_ARENA(scratch);
     struct kb_map definers = {0};
-    for (size_t i = 0; i < scope->members.count; i++) {
-        const struct kb_link_item *item = &link->items[scope->members.items[i]];
-        for (size_t j = 0; j < item->symbols.list.count; j++) {
-            const struct kbundle_symbol *symbol = &item->symbols.list.items[j];
+    for (size_t i = 0; i < items->count; i++) {
+        const struct kb_link_item *item = items->items[i];
+        for (size_t j = 0; j < item->input->symbols.list.count; j++) {
+            const struct kbundle_symbol *symbol = &item->input->symbols.list.items[j];
             if ((symbol->flags & (function | KB_SYMBOL_KERNEL)) == function)
-                kb_map_add(&scratch, &definers, symbol->name, scope->members.items[i]);
+                kb_first_item(link, &scratch, &definers, symbol->name, item);
         }
     }
-    for (size_t i = 0; i < scope->members.count; i++) {
-        const struct kb_link_item *item = &link->items[scope->members.items[i]];
-        for (size_t j = 0; j < item->symbols.list.count; j++) {
-            const struct kbundle_symbol *symbol = &item->symbols.list.items[j];
+    for (size_t i = 0; i < items->count; i++) {
+        const struct kb_link_item *item = items->items[i];
+        for (size_t j = 0; j < item->input->symbols.list.count; j++) {
+            const struct kbundle_symbol *symbol = &item->input->symbols.list.items[j];
             size_t callee = kb_map_find(&definers, symbol->name);
-            if (callee != KB_MISSING && callee != scope->members.items[i])
+            if (callee != KB_MISSING && &link->items[callee] != item)
                 return kb_error_in(
                     kb_error(KBUNDLE_ERROR_UNSUPPORTED,
                              "cannot combine machine code that calls '%s' in %s: ld.lld "
@@ -91,7 +93,7 @@ static kbundle_error *check_no_call_crosses(const struct kb_link *link,
 static kbundle_error *prepare(struct kb_link *link, const struct kb_scope *scope,
                               struct kb_process *child)
 {
-    struct kb_input output = link->write->inputs[scope->members.items[0]];
+    struct kb_input output = *scope->members.items[0]->input;
     KB_TRY(kb_link_merge_records(link, scope, &output.image));
     output.image.bundle = 0;
     struct kb_process_input *inputs =
@@ -103,19 +105,18 @@ static kbundle_error *prepare(struct kb_link *link, const struct kb_scope *scope
     if (scope->members.count == 1 && !(is_amdgpu && output.summary.is_unlinked))
         return NULL;
     for (size_t i = 0; i < scope->members.count; i++) {
-        size_t item = scope->members.items[i];
-        inputs[i] = (struct kb_process_input){kb_item_image(link, item)->payload.bytes,
-                                              link->items[item].name};
-        if (is_amdgpu && !link->write->inputs[item].summary.is_unlinked)
+        const struct kb_link_item *item = scope->members.items[i];
+        inputs[i] = (struct kb_process_input){item->input->image.payload.bytes, item->name};
+        if (is_amdgpu && !item->input->summary.is_unlinked)
             return kb_error_in(kb_error(KBUNDLE_ERROR_UNSUPPORTED,
                                         "cannot combine a code object that is linked already; "
                                         "give relocatable objects or bitcode"),
-                               inputs[i].name, NULL);
+                               item->name, NULL);
     }
     child->inputs = inputs;
     child->input_count = scope->members.count;
     if (is_amdgpu)
-        KB_TRY(check_no_call_crosses(link, scope));
+        KB_TRY(check_no_call_crosses(link, &scope->members));
     return choose_linker(link, scope, child);
 }
 
@@ -146,11 +147,11 @@ static kbundle_error *take_result(struct kb_link *link, struct kb_process *child
     return kb_raise_objections(link->write, &findings);
 }
 
-static void drop_twins(const struct kb_link *link, struct kb_scope *scope)
+static void drop_twins(struct kb_scope *scope)
 {
     size_t kept = 0;
     for (size_t i = 0; i < scope->members.count; i++) {
-        if (!link->items[scope->members.items[i]].twin)
+        if (!scope->members.items[i]->twin)
             scope->members.items[kept++] = scope->members.items[i];
     }
     scope->members.count = kept;
@@ -164,7 +165,7 @@ kbundle_error *kb_link_combine(struct kb_link *link)
         return kb_arena_error(link->arena);
     for (size_t i = 0; i < link->scopes.count; i++) {
         struct kb_scope *scope = &link->scopes.items[i];
-        drop_twins(link, scope);
+        drop_twins(scope);
         if (scope->members.count)
             KB_TRY(prepare(link, scope, &job.children[link->outputs.count]));
     }
@@ -174,6 +175,7 @@ kbundle_error *kb_link_combine(struct kb_link *link)
         if (job.children[i].program)
             KB_TRY(take_result(link, &job.children[i], &link->outputs.items[i]));
     }
+    /* Code for gfx90a that only went into gfx90a:xnack+ no longer serves gfx90a:xnack-. */
     for (size_t i = 0; i < link->scopes.count; i++) {
         if (link->scopes.items[i].absorbers == 1)
             kb_warn(link->write, NULL,

@@ -1,4 +1,4 @@
-/* What a link goes by: where each image came from, and what it defines and needs. */
+/* The first step of a link: where each image came from, and what it defines and needs. */
 #include "link/link.h"
 #include "model/file.h"
 
@@ -37,7 +37,7 @@ struct kb_symbols kb_keep_symbols(struct kb_arena *arena, const kbundle_image *i
 }
 
 /* Whether an image comes from the same file or member as the one before it, and in order. */
-static bool continues_input(const struct kb_input *input)
+static bool continues_file(const struct kb_input *input)
 {
     const kbundle_image *ours = input->origin, *previous = input[-1].origin;
     return ours && previous && ours->file == previous->file && ours->index > previous->index &&
@@ -47,7 +47,7 @@ static bool continues_input(const struct kb_input *input)
 bool kb_link_merges(const struct kb_write *write, const struct kbundle_link_options *options)
 {
     for (size_t i = 1; i < write->count; i++) {
-        if (!continues_input(&write->inputs[i]))
+        if (!continues_file(&write->inputs[i]))
             return true;
     }
     return options->flags & KBUNDLE_LINK_COMBINE;
@@ -72,18 +72,18 @@ kbundle_error *kb_link_make_items(struct kb_link *link)
     link->count = link->write->count;
     link->items = KB_NEW(link->arena, struct kb_link_item, link->count);
     for (size_t i = 0; link->items && i < link->count; i++) {
-        const struct kb_input *input = &link->write->inputs[i];
+        struct kb_input *input = &link->write->inputs[i];
         struct kb_link_item *item = &link->items[i];
         item->name = name_of(link->arena, input);
-        item->symbols = input->symbols;
+        item->input = input;
         item->is_in_archive = input->origin && kb_member_name(input->origin) &&
                               !(link->options.flags & KBUNDLE_LINK_WHOLE_ARCHIVE);
         if (i == 0)
             continue;
-        bool is_new_input = !continues_input(input);
-        item->input = item[-1].input + is_new_input;
+        bool is_new_file = !continues_file(input);
+        item->file = item[-1].file + is_new_file;
         item->given_bundle = item[-1].given_bundle +
-                             (is_new_input || input->origin->bundle != input[-1].origin->bundle);
+                             (is_new_file || input->origin->bundle != input[-1].origin->bundle);
     }
     return kb_arena_check(link->arena);
 }

@@ -1,13 +1,7 @@
+/* The order of the steps of a link, and the small ones among them. */
 #include "link/link.h"
 
 #include "base/sorted.h"
-
-/* The item itself, or the one that stands in its place. */
-static size_t standing(const struct kb_link *link, size_t index)
-{
-    const struct kb_link_item *twin = link->items[index].twin;
-    return twin ? (size_t)(twin - link->items) : index;
-}
 
 static bool same_properties(const struct kb_properties *a, const struct kb_properties *b)
 {
@@ -17,11 +11,10 @@ static bool same_properties(const struct kb_properties *a, const struct kb_prope
     return is_same;
 }
 
-static kbundle_error *warn_if_records_differ(const struct kb_link *link, size_t index)
+static kbundle_error *warn_if_twin_differs(const struct kb_link *link,
+                                           const struct kb_link_item *item)
 {
-    const struct kb_link_item *item = &link->items[index];
-    const kbundle_image *ours = kb_item_image(link, index);
-    const kbundle_image *first = kb_item_image(link, standing(link, index));
+    const kbundle_image *ours = &item->input->image, *first = &item->twin->input->image;
     struct kb_digest manifests[2];
     KB_TRY(kb_range_sha256(ours->manifest.bytes, &manifests[0]));
     KB_TRY(kb_range_sha256(first->manifest.bytes, &manifests[1]));
@@ -38,25 +31,30 @@ static kbundle_error *warn_if_records_differ(const struct kb_link *link, size_t 
     return NULL;
 }
 
-/* What the link adds to an image goes into tables of its own, and not into the draft's. */
-struct additions {
-    bool is_ready;
+/* An image shares its tables with its draft, which the caller may write again. So the link copies
+ * them before it adds to them. */
+struct own_record {
+    kbundle_image *image; /* This is NULL until the tables have been copied. */
     struct kb_map entries;
 };
 
-static kbundle_image *open_record(const struct kb_link *link, struct additions *all, size_t index)
+/* Gives the record that is written for the item, which is its twin's if it has one. */
+static struct own_record *own_record_of(const struct kb_link *link, struct own_record *all,
+                                        const struct kb_link_item *item)
 {
-    kbundle_image *image = kb_item_image(link, index);
-    if (!all[index].is_ready) {
-        struct kb_properties own = {0};
-        kb_properties_merge(link->arena, &own, &image->properties);
-        image->properties = own;
-        image->entries.capacity = image->entries.count;
-        for (size_t i = 0; i < image->entries.count; i++)
-            kb_set_add(link->arena, &all[index].entries, image->entries.items[i]);
-    }
-    all[index].is_ready = true;
-    return image;
+    item = item->twin ? item->twin : item;
+    struct own_record *own = &all[item - link->items];
+    if (own->image)
+        return own;
+    kbundle_image *image = own->image = &item->input->image;
+    struct kb_properties copy = {0};
+    kb_properties_merge(link->arena, &copy, &image->properties);
+    image->properties = copy;
+    /* A vector that is full moves at the next push. */
+    image->entries.capacity = image->entries.count;
+    for (size_t i = 0; i < image->entries.count; i++)
+        kb_set_add(link->arena, &own->entries, image->entries.items[i]);
+    return own;
 }
 
 static void name_in_set(const struct kb_link *link, kbundle_image *image, const char *set,
@@ -67,29 +65,29 @@ static void name_in_set(const struct kb_link *link, kbundle_image *image, const 
                         kb_uint32_property(name, 1));
 }
 
-/* The SYCL runtime links images as it loads them, but goes by their records and not their code. */
+/* The SYCL runtime links images as it loads them. It finds their imports and exports in their
+ * properties and not in their code, so each binding between two files is written down there. */
 static void declare_sycl_bindings(const struct kb_link *link)
 {
-    struct additions *all = KB_NEW(link->arena, struct additions, link->count);
+    struct own_record *all = KB_NEW(link->arena, struct own_record, link->count);
     for (size_t i = 0; all && i < link->bindings.count; i++) {
         const struct kb_binding *binding = &link->bindings.items[i];
-        if (binding->exporter == KB_MISSING ||
-            link->items[binding->importer].input == link->items[binding->exporter].input ||
-            kb_item_image(link, binding->importer)->kind != KBUNDLE_KIND_SYCL ||
-            kb_item_image(link, binding->exporter)->kind != KBUNDLE_KIND_SYCL)
+        if (!binding->exporter || binding->importer->file == binding->exporter->file ||
+            binding->importer->input->image.kind != KBUNDLE_KIND_SYCL ||
+            binding->exporter->input->image.kind != KBUNDLE_KIND_SYCL)
             continue;
-        size_t index = standing(link, binding->exporter);
-        kbundle_image *exporter = open_record(link, all, index);
-        kbundle_image *importer = open_record(link, all, standing(link, binding->importer));
-        name_in_set(link, importer, KB_SYCL_IMPORTS, binding->name);
-        name_in_set(link, exporter, KB_SYCL_EXPORTS, binding->name);
-        if (kb_set_add(link->arena, &all[index].entries, binding->name))
-            KB_PUSH(link->arena, &exporter->entries, binding->name);
+        struct own_record *exporter = own_record_of(link, all, binding->exporter);
+        struct own_record *importer = own_record_of(link, all, binding->importer);
+        name_in_set(link, importer->image, KB_SYCL_IMPORTS, binding->name);
+        name_in_set(link, exporter->image, KB_SYCL_EXPORTS, binding->name);
+        if (kb_set_add(link->arena, &exporter->entries, binding->name))
+            KB_PUSH(link->arena, &exporter->image->entries, binding->name);
     }
 }
 
 static void collect_outputs(struct kb_link *link)
 {
+    /* Each key has an item's bundle in its upper half, and its index in the lower. */
     KB_VECTOR(uint64_t) order = {0};
     for (size_t i = 0; i < link->count; i++) {
         if (link->items[i].is_taken && !link->items[i].twin)
@@ -103,43 +101,36 @@ static void collect_outputs(struct kb_link *link)
     }
 }
 
-static kbundle_error *run_steps(struct kb_link *link)
-{
-    KB_TRY(kb_link_make_items(link));
-    KB_TRY(kb_link_resolve(link));
-    /* A wrong label on an archive member that nothing needs does not matter. */
-    for (size_t i = 0; i < link->count; i++) {
-        if (link->items[i].is_taken)
-            KB_TRY(kb_admit_input(link->write, &link->write->inputs[i]));
-    }
-    kb_link_assign_bundles(link);
-    KB_TRY(kb_arena_check(link->arena));
-    for (size_t i = 0; i < link->count; i++) {
-        if (link->items[i].twin)
-            KB_TRY(warn_if_records_differ(link, i));
-    }
-    KB_TRY(kb_link_check_definitions(link));
-    if (kb_link_combines(link)) {
-        KB_TRY(kb_link_combine(link));
-    } else {
-        if (link->write->format->fields & KB_FIELD_PROPERTIES)
-            declare_sycl_bindings(link);
-        collect_outputs(link);
-    }
-    return kb_arena_check(link->arena);
-}
-
 kbundle_error *kb_link(struct kb_write *write, const struct kbundle_link_options *options,
                        struct kb_buffer *map)
 {
-    struct kb_link link = {write, write->arena, *options, kb_link_merges(write, options),
-                           .map = map};
-    KB_TRY(run_steps(&link));
+    struct kb_link link = {write, write->arena, *options, .merges = kb_link_merges(write, options)};
+    KB_TRY(kb_link_make_items(&link));
+    KB_TRY(kb_link_resolve(&link));
+    /* A wrong label on an archive member that nothing needs does not matter. */
+    for (struct kb_link_item *item = link.items; item < link.items + link.count; item++) {
+        if (item->is_taken)
+            KB_TRY(kb_admit_input(write, item->input));
+    }
+    KB_TRY(kb_link_assign_bundles(&link));
+    for (struct kb_link_item *item = link.items; item < link.items + link.count; item++) {
+        if (item->twin)
+            KB_TRY(warn_if_twin_differs(&link, item));
+    }
+    KB_TRY(kb_link_check_definitions(&link));
+    if (kb_link_combines(&link)) {
+        KB_TRY(kb_link_combine(&link));
+    } else {
+        if (write->format->fields & KB_FIELD_PROPERTIES)
+            declare_sycl_bindings(&link);
+        collect_outputs(&link);
+    }
+    KB_TRY(kb_arena_check(link.arena));
     if (link.outputs.count == 0)
         return kb_error(KBUNDLE_ERROR_NO_MATCH, "the inputs are all archives, and nothing needs "
                                                 "their members; --whole-archive takes them all");
     if (options->map)
-        kb_link_write_map(&link);
+        kb_link_write_map(&link, map);
     write->inputs = link.outputs.items;
     write->count = link.outputs.count;
     return map->failed ? kb_out_of_memory() : NULL;

@@ -1,75 +1,77 @@
 /*
- * Linking is a stage between resolving and writing: it turns the images that were given into the
+ * `kbundle link` does for device code what a linker does for objects: it takes the archive members
+ * that are needed, checks that every import is defined once, and drops what is repeated.
+ *
+ * It is a stage between resolving and writing, which turns the images that were given into the
  * images to be written. It has these steps:
  *
- *   items.c     tells which input each image came from, and what it defines and needs
- *   symbols.c   takes archive members as they are needed, and binds each import
- *   bundles.c   decides which images share a bundle, and drops repeats
- *   combine.c   if asked to, has a linker make one image of each target
- *   map.c       tells what was done
+ *   items.c          tells which file each image came from, and what it defines and needs
+ *   symbols.c        takes archive members as they are needed, and binds each import
+ *   bundles.c        decides which images share a bundle, and which are repeats
+ *   combine.c        under --combine, has a real linker make one image for each target
+ *   merge_records.c  gives such an image its entries and properties
+ *   map.c            tells the user what was done
  */
 #ifndef KB_LINK_LINK_H
 #define KB_LINK_LINK_H
 
 #include "format/writer.h"
 
-/* What the link knows of the write's input of the same index. */
+/* What the link knows of one image. */
 struct kb_link_item {
-    const char *name; /* For messages and the map. */
-    /* These number its file or archive member, and the bundle that it had there. Both count up from
-     * item to item, over all inputs. */
-    size_t input, given_bundle;
-    bool is_in_archive; /* It is then only taken if it is needed. */
-    struct kb_symbols symbols;
-
+    struct kb_input *input;
+    const char *name; /* Messages and the map call it so. */
+    /* These number the file or archive member that it came from, and the bundle that it was in.
+     * Both count up from item to item, through all files. */
+    size_t file, given_bundle;
+    bool is_in_archive; /* If so, it is only taken if something needs it. */
     bool is_taken;
-    size_t needed_by;          /* For an archive member: the item that needs it, */
-    const char *needed_for;    /* and the symbol. */
-    size_t bundle;             /* In the output. */
-    struct kb_link_item *twin; /* An equal, earlier item, which is written in its stead. */
+    const struct kb_link_item *needed_by; /* An archive member was taken because this item */
+    const char *needed_for;               /* imports this symbol. */
+    size_t bundle;                        /* This is its bundle in the output. */
+    struct kb_link_item *twin;            /* An equal, earlier item is written instead of it. */
 };
 
-/* The images of one format and target, among which symbols are looked up. */
+typedef KB_VECTOR(struct kb_link_item *) kb_link_items;
+
+/* The images of one format and target. An import is looked up among those of its own scope. */
 struct kb_scope {
     enum kbundle_format format;
     const char *target;
-    KB_VECTOR(size_t) members;
-    struct kb_map definitions; /* From each name to the member that defines it. */
-    struct kb_map offers;      /* The same for the archive members that have this label. */
-    /* How many stricter scopes link this one's code as well. gfx90a:xnack+ does so with gfx90a's.
-     */
+    kb_link_items members;     /* These are the items that were taken. */
+    struct kb_map definitions; /* This leads from a symbol to the index of the defining item. */
+    struct kb_map offers;      /* This does the same for items in archives, taken or not. */
+    /* Under --combine, code for gfx90a goes into the image for gfx90a:xnack+, if there is one.
+     * This counts the scopes that took this one's code in that way. */
     size_t absorbers;
 };
 
+/* An import, and the item that defines it. `exporter` is NULL if none does. */
 struct kb_binding {
-    size_t scope, importer, exporter; /* the exporter may be KB_MISSING */
-    const char *name;
+    const char *name, *target;
+    struct kb_link_item *importer, *exporter;
 };
 
 struct kb_link {
     struct kb_write *write;
-    struct kb_arena *arena; /* the write's */
+    struct kb_arena *arena; /* This is the write's. */
     struct kbundle_link_options options;
+    bool merges; /* See kb_link_merges(). */
 
-    bool merges;
-    struct kb_link_item *items;
+    struct kb_link_item *items; /* There is one for each input of the write. */
     size_t count;
     KB_VECTOR(struct kb_scope) scopes;
     struct kb_map scopes_by_label;
     KB_VECTOR(struct kb_binding) bindings;
     KB_VECTOR(struct kb_input) outputs;
-    struct kb_buffer *map;
 };
 
-static inline kbundle_image *kb_item_image(const struct kb_link *link, size_t item)
+/* Gives the item that a map has for `key`, after storing `item` there if the key is new. */
+static inline struct kb_link_item *kb_first_item(const struct kb_link *link, struct kb_arena *arena,
+                                                 struct kb_map *map, const char *key,
+                                                 const struct kb_link_item *item)
 {
-    return &link->write->inputs[item].image;
-}
-
-static inline const struct kb_digest *kb_item_digest(const struct kb_link *link,
-                                                     const struct kb_link_item *item)
-{
-    return &link->write->inputs[item - link->items].payload_digest;
+    return &link->items[kb_map_add(arena, map, key, (size_t)(item - link->items))];
 }
 
 static inline const char *kb_scope_label(struct kb_arena *arena, enum kbundle_format format,
@@ -89,12 +91,14 @@ static inline bool kb_link_combines(const struct kb_link *link)
     return link->options.flags & KBUNDLE_LINK_COMBINE;
 }
 
-/* False if the link only converts one input. Otherwise it needs the digests of the payloads. */
+/* Whether there is anything to merge, or the link only converts one file. Merging finds repeats by
+ * their digests, so the caller must have those filled in. */
 bool kb_link_merges(const struct kb_write *write, const struct kbundle_link_options *options);
-/* Copies the names of the payload and of SYCL's symbol sets, which outlive the payload. */
+/* Gives what an image defines and needs, by its code and by its SYCL properties. The names are
+ * copied, so that the payload can be freed. */
 struct kb_symbols kb_keep_symbols(struct kb_arena *arena, const kbundle_image *image,
                                   const kbundle_payload *payload);
-/* Replaces the inputs of the write, which must have their symbols, and admits those that it takes.
+/* Replaces the inputs of the write, which must have their symbols, with the images to be written.
  * `map` gets the text of the map if the options ask for one. */
 KB_MUST_CHECK kbundle_error *
 kb_link(struct kb_write *write, const struct kbundle_link_options *options, struct kb_buffer *map);
@@ -104,13 +108,13 @@ kb_link(struct kb_write *write, const struct kbundle_link_options *options, stru
 KB_MUST_CHECK kbundle_error *kb_link_make_items(struct kb_link *link);
 KB_MUST_CHECK kbundle_error *kb_link_resolve(struct kb_link *link);
 KB_MUST_CHECK kbundle_error *kb_link_check_definitions(struct kb_link *link);
-void kb_link_assign_bundles(struct kb_link *link);
+KB_MUST_CHECK kbundle_error *kb_link_assign_bundles(struct kb_link *link);
 /* Fills in `outputs`. */
 KB_MUST_CHECK kbundle_error *kb_link_combine(struct kb_link *link);
-/* Gives one record for the images of a scope, or says why there can be none. */
+/* Turns `merged`, a copy of the first member's record, into one that is true of all members. */
 KB_MUST_CHECK kbundle_error *kb_link_merge_records(const struct kb_link *link,
                                                    const struct kb_scope *scope,
                                                    kbundle_image *merged);
-void kb_link_write_map(struct kb_link *link);
+void kb_link_write_map(const struct kb_link *link, struct kb_buffer *map);
 
 #endif

@@ -2,73 +2,67 @@
 #include "base/text.h"
 #include "link/link.h"
 
-KB_PRINTF(2, 3) static void add_line(struct kb_link *link, const char *format, ...)
+KB_PRINTF(2, 3) static void add_line(struct kb_buffer *map, const char *format, ...)
 {
     KB_BUFFER(line);
     va_list arguments;
     va_start(arguments, format);
     kb_append_vformat(&line, format, arguments);
     va_end(arguments);
-    kb_append_printable(link->map, kb_buffer_text(&line));
-    kb_append_text(link->map, "\n");
-    link->map->failed |= line.failed;
+    kb_append_printable(map, kb_buffer_text(&line));
+    kb_append_text(map, "\n");
+    map->failed |= line.failed;
 }
 
-static void add_images(struct kb_link *link)
+static void add_images(const struct kb_link *link, struct kb_buffer *map)
 {
-    add_line(link, "Images%s:", kb_link_combines(link) ? ", combined for each target" : "");
-    for (size_t i = 0; i < link->count; i++) {
-        const struct kb_link_item *item = &link->items[i];
-        const kbundle_image *image = kb_item_image(link, i);
+    add_line(map, "Images%s:", kb_link_combines(link) ? ", combined for each target" : "");
+    for (struct kb_link_item *item = link->items; item < link->items + link->count; item++) {
+        const kbundle_image *image = &item->input->image;
         if (!item->is_taken || item->twin)
             continue;
         KB_BUFFER(reason);
-        if (item->needed_for)
-            kb_append_format(&reason, "%s needs '%s'", link->items[item->needed_by].name,
-                             item->needed_for);
-        link->map->failed |= reason.failed;
-        add_line(link, "  bundle %zu, %s %s: %s, because %s", item->bundle, image->target,
+        if (item->needed_by)
+            kb_append_format(&reason, "%s needs '%s'", item->needed_by->name, item->needed_for);
+        map->failed |= reason.failed;
+        add_line(map, "  bundle %zu, %s %s: %s, because %s", item->bundle, image->target,
                  kbundle_format_name(image->format), item->name,
-                 item->needed_for ? kb_buffer_text(&reason) : "it was given");
+                 item->needed_by ? kb_buffer_text(&reason) : "it was given");
     }
 }
 
-static void add_omissions(struct kb_link *link)
+static void add_omissions(const struct kb_link *link, struct kb_buffer *map)
 {
-    bool has_heading = false;
-    for (size_t i = 0; i < link->count; i++) {
-        const struct kb_link_item *item = &link->items[i];
-        const kbundle_image *image = kb_item_image(link, i);
+    size_t count = 0;
+    for (struct kb_link_item *item = link->items; item < link->items + link->count; item++) {
+        const kbundle_image *image = &item->input->image;
         if (item->is_taken && !item->twin)
             continue;
-        if (!has_heading)
-            add_line(link, "Left out:");
-        has_heading = true;
-        add_line(link, "  %s %s: %s, because %s%s", image->target,
+        if (count++ == 0)
+            add_line(map, "Left out:");
+        add_line(map, "  %s %s: %s, because %s%s", image->target,
                  kbundle_format_name(image->format), item->name,
                  item->twin ? "it repeats " : "nothing needs it",
                  item->twin ? item->twin->name : "");
     }
 }
 
-static void add_imports(struct kb_link *link)
+static void add_imports(const struct kb_link *link, struct kb_buffer *map)
 {
     if (link->bindings.count)
-        add_line(link, "Imports:");
+        add_line(map, "Imports:");
     for (size_t i = 0; i < link->bindings.count; i++) {
         const struct kb_binding *binding = &link->bindings.items[i];
-        bool is_bound = binding->exporter != KB_MISSING;
-        if (!link->items[binding->importer].twin)
-            add_line(link, "  %s '%s' in %s: %s%s", link->scopes.items[binding->scope].target,
-                     binding->name, link->items[binding->importer].name,
-                     is_bound ? "from " : "undefined",
-                     is_bound ? link->items[binding->exporter].name : "");
+        if (!binding->importer->twin)
+            add_line(map, "  %s '%s' in %s: %s%s", binding->target, binding->name,
+                     binding->importer->name, binding->exporter ? "from " : "undefined",
+                     binding->exporter ? binding->exporter->name : "");
     }
 }
 
-void kb_link_write_map(struct kb_link *link)
+void kb_link_write_map(const struct kb_link *link, struct kb_buffer *map)
 {
-    add_images(link);
-    add_omissions(link);
-    add_imports(link);
+    add_images(link, map);
+    add_omissions(link, map);
+    add_imports(link, map);
 }

@@ -1,13 +1,13 @@
-/* One record for several images that become one. A property set survives only if it is as true of
- * the whole as it was of the part. */
+/* When --combine makes one image of several, their entries and properties must become one record
+ * too. A property set is kept only if it is as true of the whole as it was of the part. */
 #include "link/link.h"
 
 enum treatment {
-    MUST_AGREE,  /* it speaks of the whole image */
-    UNITED,      /* each key speaks of one kernel or variable */
-    BITS_UNITED, /* a mask of what the image needs */
-    INVALIDATED, /* it numbers things through the image */
-    DROPPED,
+    MUST_AGREE,  /* The set describes the whole image, so all must have the same. */
+    UNITED,      /* Each key describes one kernel or variable, so all keys are kept. */
+    BITS_UNITED, /* Each value is a mask of what the image needs. */
+    INVALIDATED, /* The set uses numbers that only hold within one image. */
+    DROPPED,     /* The set is one of kbundle's own records. */
 };
 
 static enum treatment treatment_of(const char *set)
@@ -41,21 +41,20 @@ struct merger {
     const struct kb_link *link;
     const struct kb_scope *scope;
     kbundle_image *merged;
-    size_t first;
     struct kb_map entries;
-    size_t with_spec_ids;
+    size_t with_spec_ids; /* This counts the images that have specialization constants. */
 };
 
-static kbundle_error *refuse(const struct merger *merger, size_t item, const char *what,
-                             const char *why)
+static kbundle_error *refuse(const struct merger *merger, const struct kb_link_item *item,
+                             const char *what, const char *why)
 {
     return kb_error_in(kb_error(KBUNDLE_ERROR_MISMATCH,
                                 "cannot combine the images for %s: %s %s; link without --combine",
                                 merger->scope->target, what, why),
-                       merger->link->items[item].name, NULL);
+                       item->name, NULL);
 }
 
-static kbundle_error *unite(const struct merger *merger, size_t item,
+static kbundle_error *unite(const struct merger *merger, const struct kb_link_item *item,
                             const struct kb_property_set *set, enum treatment treatment)
 {
     struct kb_arena *arena = merger->link->arena;
@@ -68,6 +67,7 @@ static kbundle_error *unite(const struct merger *merger, size_t item,
             property.number |= other->number;
         else if (other && !kb_property_equal(&property, other))
             return refuse(merger, item, set->name, "has a key with two values");
+        /* What another of the images defines is no longer an import. */
         if (!kb_equal(set->name, KB_SYCL_IMPORTS) ||
             !kb_set_has(&merger->scope->definitions, property.name))
             kb_property_put(arena, kb_properties_open(arena, properties, set->name), property);
@@ -75,7 +75,7 @@ static kbundle_error *unite(const struct merger *merger, size_t item,
     return NULL;
 }
 
-static kbundle_error *check_agreement(const struct merger *merger, size_t item,
+static kbundle_error *check_agreement(const struct merger *merger, const struct kb_link_item *item,
                                       const struct kb_properties *a, const struct kb_properties *b)
 {
     for (size_t i = 0; i < a->sets.count; i++) {
@@ -87,15 +87,15 @@ static kbundle_error *check_agreement(const struct merger *merger, size_t item,
     return NULL;
 }
 
-static kbundle_error *merge(struct merger *merger, size_t item)
+static kbundle_error *merge(struct merger *merger, const struct kb_link_item *item)
 {
-    const kbundle_image *image = kb_item_image(merger->link, item);
-    const kbundle_image *first = kb_item_image(merger->link, merger->first);
+    const kbundle_image *image = &item->input->image;
+    const kbundle_image *first = &merger->scope->members.items[0]->input->image;
     if (image->kind != first->kind)
         return refuse(merger, item, "their kinds", "differ");
     if (!kb_same_options(image, first))
         return refuse(merger, item, "their options", "differ");
-    merger->with_spec_ids += merger->link->items[item].symbols.has_spec_ids;
+    merger->with_spec_ids += item->input->symbols.has_spec_ids;
     if (merger->with_spec_ids > 1)
         return refuse(merger, item, "the numbers of their specialization constants", "may clash");
     for (size_t i = 0; i < image->properties.sets.count; i++) {
@@ -103,7 +103,7 @@ static kbundle_error *merge(struct merger *merger, size_t item)
         enum treatment treatment = treatment_of(set->name);
         if (treatment == INVALIDATED && set->properties.count)
             return refuse(merger, item, set->name, "would no longer fit the code");
-        if (treatment != DROPPED && (treatment != MUST_AGREE || item == merger->first))
+        if (treatment != DROPPED && (treatment != MUST_AGREE || image == first))
             KB_TRY(unite(merger, item, set, treatment));
     }
     KB_TRY(check_agreement(merger, item, &image->properties, &first->properties));
@@ -115,15 +115,14 @@ static kbundle_error *merge(struct merger *merger, size_t item)
     if (image->manifest.bytes.size || image->compilation || image->coherence)
         kb_warn(merger->link->write, NULL,
                 "%s: its manifest and records are left out, as they are not the combined image's",
-                merger->link->items[item].name);
+                item->name);
     return NULL;
 }
 
 kbundle_error *kb_link_merge_records(const struct kb_link *link, const struct kb_scope *scope,
                                      kbundle_image *merged)
 {
-    struct merger merger = {link, scope, merged, scope->members.items[0], {0}, 0};
-    *merged = *kb_item_image(link, merger.first);
+    struct merger merger = {link, scope, .merged = merged};
     merged->target = scope->target;
     if (scope->members.count == 1)
         return NULL;

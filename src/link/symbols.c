@@ -1,5 +1,5 @@
-/* Binding imports to definitions, target by target. As with lld, the order of the inputs does not
- * matter, except that the first archive member to offer a symbol is the one that is taken. */
+/* Each import is bound to a definition for the same target. As with lld, the order of the inputs
+ * does not matter, except that the first archive member to offer a symbol is the one taken. */
 #include "link/link.h"
 #include "model/target.h"
 
@@ -7,9 +7,8 @@ enum {
     MAX_LISTED = 4,
 };
 
-static struct kb_scope *scope_of(struct kb_link *link, size_t item)
+static struct kb_scope *scope_of(struct kb_link *link, const kbundle_image *image)
 {
-    const kbundle_image *image = kb_item_image(link, item);
     size_t index =
         kb_map_add(link->arena, &link->scopes_by_label,
                    kb_scope_label(link->arena, image->format, image->target), link->scopes.count);
@@ -19,128 +18,132 @@ static struct kb_scope *scope_of(struct kb_link *link, size_t item)
     return link->arena->failure ? NULL : &link->scopes.items[index];
 }
 
-/* A scope, and then those whose code also serves it since they leave a feature open. */
-struct lineage {
+/* Where a scope looks for symbols: in itself, and then in the looser scopes, whose targets state
+ * fewer features. Code for gfx90a, for example, also runs on gfx90a:xnack+. */
+struct search_path {
     struct kb_scope *scopes[4];
     size_t count;
 };
 
-static struct lineage lineage_of(struct kb_link *link, struct kb_scope *scope)
+static struct search_path search_path_of(struct kb_link *link, struct kb_scope *scope)
 {
-    struct lineage lineage = {{scope}, 1};
+    struct search_path path = {{scope}, 1};
     struct kb_target target = kb_label_parse(NULL, scope->target);
-    unsigned settled = (target.xnack != KB_ANY ? 1U : 0) | (target.sramecc != KB_ANY ? 2U : 0);
-    for (unsigned opened = 1; opened <= settled; opened++) {
+    /* Bit 0 stands for xnack and bit 1 for sramecc. Each subset of the stated ones is opened. */
+    unsigned stated = (target.xnack != KB_ANY ? 1U : 0) | (target.sramecc != KB_ANY ? 2U : 0);
+    for (unsigned opened = 1; opened <= stated; opened++) {
         struct kb_target looser = target;
         looser.xnack = opened & 1 ? KB_ANY : target.xnack;
         looser.sramecc = opened & 2 ? KB_ANY : target.sramecc;
         const char *label =
             kb_scope_label(link->arena, scope->format, kb_target_text(link->arena, &looser));
-        size_t index = opened & ~settled ? KB_MISSING : kb_map_find(&link->scopes_by_label, label);
+        size_t index = opened & ~stated ? KB_MISSING : kb_map_find(&link->scopes_by_label, label);
         if (index != KB_MISSING)
-            lineage.scopes[lineage.count++] = &link->scopes.items[index];
+            path.scopes[path.count++] = &link->scopes.items[index];
     }
-    return lineage;
+    return path;
 }
 
 /* Nothing will ever bind the symbols of a code object that is linked already. */
-static bool is_sealed(const struct kb_link *link, size_t item)
+static bool is_sealed(const struct kb_link_item *item)
 {
-    const struct kb_summary *summary = &link->write->inputs[item].summary;
+    const struct kb_summary *summary = &item->input->summary;
     return summary->format == KBUNDLE_FORMAT_AMDGPU && !summary->is_unlinked;
 }
 
-static void define(struct kb_link *link, struct kb_map *names, size_t item)
+static void define(struct kb_link *link, struct kb_map *names, const struct kb_link_item *item)
 {
-    for (size_t i = 0; !is_sealed(link, item) && i < link->items[item].symbols.list.count; i++) {
-        const struct kbundle_symbol *symbol = &link->items[item].symbols.list.items[i];
-        if (symbol->flags & KBUNDLE_SYMBOL_DEFINED)
-            kb_map_add(link->arena, names, symbol->name, item);
+    for (size_t j = 0; j < item->input->symbols.list.count; j++) {
+        const struct kbundle_symbol *symbol = &item->input->symbols.list.items[j];
+        if ((symbol->flags & KBUNDLE_SYMBOL_DEFINED) && !is_sealed(item))
+            kb_first_item(link, link->arena, names, symbol->name, item);
     }
 }
 
-static void take(struct kb_link *link, struct kb_scope *scope, size_t item)
+static void take(struct kb_link *link, struct kb_scope *scope, struct kb_link_item *item)
 {
-    link->items[item].is_taken = true;
+    item->is_taken = true;
     KB_PUSH(link->arena, &scope->members, item);
     define(link, &scope->definitions, item);
 }
 
-/* A member's images of one label belong together, as SYCL splits one module into many. */
-static void take_member(struct kb_link *link, struct kb_scope *scope, size_t offerer,
-                        size_t importer, const char *name)
+/* SYCL splits one module into many images. So this takes all images of the archive member that have
+ * the format and target of the one that offers the symbol. */
+static void take_member(struct kb_link *link, struct kb_scope *scope, struct kb_link_item *offerer,
+                        const struct kb_link_item *importer, const char *name)
 {
-    const kbundle_image *offered = kb_item_image(link, offerer);
-    size_t input = link->items[offerer].input, i = offerer;
-    while (i && link->items[i - 1].input == input)
-        i--;
-    for (; i < link->count && link->items[i].input == input; i++) {
-        const kbundle_image *image = kb_item_image(link, i);
+    const kbundle_image *offered = &offerer->input->image;
+    struct kb_link_item *item = offerer;
+    while (item > link->items && item[-1].file == offerer->file)
+        item--;
+    for (; item < link->items + link->count && item->file == offerer->file; item++) {
+        const kbundle_image *image = &item->input->image;
         if (image->format != offered->format || !kb_equal(image->target, offered->target))
             continue;
-        link->items[i].needed_by = importer;
-        link->items[i].needed_for = name;
-        take(link, scope, i);
+        item->needed_by = importer;
+        item->needed_for = name;
+        take(link, scope, item);
     }
 }
 
-static size_t look_up(const struct lineage *lineage, const char *name, bool among_offers)
+static struct kb_link_item *look_up(const struct kb_link *link, const struct search_path *path,
+                                    const char *name, bool among_offers)
 {
-    size_t found = KB_MISSING;
-    for (size_t i = 0; i < lineage->count && found == KB_MISSING; i++) {
-        const struct kb_scope *scope = lineage->scopes[i];
-        found = kb_map_find(among_offers ? &scope->offers : &scope->definitions, name);
+    for (size_t i = 0; i < path->count; i++) {
+        const struct kb_scope *scope = path->scopes[i];
+        size_t index = kb_map_find(among_offers ? &scope->offers : &scope->definitions, name);
+        if (index != KB_MISSING)
+            return &link->items[index];
     }
-    return found;
+    return NULL;
 }
 
+/* What is taken joins the scope's members, so the loop comes to its imports too. */
 static void take_needed_members(struct kb_link *link, struct kb_scope *scope)
 {
-    struct lineage lineage = lineage_of(link, scope);
+    struct search_path path = search_path_of(link, scope);
     for (size_t i = 0; i < scope->members.count && !link->arena->failure; i++) {
-        size_t importer = scope->members.items[i];
-        for (size_t j = 0;
-             !is_sealed(link, importer) && j < link->items[importer].symbols.list.count; j++) {
-            const struct kbundle_symbol *symbol = &link->items[importer].symbols.list.items[j];
-            bool is_wanted =
-                kb_is_needed_import(symbol) && look_up(&lineage, symbol->name, false) == KB_MISSING;
-            size_t offerer = is_wanted ? look_up(&lineage, symbol->name, true) : KB_MISSING;
-            if (offerer != KB_MISSING)
-                take_member(link, scope, offerer, importer, symbol->name);
+        const struct kb_link_item *item = scope->members.items[i];
+        for (size_t j = 0; j < item->input->symbols.list.count; j++) {
+            const struct kbundle_symbol *symbol = &item->input->symbols.list.items[j];
+            if (is_sealed(item) || !kb_is_needed_import(symbol) ||
+                look_up(link, &path, symbol->name, false))
+                continue;
+            struct kb_link_item *offerer = look_up(link, &path, symbol->name, true);
+            if (offerer)
+                take_member(link, scope, offerer, item, symbol->name);
         }
     }
 }
 
-static void bind_imports(struct kb_link *link, size_t index)
+static void bind_imports(struct kb_link *link, struct kb_scope *scope)
 {
-    struct kb_scope *scope = &link->scopes.items[index];
-    struct lineage lineage = lineage_of(link, scope);
+    struct search_path path = search_path_of(link, scope);
     for (size_t i = 0; i < scope->members.count; i++) {
-        const struct kb_link_item *item = &link->items[scope->members.items[i]];
-        for (size_t j = 0; j < item->symbols.list.count; j++) {
-            const struct kbundle_symbol *symbol = &item->symbols.list.items[j];
+        struct kb_link_item *item = scope->members.items[i];
+        for (size_t j = 0; j < item->input->symbols.list.count; j++) {
+            const struct kbundle_symbol *symbol = &item->input->symbols.list.items[j];
             if (symbol->flags & KBUNDLE_SYMBOL_DEFINED)
                 continue;
-            size_t exporter = is_sealed(link, scope->members.items[i])
-                                  ? KB_MISSING
-                                  : look_up(&lineage, symbol->name, false);
-            if (exporter != KB_MISSING || kb_is_needed_import(symbol))
-                KB_PUSH(
-                    link->arena, &link->bindings,
-                    (struct kb_binding){index, scope->members.items[i], exporter, symbol->name});
+            struct kb_binding binding = {symbol->name, scope->target, item, NULL};
+            if (!is_sealed(item))
+                binding.exporter = look_up(link, &path, symbol->name, false);
+            if (binding.exporter || kb_is_needed_import(symbol))
+                KB_PUSH(link->arena, &link->bindings, binding);
         }
     }
 }
 
-/* A bundle cannot have both gfx90a and gfx90a:xnack+, so the former goes into the latter. */
+/* A bundle cannot have both gfx90a and gfx90a:xnack+, so the former's code goes into the latter. */
 static void absorb_looser_scopes(struct kb_link *link, struct kb_scope *scope)
 {
-    struct lineage lineage = lineage_of(link, scope);
-    for (size_t i = 1; scope->members.count && i < lineage.count; i++) {
-        struct kb_scope *looser = lineage.scopes[i];
+    struct search_path path = search_path_of(link, scope);
+    for (size_t i = 1; scope->members.count && i < path.count; i++) {
+        struct kb_scope *looser = path.scopes[i];
         looser->absorbers += looser->members.count != 0;
         for (size_t j = 0; j < looser->members.count; j++) {
-            if (kb_equal(kb_item_image(link, looser->members.items[j])->target, looser->target))
+            /* What the looser scope has absorbed itself is taken from its own scope. */
+            if (kb_equal(looser->members.items[j]->input->image.target, looser->target))
                 take(link, scope, looser->members.items[j]);
         }
     }
@@ -152,10 +155,9 @@ static kbundle_error *check_bindings(const struct kb_link *link)
     size_t unresolved = 0;
     for (size_t i = 0; i < link->bindings.count; i++) {
         const struct kb_binding *binding = &link->bindings.items[i];
-        if (binding->exporter == KB_MISSING && ++unresolved <= MAX_LISTED)
+        if (!binding->exporter && ++unresolved <= MAX_LISTED)
             kb_append_format(&list, "%s'%s' for %s, which %s needs", unresolved > 1 ? "; " : "",
-                             binding->name, link->scopes.items[binding->scope].target,
-                             link->items[binding->importer].name);
+                             binding->name, binding->target, binding->importer->name);
     }
     if (unresolved > MAX_LISTED)
         kb_append_format(&list, "; and %zu more", unresolved - MAX_LISTED);
@@ -167,14 +169,14 @@ static kbundle_error *check_bindings(const struct kb_link *link)
 
 kbundle_error *kb_link_resolve(struct kb_link *link)
 {
-    for (size_t i = 0; i < link->count; i++) {
-        struct kb_scope *scope = scope_of(link, i);
+    for (struct kb_link_item *item = link->items; item < link->items + link->count; item++) {
+        struct kb_scope *scope = scope_of(link, &item->input->image);
         if (!scope)
             return kb_arena_error(link->arena);
-        if (link->items[i].is_in_archive)
-            define(link, &scope->offers, i);
+        if (item->is_in_archive)
+            define(link, &scope->offers, item);
         else
-            take(link, scope, i);
+            take(link, scope, item);
     }
     for (size_t i = 0; kb_link_combines(link) && i < link->scopes.count; i++)
         absorb_looser_scopes(link, &link->scopes.items[i]);
@@ -185,13 +187,14 @@ kbundle_error *kb_link_resolve(struct kb_link *link)
         take_needed_members(link, scope);
     }
     for (size_t i = 0; i < link->scopes.count; i++)
-        bind_imports(link, i);
+        bind_imports(link, &link->scopes.items[i]);
     KB_TRY(kb_arena_check(link->arena));
     return check_bindings(link);
 }
 
-/* Compilers put their own helpers into every module. DPC++'s kernels, which are named after a type,
- * are weak until SPIR-V loses that; as separate images, they still do no harm. */
+/* Whether a second definition of the symbol is an error. Compilers put their own helpers, whose
+ * names start with "__", into every module. DPC++ names a kernel after a type ("_ZTS...") and
+ * makes it weak, which SPIR-V cannot express. Two of those only clash within one image. */
 static bool is_strong(const struct kb_link *link, const struct kbundle_symbol *symbol)
 {
     if ((symbol->flags & KBUNDLE_SYMBOL_WEAK) || !(symbol->flags & KBUNDLE_SYMBOL_DEFINED))
@@ -201,22 +204,20 @@ static bool is_strong(const struct kb_link *link, const struct kbundle_symbol *s
     return !kb_after(symbol->name, "__");
 }
 
-/* The images of one input are its maker's business, unless they are to become one. */
+/* The images of one file may define the same symbol, unless they are to become one image. */
 static kbundle_error *check_scope(const struct kb_link *link, const struct kb_scope *scope)
 {
     KB_ARENA(scratch);
     struct kb_map owners = {0};
     for (size_t i = 0; i < scope->members.count; i++) {
-        size_t index = scope->members.items[i];
-        const struct kb_link_item *item = &link->items[index];
-        for (size_t j = 0; !item->twin && j < item->symbols.list.count; j++) {
-            const struct kbundle_symbol *symbol = &item->symbols.list.items[j];
-            if (!is_strong(link, symbol))
+        const struct kb_link_item *item = scope->members.items[i];
+        for (size_t j = 0; j < item->input->symbols.list.count; j++) {
+            const struct kbundle_symbol *symbol = &item->input->symbols.list.items[j];
+            if (item->twin || !is_strong(link, symbol))
                 continue;
             const char *key = kb_sprintf(&scratch, "%zu %s", item->bundle, symbol->name);
-            const struct kb_link_item *owner =
-                &link->items[kb_map_add(&scratch, &owners, key, index)];
-            if (owner != item && (owner->input != item->input || kb_link_combines(link)))
+            const struct kb_link_item *owner = kb_first_item(link, &scratch, &owners, key, item);
+            if (owner != item && (owner->file != item->file || kb_link_combines(link)))
                 return kb_error(KBUNDLE_ERROR_UNRESOLVED,
                                 "'%s' for %s is defined by both %s and %s", symbol->name,
                                 scope->target, owner->name, item->name);
@@ -227,9 +228,7 @@ static kbundle_error *check_scope(const struct kb_link *link, const struct kb_sc
 
 kbundle_error *kb_link_check_definitions(struct kb_link *link)
 {
-    if (!link->merges)
-        return NULL;
-    for (size_t i = 0; i < link->scopes.count; i++)
+    for (size_t i = 0; link->merges && i < link->scopes.count; i++)
         KB_TRY(check_scope(link, &link->scopes.items[i]));
     return NULL;
 }
