@@ -1,4 +1,4 @@
-/* Images of open files as drafts. */
+/* An image of an open file becomes a draft, so that it can be linked or written in another form. */
 #include "bundle/builder.h"
 #include "model/file.h"
 

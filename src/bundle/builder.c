@@ -1,4 +1,4 @@
-/* The builder, and the setters of its drafts. */
+/* The public functions that make a builder, add drafts to it, and set their fields. */
 #include "bundle/builder.h"
 
 #include "model/target.h"
@@ -47,7 +47,8 @@ kbundle_error *kb_builder_open(kbundle_builder *builder, const char *path,
     if (KB_PUSH(arena, &builder->files, *range))
         kb_map_add(arena, &builder->files_by_path, kb_copy_string(arena, path),
                    builder->files.count - 1);
-    /* Only a regular file is left to be loaded; a pipe has no time stamp for Make to go by. */
+    /* A pipe has no time stamp for Make to go by. It has been read already, and so has no `load`.
+     */
     return range->source->load ? kbundle_builder_add_dependency(builder, path)
                                : kb_arena_check(arena);
 }

@@ -1,4 +1,11 @@
-/* Images on their way into a container. */
+/*
+ * A builder collects images, and writes them into a container. Each image starts as a draft, which
+ * holds only what the user gave. Writing has these stages:
+ *
+ *   resolve.c   completes each draft from its payload, and checks that the two agree
+ *   link/       for `kbundle link`, chooses and groups the images
+ *   write.c     has the format make a plan of the file, and runs it
+ */
 #ifndef KB_BUNDLE_BUILDER_H
 #define KB_BUNDLE_BUILDER_H
 
@@ -7,10 +14,10 @@
 
 struct kbundle_draft {
     kbundle_builder *builder;
-    kbundle_image image;         /* what was given; the rest is zero */
-    const kbundle_image *origin; /* if it is the image of an open file */
+    kbundle_image image;         /* What was not given is zero. */
+    const kbundle_image *origin; /* The image of an open file that it copies, or NULL. */
     bool has_kind, has_log;
-    kb_names warnings; /* from logs */
+    kb_names warnings; /* These come from compilers' logs. */
 };
 
 struct kbundle_builder {
@@ -27,7 +34,7 @@ struct kbundle_builder {
 KB_MUST_CHECK kbundle_error *kb_builder_open(kbundle_builder *builder, const char *path,
                                              enum kb_named_by named_by, struct kb_range *range);
 /* Moves the name of a file that cannot be opened into the cause, so that the error can be given
- * the place that names the file. Other errors pass through. */
+ * the line of the spec or table that names the file. Other errors pass through. */
 KB_MUST_CHECK kbundle_error *kb_error_of_named_file(kbundle_error *error);
 KB_MUST_CHECK kbundle_error *kb_builder_add(kbundle_builder *builder, struct kb_range payload,
                                             kbundle_draft **draft);
@@ -36,7 +43,7 @@ KB_MUST_CHECK kbundle_error *kb_builder_add(kbundle_builder *builder, struct kb_
 KB_MUST_CHECK kbundle_error *kb_draft_add_property(kbundle_draft *draft, const char *set,
                                                    struct kbundle_property property);
 
-/* Whether a set is the user's to fill. */
+/* Reserved sets are written from an image's records, so they are never taken from the user. */
 static inline bool kb_is_user_set(const char *name)
 {
     return !kb_after(name, KB_RESERVED_SETS);
@@ -54,7 +61,7 @@ enum kb_draft_part {
 
 KB_MUST_CHECK kbundle_error *kb_draft_load(kbundle_draft *draft, enum kb_draft_part part,
                                            const char *path, enum kb_named_by named_by);
-/* The same from a JSON value of `text`. Not for the manifest or the warnings. */
+/* Takes the part from a JSON value of `text`. The manifest and the warnings have no such form. */
 KB_MUST_CHECK kbundle_error *kb_draft_take_json(kbundle_draft *draft, enum kb_draft_part part,
                                                 const struct kb_text *text,
                                                 const kbundle_value *json);
@@ -71,7 +78,7 @@ enum kb_payload_need {
 /* Completes each input from its payload, and notes the objections to it. */
 KB_MUST_CHECK kbundle_error *kb_resolve_inputs(struct kb_write *write, unsigned needs);
 
-/* enum kb_field: what the draft was given that its payload does not tell. */
+/* Gives the fields (enum kb_field) that the draft was given and that its payload does not tell. */
 unsigned kb_given_fields(const kbundle_draft *draft, const kbundle_payload *payload);
 void kb_warn_of_lost_fields(const struct kb_write *write);
 

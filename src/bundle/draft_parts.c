@@ -1,4 +1,5 @@
-/* Entries, properties and records, from files and from JSON. */
+/* A draft's entries, properties and records can be given as files of their own, or as JSON inside
+ * a spec. This reads both. */
 #include "base/text.h"
 #include "bundle/builder.h"
 #include "model/property_text.h"

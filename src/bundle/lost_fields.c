@@ -1,4 +1,5 @@
-/* What a container has no place for is never dropped without a word. */
+/* Most containers cannot hold all of an image's record. What a user gave and the container lacks is
+ * left out with a warning. */
 #include "bundle/builder.h"
 
 static bool has_own_entries(const kbundle_image *image, const kbundle_payload *payload)
@@ -14,24 +15,17 @@ unsigned kb_given_fields(const kbundle_draft *draft, const kbundle_payload *payl
 {
     const kbundle_image *image = &draft->image;
     bool has_strings = kb_properties_set(&image->properties, KB_STRINGS_SET);
-    const struct {
-        enum kb_field field;
-        bool is_given;
-    } fields[] = {
-        {KB_FIELD_VERSION, image->version && image->version != KB_RECORD_VERSION},
-        {KB_FIELD_COMPILE_OPTIONS, image->compile_options},
-        {KB_FIELD_LINK_OPTIONS, image->link_options},
-        {KB_FIELD_MANIFEST, image->manifest.bytes.size},
-        {KB_FIELD_ENTRIES, has_own_entries(image, payload)},
-        {KB_FIELD_PROPERTIES, image->properties.sets.count > has_strings},
-        {KB_FIELD_STRINGS, has_strings},
-        {KB_FIELD_COMPILATION, image->compilation || draft->has_log},
-        {KB_FIELD_COHERENCE, image->coherence},
-        {KB_FIELD_FORMAT, image->format == KBUNDLE_FORMAT_UNKNOWN},
-    };
     unsigned given = 0;
-    for (size_t i = 0; i < KB_COUNT(fields); i++)
-        given |= fields[i].is_given ? fields[i].field : 0;
+    given |= image->version && image->version != KB_RECORD_VERSION ? KB_FIELD_VERSION : 0;
+    given |= image->compile_options ? KB_FIELD_COMPILE_OPTIONS : 0;
+    given |= image->link_options ? KB_FIELD_LINK_OPTIONS : 0;
+    given |= image->manifest.bytes.size ? KB_FIELD_MANIFEST : 0;
+    given |= has_own_entries(image, payload) ? KB_FIELD_ENTRIES : 0;
+    given |= image->properties.sets.count > has_strings ? KB_FIELD_PROPERTIES : 0;
+    given |= has_strings ? KB_FIELD_STRINGS : 0;
+    given |= image->compilation || draft->has_log ? KB_FIELD_COMPILATION : 0;
+    given |= image->coherence ? KB_FIELD_COHERENCE : 0;
+    given |= image->format == KBUNDLE_FORMAT_UNKNOWN ? KB_FIELD_FORMAT : 0;
     return given;
 }
 

@@ -1,5 +1,5 @@
-/* From drafts to the inputs of a writer: what was not given comes from the payload, and what was
- * given must agree with it. */
+/* Resolving turns drafts into the inputs of a writer. What was not given comes from the payload,
+ * and what was given must agree with it. Each payload is read once, and several at a time. */
 #include "base/parallel.h"
 #include "base/sorted.h"
 #include "base/text.h"
@@ -32,29 +32,36 @@ static enum kbundle_kind usual_kind(const kbundle_image *image)
     }
 }
 
-static void complete_label(struct kb_arena *arena, kbundle_image *image,
-                           const kbundle_payload *payload)
+/* Gives the target as it was given, unless the payload knows better. */
+static const char *complete_target(struct kb_arena *arena, const kbundle_image *image,
+                                   const kbundle_payload *payload)
 {
     struct kb_target code = kb_label_parse(payload->triple, payload->target);
     struct kb_target label = kb_label_parse(image->triple, image->target);
-    /* A triple, or an architecture such as amdgcn, leaves the processor to the payload. */
-    bool is_open = !image->target || (code.processor[0] && kb_triple_of_target(image->target) &&
-                                      !label.processor[0] && label.family == code.family);
-    if (is_open && (!image->triple || code.processor[0]))
-        image->target = kb_copy_string(arena, payload->target);
-    if (!image->target)
-        image->target = kb_target_of_triple(arena, image->triple);
-    if (!image->target)
-        image->target = "unknown";
+    /* A target such as amdgcn names an architecture, and leaves the processor to the payload. */
+    bool is_architecture = image->target && kb_triple_of_target(image->target) &&
+                           !label.processor[0] && label.family == code.family;
+    bool adds_processor = code.processor[0] && (!image->target || is_architecture);
+    const char *target = image->target;
+    if (adds_processor || (!image->target && !image->triple))
+        target = kb_copy_string(arena, payload->target);
+    if (!target)
+        target = kb_target_of_triple(arena, image->triple);
+    return target ? target : "unknown";
+}
 
-    label = kb_label_parse(NULL, image->target);
-    bool has_payloads_triple =
-        payload->triple && (label.family == KB_FAMILY_OTHER || label.processor[0]
-                                ? label.family == code.family || code.ahead_of_time
-                                : kb_equal(image->target, payload->target));
-    if (!image->triple)
-        image->triple = has_payloads_triple ? kb_copy_string(arena, payload->triple)
-                                            : kb_triple_of_target(image->target);
+/* Gives the payload's triple if that goes with the target, and else the target's usual one. */
+static const char *choose_triple(struct kb_arena *arena, const char *target,
+                                 const kbundle_payload *payload)
+{
+    struct kb_target code = kb_label_parse(payload->triple, payload->target);
+    struct kb_target label = kb_label_parse(NULL, target);
+    /* An architecture such as spir64_gen stands for one triple, so it must be the payload's own. */
+    bool is_architecture = label.family != KB_FAMILY_OTHER && !label.processor[0];
+    bool fits = is_architecture ? kb_equal(target, payload->target)
+                                : label.family == code.family || code.ahead_of_time;
+    return payload->triple && fits ? kb_copy_string(arena, payload->triple)
+                                   : kb_triple_of_target(target);
 }
 
 static void complete(const struct kb_write *write, struct kb_input *input,
@@ -68,8 +75,10 @@ static void complete(const struct kb_write *write, struct kb_input *input,
         image->format = payload->format;
     if (image->version == 0)
         image->version = KB_RECORD_VERSION;
-    complete_label(arena, image, payload);
-    if (!input->draft->has_kind && image->target)
+    image->target = complete_target(arena, image, payload);
+    if (!image->triple)
+        image->triple = choose_triple(arena, image->target, payload);
+    if (!input->draft->has_kind)
         image->kind = write->format->kind ? write->format->kind : usual_kind(image);
     if (!image->has_entry_table && (write->format->fields & KB_FIELD_ENTRIES)) {
         kb_payload_default_entries(payload, arena, &image->entries);
@@ -78,16 +87,16 @@ static void complete(const struct kb_write *write, struct kb_input *input,
     }
 }
 
-static kbundle_error *check_is_payload(const struct kb_write *write, const kbundle_draft *draft,
-                                       const kbundle_image *image, const kbundle_payload *payload,
-                                       struct kb_findings *findings)
+static kbundle_error *check_is_payload(const struct kb_write *write, const struct kb_input *input,
+                                       const kbundle_payload *payload, struct kb_findings *findings)
 {
+    const kbundle_image *image = &input->image, *given = &input->draft->image;
     struct kb_head head;
     KB_TRY(kb_range_head(image->payload.bytes, &head));
-    if (payload->format == KBUNDLE_FORMAT_UNKNOWN && !draft->image.format && kb_holds_images(&head))
+    if (payload->format == KBUNDLE_FORMAT_UNKNOWN && !given->format && kb_holds_images(&head))
         kb_add_finding(findings, KB_RULE_PAYLOAD, KBUNDLE_SEVERITY_ERROR, image,
                        "this is not device code but a container or archive; use 'kbundle link'");
-    if (payload->is_host_code && !draft->image.target && !draft->image.triple)
+    if (payload->is_host_code && !given->target && !given->triple)
         kb_add_finding(
             findings, KB_RULE_PAYLOAD, KBUNDLE_SEVERITY_ERROR, image,
             "this is not device code but host code; use 'kbundle link', or give --target "
@@ -100,6 +109,7 @@ static kbundle_error *check_is_payload(const struct kb_write *write, const kbund
     return NULL;
 }
 
+/* They are raised later, since a link may leave the input out. */
 static kbundle_error *keep_objections(struct job *job, struct kb_input *input,
                                       const struct kb_findings *findings)
 {
@@ -133,6 +143,7 @@ static kbundle_error *resolve_input(struct job *job, struct kb_input *input)
     if (!(write->options.flags & KBUNDLE_WRITE_FORCE))
         KB_TRY(error);
     KB_TRY(kb_findings_absorb(&findings, KB_RULE_PAYLOAD, image, error));
+    /* Under --force, a damaged payload is written with only its format known. */
     if (!payload)
         KB_TRY(kb_payload_identify(image->payload.bytes, &damaged.format));
 
@@ -148,7 +159,7 @@ static kbundle_error *resolve_input(struct job *job, struct kb_input *input)
     KB_TRY(error);
     if (payload) {
         input->summary = kb_payload_summary(payload);
-        KB_TRY(check_is_payload(write, input->draft, image, payload, &findings));
+        KB_TRY(check_is_payload(write, input, payload, &findings));
         kb_check_label(image, payload, &findings);
     }
     return keep_objections(job, input, &findings);
@@ -190,6 +201,7 @@ static kbundle_error *add_annotations(const struct kb_write *write, const kbundl
                                       kbundle_image *image)
 {
     const char *time = NULL;
+    /* A record that comes from another file is not given the time of this build. */
     bool is_carried_over = draft->origin && draft->origin->compilation == image->compilation;
     if ((image->compilation && !is_carried_over) || draft->has_log)
         KB_TRY(default_time(write, &time));

@@ -1,35 +1,33 @@
-/* The spec: a JSON file that describes images to be written. */
+/* A spec is a JSON file that describes images to be written, with all that the command line could
+ * say of each. Its paths start from its own directory. */
 #include "bundle/builder.h"
 #include "bytes/encode.h"
 
 struct reader {
     kbundle_builder *builder;
-    struct kb_arena arena;
+    struct kb_arena *arena;
     struct kb_text text;
     int directory_length; /* How much of the spec's name goes before a relative path. */
 };
-
-static void reader_free(struct reader *reader)
-{
-    kb_arena_free(&reader->arena);
-}
 
 static kbundle_error *resolve_path(struct reader *reader, const kbundle_value *value,
                                    const char **path)
 {
     KB_TRY(kb_json_expect(&reader->text, value, KBUNDLE_VALUE_STRING));
     *path =
-        kb_sprintf(&reader->arena, "%.*s%s", *value->string == '/' ? 0 : reader->directory_length,
+        kb_sprintf(reader->arena, "%.*s%s", *value->string == '/' ? 0 : reader->directory_length,
                    reader->text.name, value->string);
-    return kb_arena_check(&reader->arena);
+    return kb_arena_check(reader->arena);
 }
 
+/* Makes the error point at the value in the spec. */
 static kbundle_error *blame(const struct reader *reader, const kbundle_value *value,
                             kbundle_error *error)
 {
     return kb_error_in_text(kb_error_of_named_file(error), &reader->text, value->position);
 }
 
+/* A part is either written out in the spec, or a string that names its file. */
 static kbundle_error *take_part(struct reader *reader, kbundle_draft *draft,
                                 enum kb_draft_part part, const kbundle_value *value)
 {
@@ -132,13 +130,14 @@ static kbundle_error *read_kb_settings(struct reader *reader, const kbundle_valu
 kbundle_error *kbundle_builder_add_spec(kbundle_builder *builder, const char *path)
 {
     static const char *const keys[] = {"schema", "images", "kb", "$schema"};
-    KB_CLEANUP(reader_free) struct reader reader = {.builder = builder};
+    KB_ARENA(arena);
+    struct reader reader = {builder, .arena = &arena};
     struct kb_range range;
     const kbundle_value *root;
     KB_TRY(kb_builder_open(builder, path, KB_NAMED_BY_USER, &range));
     reader.directory_length = kb_directory_length(range);
-    KB_TRY(kb_text_load(&reader.text, range, &reader.arena));
-    KB_TRY(kb_json_parse(&reader.text, &reader.arena, &root));
+    KB_TRY(kb_text_load(&reader.text, range, &arena));
+    KB_TRY(kb_json_parse(&reader.text, &arena, &root));
 
     const kbundle_value *schema = kbundle_value_get(root, "schema");
     if (schema && (schema->type != KBUNDLE_VALUE_UNSIGNED || schema->number != 1))

@@ -1,4 +1,4 @@
-/* The spec that rebuilds unbundled images. */
+/* `unbundle` writes a spec beside the payloads, from which `bundle` rebuilds the same images. */
 #ifndef KB_BUNDLE_SPEC_WRITE_H
 #define KB_BUNDLE_SPEC_WRITE_H
 
@@ -7,7 +7,7 @@
 struct kb_extracted {
     const kbundle_image *image;
     enum kbundle_format format;
-    const char *name, *manifest_name; /* of its files, beside the spec; the second may be NULL */
+    const char *name, *manifest_name; /* These are its files. The second may be NULL. */
 };
 
 KB_MUST_CHECK kbundle_error *kb_write_spec(const char *path, const struct kb_extracted *images,

@@ -1,6 +1,7 @@
 /*
- * DPC++'s batch table: a title line and then a row for each image. As in Intel's tools, paths
- * start from the working directory.
+ * DPC++'s sycl-post-link splits a module into many images, and lists their files in a table: a
+ * title line and then a row for each image. As in Intel's tools, paths start from the working
+ * directory.
  *
  *     [Code|Properties|Symbols]
  *     a_0.spv|a_0.prop|a_0.sym
@@ -28,7 +29,7 @@ struct layout {
     size_t column_at[COLUMN_COUNT];
 };
 
-/* Intel's wrapper ignores a title that it does not know, and so drops what a misspelt one holds. */
+/* An unknown title is an error. Intel's wrapper ignores it, and so loses a misspelt column. */
 static kbundle_error *read_titles(struct kb_text *text, struct layout *layout)
 {
     char *line = kb_next_line(text);

@@ -1,4 +1,5 @@
-/* Writing a builder's images: check the options, make the plan, and run it. */
+/* Writing a builder's images: check the options, resolve and link, make the plan, and run it. The
+ * output, its depfile and its map get their names only once all three are complete. */
 #include "base/text.h"
 #include "bundle/builder.h"
 #include "bytes/encode.h"
@@ -29,7 +30,7 @@ static const char *default_anchor(struct kb_arena *arena, const char *path)
     return anchor;
 }
 
-/* An option that the container has no use for is a mistake, and not passed over. */
+/* An option that the container has no use for is likely a mistake, so it is refused. */
 static kbundle_error *check_options(const struct kbundle_write_options *options,
                                     const struct kb_format *format)
 {
@@ -90,32 +91,17 @@ static kbundle_error *check_not_an_input(const kbundle_builder *builder, const c
     return NULL;
 }
 
-/* The output and the files that tell of it. */
-struct files {
-    struct kb_output output, depfile, map;
-    struct kbundle_link_options link;
-    struct kb_buffer map_text;
-};
-
-static void files_close(struct files *files)
-{
-    kb_output_close(&files->output);
-    kb_output_close(&files->depfile);
-    kb_output_close(&files->map);
-    kb_buffer_free(&files->map_text);
-}
-
-/* The stages from the drafts to the images that are to be written. */
+/* Runs the stages from the drafts to the images that are to be written. */
 static kbundle_error *prepare_inputs(const kbundle_builder *builder, struct kb_write *write,
-                                     struct files *files)
+                                     struct kbundle_link_options *link, struct kb_buffer *map)
 {
-    KB_TRY(kb_copy_options(&files->link, sizeof files->link, write->options.link));
-    KB_TRY(kb_check_flags(files->link.flags, KBUNDLE_LINK_COMBINE));
+    KB_TRY(kb_copy_options(link, sizeof *link, write->options.link));
+    KB_TRY(kb_check_flags(link->flags, KBUNDLE_LINK_COMBINE));
     KB_TRY(kb_take_drafts(builder, write));
     if (write->options.link) {
-        unsigned digests = kb_link_merges(write, &files->link) ? KB_NEED_DIGESTS : 0;
+        unsigned digests = kb_link_merges(write, link) ? KB_NEED_DIGESTS : 0;
         KB_TRY(kb_resolve_inputs(write, KB_NEED_SYMBOLS | digests));
-        return kb_link(write, &files->link, &files->map_text);
+        return kb_link(write, link, map);
     }
     KB_TRY(kb_resolve_inputs(write, 0));
     for (size_t i = 0; i < write->count; i++)
@@ -123,16 +109,25 @@ static kbundle_error *prepare_inputs(const kbundle_builder *builder, struct kb_w
     return NULL;
 }
 
-static kbundle_error *make_plan(kbundle_builder *builder, const char *path, struct kb_write *write,
-                                struct files *files, struct kb_plan *plan)
+static kbundle_error *begin_write(const kbundle_builder *builder, const char *path,
+                                  const struct kbundle_write_options *options,
+                                  struct kb_write *write)
 {
+    KB_TRY(kb_copy_options(&write->options, sizeof write->options, options));
+    if (write->options.depfile && !path)
+        return kb_error(KBUNDLE_ERROR_INVALID, "a depfile needs an output that has a name");
+    if (path)
+        KB_TRY(check_not_an_input(builder, path));
     KB_TRY(kb_format_to_write(&write->options, path, &write->format));
     KB_TRY(check_options(&write->options, write->format));
     if (builder->drafts.count == 0)
         return kb_error(KBUNDLE_ERROR_INVALID, "there are no images to write");
-    KB_TRY(kb_arena_check(&builder->pool.arena));
     fill_in_defaults(builder, path, write);
-    KB_TRY(prepare_inputs(builder, write, files));
+    return kb_arena_check(&builder->pool.arena);
+}
+
+static kbundle_error *make_plan(struct kb_write *write, struct kb_plan *plan)
+{
     kb_warn_of_lost_fields(write);
     size_t bundles = write->inputs[write->count - 1].image.bundle + 1;
     if (bundles > 1 && !(write->format->traits & KB_HOLDS_BUNDLES))
@@ -157,47 +152,43 @@ static kbundle_error *prepare_side_file(const kbundle_builder *builder, const ch
     return kb_output_write(file, text);
 }
 
-static kbundle_error *prepare_side_files(const kbundle_builder *builder, const char *path,
-                                         const struct kbundle_write_options *options,
-                                         struct files *files)
-{
-    const char *map = files->link.map;
-    if (map && options->depfile && kb_is_same_name(map, options->depfile))
-        return kb_error(KBUNDLE_ERROR_INVALID, "the map and the depfile are the same file");
-    if (map)
-        KB_TRY(prepare_side_file(builder, "map", map, path, &files->map_text, &files->map));
-    if (!options->depfile)
-        return NULL;
-    KB_BUFFER(text);
-    KB_TRY(kb_format_depfile(path, &builder->dependencies,
-                             options->flags & KBUNDLE_WRITE_DEPFILE_PHONY, &text));
-    return prepare_side_file(builder, "depfile", options->depfile, path, &text, &files->depfile);
-}
-
-/* To `path`, or if that is NULL, to `fd`. */
+/* Writes to `path`, or if that is NULL, to `fd`. */
 static kbundle_error *write_all(kbundle_builder *builder, const char *path, int fd,
                                 const struct kbundle_write_options *options)
 {
     KB_ARENA(arena);
-    KB_CLEANUP(files_close) struct files files = {0};
+    KB_BUFFER(map_text);
     struct kb_write write = {.pool = &builder->pool, .arena = &arena};
+    struct kbundle_link_options link;
     struct kb_plan plan = {.arena = &arena};
-    KB_TRY(kb_copy_options(&write.options, sizeof write.options, options));
-    if (write.options.depfile && !path)
-        return kb_error(KBUNDLE_ERROR_INVALID, "a depfile needs an output that has a name");
+    KB_TRY(begin_write(builder, path, options, &write));
+    KB_TRY(prepare_inputs(builder, &write, &link, &map_text));
+    KB_TRY(make_plan(&write, &plan));
+
+    KB_OUTPUT(map);
+    KB_OUTPUT(depfile);
+    KB_OUTPUT(output);
+    const char *depfile_path = write.options.depfile;
+    if (link.map && depfile_path && kb_is_same_name(link.map, depfile_path))
+        return kb_error(KBUNDLE_ERROR_INVALID, "the map and the depfile are the same file");
+    if (link.map)
+        KB_TRY(prepare_side_file(builder, "map", link.map, path, &map_text, &map));
+    if (depfile_path) {
+        KB_BUFFER(text);
+        KB_TRY(kb_format_depfile(path, &builder->dependencies,
+                                 write.options.flags & KBUNDLE_WRITE_DEPFILE_PHONY, &text));
+        KB_TRY(prepare_side_file(builder, "depfile", depfile_path, path, &text, &depfile));
+    }
     if (path)
-        KB_TRY(check_not_an_input(builder, path));
-    KB_TRY(make_plan(builder, path, &write, &files, &plan));
-    KB_TRY(prepare_side_files(builder, path, &write.options, &files));
-    if (path)
-        KB_TRY(kb_output_open(&files.output, path, KB_WRITE_THROUGH));
-    KB_TRY(kb_plan_write(&plan, path ? files.output.fd : fd, path ? path : "output"));
+        KB_TRY(kb_output_open(&output, path, KB_WRITE_THROUGH));
+    KB_TRY(kb_plan_write(&plan, path ? output.fd : fd, path ? path : "output"));
+
     /* In this order, a new output never stands beside an old list of its inputs. */
-    if (write.options.depfile)
-        KB_TRY(kb_output_commit(&files.depfile));
-    if (files.link.map)
-        KB_TRY(kb_output_commit(&files.map));
-    return path ? kb_output_commit(&files.output) : NULL;
+    if (depfile_path)
+        KB_TRY(kb_output_commit(&depfile));
+    if (link.map)
+        KB_TRY(kb_output_commit(&map));
+    return path ? kb_output_commit(&output) : NULL;
 }
 
 kbundle_error *kbundle_builder_write(kbundle_builder *builder, const char *path,
