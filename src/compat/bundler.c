@@ -1,4 +1,5 @@
-/* clang-offload-bundler, LLVM 22's and Intel's in one: its command line and its environment. */
+/* The command line and the environment of clang-offload-bundler, as LLVM 22's and Intel's have
+ * them. */
 #include "compat/bundler.h"
 
 static const struct tool_option options[] = {
@@ -153,7 +154,7 @@ static kbundle_error *check_counts(const struct bundler *bundler, const char *mo
     return NULL;
 }
 
-static kbundle_error *run_mode(const struct bundler *bundler)
+static kbundle_error *run_mode(struct bundler *bundler)
 {
     const struct tool_call *call = bundler->call;
     bool lists = tool_flag(call, "list"), unbundles = tool_flag(call, "unbundle"),

@@ -1,10 +1,5 @@
 /* clang-offload-bundler: finding the entries of an input. Its bytes tell the layout, not -type. */
 #include "bytes/cursor.h"
-#include <stdio.h>
-
-#include "bytes/decode.h"
-#include <stdio.h>
-
 #include "bytes/decode.h"
 #include "compat/bundler.h"
 #include "format/table.h"
@@ -22,10 +17,11 @@ kbundle_error *bundler_is_object(struct kb_range bytes, bool *is_object)
     return NULL;
 }
 
-static kbundle_error *parse_sections(struct tool_call *call, struct kb_host *host,
-                                     kb_entries *entries)
+static kbundle_error *parse_sections(struct tool_call *call, struct kb_range object,
+                                     struct kb_host *host, kb_entries *entries)
 {
-    struct kb_parser parser = tool_parser(call, host->range);
+    KB_TRY(kb_host_open(host, object));
+    struct kb_parser parser = tool_parser(call, object);
     parser.host = host;
     return kb_parse_entries(&kb_section_bundle, parser, entries);
 }
@@ -34,8 +30,7 @@ static kbundle_error *read_sections(struct tool_call *call, struct bundler_file 
 {
     KB_HOST(host);
     kb_entries stored = {0};
-    KB_TRY(kb_host_open(&host, file->bytes));
-    KB_TRY(parse_sections(call, &host, &stored));
+    KB_TRY(parse_sections(call, file->bytes, &host, &stored));
     for (size_t i = 0; i < stored.count; i++) {
         /* In an object, a section that is loaded holds wrapped images, which are part of the host's
          * code. A driver that got them would link them a second time. */
@@ -89,30 +84,24 @@ static kbundle_error *read_bundles(const struct bundler *bundler, struct bundler
     return NULL;
 }
 
-static kbundle_error *describe_compression(const struct bundler_file *file)
-{
-    const struct kb_unit *unit =
-        file->entries.count ? kb_unit_of(file->entries.items[0].content) : NULL;
-    if (!unit)
-        return NULL;
-    return tool_remark("%s: %" PRIu64 " bytes of %s decode to %" PRIu64, file->bytes.source->name,
-                       unit->stored.size, kbundle_compression_name(unit->codec), unit->size);
-}
-
-static kbundle_error *read_file(const struct bundler *bundler, struct bundler_file file,
-                                bundler_files *files)
+static kbundle_error *read_file(struct bundler *bundler, struct bundler_file file)
 {
     KB_HOLD(held, file.bytes);
     bool is_object;
     KB_TRY(bundler_is_object(file.bytes, &is_object));
     KB_TRY(is_object ? read_sections(bundler->call, &file) : read_bundles(bundler, &file));
-    KB_PUSH(&bundler->call->arena, files, file);
+    KB_PUSH(&bundler->call->arena, &bundler->files, file);
     KB_TRY(kb_arena_check(&bundler->call->arena));
-    return bundler->is_verbose ? describe_compression(&file) : NULL;
+    const struct kb_unit *unit =
+        file.entries.count ? kb_unit_of(file.entries.items[0].content) : NULL;
+    if (!unit || !bundler->is_verbose)
+        return NULL;
+    return tool_print(stderr, "%s: %" PRIu64 " bytes of %s decode to %" PRIu64,
+                      file.bytes.source->name, unit->stored.size,
+                      kbundle_compression_name(unit->codec), unit->size);
 }
 
-static kbundle_error *read_members(const struct bundler *bundler, struct kb_range input,
-                                   bundler_files *files)
+static kbundle_error *read_members(struct bundler *bundler, struct kb_range input)
 {
     KB_HOLD(held, input);
     struct kb_head head;
@@ -129,17 +118,17 @@ static kbundle_error *read_members(const struct bundler *bundler, struct kb_rang
         KB_TRY(kb_archive_fetch(&archive, &bundler->call->builder->pool, &member));
         struct bundler_file file = {kb_copy_string(&bundler->call->arena, member.name),
                                     .bytes = member.bytes};
-        KB_TRY(kb_error_in(read_file(bundler, file, files), input.source->name, member.name));
+        KB_TRY(kb_error_in(read_file(bundler, file), input.source->name, member.name));
     }
 }
 
-kbundle_error *bundler_read(const struct bundler *bundler, bundler_files *files)
+kbundle_error *bundler_read(struct bundler *bundler)
 {
     struct kb_range input;
     KB_TRY(tool_open(bundler->call, bundler->inputs.items[0], &input));
     return kb_error_in(bundler->layout >= LAYOUT_ARCHIVE
-                           ? read_members(bundler, input, files)
-                           : read_file(bundler, (struct bundler_file){.bytes = input}, files),
+                           ? read_members(bundler, input)
+                           : read_file(bundler, (struct bundler_file){.bytes = input}),
                        input.source->name, NULL);
 }
 
@@ -154,8 +143,7 @@ kbundle_error *bundler_plan_entry(const struct bundler *bundler, const struct bu
     KB_HOLD(held, entry->content);
     KB_HOST(host);
     kb_entries stored = {0};
-    KB_TRY(kb_host_open(&host, entry->content));
-    KB_TRY(parse_sections(bundler->call, &host, &stored));
+    KB_TRY(parse_sections(bundler->call, entry->content, &host, &stored));
     struct kb_host_edit edit = {.host = &host};
     for (size_t i = 0; i < stored.count; i++) {
         if (!stored.items[i].section->is_loaded)

@@ -13,38 +13,32 @@ struct match {
 struct request {
     const struct kb_entry_id *id;
     KB_VECTOR(struct match) matches;
-    bool is_present; /* if only in members that are excluded */
+    bool is_present; /* This counts excluded members too, which `matches` does not. */
 };
 
-struct job {
-    const struct bundler *bundler;
-    struct tool_call *call;
-    bundler_files files;
-    kb_names listed; /* the files of -type=aoo, which go again if the run fails */
-};
-
-static unsigned fit(const struct job *job, const struct bundler_entry *entry,
+static unsigned fit(const struct bundler *bundler, const struct bundler_entry *entry,
                     const struct kb_entry_id *id)
 {
-    return kb_entry_id_fit(&entry->id, id, tool_flag(job->call, "hip-openmp-compatible"));
+    return kb_entry_id_fit(&entry->id, id, tool_flag(bundler->call, "hip-openmp-compatible"));
 }
 
-/* The original takes the first that fits in the order of its hash table. */
-static const struct bundler_entry *
-best_entry(const struct job *job, const struct bundler_file *file, const struct kb_entry_id *id)
+/* Gives the entry that fits best. The original takes whichever comes first in its hash table. */
+static const struct bundler_entry *best_entry(const struct bundler *bundler,
+                                              const struct bundler_file *file,
+                                              const struct kb_entry_id *id)
 {
     const struct bundler_entry *best = NULL;
     size_t twins = 0;
     for (size_t i = 0; i < file->entries.count; i++) {
         const struct bundler_entry *entry = &file->entries.items[i];
-        if (fit(job, entry, id) > (best ? fit(job, best, id) : 0)) {
+        if (fit(bundler, entry, id) > (best ? fit(bundler, best, id) : 0)) {
             best = entry;
             twins = 0;
         }
         twins += best && kb_entry_ids_equal(&entry->id, &best->id);
     }
     if (twins > 1 && !kb_entry_id_is_host(id))
-        tool_warn(job->call, "%s has %zu entries for '%s'; the first is taken",
+        tool_warn(bundler->call, "%s has %zu entries for '%s'; the first is taken",
                   file->member ? file->member : file->bytes.source->name, twins, best->id.text);
     return best;
 }
@@ -67,34 +61,35 @@ static bool is_excluded(const struct bundler *bundler, const struct bundler_file
     return false;
 }
 
-/* An archive gets every entry that fits; all else, the best of each file. */
-static struct request find_matches(const struct job *job, const struct kb_entry_id *id)
+/* -type=a takes every entry that fits. The other types take the best one of each file. */
+static struct request find_matches(const struct bundler *bundler, const struct kb_entry_id *id)
 {
     struct request request = {.id = id};
-    bool takes_all = job->bundler->layout == LAYOUT_ARCHIVE;
-    for (size_t i = 0; i < job->files.count; i++) {
-        const struct bundler_file *file = &job->files.items[i];
-        const struct bundler_entry *best = takes_all ? NULL : best_entry(job, file, id);
+    bool takes_all = bundler->layout == LAYOUT_ARCHIVE;
+    for (size_t i = 0; i < bundler->files.count; i++) {
+        const struct bundler_file *file = &bundler->files.items[i];
+        const struct bundler_entry *best = takes_all ? NULL : best_entry(bundler, file, id);
         for (size_t j = 0; j < file->entries.count; j++) {
             const struct bundler_entry *entry = &file->entries.items[j];
-            if (takes_all ? !fit(job, entry, id) : entry != best)
+            if (takes_all ? !fit(bundler, entry, id) : entry != best)
                 continue;
             request.is_present = true;
-            if (!is_excluded(job->bundler, file))
-                KB_PUSH(&job->call->arena, &request.matches, (struct match){file, entry});
+            if (!is_excluded(bundler, file))
+                KB_PUSH(&bundler->call->arena, &request.matches, (struct match){file, entry});
         }
     }
     return request;
 }
 
-/* Each only once, in the order of the input. */
-static kb_names stored_ids(struct kb_arena *arena, const bundler_files *files)
+/* Gives each ID once, in the order of the input. */
+static kb_names stored_ids(const struct bundler *bundler)
 {
+    struct kb_arena *arena = &bundler->call->arena;
     kb_names ids = {0};
     struct kb_map seen = {0};
-    for (size_t i = 0; i < files->count; i++) {
-        for (size_t j = 0; j < files->items[i].entries.count; j++) {
-            const char *id = files->items[i].entries.items[j].id.text;
+    for (size_t i = 0; i < bundler->files.count; i++) {
+        for (size_t j = 0; j < bundler->files.items[i].entries.count; j++) {
+            const char *id = bundler->files.items[i].entries.items[j].id.text;
             if (kb_set_add(arena, &seen, id))
                 KB_PUSH(arena, &ids, id);
         }
@@ -102,21 +97,21 @@ static kb_names stored_ids(struct kb_arena *arena, const bundler_files *files)
     return ids;
 }
 
-static kbundle_error *check_all_found(const struct job *job, const struct request *requests)
+static kbundle_error *check_all_found(const struct bundler *bundler, const struct request *requests)
 {
     KB_BUFFER(missing);
     KB_BUFFER(present);
-    for (size_t i = 0; i < job->bundler->targets.count; i++) {
+    for (size_t i = 0; i < bundler->targets.count; i++) {
         if (!requests[i].is_present)
             kb_append_item(&missing, requests[i].id->text);
     }
     if (!missing.size && !missing.failed)
         return NULL;
-    kb_names ids = stored_ids(&job->call->arena, &job->files);
+    kb_names ids = stored_ids(bundler);
     for (size_t i = 0; i < ids.count; i++)
         kb_append_item(&present, ids.items[i]);
     return kb_error(KBUNDLE_ERROR_NO_MATCH, "Can't find bundles for %s; %s has %s",
-                    kb_buffer_text(&missing), job->bundler->inputs.items[0],
+                    kb_buffer_text(&missing), bundler->inputs.items[0],
                     ids.count ? kb_buffer_text(&present) : "none");
 }
 
@@ -139,7 +134,7 @@ static kbundle_error *check_member(struct kb_arena *arena, const struct bundler_
     return NULL;
 }
 
-/* The stem does occur twice in the original's names. */
+/* The name has the stem twice, because the original's does. */
 static const char *member_name(struct tool_call *call, struct match match)
 {
     const struct kb_entry_id *id = &match.entry->id;
@@ -154,16 +149,17 @@ static const char *member_name(struct tool_call *call, struct match match)
     return tool_file_name(name);
 }
 
-static kbundle_error *plan_archive(const struct job *job, const struct request *request,
+static kbundle_error *plan_archive(const struct bundler *bundler, const struct request *request,
                                    struct kb_plan *plan)
 {
     KB_VECTOR(struct kb_new_member) members = {0};
     for (size_t i = 0; i < request->matches.count; i++) {
         struct match match = request->matches.items[i];
-        struct kb_new_member member = {.name = member_name(job->call, match)};
-        KB_TRY(bundler_plan_entry(job->bundler, match.entry, &member.content));
-        KB_TRY(kb_error_in(tool_defined_symbols(job->call, match.entry->content, &member.symbols),
-                           NULL, match.file->member));
+        struct kb_new_member member = {.name = member_name(bundler->call, match)};
+        KB_TRY(bundler_plan_entry(bundler, match.entry, &member.content));
+        KB_TRY(
+            kb_error_in(tool_defined_symbols(bundler->call, match.entry->content, &member.symbols),
+                        NULL, match.file->member));
         KB_PUSH(plan->arena, &members, member);
     }
     KB_TRY(kb_arena_check(plan->arena));
@@ -172,20 +168,20 @@ static kbundle_error *plan_archive(const struct job *job, const struct request *
 
 /* The driver gives one directory for all its archives, whose names may repeat. A hash of the bytes
  * keeps their files apart, where the original draws random names. */
-static kbundle_error *write_listed_file(struct job *job, const struct bundler_entry *entry,
+static kbundle_error *write_listed_file(struct bundler *bundler, const struct bundler_entry *entry,
                                         struct kb_buffer *list)
 {
-    struct tool_call *call = job->call;
+    struct tool_call *call = bundler->call;
     struct tool_output output;
     struct kb_hash hash;
-    KB_TRY(bundler_plan_entry(job->bundler, entry, &output.plan));
+    KB_TRY(bundler_plan_entry(bundler, entry, &output.plan));
     KB_TRY(kb_plan_stream(&output.plan, kb_hash_begin(&hash, KB_SHA256, (struct kb_sink){0})));
     struct kb_digest digest = kb_hash_end(&hash);
     const char *directory = tool_text(call, "base-temp-dir", "");
     output.name = kb_sprintf(&call->arena, "%s%s%.100s-%zu-%016" PRIx64 ".o", directory,
-                             *directory ? "/" : "", tool_stem(call, job->bundler->inputs.items[0]),
-                             job->listed.count, kb_load_le(digest.bytes, 8));
-    if (!output.name || !KB_PUSH(&call->arena, &job->listed, output.name))
+                             *directory ? "/" : "", tool_stem(call, bundler->inputs.items[0]),
+                             bundler->listed.count, kb_load_le(digest.bytes, 8));
+    if (!output.name || !KB_PUSH(&call->arena, &bundler->listed, output.name))
         return kb_arena_error(&call->arena);
     if (strchr(output.name, '\n'))
         return tool_misuse("a list cannot hold the name '%s'", output.name);
@@ -193,16 +189,15 @@ static kbundle_error *write_listed_file(struct job *job, const struct bundler_en
     return tool_write(call, &output, 1, KB_REPLACE);
 }
 
-static kbundle_error *plan_output(struct job *job, const struct request *request,
+static kbundle_error *plan_output(struct bundler *bundler, const struct request *request,
                                   struct kb_plan *plan)
 {
-    const struct bundler *bundler = job->bundler;
     if (bundler->layout == LAYOUT_ARCHIVE)
-        return plan_archive(job, request, plan);
+        return plan_archive(bundler, request, plan);
     if (bundler->layout == LAYOUT_LIST) {
         KB_BUFFER(list);
         for (size_t i = 0; i < request->matches.count; i++)
-            KB_TRY(write_listed_file(job, request->matches.items[i].entry, &list));
+            KB_TRY(write_listed_file(bundler, request->matches.items[i].entry, &list));
         kb_plan_buffer(plan, &list);
         return NULL;
     }
@@ -214,22 +209,22 @@ static kbundle_error *plan_output(struct job *job, const struct request *request
                : NULL;
 }
 
-/* Or a link would go on without that code, and fail far from the cause. */
-static void warn_of_other_host(const struct job *job, const struct kb_entry_id *id)
+/* The bundle's host code is for another triple. Without a warning, the link would go on without
+ * that code, and fail far from the cause. */
+static void warn_of_other_host(const struct bundler *bundler, const struct kb_entry_id *id)
 {
-    const struct bundler_file *file = &job->files.items[0];
+    const struct bundler_file *file = &bundler->files.items[0];
     for (size_t i = 0; i < file->entries.count; i++) {
         const struct bundler_entry *entry = &file->entries.items[i];
         if (kb_entry_id_is_host(&entry->id) && entry->content.size)
-            tool_warn(job->call, "%s has code for '%s', so the output for '%s' is empty",
+            tool_warn(bundler->call, "%s has code for '%s', so the output for '%s' is empty",
                       file->bytes.source->name, entry->id.text, id->text);
     }
 }
 
-static kbundle_error *unbundle(struct job *job)
+static kbundle_error *unbundle(struct bundler *bundler)
 {
-    const struct bundler *bundler = job->bundler;
-    struct kb_arena *arena = &job->call->arena;
+    struct kb_arena *arena = &bundler->call->arena;
     size_t count = bundler->targets.count;
     struct request *requests = KB_NEW(arena, struct request, count);
     struct tool_output *outputs = KB_NEW(arena, struct tool_output, count);
@@ -237,57 +232,55 @@ static kbundle_error *unbundle(struct job *job)
         return kb_arena_error(arena);
     bool found_any = false;
     for (size_t i = 0; i < count; i++) {
-        requests[i] = find_matches(job, &bundler->targets.items[i]);
+        requests[i] = find_matches(bundler, &bundler->targets.items[i]);
         found_any |= requests[i].is_present;
     }
     KB_TRY(kb_arena_check(arena));
-    if (!tool_flag(job->call, "allow-missing-bundles"))
-        KB_TRY(check_all_found(job, requests));
+    if (!tool_flag(bundler->call, "allow-missing-bundles"))
+        KB_TRY(check_all_found(bundler, requests));
     for (size_t i = 0; i < count; i++) {
         outputs[i] = (struct tool_output){bundler->outputs.items[i], {.arena = arena}};
         bool lacks_host = bundler->layout < LAYOUT_ARCHIVE && kb_entry_id_is_host(requests[i].id) &&
                           !requests[i].is_present;
         /* Drivers send every object of a link through here, and most are all host code. */
         if (lacks_host && !found_any)
-            kb_plan_range(&outputs[i].plan, job->files.items[0].bytes);
+            kb_plan_range(&outputs[i].plan, bundler->files.items[0].bytes);
         else if (lacks_host)
-            warn_of_other_host(job, requests[i].id);
+            warn_of_other_host(bundler, requests[i].id);
         else
-            KB_TRY(plan_output(job, &requests[i], &outputs[i].plan));
+            KB_TRY(plan_output(bundler, &requests[i], &outputs[i].plan));
     }
-    return tool_write(job->call, outputs, count, KB_WRITE_THROUGH);
+    return tool_write(bundler->call, outputs, count, KB_WRITE_THROUGH);
 }
 
-kbundle_error *bundler_unbundle(const struct bundler *bundler)
+kbundle_error *bundler_unbundle(struct bundler *bundler)
 {
-    struct job job = {.bundler = bundler, .call = bundler->call};
-    KB_TRY(bundler_read(bundler, &job.files));
-    bool checks = bundler->layout == LAYOUT_ARCHIVE && tool_flag(job.call, "check-input-archive");
-    for (size_t i = 0; checks && i < job.files.count; i++)
-        KB_TRY(check_member(&job.call->arena, &job.files.items[i]));
-    kbundle_error *error = unbundle(&job);
-    for (size_t i = 0; error && i < job.listed.count; i++)
-        unlink(job.listed.items[i]);
+    KB_TRY(bundler_read(bundler));
+    bool checks =
+        bundler->layout == LAYOUT_ARCHIVE && tool_flag(bundler->call, "check-input-archive");
+    for (size_t i = 0; checks && i < bundler->files.count; i++)
+        KB_TRY(check_member(&bundler->call->arena, &bundler->files.items[i]));
+    kbundle_error *error = unbundle(bundler);
+    for (size_t i = 0; error && i < bundler->listed.count; i++)
+        unlink(bundler->listed.items[i]);
     return error;
 }
 
-kbundle_error *bundler_list(const struct bundler *bundler)
+kbundle_error *bundler_list(struct bundler *bundler)
 {
-    bundler_files files = {0};
-    KB_TRY(bundler_read(bundler, &files));
-    kb_names ids = stored_ids(&bundler->call->arena, &files);
+    KB_TRY(bundler_read(bundler));
+    kb_names ids = stored_ids(bundler);
     for (size_t i = 0; i < ids.count; i++)
-        KB_TRY(tool_print("%s", ids.items[i]));
+        KB_TRY(tool_print(stdout, "%s", ids.items[i]));
     return NULL;
 }
 
-kbundle_error *bundler_check_section(const struct bundler *bundler)
+kbundle_error *bundler_check_section(struct bundler *bundler)
 {
-    bundler_files files = {0};
-    KB_TRY(bundler_read(bundler, &files));
+    KB_TRY(bundler_read(bundler));
     bool is_present = false;
-    for (size_t i = 0; i < files.count; i++)
-        is_present |= has_entry(&files.items[i], &bundler->targets.items[0]);
+    for (size_t i = 0; i < bundler->files.count; i++)
+        is_present |= has_entry(&bundler->files.items[i], &bundler->targets.items[0]);
     bundler->call->says_no = !is_present;
     return NULL;
 }

@@ -1,4 +1,4 @@
-/* clang-offload-bundler: bundling. */
+/* clang-offload-bundler: packing one input for each target into a text, a binary or an object. */
 #include "compat/bundler.h"
 
 /* Intel's driver chooses device code from archives by these names: ID.SYMBOL, each with a NUL. */
@@ -8,18 +8,10 @@ struct bundle {
     const struct bundler *bundler;
     struct tool_call *call;
     kb_entries entries;
-    const struct kb_entry *host; /* or NULL */
-    /* Where the bundlers differ, the targets tell whose driver is calling. */
+    const struct kb_entry *host; /* This is NULL if no target is the host. */
+    /* Intel's bundler and LLVM's versions differ in details. The targets tell which is expected. */
     bool is_for_intel, is_for_old_clang;
 };
-
-static kbundle_error *check_label(struct tool_call *call, const struct kb_entry_id *id,
-                                  struct kb_range content)
-{
-    kbundle_image image = {.container = &kb_offload_bundle, .payload.bytes = content};
-    kb_entry_id_describe(id->text, &call->arena, &image);
-    return tool_check_label(call, image);
-}
 
 static kbundle_error *collect_entries(struct bundle *bundle)
 {
@@ -34,8 +26,10 @@ static kbundle_error *collect_entries(struct bundle *bundle)
         struct kb_entry entry = {
             .id = bundle->is_for_intel ? ids[i].text : kb_entry_id_spell(&call->arena, &ids[i])};
         KB_TRY(tool_open(call, bundler->inputs.items[i], &entry.content));
+        kbundle_image image = {.container = &kb_offload_bundle, .payload.bytes = entry.content};
+        kb_entry_id_describe(ids[i].text, &call->arena, &image);
         if (bundler->layout != LAYOUT_TEXT)
-            KB_TRY(check_label(call, &ids[i], entry.content));
+            KB_TRY(tool_check_label(call, image));
         KB_PUSH(&call->arena, &bundle->entries, entry);
     }
     for (size_t i = 0; i < bundle->entries.count; i++) {
@@ -104,9 +98,10 @@ static kbundle_error *compress(const struct bundle *bundle, struct kb_plan *plan
     *plan = compressed.plan;
     if (!bundler->is_verbose)
         return NULL;
-    return tool_remark("compressed %" PRIu64 " bytes to %" PRIu64
-                       " with zstd at level %u, in version %u of the format",
-                       size, plan->size, bundler->level, compressed.version);
+    return tool_print(stderr,
+                      "compressed %" PRIu64 " bytes to %" PRIu64
+                      " with zstd at level %u, in version %u of the format",
+                      size, plan->size, bundler->level, compressed.version);
 }
 
 static kbundle_error *plan_bundle(const struct bundle *bundle, struct kb_plan *plan)
@@ -118,7 +113,7 @@ static kbundle_error *plan_bundle(const struct bundle *bundle, struct kb_plan *p
     bool is_object = false;
     if (bundler->layout == LAYOUT_OBJECT && bundle->host)
         KB_TRY(bundler_is_object(bundle->host->content, &is_object));
-    /* No reader could take an object that was compressed. */
+    /* An object is never compressed, since no linker could read it. */
     if (is_object)
         return plan_object(bundle, plan);
     if (bundler->layout == LAYOUT_TEXT)

@@ -1,15 +1,15 @@
-/* Choosing a tool, running it, and reporting. */
+/* The drop-in tools let a compiler's driver run kbundle in place of LLVM's and Intel's own. This
+ * chooses the tool by the name that it was called under, runs it, and reports its errors. */
 #include "compat/compat.h"
 
 #include <errno.h>
-#include <stdio.h>
 
 #include "base/text.h"
 #include "compat/tool.h"
 
 enum {
-    TOOL_FAILED = 1,    /* as the originals have it, whatever the cause */
-    COMMAND_FAILED = 2, /* as kbundle has it, before there is a tool */
+    TOOL_FAILED = 1,    /* The originals exit so, whatever the cause. */
+    COMMAND_FAILED = 2, /* kbundle exits so, if no tool has been chosen yet. */
 };
 
 static const struct tool *const tools[] = {
@@ -52,35 +52,19 @@ void tool_warn(const struct tool_call *call, const char *format, ...)
     va_end(arguments);
 }
 
-KB_PRINTF(2, 0)
-static kbundle_error *print_line(FILE *stream, const char *format, va_list arguments)
+kbundle_error *tool_print(FILE *stream, const char *format, ...)
 {
     KB_BUFFER(raw);
     KB_BUFFER(line);
+    va_list arguments;
+    va_start(arguments, format);
     kb_append_vformat(&raw, format, arguments);
+    va_end(arguments);
     kb_append_printable(&line, kb_buffer_text(&raw));
     if (raw.failed || line.failed)
         return kb_out_of_memory();
     fprintf(stream, "%s\n", kb_buffer_text(&line));
     return NULL;
-}
-
-kbundle_error *tool_print(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    kbundle_error *error = print_line(stdout, format, arguments);
-    va_end(arguments);
-    return error;
-}
-
-kbundle_error *tool_remark(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    kbundle_error *error = print_line(stderr, format, arguments);
-    va_end(arguments);
-    return error;
 }
 
 static kbundle_error *flush_results(void)
@@ -112,7 +96,10 @@ static int run_tool(const struct tool *tool, char **words)
     int status = error || call.says_no ? TOOL_FAILED : 0;
     if (error)
         report(tool->name, "error: ", error);
-    tool_call_free(&call);
+    for (size_t i = 0; i < call.files.count; i++)
+        kbundle_close(call.files.items[i]);
+    kbundle_builder_free(call.builder);
+    kb_arena_free(&call.arena);
     return status;
 }
 

@@ -24,7 +24,7 @@ static kbundle_error *extract_image(struct tool_call *call, const struct kb_entr
     /* This is the original's line, with its stray quote. */
     const char *section = entry->section ? entry->section->name : "";
     const char *id = kb_after(section, KB_BUNDLE_MAGIC);
-    return tool_print("Section '%s': Image %zu'-> File '%s'", id ? id : section, index + 1,
+    return tool_print(stdout, "Section '%s': Image %zu'-> File '%s'", id ? id : section, index + 1,
                       output.name);
 }
 

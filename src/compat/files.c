@@ -1,17 +1,9 @@
-/* Inputs, outputs and their names. */
+/* How the drop-in tools read their inputs, and name and write their outputs. */
 #include <unistd.h>
 
 #include "bytes/table_limit.h"
 #include "compat/tool.h"
 #include "format/walk.h"
-
-void tool_call_free(struct tool_call *call)
-{
-    for (size_t i = 0; i < call->files.count; i++)
-        kbundle_close(call->files.items[i]);
-    kbundle_builder_free(call->builder);
-    kb_arena_free(&call->arena);
-}
 
 kbundle_error *tool_open(struct tool_call *call, const char *path, struct kb_range *range)
 {
@@ -81,14 +73,19 @@ struct kb_parser tool_parser(struct tool_call *call, struct kb_range bytes)
     return (struct kb_parser){bytes, pool, .arena = &pool->arena};
 }
 
+/* Sets `*needs_file` if a container lies in a source that the walk opened or decoded, such as a
+ * member of a thin archive. */
 static kbundle_error *parse_each(struct tool_call *call, const struct kb_place *place,
-                                 const struct kb_format *format, kb_entries *entries)
+                                 const struct kb_format *format, kb_entries *entries,
+                                 bool *needs_file)
 {
-    if (place->format == format)
+    if (place->format == format) {
+        *needs_file |= place->range.source->pool != &call->builder->pool;
         return kb_parse_entries(format, tool_parser(call, place->range), entries);
+    }
     KB_EACH_PLACE (child, place) {
         if (child->role != KB_AS_ENTRY)
-            KB_TRY(parse_each(call, child, format, entries));
+            KB_TRY(parse_each(call, child, format, entries, needs_file));
     }
     return NULL;
 }
@@ -104,9 +101,10 @@ kbundle_error *tool_read_entries(struct tool_call *call, struct kb_range range,
     KB_TRY(kb_walk_file(file));
     if (file->first_outer_problem)
         return kb_error_copy(file->first_outer_problem);
-    KB_TRY(parse_each(call, &file->root, format, entries));
-    /* An entry may lie in a source of this file's own, such as a member of a thin archive. */
-    if (file->pool.sources && KB_PUSH(&call->arena, &call->files, file))
+    bool needs_file = false;
+    KB_TRY(parse_each(call, &file->root, format, entries, &needs_file));
+    /* An open file keeps what it decoded last, so it is closed at once if it can be. */
+    if (needs_file && KB_PUSH(&call->arena, &call->files, file))
         file = NULL;
     return kb_arena_check(&call->arena);
 }

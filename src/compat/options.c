@@ -1,6 +1,5 @@
 /* Options as LLVM's tools take them: one dash or two, and a value after = or in the next word. */
 #include <errno.h>
-#include <stdio.h>
 
 #include "base/response_file.h"
 #include "base/text.h"

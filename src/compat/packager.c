@@ -1,4 +1,5 @@
-/* llvm-offload-binary, which until LLVM 22 was clang-offload-packager. */
+/* llvm-offload-binary packs device images for Clang's new offload driver, and extracts them again.
+ * Until LLVM 22 it was called clang-offload-packager. */
 #include "compat/tool.h"
 #include "format/offload_binary/offload_binary.h"
 #include "object/archive_writer.h"
@@ -10,7 +11,7 @@ static const struct tool_option options[] = {
     {0},
 };
 
-/* By image kind. A file's extension gives its kind, and the other way round. */
+/* Packing finds an image's kind by its file's extension, and extracting does the reverse. */
 static const char *const extensions[] = {
     [KB_IMAGE_OTHER] = ".",          [KB_IMAGE_OBJECT] = ".o",      [KB_IMAGE_BITCODE] = ".bc",
     [KB_IMAGE_CUBIN] = ".cubin",     [KB_IMAGE_FATBIN] = ".fatbin", [KB_IMAGE_ASSEMBLY] = ".s",
@@ -19,8 +20,8 @@ static const char *const extensions[] = {
 
 /* One --image. */
 struct image {
-    const char *text, *file, *kind; /* the last two may be NULL */
-    struct kb_offload_entry entry;  /* with all other keys */
+    const char *text, *file, *kind; /* The last two may be NULL. */
+    struct kb_offload_entry entry;  /* Its strings are all other keys. */
 };
 
 static unsigned offload_kind(const struct tool_call *call, const char *name)

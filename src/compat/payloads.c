@@ -1,4 +1,5 @@
-/* The little that the tools need to know of what they pack. */
+/* The tools look into what they pack for two things: its symbols, for the index of an archive or
+ * for .tgtsym, and its target, to warn of a wrong label. */
 #include "compat/tool.h"
 #include "model/target.h"
 #include "object/elf_reader.h"

@@ -2,15 +2,17 @@
 #ifndef KB_COMPAT_TOOL_H
 #define KB_COMPAT_TOOL_H
 
+#include <stdio.h>
+
 #include "bundle/builder.h"
 #include "bytes/output.h"
 #include "format/parser.h"
 
 enum tool_option_type {
-    TOOL_FLAG,   /* alone, or with =true, =false, =1 or =0 */
-    TOOL_NUMBER, /* of 32 bits, written as in C */
+    TOOL_FLAG,   /* It stands alone, or has =true, =false, =1 or =0. */
+    TOOL_NUMBER, /* It has 32 bits, and is written as in C. */
     TOOL_TEXT,
-    TOOL_LIST, /* separated by commas; each element becomes an argument */
+    TOOL_LIST, /* Each element between commas becomes an argument. */
 };
 
 struct tool_option {
@@ -20,9 +22,9 @@ struct tool_option {
 };
 
 struct tool_argument {
-    const char *name; /* of the option; NULL for an operand */
+    const char *name; /* This is the option's name, or NULL for an operand. */
     const char *value;
-    int64_t number; /* of a number or flag */
+    int64_t number; /* This is the value of a number or a flag. */
 };
 
 /* One run of a tool. */
@@ -30,14 +32,14 @@ struct tool_call {
     const struct tool *tool;
     KB_VECTOR(struct tool_argument) arguments;
     struct kb_arena arena;
-    kbundle_builder *builder;        /* opens the inputs, and owns their pool */
+    kbundle_builder *builder;        /* It opens the inputs, and owns their pool. */
     KB_VECTOR(kbundle_file *) files; /* They are closed when the call ends. */
-    bool says_no;                    /* status 1 without a message */
+    bool says_no;                    /* The tool exits with 1, but has no error to print. */
 };
 
 struct tool {
     const char *name, *summary, *usage;
-    const struct tool_option *options; /* up to one without a name */
+    const struct tool_option *options; /* The last has no name. */
     size_t most_operands;
     kbundle_error *(*run)(struct tool_call *call);
 };
@@ -48,9 +50,8 @@ extern const struct tool bundler_tool, packager_tool, offload_binary_tool, wrapp
 #define tool_misuse(...) kb_error(KBUNDLE_ERROR_INVALID, __VA_ARGS__)
 
 KB_PRINTF(2, 3) void tool_warn(const struct tool_call *call, const char *format, ...);
-/* Prints a line that may hold text of an input: as a result, or on standard error. */
-KB_PRINTF(1, 2) kbundle_error *tool_print(const char *format, ...);
-KB_PRINTF(1, 2) kbundle_error *tool_remark(const char *format, ...);
+/* Prints a line. It may hold text of an input, so control characters are escaped. */
+KB_PRINTF(2, 3) kbundle_error *tool_print(FILE *stream, const char *format, ...);
 
 /* options.c ----------------------------------------------------------------------------------- */
 
@@ -69,11 +70,9 @@ unsigned tool_zstd_level(int64_t level);
 /* files.c ------------------------------------------------------------------------------------- */
 
 struct tool_output {
-    const char *name; /* "-" is standard output */
+    const char *name; /* "-" is standard output. */
     struct kb_plan plan;
 };
-
-void tool_call_free(struct tool_call *call);
 
 /* "-" is standard input. */
 KB_MUST_CHECK kbundle_error *tool_open(struct tool_call *call, const char *path,

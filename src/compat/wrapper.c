@@ -1,4 +1,5 @@
-/* Intel's clang-offload-wrapper, for SYCL: from its command line to records. */
+/* Intel's clang-offload-wrapper turns SYCL images into host code that registers them with the
+ * runtime. This reads its command line into records, which wrapper_ir.c prints. */
 #include "bytes/encode.h"
 #include "compat/tool.h"
 #include "compat/wrapper_ir.h"
@@ -38,7 +39,7 @@ static const struct tool_option options[] = {
     {0},
 };
 
-/* By their number in a record. */
+/* A record stores its format as the index in this table. */
 static const struct {
     const char *name;
     enum kbundle_format format;
@@ -54,7 +55,7 @@ struct wrapper {
     struct wrapper_module module;
     const char *settings[SETTING_COUNT];
     unsigned format;
-    size_t inputs_in_a_row; /* since the last setting */
+    size_t inputs_in_a_row; /* This counts the inputs since the last setting. */
 };
 
 static kbundle_error *take_setting(struct wrapper *wrapper, enum setting setting, const char *value)
@@ -84,9 +85,10 @@ static kbundle_error *add_record(struct wrapper *wrapper, kbundle_draft *draft)
             (struct kb_sycl_binary){image, target, wrapper->format, image->payload.bytes,
                                     image->properties});
     if (tool_flag(call, "v"))
-        KB_TRY(tool_remark("image %s: target '%s', format %s, %zu entries, %zu property sets",
-                           kb_input_name(image), target, formats[wrapper->format].name,
-                           image->entries.count, image->properties.sets.count));
+        KB_TRY(tool_print(stderr,
+                          "image %s: target '%s', format %s, %zu entries, %zu property sets",
+                          kb_input_name(image), target, formats[wrapper->format].name,
+                          image->entries.count, image->properties.sets.count));
 
     kbundle_image label = {.container = &kb_sycl_object,
                            .id = target,
@@ -158,7 +160,7 @@ static kbundle_error *take_arguments(struct wrapper *wrapper)
     return kb_arena_check(&wrapper->call->arena);
 }
 
-/* A record has one field for format and compression, so a stated format rules it out. */
+/* A record marks compression as a format, so an image that states its format stays plain. */
 static kbundle_error *compress(struct tool_call *call, struct wrapper_module *module)
 {
     int64_t threshold = tool_number(call, "offload-compression-threshold", 512);

@@ -6,9 +6,8 @@
 
 struct printer {
     const struct wrapper_module *module;
-    struct kb_arena arena;
     struct kb_sycl_tables tables;
-    struct kb_buffer text; /* the newest; the rest is in `store` */
+    struct kb_buffer text; /* This is the newest text. flush() moves it to `store`. */
     struct kb_store store;
 };
 
@@ -17,7 +16,6 @@ static void printer_free(struct printer *printer)
     kb_sycl_tables_free(&printer->tables);
     kb_buffer_free(&printer->text);
     kb_store_free(&printer->store);
-    kb_arena_free(&printer->arena);
 }
 
 static kbundle_error *flush(struct printer *printer)
@@ -29,7 +27,7 @@ static kbundle_error *flush(struct printer *printer)
     return NULL;
 }
 
-/* Between quotes, IR takes every byte as it is, or as \XX. */
+/* In a string of IR, a byte that is not printable is written as \XX. */
 static void append_escaped(struct kb_buffer *text, const void *data, size_t size)
 {
     char chunk[1024];
@@ -204,8 +202,9 @@ static void print_hook(struct printer *printer, const char *list, const char *ac
 kbundle_error *wrapper_write_ir(const struct wrapper_module *module, struct kb_pool *pool,
                                 struct kb_range *text)
 {
+    KB_ARENA(arena);
     KB_CLEANUP(printer_free) struct printer printer = {module, .store.memory_limit = 4 * KB_MIB};
-    printer.tables.arena = &printer.arena;
+    printer.tables.arena = &arena;
     KB_TRY(kb_sycl_lay_out(&printer.tables, module->records.items, module->records.count));
     kb_append_text(&printer.text, "; Written by kbundle.\n"
                                   "source_filename = \"offload.wrapper.object\"\n"

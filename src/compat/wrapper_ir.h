@@ -9,7 +9,7 @@
 
 struct wrapper_module {
     const char *host;
-    const char *descriptor_name; /* which makes it global; or NULL */
+    const char *descriptor_name; /* If this is not NULL, the descriptor is exported. */
     bool registers;
     KB_VECTOR(struct kb_sycl_binary) records;
 };

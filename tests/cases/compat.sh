@@ -405,3 +405,12 @@ test_extractor() {
     rejects "no wrapped images" clang-offload-extract "$FIXTURES/hip15.o"
     rejects "not a 64-bit" clang-offload-extract "$SAMPLES/saxpy.spv"
 }
+
+# Together, the members decode to more than the tool is given.
+test_decoded_members_do_not_pile_up() {
+    head -c 4000000 /dev/zero >zeros
+    bundler -type=hipi -compress -targets=hip-$AMD--gfx906 -input=zeros -output=member
+    for _ in {1..60}; do ar qc x.a member; done
+    is_sanitized || ulimit -v 150000
+    same "$(bundler -type=a -list -input=x.a)" hip-$AMD--gfx906
+}
