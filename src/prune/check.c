@@ -1,4 +1,5 @@
-/* What is checked of a pruned file before it gets its name. */
+/* A mistake in rewriting would otherwise show only when the program runs. So prune opens its own
+ * output, compares it with the input image by image, and verifies both. */
 #include "base/parallel.h"
 #include "object/elf_reader.h"
 #include "prune/prune.h"
@@ -39,7 +40,7 @@ static kbundle_error *are_equal(struct kb_range a, struct kb_range b, bool *equa
     return NULL;
 }
 
-/* The next section that is loaded; NULL after the last. */
+/* Gives the next section that is loaded, or NULL after the last. */
 static const struct kb_section *next_loaded(const struct kb_elf *elf, size_t *index)
 {
     while (++*index < elf->section_count) {
@@ -105,7 +106,7 @@ static kbundle_error *check_layout(const kbundle_file *file)
     return host.type->check_layout(&host);
 }
 
-/* Fills in `origins`: for each image of the output, the input's. */
+/* Fills in `origins`, which leads from each image of the output to the input's image. */
 static kbundle_error *compare_files(const struct kb_rewriter *rewriter, const kbundle_file *output,
                                     const kbundle_image **origins)
 {

@@ -1,4 +1,5 @@
-/* Which images stay. */
+/* --keep and --drop choose the images that stay. A choice that would leave a bundle or a named
+ * device with nothing is refused, since the program would only fail once it runs. */
 #include "model/device.h"
 #include "prune/prune.h"
 
@@ -24,33 +25,26 @@ static void apply_drops(struct kb_rewriter *rewriter, const struct kbundle_prune
     }
 }
 
-static void append_targets(struct kb_buffer *text, struct kb_images images)
+/* Gives an error whose message has `start`, and then the targets of the images. */
+static kbundle_error *refuse(const struct kb_rewriter *rewriter, const char *start,
+                             struct kb_images images, const char *location)
 {
+    KB_TRY(kb_arena_check(rewriter->arena));
     KB_ARENA(scratch);
+    KB_BUFFER(targets);
     struct kb_map seen = {0};
     for (size_t i = 0; i < images.count && seen.count <= MAX_LISTED; i++) {
         const char *target = images.items[i]->target;
         if (!images.items[i]->is_for_host && kb_set_add(&scratch, &seen, target))
-            kb_append_item(text, seen.count > MAX_LISTED ? "..." : target);
+            kb_append_item(&targets, seen.count > MAX_LISTED ? "..." : target);
     }
+    return kb_error_in(kb_error(KBUNDLE_ERROR_NO_MATCH, "%s %s (--allow-missing prunes it anyway)",
+                                start, kb_buffer_text(&targets)),
+                       kbundle_file_name(rewriter->file), location);
 }
 
-static kbundle_error *left_empty(const struct kb_rewriter *rewriter,
-                                 const struct kbundle_prune_options *options,
-                                 struct kb_images bundle)
-{
-    KB_BUFFER(targets);
-    append_targets(&targets, bundle);
-    return kb_error_in(kb_error(KBUNDLE_ERROR_NO_MATCH,
-                                "bundle %zu would be left with no image%s; its targets are %s "
-                                "(--allow-missing prunes it anyway)",
-                                bundle.items[0]->bundle,
-                                options->keep_count ? " for the kept devices" : "",
-                                kb_buffer_text(&targets)),
-                       kbundle_file_name(rewriter->file), bundle.items[0]->place->location);
-}
-
-/* Whether the bundle keeps device code; if `device` is not NULL, for that one. */
+/* Whether the images keep code for the device, or for any if that is NULL. Images with only host
+ * code have nothing to lose, and so pass. */
 static bool serves(const struct kb_rewriter *rewriter, struct kb_images bundle,
                    const struct kb_target *device)
 {
@@ -66,7 +60,7 @@ static bool serves(const struct kb_rewriter *rewriter, struct kb_images bundle,
     return !has_device_code;
 }
 
-/* Gives their number, and the first of them. */
+/* Counts the bundles that do not serve the device, and gives the first of them. */
 static size_t find_unserved(const struct kb_rewriter *rewriter, const struct kb_target *device,
                             struct kb_images *first)
 {
@@ -80,33 +74,27 @@ static size_t find_unserved(const struct kb_rewriter *rewriter, const struct kb_
     return count;
 }
 
-/* A device that nothing serves is likely a slip, which would cost the code that was meant. */
-static kbundle_error *check_device(const struct kb_rewriter *rewriter, const char *name,
-                                   const struct kb_target *device)
-{
-    struct kb_images all = rewriter->file->root.images;
-    if (serves(rewriter, all, device))
-        return NULL;
-    KB_BUFFER(targets);
-    append_targets(&targets, all);
-    return kb_error_in(kb_error(KBUNDLE_ERROR_NO_MATCH,
-                                "no image would be left for %s; the targets are %s "
-                                "(--allow-missing prunes it anyway)",
-                                name, kb_buffer_text(&targets)),
-                       kbundle_file_name(rewriter->file), NULL);
-}
-
 static kbundle_error *check_bundles(const struct kb_rewriter *rewriter,
                                     const struct kbundle_prune_options *options,
                                     const struct kb_target *devices)
 {
-    struct kb_images first;
+    struct kb_images first, all = rewriter->file->root.images;
     if (options->flags & KBUNDLE_PRUNE_ALLOW_MISSING)
         return NULL;
-    if (find_unserved(rewriter, NULL, &first))
-        return left_empty(rewriter, options, first);
-    for (size_t i = 0; i < options->keep_count; i++)
-        KB_TRY(check_device(rewriter, options->keep[i], &devices[i]));
+    if (find_unserved(rewriter, NULL, &first)) {
+        const char *start =
+            kb_sprintf(rewriter->arena, "bundle %zu would be left with no image%s; its targets are",
+                       first.items[0]->bundle, options->keep_count ? " for the kept devices" : "");
+        return refuse(rewriter, start, first, first.items[0]->place->location);
+    }
+    /* A device that nothing serves is likely a typing mistake, which would drop the code meant. */
+    for (size_t i = 0; i < options->keep_count; i++) {
+        if (serves(rewriter, all, &devices[i]))
+            continue;
+        const char *start = kb_sprintf(
+            rewriter->arena, "no image would be left for %s; the targets are", options->keep[i]);
+        return refuse(rewriter, start, all, NULL);
+    }
     for (size_t i = 0; i < options->keep_count; i++) {
         size_t count = find_unserved(rewriter, &devices[i], &first);
         if (count)

@@ -1,4 +1,5 @@
-/* A bundle may span several sources, so keeping an image of it need not keep all its kernels. */
+/* The images of a bundle may come from different sources, as in SYCL. Dropping one can then lose
+ * kernels that no other image has, so prune warns of those by name. */
 #include "payload/payload.h"
 #include "prune/prune.h"
 
@@ -7,24 +8,19 @@ enum {
 };
 
 struct names {
-    struct kb_arena arena;
+    struct kb_arena *arena;
     struct kb_map seen;
-    kb_names list;   /* in the order in which they were first seen */
-    bool is_partial; /* some image does not tell its names */
+    kb_names list;   /* They are in the order in which they were first seen. */
+    bool is_partial; /* Some image does not tell its names. */
 };
-
-static void names_free(struct names *names)
-{
-    kb_arena_free(&names->arena);
-}
 
 static void add_name(struct names *names, const char *name)
 {
     if (kb_set_has(&names->seen, name))
         return;
-    const char *copy = kb_copy_string(&names->arena, name);
-    if (kb_set_add(&names->arena, &names->seen, copy))
-        KB_PUSH(&names->arena, &names->list, copy);
+    const char *copy = kb_copy_string(names->arena, name);
+    if (kb_set_add(names->arena, &names->seen, copy))
+        KB_PUSH(names->arena, &names->list, copy);
 }
 
 static kbundle_error *add_kernels(struct names *names, const kbundle_image *image)
@@ -49,16 +45,17 @@ static kbundle_error *add_images(struct names *names, const struct kb_rewriter *
             continue;
         for (size_t j = 0; j < image->entries.count; j++)
             add_name(names, image->entries.items[j]);
-        /* Dropping a damaged image is allowed, and keeping one is judged later. */
+        /* A damaged image may be dropped. If it is kept, the check of the output reports it. */
         if (!image->entries.count)
             KB_TRY(kb_forgive_input(add_kernels(names, image), &names->is_partial));
     }
-    return kb_arena_check(&names->arena);
+    return kb_arena_check(names->arena);
 }
 
 static kbundle_error *check_bundle(const struct kb_rewriter *rewriter, struct kb_images bundle)
 {
-    KB_CLEANUP(names_free) struct names names = {0};
+    KB_ARENA(scratch);
+    struct names names = {.arena = &scratch};
     KB_TRY(add_images(&names, rewriter, bundle, true));
     if (names.is_partial)
         return NULL;
@@ -76,7 +73,7 @@ static kbundle_error *check_bundle(const struct kb_rewriter *rewriter, struct kb
     return NULL;
 }
 
-/* Most bundles are one source, built several times. */
+/* Most bundles are one source built for several targets, so their payloads need not be read. */
 static bool may_span_sources(const kbundle_image *image)
 {
     return image->has_entry_table || (image->container->traits & KB_SPANS_SOURCES);

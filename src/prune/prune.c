@@ -1,4 +1,5 @@
-/* Pruning: make the plan, run it into a file without a name, verify that, and hand it over. */
+/* Pruning removes images from a file that is already built, and may replace the only copy of it. So
+ * the result goes to a file without a name, and gets its name only once it has been checked. */
 #include <errno.h>
 #include <unistd.h>
 
@@ -8,12 +9,6 @@
 #include "bytes/spool.h"
 #include "format/writer.h"
 #include "prune/prune.h"
-
-/* With neither a path nor a descriptor, nothing is written. */
-struct destination {
-    const char *path;
-    int fd;
-};
 
 static kbundle_error *check_options(const struct kbundle_prune_options *options)
 {
@@ -90,7 +85,7 @@ static kbundle_error *write_to_stream(struct kb_rewriter *rewriter, const struct
     return error;
 }
 
-/* False for memory, and for the nameless file that holds what came through a pipe. */
+/* Gives false if the input is memory, or the nameless file that holds what came through a pipe. */
 static bool stat_input(const kbundle_file *file, struct stat *status)
 {
     const struct kb_store *store = &file->range.source->store;
@@ -140,30 +135,30 @@ static const char *target_name(const kbundle_image *image)
     return has_own_name ? image->id : image->target;
 }
 
+struct tally {
+    const char *name;
+    size_t count, kept;
+};
+
 static void describe_targets(const struct kb_rewriter *rewriter, kbundle_result *result)
 {
     KB_ARENA(scratch);
     struct kb_map indexes = {0};
-    KB_VECTOR(kbundle_value *) rows = {0};
+    struct tally *tallies = KB_NEW(&scratch, struct tally, rewriter->file->images.count);
+    for (size_t i = 0; tallies && i < rewriter->file->images.count; i++) {
+        const kbundle_image *image = rewriter->file->images.items[i];
+        const char *name = target_name(image);
+        struct tally *tally = &tallies[kb_map_add(&scratch, &indexes, name, indexes.count)];
+        tally->name = name;
+        tally->count++;
+        tally->kept += kb_is_kept(rewriter, image);
+    }
     kbundle_value *list = kb_put_list(result->root, "targets");
-    for (size_t i = 0; i < rewriter->file->images.count && !scratch.failure; i++) {
-        const char *target = target_name(rewriter->file->images.items[i]);
-        size_t index = kb_map_add(&scratch, &indexes, target, rows.count);
-        if (index == rows.count) {
-            kbundle_value *row = kb_put_map(list, NULL);
-            kb_put_string(row, "name", kb_copy_string(&result->arena, target));
-            kb_put_unsigned(row, "kept", 0);
-            kb_put_unsigned(row, "dropped", 0);
-            KB_PUSH(&scratch, &rows, row);
-        }
-        kbundle_value *count =
-            index < rows.count
-                ? kb_put_once(rows.items[index],
-                              rewriter->edits[i].action != KB_EDIT_DROP ? "kept" : "dropped",
-                              KBUNDLE_VALUE_UNSIGNED)
-                : NULL;
-        if (count)
-            count->number++;
+    for (size_t i = 0; i < indexes.count; i++) {
+        kbundle_value *row = kb_put_map(list, NULL);
+        kb_put_string(row, "name", kb_copy_string(&result->arena, tallies[i].name));
+        kb_put_unsigned(row, "kept", tallies[i].kept);
+        kb_put_unsigned(row, "dropped", tallies[i].count - tallies[i].kept);
     }
     kb_arena_inherit_failure(&result->arena, &scratch);
 }
@@ -205,7 +200,8 @@ static kbundle_error *describe(const struct kb_rewriter *rewriter, const struct 
     return kb_result_finish(result, NULL);
 }
 
-static kbundle_error *prune(const kbundle_file *file, struct destination to,
+/* With neither a path nor a descriptor, nothing is written. */
+static kbundle_error *prune(const kbundle_file *file, const char *path, int fd,
                             const struct kbundle_prune_options *options, kbundle_result **result)
 {
     struct kbundle_prune_options own;
@@ -217,19 +213,19 @@ static kbundle_error *prune(const kbundle_file *file, struct destination to,
     struct kb_rewrite pruned = {0};
     KB_TRY(kb_rewriter_init(&rewriter, file));
     KB_TRY(make_plan(&rewriter, &own, &pruned));
-    /* First, so that nothing can fail once the output is there. */
+    /* The result is made first, so that nothing can fail once the output is there. */
     if (result)
         KB_TRY(describe(&rewriter, &pruned, result));
-    kbundle_error *error = to.path      ? write_to_path(&rewriter, &pruned, to.path)
-                           : to.fd >= 0 ? write_to_stream(&rewriter, &pruned.plan, to.fd, "output")
-                                        : NULL;
+    kbundle_error *error = path      ? write_to_path(&rewriter, &pruned, path)
+                           : fd >= 0 ? write_to_stream(&rewriter, &pruned.plan, fd, "output")
+                                     : NULL;
     return result ? kb_result_finish(result, error) : error;
 }
 
 kbundle_error *kbundle_prune(const kbundle_file *file, const char *path,
                              const struct kbundle_prune_options *options, kbundle_result **result)
 {
-    return prune(file, (struct destination){path, -1}, options, result);
+    return prune(file, path, -1, options, result);
 }
 
 kbundle_error *kbundle_prune_fd(const kbundle_file *file, int fd,
@@ -237,7 +233,7 @@ kbundle_error *kbundle_prune_fd(const kbundle_file *file, int fd,
                                 kbundle_result **result)
 {
     if (fd >= 0)
-        return prune(file, (struct destination){NULL, fd}, options, result);
+        return prune(file, NULL, fd, options, result);
     if (result)
         *result = NULL;
     return kb_system_error("output", "write", EBADF);

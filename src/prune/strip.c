@@ -1,4 +1,5 @@
-/* Debug sections of AMDGPU code objects. They lie after all that is loaded, so no address moves. */
+/* --strip-debug removes the debug sections of AMDGPU code objects. They lie after all that is
+ * loaded, so no address moves. */
 #include "bytes/spool.h"
 #include "object/elf_edit.h"
 #include "payload/payload.h"

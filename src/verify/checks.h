@@ -9,18 +9,17 @@
 /* What is kept of an image once its payload has been freed. */
 struct kb_checked {
     struct kb_findings findings;
-
-    const kb_names *kernels;        /* only if the policy compares them, and they are known */
-    const struct kb_digest *digest; /* only if the policy has a baseline */
+    const kb_names *kernels;        /* This is NULL unless the policy compares them. */
+    const struct kb_digest *digest; /* This is NULL unless the policy has a baseline. */
 };
 
 struct kb_verification {
     const kbundle_file *file;
     kbundle_policy *policy;
     struct kb_arena arena;
-    const kbundle_image **images; /* those selected */
-    struct kb_checked *checked;   /* for each of them */
-    struct kb_summary *summaries; /* likewise */
+    const kbundle_image **images; /* These are the selected images. */
+    struct kb_checked *checked;   /* This and the next have an element for each. */
+    struct kb_summary *summaries;
     size_t count;
     struct kb_host host; /* The file itself, if it is a host file. */
 };

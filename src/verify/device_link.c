@@ -76,7 +76,7 @@ static const char *find_leftover_section(const struct kb_verification *job,
     return NULL;
 }
 
-/* SYCL and OpenMP can compile bitcode as they run, and a .kb file is the program's own affair. */
+/* SYCL and OpenMP can compile bitcode as they run, and a program loads a .kb file as it likes. */
 static bool is_meant_to_be_unlinked(const kbundle_image *image, const struct imports *imports)
 {
     return kb_lies_in(image, KB_TAKES_UNLINKED_CODE) ||
@@ -88,7 +88,7 @@ static bool has_only_unlinked_code(const struct kb_verification *job, const stru
     size_t stranded = 0;
     for (size_t i = 0; i < job->count; i++)
         stranded += kb_is_stranded(job, i) && !is_meant_to_be_unlinked(job->images[i], imports);
-    /* Images that are not selected count by their labels. */
+    /* The payloads of images that are not selected were not read, so their labels must do. */
     size_t labelled = 0;
     for (size_t i = 0; i < job->file->images.count; i++)
         labelled += job->file->images.items[i]->cannot_run;
@@ -109,7 +109,6 @@ static void check_code_objects(const struct kb_verification *job, struct kb_find
 
 static kbundle_error *check_host_file(struct kb_verification *job, struct kb_findings *findings)
 {
-
     struct imports imports = {0};
     KB_TRY(read_imports(&job->host, &imports));
     const char *section = find_leftover_section(job, &imports);
@@ -133,6 +132,6 @@ kbundle_error *kb_check_device_link(struct kb_verification *job, struct kb_findi
 {
     if (!job->host.is_linked || !job->host.is_64_bit_le || job->file->problems.count)
         return NULL;
-    /* Damage that hides device code has been reported, and other damage is not ours to judge. */
+    /* Damage that hides device code has been reported. Other damage to the host is passed over. */
     return kb_forgive_input(check_host_file(job, findings), NULL);
 }

@@ -7,14 +7,13 @@ enum {
     MAX_KERNELS = 3,
 };
 
-static const char *list_targets(const kbundle_image *const *images, size_t count,
-                                struct kb_arena *arena)
+static const char *list_targets(struct kb_images images, struct kb_arena *arena)
 {
     KB_BUFFER(list);
     struct kb_map seen = {0};
-    for (size_t i = 0; i < count && seen.count <= MAX_TARGETS; i++) {
-        const char *name = kb_sprintf(arena, "%s%s", images[i]->target,
-                                      images[i]->cannot_run ? " (unlinked)" : "");
+    for (size_t i = 0; i < images.count && seen.count <= MAX_TARGETS; i++) {
+        const char *name = kb_sprintf(arena, "%s%s", images.items[i]->target,
+                                      images.items[i]->cannot_run ? " (unlinked)" : "");
         if (kb_set_add(arena, &seen, name) && name)
             kb_append_item(&list, seen.count > MAX_TARGETS ? "..." : name);
     }
@@ -22,9 +21,9 @@ static const char *list_targets(const kbundle_image *const *images, size_t count
     return text ? text : "";
 }
 
-/* All images of the file: a selector must not hide the bundle that lacks a device. Some are copies
- * that also know what only decoding could tell. */
-static const kbundle_image **refine(const struct kb_verification *job, struct kb_arena *arena)
+/* Gives all images of the file, since a selector must not hide a bundle that lacks a device. Where
+ * reading a payload has shown that it cannot run, the image is a copy that says so. */
+static const kbundle_image **all_images(const struct kb_verification *job, struct kb_arena *arena)
 {
     const kbundle_image **images = KB_NEW(arena, const kbundle_image *, job->file->images.count);
     for (size_t i = 0; images && i < job->file->images.count; i++)
@@ -40,50 +39,49 @@ static const kbundle_image **refine(const struct kb_verification *job, struct kb
     return images;
 }
 
-static bool can_any_run(const kbundle_image *const *images, size_t count)
+static bool can_any_run(struct kb_images images)
 {
-    for (size_t i = 0; i < count; i++) {
-        if (!images[i]->cannot_run)
+    for (size_t i = 0; i < images.count; i++) {
+        if (!images.items[i]->cannot_run)
             return true;
     }
     return false;
 }
 
-static void check_requirement(const struct kb_requirement *requirement,
-                              const kbundle_image *const *images, size_t count,
+static void check_requirement(const struct kb_requirement *requirement, struct kb_images all,
                               struct kb_findings *findings)
 {
     KB_ARENA(scratch);
-    bool is_met_by_any = false, is_device_linked = can_any_run(images, count);
-    for (size_t first = 0, end; first < count; first = end) {
-        end = kb_bundle_end(images, count, first);
+    bool is_met_by_any = false, is_device_linked = can_any_run(all);
+    for (struct kb_images rest = all; rest.count;) {
+        struct kb_images bundle = kb_take_bundle(&rest);
         /* nvcc leaves the inputs of its device link in the program, beside the result. */
-        if (is_device_linked && (images[first]->container->traits & KB_KEEPS_LINK_INPUTS) &&
-            !can_any_run(images + first, end - first))
+        if (is_device_linked && (bundle.items[0]->container->traits & KB_KEEPS_LINK_INPUTS) &&
+            !can_any_run(bundle))
             continue;
-        bool is_met = kb_device_is_covered(&requirement->device, images + first, end - first);
+        bool is_met = kb_device_is_covered(&requirement->device, bundle.items, bundle.count);
         is_met_by_any |= is_met;
         if (!is_met && requirement->is_for_every_bundle)
-            kb_add_bundle_finding(findings, KB_RULE_MISSING_TARGET, images[first],
+            kb_add_bundle_finding(findings, KB_RULE_MISSING_TARGET, bundle.items[0],
                                   "has nothing that %s can run; it has %s", requirement->name,
-                                  list_targets(images + first, end - first, &scratch));
+                                  list_targets(bundle, &scratch));
     }
-    if (count && !is_met_by_any && !requirement->is_for_every_bundle)
+    if (all.count && !is_met_by_any && !requirement->is_for_every_bundle)
         kb_add_finding(findings, KB_RULE_MISSING_TARGET, KBUNDLE_SEVERITY_ERROR, NULL,
                        "no bundle has anything that %s can run; the file has %s", requirement->name,
-                       list_targets(images, count, &scratch));
+                       list_targets(all, &scratch));
     kb_findings_inherit_failure(findings, &scratch);
 }
 
 static void check_requirements(const struct kb_verification *job, struct kb_findings *findings)
 {
     KB_ARENA(scratch);
-    const kbundle_image **images = refine(job, &scratch);
+    struct kb_images all = {all_images(job, &scratch), job->file->images.count};
     size_t empty = job->file->empty_bundle_count;
-    for (size_t i = 0; images && i < job->policy->requirements.count; i++) {
+    for (size_t i = 0; all.items && i < job->policy->requirements.count; i++) {
         const struct kb_requirement *requirement = &job->policy->requirements.items[i];
-        check_requirement(requirement, images, job->file->images.count, findings);
-        if (empty && (requirement->is_for_every_bundle || job->file->images.count == 0))
+        check_requirement(requirement, all, findings);
+        if (empty && (requirement->is_for_every_bundle || all.count == 0))
             kb_add_finding(findings, KB_RULE_MISSING_TARGET, KBUNDLE_SEVERITY_ERROR, NULL,
                            "%zu bundle%s no image at all, and so none for %s", empty,
                            empty == 1 ? " has" : "s have", requirement->name);

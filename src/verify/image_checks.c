@@ -1,12 +1,12 @@
-/* Each image by itself. Images that share a payload share the work of reading it, since a small
- * file could otherwise ask for one large payload a million times. */
+/* The checks of each image by itself. Images that share a payload share the work of reading it,
+ * since a small file could otherwise ask for one large payload a million times. */
 #include "base/parallel.h"
 #include "format/table.h"
 #include "model/annotations.h"
 #include "payload/label.h"
 #include "verify/checks.h"
 
-/* Images with the same bytes, as a list of positions in the job. */
+/* Images with the same bytes. They are a linked list of indexes into the job's images. */
 struct group {
     size_t first, last;
 };
@@ -14,7 +14,7 @@ struct group {
 struct grouping {
     struct kb_verification *job;
     KB_VECTOR(struct group) groups;
-    size_t *next; /* 0 after the last of a group */
+    size_t *next; /* For each image, this is the next of its group, or 0 for none. */
 };
 
 #define EACH_MEMBER(i, grouping, group)                                   \
@@ -80,7 +80,8 @@ static kbundle_error *check_manifests(void *context, size_t group)
     return NULL;
 }
 
-/* Only AMDGPU's loader is known to supply nothing. NVIDIA does not publish what its driver does. */
+/* AMD's loader supplies no symbols, so an import is an error there. For a cubin it is a warning,
+ * since NVIDIA does not publish what its driver supplies. */
 static void check_imports(const kbundle_image *image, const kbundle_payload *payload,
                           struct kb_findings *findings)
 {
@@ -124,12 +125,13 @@ static const kb_names *copy_kernel_names(const kbundle_payload *payload, struct 
 /* A payload as it was read, once, for all the images that have it. */
 struct reading {
     struct kb_source *held;
-    kbundle_error *damage; /* of the container, or else of the payload */
+    kbundle_error *damage; /* It is the payload's if `is_decoded`, and else the container's. */
     bool is_decoded;
     kbundle_payload *payload;
     struct lazy_digest lazy;
     struct kb_summary summary;
-    struct kb_checked facts;
+    const kb_names *kernels;
+    const struct kb_digest *digest;
 };
 
 static void reading_free(struct reading *reading)
@@ -146,13 +148,12 @@ static kbundle_error *read_payload(struct reading *reading, struct kb_range byte
     reading->is_decoded = true;
     if (policy->baseline.path) {
         KB_TRY(compute(&reading->lazy, bytes));
-        reading->facts.digest =
-            (void *)kb_copy(arena, &reading->lazy.digest, sizeof(struct kb_digest));
+        reading->digest = (void *)kb_copy(arena, &reading->lazy.digest, sizeof(struct kb_digest));
     }
     KB_TRY(kb_payload_read(bytes, flags, &reading->payload));
     reading->summary = kb_payload_summary(reading->payload);
     if (policy->demands[KB_SAME_KERNELS] && reading->payload->names_are_known)
-        reading->facts.kernels = copy_kernel_names(reading->payload, arena);
+        reading->kernels = copy_kernel_names(reading->payload, arena);
     return NULL;
 }
 
@@ -163,8 +164,8 @@ static kbundle_error *check_image(const struct kb_verification *job, size_t inde
     struct kb_checked *checked = &job->checked[index];
     struct kb_findings *findings = &checked->findings;
     job->summaries[index] = reading->summary;
-    checked->kernels = reading->facts.kernels;
-    checked->digest = reading->facts.digest;
+    checked->kernels = reading->kernels;
+    checked->digest = reading->digest;
     if (reading->is_decoded)
         KB_TRY(kb_findings_absorb(findings, KB_RULE_DIGEST, image,
                                   check_content(&image->payload, "the payload", &reading->lazy)));

@@ -1,5 +1,5 @@
-/* What a policy asks of each image. Where the image does not record the answer, that is a warning:
- * a gate must not pass what it could not check without a word. */
+/* What a policy asks of each image. Where the image does not record the answer, there is a warning,
+ * so that nothing passes unchecked in silence. */
 #include "verify/checks.h"
 
 static void check_ceiling(struct kb_findings *findings, enum kb_rule rule,
@@ -46,7 +46,8 @@ static void check_kernel(const uint64_t *ceilings, const kbundle_image *image,
                        kb_get_string(kernel, "name"));
 }
 
-/* AMD's metadata leaves out only what is 0, and code that is not yet machine code has no counts. */
+/* Only cubins and native code can lack a count. AMD's metadata leaves out just those that are 0,
+ * and code that is still to be compiled has none to check. */
 static void check_counts_are_known(const uint64_t *ceilings, const kbundle_image *image,
                                    const kbundle_payload *payload, struct kb_findings *findings)
 {

@@ -1,4 +1,5 @@
-/* Setting up a policy, option by option. */
+/* A policy is set option by option, under the names of verify's long options. So the command line,
+ * policy files and callers of the library share one table and the same errors. */
 #include "verify/policy.h"
 
 #include <fnmatch.h>
@@ -14,7 +15,7 @@ struct setting {
     const char *name;
     enum kb_setting_type type;
     setter *set;
-    unsigned slot; /* what `set` makes of it */
+    unsigned slot; /* This tells `set` which demand or ceiling it is, for example. */
 };
 
 static kbundle_error *bad_value(const struct setting *setting, const char *expected,
@@ -53,7 +54,7 @@ static kbundle_error *add_requirements(kbundle_policy *policy, const struct sett
     return NULL;
 }
 
-/* A pattern that could match nothing would be a check that cannot fail. */
+/* A misspelt target is refused, since it would match nothing and so always pass. */
 static kbundle_error *add_forbidden(kbundle_policy *policy, const struct setting *setting,
                                     char *value)
 {
@@ -116,7 +117,7 @@ static kbundle_error *check_rule_name(const char *name)
                     kb_buffer_text(&names));
 }
 
-/* RULE[,RULE]...[:GLOB] */
+/* The value has the form RULE[,RULE]...[:GLOB]. */
 static kbundle_error *add_waivers(kbundle_policy *policy, const struct setting *setting,
                                   char *value)
 {

@@ -1,4 +1,4 @@
-/* What a release must meet beyond being whole. */
+/* A policy is what a release must meet beyond being undamaged, such as its targets and its size. */
 #ifndef KB_VERIFY_POLICY_H
 #define KB_VERIFY_POLICY_H
 
@@ -35,7 +35,7 @@ struct kb_requirement {
 };
 
 struct kb_waiver {
-    const char *rule, *glob; /* a NULL glob is every path */
+    const char *rule, *glob; /* A NULL glob matches every path. */
 };
 
 struct kbundle_policy {
@@ -44,14 +44,13 @@ struct kbundle_policy {
     uint64_t ceilings[KB_CEILING_COUNT];
     KB_VECTOR(struct kb_requirement) requirements;
     kb_names forbidden;
-    const char *least_level; /* or NULL */
+    const char *least_level; /* This is NULL if any level will do. */
     double least_hit_rate;
     KB_VECTOR(struct kb_waiver) waivers;
     struct kb_baseline baseline;
 
-    /* Of the files so far: whether any had an image at all, and whether any was checked or failed.
-     */
-    bool saw_device_code, has_verdict;
+    bool saw_device_code; /* Some file so far has had an image, selected or not. */
+    bool has_verdict;     /* Some file so far has had an image checked, or has failed. */
 };
 
 /* What an option takes, for reading it from a file. */
@@ -67,7 +66,7 @@ enum kb_setting_type kb_policy_setting_type(const char *name);
 void kb_policy_list_keys(struct kb_buffer *list);
 
 bool kb_policy_waives(const kbundle_policy *policy, const char *rule, const char *file);
-/* 0 to 3, or -1 for a name that is no level. Os and Oz are O2, less what makes code larger. */
+/* Gives 0 to 3, or -1 for a name that is no level. Os and Oz are based on O2, and count as that. */
 int kb_level_rank(const char *level);
 
 #endif

@@ -9,10 +9,10 @@ struct reader {
     void *context;
     struct kb_arena *arena;
     struct kb_text text;
-    int directory_length; /* of the file's name */
+    int directory_length; /* How much of the file's name goes before a relative path. */
 };
 
-/* {"rule": ..., "path": ..., "reason": ...}, where the reason is for people. */
+/* A waiver may be {"rule": ..., "path": ..., "reason": ...}. The reason is only for people. */
 static kbundle_error *waiver_text(const struct reader *reader, const kbundle_value *waiver,
                                   struct kb_buffer *text)
 {
@@ -27,7 +27,7 @@ static kbundle_error *waiver_text(const struct reader *reader, const kbundle_val
     return NULL;
 }
 
-/* The value as it would stand on the command line. */
+/* Spells the value as it would stand on the command line. */
 static kbundle_error *value_text(const struct reader *reader, const char *name,
                                  const kbundle_value *value, struct kb_buffer *text)
 {

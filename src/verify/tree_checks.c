@@ -1,4 +1,5 @@
-/* The places of a file: the damage that opening it found, and what opening had no need to read. */
+/* The checks of a file's structure. Opening it has found most damage already. What is left are the
+ * bytes that belong to no image, and the pointers through which a host registers its containers. */
 #include "bytes/cursor.h"
 #include "format/table.h"
 #include "verify/checks.h"

@@ -1,4 +1,5 @@
-/* Verifying: what the walk found, then the checks, then the policy; less what is waived. */
+/* Verifying a file collects findings: the damage that opening it met, the faults of its images, and
+ * what it lacks under the policy. Those that the policy waives are then taken out. */
 #include "format/table.h"
 #include "verify/checks.h"
 
@@ -27,7 +28,7 @@ static void take_findings(struct kb_findings *to, const struct kb_findings *from
     kb_findings_inherit_failure(to, &from->arena);
 }
 
-/* What the formats know to be wrong among several images. */
+/* Lets each format check what its runtime needs of several images together. */
 static void check_by_format(const struct kb_verification *job, struct kb_findings *findings)
 {
     for (struct kb_images rest = {job->images, job->count}; rest.count;) {
@@ -40,17 +41,6 @@ static void check_by_format(const struct kb_verification *job, struct kb_finding
         if (format->check_file)
             format->check_file(job->file, job->images, job->summaries, job->count, findings);
     }
-}
-
-static kbundle_error *check_selected(struct kb_verification *job, struct kb_findings *findings)
-{
-    KB_TRY(kb_check_images(job));
-    for (size_t i = 0; i < job->count; i++)
-        take_findings(findings, &job->checked[i].findings);
-    check_by_format(job, findings);
-    KB_TRY(kb_check_device_link(job, findings));
-    kb_apply_file_policy(job, findings);
-    return NULL;
 }
 
 static kbundle_error *verify(const kbundle_file *file, const struct kbundle_verify_options *options,
@@ -68,7 +58,12 @@ static kbundle_error *verify(const kbundle_file *file, const struct kbundle_veri
     kbundle_error *no_match = kbundle_select(file, options->selector, job.images, &job.count);
     if (no_match && kbundle_error_code(no_match) != KBUNDLE_ERROR_NO_MATCH)
         return kb_error_copy(no_match);
-    KB_TRY(check_selected(&job, findings));
+    KB_TRY(kb_check_images(&job));
+    for (size_t i = 0; i < job.count; i++)
+        take_findings(findings, &job.checked[i].findings);
+    check_by_format(&job, findings);
+    KB_TRY(kb_check_device_link(&job, findings));
+    kb_apply_file_policy(&job, findings);
     /* A file that could not be read is not known to be empty. */
     if (no_match && !allows_empty && findings->list.count == 0)
         kb_findings_add_error(findings, KB_RULE_NO_DEVICE_CODE, NULL, no_match);
@@ -77,7 +72,7 @@ static kbundle_error *verify(const kbundle_file *file, const struct kbundle_veri
     return NULL;
 }
 
-/* Takes over `error`, and frees the report if there is one. */
+/* Applies the waivers and gives the verdict. After an error, it frees the report instead. */
 static kbundle_error *finish(kbundle_report **report, kbundle_policy *policy, const char *file,
                              kbundle_error *error)
 {
