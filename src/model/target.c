@@ -190,10 +190,11 @@ struct kb_label_fields kb_split_label(struct kb_arena *arena, const char *text, 
     const char *rest = text;
     fields.architecture = take_field(arena, &rest);
     /* GNU's triples, such as x86_64-linux-gnu, have no vendor. */
-    fields.vendor = kb_after(rest, "linux") ? "unknown" : take_field(arena, &rest);
+    bool has_vendor = !kb_after(rest, "linux");
+    fields.vendor = has_vendor ? take_field(arena, &rest) : "unknown";
     bool ends_with_system = !strchr(rest, '-');
     fields.system = take_field(arena, &rest);
-    fields.lacks_environment = ends_with_system || (one_dash && !strchr(rest, '-')) ||
+    fields.lacks_environment = ends_with_system || (one_dash && has_vendor && !strchr(rest, '-')) ||
                                kb_label_parse(NULL, rest).family != KB_FAMILY_OTHER;
     const char *after_system = rest;
     if (!fields.lacks_environment)

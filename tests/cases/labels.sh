@@ -52,6 +52,7 @@ test_labels_that_agree() {
     labelled "amdgcn-amd-amdhsa gfx11-generic" "$FIXTURES/v6.hsaco" --target amdgcn-amd-amdhsa--gfx11-generic
     labelled "amdgcn-amd-amdhsa gfx90a" "$SAMPLES/gfx90a.hsaco" --target amdgcn
     labelled "spir64-unknown-unknown spir64" "$SAMPLES/saxpy.spv" --target spir64-unknown-unknown
+    labelled "spir64-linux-gnu spir64" "$SAMPLES/saxpy.spv" --target spir64-linux-gnu
     labelled "spirv64-amd-amdhsa amdgcnspirv" "$SAMPLES/saxpy.spv" --target amdgcnspirv
     labelled "spir64_gen-unknown-unknown tgllp" "$FIXTURES/zebin.intel" --target tgllp
     labelled "nvptx64-nvidia-cuda sm_80f" "$FIXTURES/sm_80.cubin" --target sm_80f
