@@ -3,7 +3,7 @@
 #include "base/json_writer.h"
 #include "base/text.h"
 
-static bool is_same_name(const char *a, const char *b)
+bool kb_is_same_annotation_key(const char *a, const char *b)
 {
     for (;; a++, b++) {
         a += strspn(a, "_");
@@ -11,27 +11,6 @@ static bool is_same_name(const char *a, const char *b)
         if (!*a || kb_to_lower(*a) != kb_to_lower(*b))
             return *a == *b;
     }
-}
-
-kbundle_error *kb_annotation_members(const struct kb_text *text, const kbundle_value *json,
-                                     const char *const *names, size_t count,
-                                     const kbundle_value **members)
-{
-    for (size_t i = 0; i < count; i++)
-        members[i] = NULL;
-    KB_TRY(kb_json_expect(text, json, KBUNDLE_VALUE_MAP));
-    KB_EACH_CHILD (member, json) {
-        size_t i = 0;
-        while (i < count && !is_same_name(names[i], member->key))
-            i++;
-        if (i == count)
-            return kb_json_unknown_key(text, member, names, count);
-        if (members[i])
-            return kb_bad_value(text, member, "\"%s\" and \"%s\" are the same key", members[i]->key,
-                                member->key);
-        members[i] = member;
-    }
-    return NULL;
 }
 
 static kbundle_error *read_record(struct kb_arena *arena, const kbundle_image *image,
@@ -58,6 +37,13 @@ kbundle_error *kb_annotations_read(struct kb_arena *arena, kbundle_image *image)
     KB_TRY(
         read_record(arena, image, KB_COMPILATION_SET, kb_compilation_parse, &image->compilation));
     return read_record(arena, image, KB_COHERENCE_SET, kb_coherence_parse, &image->coherence);
+}
+
+kbundle_error *kb_annotations_check(const kbundle_image *image)
+{
+    KB_ARENA(scratch);
+    kbundle_image copy = *image;
+    return kb_annotations_read(&scratch, &copy);
 }
 
 static void write_record(struct kb_arena *arena, struct kb_properties *properties, const char *set,

@@ -17,11 +17,8 @@ typedef kbundle_error *kb_annotation_parser(const struct kb_text *text, const kb
                                             struct kb_arena *arena, kbundle_value **record);
 kb_annotation_parser kb_compilation_parse, kb_coherence_parse;
 
-/* Sets `members[i]` to the member of `json` called `names[i]`, or NULL. Fails on any other. */
-KB_MUST_CHECK kbundle_error *kb_annotation_members(const struct kb_text *text,
-                                                   const kbundle_value *json,
-                                                   const char *const *names, size_t count,
-                                                   const kbundle_value **members);
+/* Compares keys without regard to case or underscores, so that .NET's spellings are understood. */
+bool kb_is_same_annotation_key(const char *a, const char *b);
 
 /* The record with `warnings` added, and with `time` if it does not mention one. Any may be NULL. */
 const kbundle_value *kb_compilation_complete(struct kb_arena *arena, const kbundle_value *record,

@@ -93,8 +93,8 @@ static void put_ratio(kbundle_value *record, enum key key, uint64_t dividend, do
 kbundle_error *kb_coherence_parse(const struct kb_text *text, const kbundle_value *json,
                                   struct kb_arena *arena, kbundle_value **record)
 {
-    const kbundle_value *members[KEY_COUNT];
-    KB_TRY(kb_annotation_members(text, json, names, KEY_COUNT, members));
+    const kbundle_value *members[KEY_COUNT] = {0};
+    KB_TRY(kb_json_find_members(text, json, names, KEY_COUNT, kb_is_same_annotation_key, members));
     struct counters counters = {0};
     for (enum key key = BUFFERS; key < KEY_COUNT; key++) {
         if (key < COUNTER_COUNT || key >= DOTNET_BUFFERS)

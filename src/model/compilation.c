@@ -51,8 +51,8 @@ kbundle_error *kb_compilation_parse(const struct kb_text *text, const kbundle_va
     };
     static const char *const names[COUNT] = {"time", "optimization_level", "options", "warnings",
                                              "CompilationTime"};
-    const kbundle_value *members[COUNT];
-    KB_TRY(kb_annotation_members(text, json, names, COUNT, members));
+    const kbundle_value *members[COUNT] = {0};
+    KB_TRY(kb_json_find_members(text, json, names, COUNT, kb_is_same_annotation_key, members));
     *record = kb_value_new(arena, KBUNDLE_VALUE_MAP);
     if (!*record)
         return kb_arena_error(arena);

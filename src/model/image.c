@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "bytes/decode.h"
-#include "model/annotations.h"
 #include "model/place.h"
 #include "model/target.h"
 
@@ -136,13 +135,6 @@ const struct kbundle_property *kbundle_image_find_property(const kbundle_image *
                                                            const char *set, const char *name)
 {
     return kb_properties_find(&image->properties, set, name);
-}
-
-kbundle_error *kb_annotations_check(const kbundle_image *image)
-{
-    KB_ARENA(scratch);
-    kbundle_image copy = *image;
-    return kb_annotations_read(&scratch, &copy);
 }
 
 bool kb_image_matches(const kbundle_image *image, const char *pattern)

@@ -253,26 +253,28 @@ kbundle_error *kb_json_expect_number(const struct kb_text *text, const kbundle_v
     return unexpected(text, value, kb_buffer_text(&expected));
 }
 
-kbundle_error *kb_json_unknown_key(const struct kb_text *text, const kbundle_value *member,
-                                   const char *const *known, size_t count)
-{
-    KB_BUFFER(list);
-    for (size_t i = 0; i < count; i++)
-        kb_append_item(&list, known[i]);
-    return kb_bad_value(text, member, "unknown key \"%s\"; the keys are %s", member->key,
-                        kb_buffer_text(&list));
-}
-
-kbundle_error *kb_json_expect_keys(const struct kb_text *text, const kbundle_value *map,
-                                   const char *const *known, size_t count)
+kbundle_error *kb_json_find_members(const struct kb_text *text, const kbundle_value *map,
+                                    const char *const *known, size_t count,
+                                    bool (*is_same)(const char *, const char *),
+                                    const kbundle_value **members)
 {
     KB_TRY(kb_json_expect(text, map, KBUNDLE_VALUE_MAP));
     KB_EACH_CHILD (member, map) {
         size_t i = 0;
-        while (i < count && !kb_equal(known[i], member->key))
+        while (i < count && !is_same(known[i], member->key))
             i++;
-        if (i == count)
-            return kb_json_unknown_key(text, member, known, count);
+        if (i == count) {
+            KB_BUFFER(list);
+            for (size_t j = 0; j < count; j++)
+                kb_append_item(&list, known[j]);
+            return kb_bad_value(text, member, "unknown key \"%s\"; the keys are %s", member->key,
+                                kb_buffer_text(&list));
+        }
+        if (members && members[i])
+            return kb_bad_value(text, member, "\"%s\" and \"%s\" are the same key", members[i]->key,
+                                member->key);
+        if (members)
+            members[i] = member;
     }
     return NULL;
 }

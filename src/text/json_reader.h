@@ -18,15 +18,18 @@ KB_MUST_CHECK kbundle_error *kb_json_parse(const struct kb_text *text, struct kb
 
 KB_MUST_CHECK kbundle_error *kb_json_expect(const struct kb_text *text, const kbundle_value *value,
                                             enum kbundle_value_type type);
-KB_MUST_CHECK kbundle_error *kb_json_unknown_key(const struct kb_text *text,
-                                                 const kbundle_value *member,
-                                                 const char *const *known, size_t count);
-/* Fails unless `map` is an object whose keys are all known. */
-KB_MUST_CHECK kbundle_error *kb_json_expect_keys(const struct kb_text *text,
-                                                 const kbundle_value *map, const char *const *known,
-                                                 size_t count);
 KB_MUST_CHECK kbundle_error *kb_json_expect_number(const struct kb_text *text,
                                                    const kbundle_value *value, uint64_t minimum,
                                                    uint64_t maximum);
+
+/* Fails unless `map` is an object whose keys are all known, as `is_same` compares them. `members`
+ * is NULL, or an array of null pointers in which `members[i]` gets the member called `known[i]`. */
+KB_MUST_CHECK kbundle_error *kb_json_find_members(const struct kb_text *text,
+                                                  const kbundle_value *map,
+                                                  const char *const *known, size_t count,
+                                                  bool (*is_same)(const char *, const char *),
+                                                  const kbundle_value **members);
+#define kb_json_expect_keys(text, map, known, count) \
+    kb_json_find_members(text, map, known, count, kb_equal, NULL)
 
 #endif
