@@ -14,6 +14,12 @@
 
 /* Calls `function(&variable)` on every way out of the variable's scope. */
 #define KB_CLEANUP(function) __attribute__((cleanup(function)))
+/* Defines a function for KB_CLEANUP that hands a `type *` variable to `destroy`. */
+#define KB_DEFINE_RELEASE(name, type, destroy)          \
+    static inline void name(__typeof__(type) **pointer) \
+    {                                                   \
+        destroy(*pointer);                              \
+    }
 
 #define KB_KIB UINT64_C(1024)
 #define KB_MIB (1024 * KB_KIB)

@@ -44,10 +44,7 @@ void kb_vwarn(void (*warn)(void *context, const char *message), void *context, c
               const char *format, va_list arguments);
 
 /* With KB_CLEANUP, this frees an error. */
-static inline void kb_error_release(kbundle_error **error)
-{
-    kbundle_error_free(*error);
-}
+KB_DEFINE_RELEASE(kb_error_release, kbundle_error, kbundle_error_free)
 
 /* Whether the input is to blame, rather than the machine. */
 bool kb_error_is_in_input(const kbundle_error *error);

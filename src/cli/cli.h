@@ -207,14 +207,7 @@ void json_image_members(struct cli *cli, const kbundle_file *file, const kbundle
                         enum kbundle_format format, const uint8_t *digest);
 void json_result(struct cli *cli, const kbundle_result *result);
 
-static inline void payload_release(kbundle_payload **payload)
-{
-    kbundle_payload_free(*payload);
-}
-
-static inline void result_release(kbundle_result **result)
-{
-    kbundle_result_free(*result);
-}
+KB_DEFINE_RELEASE(payload_release, kbundle_payload, kbundle_payload_free)
+KB_DEFINE_RELEASE(result_release, kbundle_result, kbundle_result_free)
 
 #endif

@@ -25,11 +25,7 @@
      .flag = KBUNDLE_WRITE_FORCE}
 /* clang-format on */
 
-static inline void builder_release(kbundle_builder **builder)
-{
-    kbundle_builder_free(*builder);
-}
-
+KB_DEFINE_RELEASE(builder_release, kbundle_builder, kbundle_builder_free)
 #define BUILDER(name) KB_CLEANUP(builder_release) kbundle_builder *name = NULL
 
 KB_MUST_CHECK kbundle_error *read_write_options(const struct cli *cli,

@@ -9,11 +9,6 @@ kbundle_error *kb_file_new(const struct kbundle_open_options *options, kbundle_f
     return kb_pool_init(&(*file)->pool, options);
 }
 
-void kb_file_release(kbundle_file **file)
-{
-    kbundle_close(*file);
-}
-
 struct kb_images kb_take_bundle(struct kb_images *images)
 {
     struct kb_images bundle = {images->items, kb_bundle_end(images->items, images->count, 0)};

@@ -19,7 +19,7 @@ struct kbundle_file {
 
 /* Declares a pointer to a file that is closed when its scope ends. */
 #define KB_FILE(name) KB_CLEANUP(kb_file_release) kbundle_file *name = NULL
-void kb_file_release(kbundle_file **file);
+KB_DEFINE_RELEASE(kb_file_release, kbundle_file, kbundle_close)
 
 /* A file that has only its pool so far. It is the caller's to close, even after an error. */
 KB_MUST_CHECK kbundle_error *kb_file_new(const struct kbundle_open_options *options,

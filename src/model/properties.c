@@ -54,15 +54,6 @@ const char *kb_properties_text(const struct kb_properties *properties, const cha
     return property ? property->data : NULL;
 }
 
-const struct kbundle_property *kb_properties_bound(const struct kb_properties *properties,
-                                                   const char *set, bool is_end)
-{
-    const struct kb_property_set *found = kb_properties_set(properties, set);
-    if (!found || found->properties.count == 0)
-        return NULL;
-    return found->properties.items + (is_end ? found->properties.count : 0);
-}
-
 bool kb_property_equal(const struct kbundle_property *a, const struct kbundle_property *b)
 {
     return a->type == b->type && a->number == b->number && a->bits == b->bits &&

@@ -40,13 +40,13 @@ const struct kb_property_set *kb_properties_set(const struct kb_properties *prop
 const struct kbundle_property *kb_properties_find(const struct kb_properties *properties,
                                                   const char *set, const char *name);
 
-/* The start or the end of a set's properties; NULL for both if it has none. */
-const struct kbundle_property *kb_properties_bound(const struct kb_properties *properties,
-                                                   const char *set, bool is_end);
-#define KB_EACH_PROPERTY(property, all, name)                                             \
-    for (const struct kbundle_property *property = kb_properties_bound(all, name, false), \
-                                       *end_ = kb_properties_bound(all, name, true);      \
-         property != end_; property++)
+/* Loops over the properties of the set `name`, if there is one. The outer loop runs at most once,
+ * and only gives the set a variable. */
+#define KB_EACH_PROPERTY(property, all, name)                                  \
+    for (const struct kb_property_set *set_ = kb_properties_set(all, name);    \
+         set_ && set_->properties.count; set_ = NULL)                          \
+        for (const struct kbundle_property *property = set_->properties.items; \
+             property < set_->properties.items + set_->properties.count; property++)
 
 static inline struct kbundle_property kb_uint32_property(const char *name, uint32_t number)
 {
