@@ -9,12 +9,6 @@
 #include "payload/payload.h"
 #include "unpack/packing.h"
 
-struct origin {
-    const char *name;
-    int fd;
-    struct kb_store *store; /* instead of `fd` */
-};
-
 static kbundle_error *add_problem(kbundle_file *file, enum kbundle_code code, const char *cause)
 {
     kbundle_error *problem = kb_fail(code, file->range, KBUNDLE_NO_OFFSET, "%s", cause);
@@ -43,23 +37,15 @@ static kbundle_error *find_images(kbundle_file *file)
         "not the kind of package that its name promises, or one that is too old to read");
 }
 
-static kbundle_error *read_file(kbundle_file *file, const struct origin *origin)
+/* Reads a file that has its source, unless getting that far gave `error`. On failure the file is
+ * closed and set to NULL. */
+static kbundle_error *finish_opening(kbundle_file **file, kbundle_error *error)
 {
-
-    KB_TRY(origin->store ? kb_source_store(&file->pool, origin->name, origin->store, &file->range)
-                         : kb_source_fd(&file->pool, origin->fd, origin->name, &file->range));
-    KB_TRY(find_images(file));
-    if (file->problems.count && !(file->pool.options.flags & KBUNDLE_OPEN_KEEP_GOING))
-        return kb_error_copy(file->problems.items[0]);
-    return NULL;
-}
-
-static kbundle_error *open_origin(const struct origin *origin,
-                                  const struct kbundle_open_options *options, kbundle_file **file)
-{
-    kbundle_error *error = kb_file_new(options, file);
     if (!error)
-        error = read_file(*file, origin);
+        error = find_images(*file);
+    if (!error && (*file)->problems.count &&
+        !((*file)->pool.options.flags & KBUNDLE_OPEN_KEEP_GOING))
+        error = kb_error_copy((*file)->problems.items[0]);
     if (error) {
         kbundle_close(*file);
         *file = NULL;
@@ -70,7 +56,10 @@ static kbundle_error *open_origin(const struct origin *origin,
 kbundle_error *kbundle_open_fd(int fd, const char *name, const struct kbundle_open_options *options,
                                kbundle_file **file)
 {
-    return open_origin(&(struct origin){name ? name : "input", .fd = fd}, options, file);
+    kbundle_error *error = kb_file_new(options, file);
+    if (!error)
+        error = kb_source_fd(&(*file)->pool, fd, name ? name : "input", &(*file)->range);
+    return finish_opening(file, error);
 }
 
 kbundle_error *kbundle_open(const char *path, const struct kbundle_open_options *options,
@@ -95,7 +84,10 @@ kbundle_error *kbundle_open_memory(const void *data, size_t size, const char *na
 kbundle_error *kb_open_store(struct kb_store *store, const char *name,
                              const struct kbundle_open_options *options, kbundle_file **file)
 {
-    return open_origin(&(struct origin){name, .store = store}, options, file);
+    kbundle_error *error = kb_file_new(options, file);
+    if (!error)
+        error = kb_source_store(&(*file)->pool, name, store, &(*file)->range);
+    return finish_opening(file, error);
 }
 
 kbundle_error *kbundle_image_identify(const kbundle_image *image, enum kbundle_format *format)

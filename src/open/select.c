@@ -42,21 +42,41 @@ static kbundle_error *passes_filters(const kbundle_image *image,
     return NULL;
 }
 
-static const kbundle_image *best_of(const kbundle_image *const *images, size_t count,
-                                    const struct kb_target *device)
+static kbundle_error *offers_kernel(const kbundle_image *image, const char *name, bool *offers)
 {
-    const kbundle_image *best = NULL;
+    /* The entries spare decoding the payload. */
+    *offers = false;
+    for (size_t i = 0; i < image->entries.count; i++)
+        *offers |= kb_equal(image->entries.items[i], name);
+    if (image->entries.count)
+        return NULL;
+    KB_PAYLOAD(payload);
+    KB_TRY(kbundle_image_inspect(image, 0, &payload));
+    *offers = kb_set_has(&payload->kernel_names, name);
+    return NULL;
+}
+
+/* Finds the image that suits the device best, or NULL if it can run none. Unless `kernel` is NULL,
+ * only images that have that kernel count. */
+static kbundle_error *find_best(struct kb_images bundle, const struct kb_target *device,
+                                const char *kernel, const kbundle_image **best)
+{
+    *best = NULL;
     unsigned best_rank = 0;
-    for (size_t i = 0; i < count; i++) {
-        unsigned rank = kb_device_rank(device, images[i]);
-        if (rank > best_rank) {
-            best = images[i];
+    for (size_t i = 0; i < bundle.count; i++) {
+        unsigned rank = kb_device_rank(device, bundle.items[i]);
+        bool is_better = rank > best_rank;
+        if (is_better && kernel)
+            KB_TRY(offers_kernel(bundle.items[i], kernel, &is_better));
+        if (is_better) {
+            *best = bundle.items[i];
             best_rank = rank;
         }
     }
-    return best;
+    return NULL;
 }
 
+/* Keeps, of each bundle, only the best images for the selector's devices. */
 static kbundle_error *keep_best(const struct kbundle_selector *selector,
                                 const kbundle_image **images, size_t *count)
 {
@@ -69,7 +89,9 @@ static kbundle_error *keep_best(const struct kbundle_selector *selector,
         KB_TRY(kb_device_parse(selector->devices[d], &device));
         for (size_t first = 0, end; first < *count; first = end) {
             end = kb_bundle_end(images, *count, first);
-            const kbundle_image *best = best_of(images + first, end - first, &device);
+            const kbundle_image *best;
+            KB_TRY(
+                find_best((struct kb_images){images + first, end - first}, &device, NULL, &best));
             /* A SYCL program's kernels are spread over the images of one target. */
             for (size_t i = first; best && i < end; i++)
                 is_kept[i] |= images[i] == best ||
@@ -166,20 +188,6 @@ kbundle_error *kbundle_select(const kbundle_file *file, const struct kbundle_sel
     return passed ? NULL : no_match(file, &own, kb_file_images(file), file->images.count);
 }
 
-static kbundle_error *offers_kernel(const kbundle_image *image, const char *name, bool *offers)
-{
-    /* The entries spare decoding the payload. */
-    *offers = false;
-    for (size_t i = 0; i < image->entries.count; i++)
-        *offers |= kb_equal(image->entries.items[i], name);
-    if (image->entries.count)
-        return NULL;
-    KB_PAYLOAD(payload);
-    KB_TRY(kbundle_image_inspect(image, 0, &payload));
-    *offers = kb_set_has(&payload->kernel_names, name);
-    return NULL;
-}
-
 kbundle_error *kbundle_best_image(const kbundle_file *file, size_t bundle, const char *device,
                                   const char *kernel, const kbundle_image **image)
 {
@@ -193,21 +201,14 @@ kbundle_error *kbundle_best_image(const kbundle_file *file, size_t bundle, const
     if (first == file->images.count)
         return kb_error_in(kb_error(KBUNDLE_ERROR_NO_MATCH, "there is no bundle %zu", bundle),
                            kbundle_file_name(file), NULL);
-    size_t end = kb_bundle_end(images, file->images.count, first);
-    unsigned best_rank = 0;
-    for (size_t i = first; i < end; i++) {
-        unsigned rank = kb_device_rank(&parsed, images[i]);
-        bool is_better = rank > best_rank;
-        if (is_better && kernel)
-            KB_TRY(offers_kernel(images[i], kernel, &is_better));
-        if (is_better) {
-            *image = images[i];
-            best_rank = rank;
-        }
-    }
+    struct kb_images own = {images + first,
+                            kb_bundle_end(images, file->images.count, first) - first};
+    KB_TRY(find_best(own, &parsed, kernel, image));
     if (*image)
         return NULL;
-    struct kbundle_selector asked = {.kernel_count =
-                                         best_of(images + first, end - first, &parsed) != NULL};
-    return no_match(file, &asked, images + first, end - first);
+    /* If the device can run some image, the kernel was at fault, so the error lists the kernels. */
+    const kbundle_image *runnable;
+    KB_TRY(find_best(own, &parsed, NULL, &runnable));
+    return no_match(file, &(struct kbundle_selector){.kernel_count = runnable != NULL}, own.items,
+                    own.count);
 }
