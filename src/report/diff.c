@@ -22,24 +22,16 @@ struct bundle {
 };
 
 struct job {
-    struct kb_arena arena;
-    KB_VECTOR(struct item) items[2];
+    struct kb_arena *arena;
     KB_VECTOR(struct bundle) bundles[2];
     struct kbundle_diff_options options;
     kbundle_value *changes;
 };
 
-static void free_payloads(struct bundle bundle)
+static void free_payloads(struct bundle *bundle)
 {
-    for (size_t i = 0; i < bundle.count; i++)
-        kb_payload_release(&bundle.items[i].payload);
-}
-
-static void job_free(struct job *job)
-{
-    for (size_t side = 0; side < 2; side++)
-        free_payloads((struct bundle){job->items[side].items, job->items[side].count});
-    kb_arena_free(&job->arena);
+    for (size_t i = 0; i < bundle->count; i++)
+        kb_payload_release(&bundle->items[i].payload);
 }
 
 static kbundle_error *hash_item(void *items, size_t index)
@@ -54,16 +46,16 @@ static kbundle_error *load_side(struct job *job, enum kb_side side,
     if (count == 0)
         return NULL;
     KB_TRY(kb_check_one_file(images, count));
+    struct item *items = KB_NEW(job->arena, struct item, count);
+    if (!items)
+        return kb_arena_error(job->arena);
     for (size_t i = 0; i < count; i++)
-        KB_PUSH(&job->arena, &job->items[side], (struct item){.image = images[i]});
-    KB_TRY(kb_arena_check(&job->arena));
+        items[i].image = images[i];
     for (size_t first = 0, end; first < count; first = end) {
         end = kb_bundle_end(images, count, first);
-        KB_PUSH(&job->arena, &job->bundles[side],
-                (struct bundle){job->items[side].items + first, end - first});
+        KB_PUSH(job->arena, &job->bundles[side], (struct bundle){items + first, end - first});
     }
-    return kb_parallel_for(count, images[0]->file->pool.options.threads, hash_item,
-                           job->items[side].items);
+    return kb_parallel_for(count, images[0]->file->pool.options.threads, hash_item, items);
 }
 
 static const char *content_trait(struct kb_arena *arena, const struct item *item)
@@ -104,7 +96,7 @@ static kbundle_error *add_kernel_names(struct kb_pairing *pairing, enum kb_side 
 
 static kbundle_error *pair_bundles(struct job *job, struct kb_pairing *pairing)
 {
-    struct kb_arena *arena = &job->arena;
+    struct kb_arena *arena = job->arena;
     KB_TRY(kb_pairing_init(pairing, arena, job->bundles[KB_BEFORE].count,
                            job->bundles[KB_AFTER].count));
     bool has_choice = pairing->counts[KB_BEFORE] > 1 || pairing->counts[KB_AFTER] > 1;
@@ -281,8 +273,10 @@ static kbundle_error *compare_kernels(const struct job *job, struct kb_arena *ar
 }
 
 /* Either bundle may be empty. */
-static kbundle_error *compare_bundles(const struct job *job, struct bundle old, struct bundle new)
+static kbundle_error *compare_bundles(const struct job *job, struct bundle before,
+                                      struct bundle after)
 {
+    KB_CLEANUP(free_payloads) struct bundle old = before, new = after;
     const struct bundle bundles[2] = {old, new};
     KB_ARENA(arena);
     struct kb_pairing pairing;
@@ -300,10 +294,7 @@ static kbundle_error *compare_bundles(const struct job *job, struct bundle old, 
             kb_add_change(&(struct kb_subject){job->changes, {NULL, new.items[i].image}, NULL},
                           "added", NULL);
     }
-    KB_TRY(compare_kernels(job, &arena, bundles));
-    free_payloads(old);
-    free_payloads(new);
-    return NULL;
+    return compare_kernels(job, &arena, bundles);
 }
 
 static kbundle_error *compare_files(struct job *job, kbundle_result *result)
@@ -332,7 +323,8 @@ kbundle_error *kbundle_diff(const kbundle_image *const *old_images, size_t old_c
                             const struct kbundle_diff_options *options, kbundle_result **result)
 {
     *result = NULL;
-    KB_CLEANUP(job_free) struct job job = {0};
+    KB_ARENA(arena);
+    struct job job = {.arena = &arena};
     KB_TRY(kb_copy_options(&job.options, sizeof job.options, options));
     KB_TRY(load_side(&job, KB_BEFORE, old_images, old_count));
     KB_TRY(load_side(&job, KB_AFTER, new_images, new_count));
