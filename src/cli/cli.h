@@ -166,6 +166,11 @@ KB_MUST_CHECK kbundle_error *load_demangler(struct cli *cli);
 /* A name that is not mangled comes back as it is. */
 const char *demangle(const struct cli *cli, struct kb_arena *arena, const char *name);
 
+/* sycl_words.c */
+/* Appends nothing if the property is not known, or does not have its usual shape. */
+void describe_sycl_property(struct kb_buffer *words, const char *set,
+                            const struct kbundle_property *property);
+
 /* paths.c */
 struct visit {
     const kbundle_file *file;
@@ -203,8 +208,8 @@ size_t terminal_width(void);
 void json_begin(struct cli *cli, const char *list_key);
 void json_flush(struct cli *cli);
 /* Writes the members that describe an image in every command. `digest` may be NULL. */
-void json_image_members(struct cli *cli, const kbundle_file *file, const kbundle_image *image,
-                        enum kbundle_format format, const uint8_t *digest);
+void json_image_members(struct cli *cli, const kbundle_image *image, enum kbundle_format format,
+                        const uint8_t *digest);
 void json_result(struct cli *cli, const kbundle_result *result);
 
 KB_DEFINE_RELEASE(payload_release, kbundle_payload, kbundle_payload_free)

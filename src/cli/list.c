@@ -164,7 +164,7 @@ static kbundle_error *list_images(struct listing *listing, const struct input *i
         if (!cli->wants_json)
             continue;
         kb_json_open_flat(&cli->json, NULL, '{');
-        json_image_members(cli, input->file, rows[i].image, rows[i].format,
+        json_image_members(cli, rows[i].image, rows[i].format,
                            rows[i].has_digest ? rows[i].digest : NULL);
         kb_json_close(&cli->json, '}');
         json_flush(cli);

@@ -1,7 +1,6 @@
 /* The entry of the program: it finds the command, runs it, and turns the outcome into a status. */
 #include <errno.h>
 #include <signal.h>
-#include <stdio.h>
 
 #include "base/response_file.h"
 #include "cli/cli.h"

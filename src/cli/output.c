@@ -1,5 +1,4 @@
 /* What all commands print: errors, lines that are safe for a terminal, sizes, and JSON. */
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -113,11 +112,11 @@ void json_flush(struct cli *cli)
     kb_buffer_clear(&cli->json.text);
 }
 
-void json_image_members(struct cli *cli, const kbundle_file *file, const kbundle_image *image,
-                        enum kbundle_format format, const uint8_t *digest)
+void json_image_members(struct cli *cli, const kbundle_image *image, enum kbundle_format format,
+                        const uint8_t *digest)
 {
     struct kb_json *json = &cli->json;
-    kb_json_string(json, "file", kbundle_file_name(file));
+    kb_json_string(json, "file", kbundle_file_name(kbundle_image_file(image)));
     kb_json_unsigned(json, "index", kbundle_image_index(image));
     kb_json_unsigned(json, "bundle", kbundle_image_bundle(image));
     kb_json_string(json, "location", kbundle_image_location(image));

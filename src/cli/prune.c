@@ -1,9 +1,7 @@
 /* `kbundle prune` writes a copy of a file with less device code, and reports what it saved. */
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/number.h"
 #include "base/text.h"
 #include "cli/cli.h"
 

@@ -1,7 +1,6 @@
 /* `kbundle show` prints all that is known about each image, as text or as JSON. */
 #include "base/text.h"
 #include "cli/cli.h"
-#include "cli/sycl_words.h"
 
 /* `payload` is NULL if it is damaged. What the container says of the image is still shown. */
 struct facts {
@@ -73,12 +72,12 @@ static void gather(struct cli *cli, struct facts *facts)
         facts->compilation = inferred_compilation(facts);
 }
 
-static void put_json(struct cli *cli, const kbundle_file *file, const struct facts *facts)
+static void put_json(struct cli *cli, const struct facts *facts)
 {
     struct kb_json *json = &cli->json;
     const kbundle_image *image = facts->image;
     kb_json_open(json, NULL, '{');
-    json_image_members(cli, file, image, facts->format, facts->has_digest ? facts->digest : NULL);
+    json_image_members(cli, image, facts->format, facts->has_digest ? facts->digest : NULL);
     if (kbundle_image_version(image))
         kb_json_unsigned(json, "version", kbundle_image_version(image));
     else
@@ -226,7 +225,7 @@ static kbundle_error *run(struct cli *cli)
         if (i && !cli->wants_json)
             print_line(cli, "%s", "");
         if (cli->wants_json)
-            put_json(cli, input.file, &facts);
+            put_json(cli, &facts);
         else
             print_text(cli, &facts);
         KB_TRY(kb_arena_check(&facts.arena));

@@ -1,4 +1,8 @@
-#include "cli/sycl_words.h"
+/*
+ * DPC++ passes facts about an image to the SYCL runtime as properties, mostly packed integers.
+ * `show` uses this to say in words what the well-known ones mean.
+ */
+#include "cli/cli.h"
 
 static uint64_t word_at(const struct kbundle_property *property, size_t index, size_t width)
 {

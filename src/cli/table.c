@@ -1,7 +1,5 @@
 #include "cli/table.h"
 
-#include <stdio.h>
-
 #include "base/text.h"
 
 enum {

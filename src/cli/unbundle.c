@@ -1,5 +1,4 @@
 /* `kbundle unbundle` writes the payloads of a file to a directory, or one to standard output. */
-#include <stdio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -66,7 +65,7 @@ static void print_outcome(struct cli *cli, const struct input *input, const char
         size += kbundle_image_size(image);
         if (cli->wants_json) {
             kb_json_open_flat(&cli->json, NULL, '{');
-            json_image_members(cli, input->file, image, kbundle_image_format(image), NULL);
+            json_image_members(cli, image, kbundle_image_format(image), NULL);
             kb_json_string(&cli->json, "path", path);
             kb_json_close(&cli->json, '}');
         }

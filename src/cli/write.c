@@ -1,6 +1,5 @@
 #include "cli/write.h"
 
-#include <stdio.h>
 #include <unistd.h>
 
 kbundle_error *read_write_options(const struct cli *cli, struct kbundle_write_options *write)

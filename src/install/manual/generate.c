@@ -33,17 +33,10 @@ static const char *escaped(escapes language, const char *text)
     return copy;
 }
 
-/* The first operand of `compat` is a tool. No other command has any. */
-static bool tool_of(const struct command *command, size_t index, const char **name,
-                    const char **summary)
-{
-    return !command->run && compat_tool(index, name, summary);
-}
-
-static void print_tool_names(const struct command *command)
+static void print_tool_names(void)
 {
     const char *name, *summary;
-    for (size_t i = 0; tool_of(command, i, &name, &summary); i++)
+    for (size_t i = 0; compat_tool(i, &name, &summary); i++)
         printf("%s%s", i ? " " : "", name);
 }
 
@@ -65,8 +58,9 @@ static void print_man_command(const struct command *command)
     printf(".SS %s\n\\fBkbundle %s\\fR %s%s\n.PP\n%s", command->name, command->name,
            command->run ? "[OPTION]... " : "", escaped(roff, command->operands),
            escaped(roff, command->description));
+    /* Only `compat` has no `run`. Its first operand is a tool. */
     const char *name, *summary;
-    for (size_t i = 0; tool_of(command, i, &name, &summary); i++)
+    for (size_t i = 0; !command->run && compat_tool(i, &name, &summary); i++)
         printf(".TP\n.B %s\n%s\n", escaped(roff, name), escaped(roff, summary));
     print_man_options(option_group(command, OWN_GROUP).options);
     puts(".PP\n.EX");
@@ -128,7 +122,8 @@ static void print_bash(void)
         EACH_OPTION (option, all_commands[i])
             printf("%s--%s", count++ ? " " : "", option->name);
         printf("' tools='");
-        print_tool_names(all_commands[i]);
+        if (!all_commands[i]->run)
+            print_tool_names();
         printf("'\n        values=(");
         EACH_OPTION (option, all_commands[i])
             print_bash_value(option);
@@ -181,7 +176,7 @@ static void print_zsh(void)
             print_zsh_option(option);
         if (!all_commands[i]->run) {
             printf("        '1:tool:(");
-            print_tool_names(all_commands[i]);
+            print_tool_names();
             puts(")'");
         }
         puts("    ) ;;");
