@@ -13,11 +13,11 @@ bool kb_is_same_annotation_key(const char *a, const char *b)
     }
 }
 
-static kbundle_error *read_record(struct kb_arena *arena, const kbundle_image *image,
-                                  const char *set, kb_annotation_parser *parse,
-                                  const kbundle_value **record)
+static kbundle_error *read_annotation(struct kb_arena *arena, const kbundle_image *image,
+                                      const char *set, kb_annotation_parser *parse,
+                                      const kbundle_value **annotation)
 {
-    *record = NULL;
+    *annotation = NULL;
     if (!kb_properties_set(&image->properties, set))
         return NULL;
     const char *stored = kb_properties_text(&image->properties, set, "json");
@@ -28,15 +28,15 @@ static kbundle_error *read_record(struct kb_arena *arena, const kbundle_image *i
     KB_TRY(kb_arena_check(&scratch));
     KB_TRY(kb_error_while(kb_json_parse(&text, &scratch, &json), "%s", set));
     KB_TRY(kb_error_while(parse(&text, json, arena, &parsed), "%s", set));
-    *record = parsed;
+    *annotation = parsed;
     return NULL;
 }
 
 kbundle_error *kb_annotations_read(struct kb_arena *arena, kbundle_image *image)
 {
-    KB_TRY(
-        read_record(arena, image, KB_COMPILATION_SET, kb_compilation_parse, &image->compilation));
-    return read_record(arena, image, KB_COHERENCE_SET, kb_coherence_parse, &image->coherence);
+    KB_TRY(read_annotation(arena, image, KB_COMPILATION_SET, kb_compilation_parse,
+                           &image->compilation));
+    return read_annotation(arena, image, KB_COHERENCE_SET, kb_coherence_parse, &image->coherence);
 }
 
 kbundle_error *kb_annotations_check(const kbundle_image *image)
@@ -46,14 +46,14 @@ kbundle_error *kb_annotations_check(const kbundle_image *image)
     return kb_annotations_read(&scratch, &copy);
 }
 
-static void write_record(struct kb_arena *arena, struct kb_properties *properties, const char *set,
-                         const kbundle_value *record)
+static void write_annotation(struct kb_arena *arena, struct kb_properties *properties,
+                             const char *set, const kbundle_value *annotation)
 {
-    if (!record)
+    if (!annotation)
         return;
     struct kb_json json = {.lossless = true};
     kb_json_open_flat(&json, NULL, '{');
-    KB_EACH_CHILD (member, record)
+    KB_EACH_CHILD (member, annotation)
         kb_json_value(&json, member->key, member);
     kb_json_close(&json, '}');
     const char *text = kb_copy_buffer(arena, &json.text);
@@ -68,8 +68,8 @@ void kb_annotations_write(struct kb_arena *arena, kbundle_image *image)
         return;
     struct kb_properties all = {0};
     kb_properties_merge(arena, &all, &image->properties);
-    write_record(arena, &all, KB_COMPILATION_SET, image->compilation);
-    write_record(arena, &all, KB_COHERENCE_SET, image->coherence);
+    write_annotation(arena, &all, KB_COMPILATION_SET, image->compilation);
+    write_annotation(arena, &all, KB_COHERENCE_SET, image->coherence);
     image->properties = all;
 }
 

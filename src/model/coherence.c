@@ -19,12 +19,12 @@ enum key {
     SYNC_TIME,
     COUNTER_COUNT,
     EFFICIENCY = COUNTER_COUNT,
-    /* Derived, and so never read: */
+    /* These are computed from the counters, so a value in the input is ignored: */
     HIT_RATE,
     LAZY_RATIO,
     AVERAGE_TIME,
     DOTNET_AVERAGE_TIME,
-    /* Other names for counters: */
+    /* These are .NET's other names for three of the counters: */
     DOTNET_BUFFERS,
     DOTNET_SYNCS,
     DOTNET_SYNC_TIME,
@@ -61,7 +61,8 @@ struct counters {
     bool is_given[COUNTER_COUNT];
 };
 
-/* .NET's class has two properties for some counters, and a program may set just one. */
+/* .NET writes some counters under two names. A program may fill in just one and leave the other at
+ * 0, so the two conflict only if both are set and differ. */
 static kbundle_error *read_counter(const struct kb_text *text, const kbundle_value *member,
                                    enum key key, struct counters *counters)
 {
@@ -85,13 +86,13 @@ static kbundle_error *read_counter(const struct kb_text *text, const kbundle_val
     return NULL;
 }
 
-static void put_ratio(kbundle_value *record, enum key key, uint64_t dividend, double divisor)
+static void put_ratio(kbundle_value *profile, enum key key, uint64_t dividend, double divisor)
 {
-    kb_put_real(record, names[key], divisor > 0 ? (double)dividend / divisor : 0);
+    kb_put_real(profile, names[key], divisor > 0 ? (double)dividend / divisor : 0);
 }
 
 kbundle_error *kb_coherence_parse(const struct kb_text *text, const kbundle_value *json,
-                                  struct kb_arena *arena, kbundle_value **record)
+                                  struct kb_arena *arena, kbundle_value **profile)
 {
     const kbundle_value *members[KEY_COUNT] = {0};
     KB_TRY(kb_json_find_members(text, json, names, KEY_COUNT, kb_is_same_annotation_key, members));
@@ -100,11 +101,11 @@ kbundle_error *kb_coherence_parse(const struct kb_text *text, const kbundle_valu
         if (key < COUNTER_COUNT || key >= DOTNET_BUFFERS)
             KB_TRY(read_counter(text, members[key], key, &counters));
     }
-    *record = kb_value_new(arena, KBUNDLE_VALUE_MAP);
+    *profile = kb_value_new(arena, KBUNDLE_VALUE_MAP);
     const uint64_t *values = counters.values;
     for (enum key key = BUFFERS; key < COUNTER_COUNT; key++) {
         if (counters.is_given[key])
-            kb_put_unsigned(*record, names[key], values[key]);
+            kb_put_unsigned(*profile, names[key], values[key]);
     }
     const kbundle_value *score = members[EFFICIENCY];
     enum kbundle_value_type type = kbundle_value_type(score);
@@ -113,17 +114,17 @@ kbundle_error *kb_coherence_parse(const struct kb_text *text, const kbundle_valu
         if ((type != KBUNDLE_VALUE_UNSIGNED && type != KBUNDLE_VALUE_REAL) || number < 0 ||
             number > 1)
             return kb_bad_value(text, score, "\"%s\" must be a number from 0 to 1", score->key);
-        kb_put_real(*record, names[EFFICIENCY], number);
+        kb_put_real(*profile, names[EFFICIENCY], number);
     }
-    put_ratio(*record, HIT_RATE, values[HITS], (double)values[HITS] + (double)values[MISSES]);
-    put_ratio(*record, LAZY_RATIO, values[LAZY], (double)values[SYNCS]);
-    put_ratio(*record, AVERAGE_TIME, values[SYNC_TIME], (double)values[SYNCS]);
+    put_ratio(*profile, HIT_RATE, values[HITS], (double)values[HITS] + (double)values[MISSES]);
+    put_ratio(*profile, LAZY_RATIO, values[LAZY], (double)values[SYNCS]);
+    put_ratio(*profile, AVERAGE_TIME, values[SYNC_TIME], (double)values[SYNCS]);
     return kb_arena_check(arena);
 }
 
 void kb_check_coherence(const kbundle_image *image, struct kb_findings *findings)
 {
-    /* An access need not count as a hit or a miss; the other pairs make up their whole. */
+    /* Each pair must add up to its whole, except that an access may be neither hit nor miss. */
     static const struct {
         enum key whole, parts[2];
         bool is_exact;

@@ -20,17 +20,17 @@ static const char *level_named(const char *name)
     return NULL;
 }
 
-/* A time of null stays, and means that none is to be filled in. */
+/* A null time is kept, since it asks that no time be filled in later. */
 static kbundle_error *put_time(const struct kb_text *text, const kbundle_value *time,
-                               kbundle_value *record)
+                               kbundle_value *compilation)
 {
     if (time->type == KBUNDLE_VALUE_NULL) {
-        kb_put(record, "time", KBUNDLE_VALUE_NULL);
+        kb_put(compilation, "time", KBUNDLE_VALUE_NULL);
         return NULL;
     }
-    const char *utc = kb_utc_from_iso(record->arena, kbundle_value_string(time));
-    kb_put_string(record, "time", utc);
-    if (utc || record->arena->failure)
+    const char *utc = kb_utc_from_iso(compilation->arena, kbundle_value_string(time));
+    kb_put_string(compilation, "time", utc);
+    if (utc || compilation->arena->failure)
         return NULL;
     return kb_bad_value(text, time,
                         "\"%s\" must be an ISO 8601 time with its offset, such as "
@@ -39,7 +39,7 @@ static kbundle_error *put_time(const struct kb_text *text, const kbundle_value *
 }
 
 kbundle_error *kb_compilation_parse(const struct kb_text *text, const kbundle_value *json,
-                                    struct kb_arena *arena, kbundle_value **record)
+                                    struct kb_arena *arena, kbundle_value **compilation)
 {
     enum {
         TIME,
@@ -53,13 +53,13 @@ kbundle_error *kb_compilation_parse(const struct kb_text *text, const kbundle_va
                                              "CompilationTime"};
     const kbundle_value *members[COUNT] = {0};
     KB_TRY(kb_json_find_members(text, json, names, COUNT, kb_is_same_annotation_key, members));
-    *record = kb_value_new(arena, KBUNDLE_VALUE_MAP);
-    if (!*record)
+    *compilation = kb_value_new(arena, KBUNDLE_VALUE_MAP);
+    if (!*compilation)
         return kb_arena_error(arena);
     if (members[TIME] && members[DOTNET_TIME])
         return kb_bad_value(text, members[DOTNET_TIME], "the time is given twice");
     if (members[TIME] || members[DOTNET_TIME])
-        KB_TRY(put_time(text, members[members[TIME] ? TIME : DOTNET_TIME], *record));
+        KB_TRY(put_time(text, members[members[TIME] ? TIME : DOTNET_TIME], *compilation));
     if (kbundle_value_type(members[LEVEL]) != KBUNDLE_VALUE_NULL) {
         const char *name = kbundle_value_string(members[LEVEL]);
         if (!name || !level_named(name))
@@ -67,30 +67,31 @@ kbundle_error *kb_compilation_parse(const struct kb_text *text, const kbundle_va
                                 "\"%s\" must be one of the names O0, O1, O2, O3, "
                                 "Os, Oz, None, Default, Aggressive and Size",
                                 members[LEVEL]->key);
-        kb_put_string(*record, names[LEVEL], level_named(name));
+        kb_put_string(*compilation, names[LEVEL], level_named(name));
     }
     if (kbundle_value_type(members[OPTIONS]) != KBUNDLE_VALUE_NULL) {
         KB_TRY(kb_json_expect(text, members[OPTIONS], KBUNDLE_VALUE_MAP));
-        kb_put_copy(*record, names[OPTIONS], members[OPTIONS]);
+        kb_put_copy(*compilation, names[OPTIONS], members[OPTIONS]);
     }
     if (kbundle_value_type(members[WARNINGS]) != KBUNDLE_VALUE_NULL) {
         KB_TRY(kb_json_expect(text, members[WARNINGS], KBUNDLE_VALUE_LIST));
         KB_EACH_CHILD (warning, members[WARNINGS])
             KB_TRY(kb_json_expect(text, warning, KBUNDLE_VALUE_STRING));
-        kb_put_copy(*record, names[WARNINGS], members[WARNINGS]);
+        kb_put_copy(*compilation, names[WARNINGS], members[WARNINGS]);
     }
     return kb_arena_check(arena);
 }
 
-const kbundle_value *kb_compilation_complete(struct kb_arena *arena, const kbundle_value *record,
+const kbundle_value *kb_compilation_complete(struct kb_arena *arena,
+                                             const kbundle_value *compilation,
                                              const kb_names *warnings, const char *time)
 {
-    if (!record && !warnings)
+    if (!compilation && !warnings)
         return NULL;
     kbundle_value *complete = kb_value_new(arena, KBUNDLE_VALUE_MAP);
-    if (!kbundle_value_get(record, "time"))
+    if (!kbundle_value_get(compilation, "time"))
         kb_put_string(complete, "time", time);
-    KB_EACH_CHILD (member, record) {
+    KB_EACH_CHILD (member, compilation) {
         if (member->type != KBUNDLE_VALUE_NULL)
             kb_put_copy(complete, member->key, member);
     }
@@ -114,8 +115,8 @@ static void remove_colors(char *line)
     *out = '\0';
 }
 
-/* "a.cl:3:5: warning: ...", "a.cu(3): warning #177-D: ..." or "ptxas warning : ...", but neither
- * "2 warnings generated." nor a quoted line of source. */
+/* Accepts "a.cl:3:5: warning: ...", "a.cu(3): warning #177-D: ..." and "ptxas warning : ...", but
+ * neither "2 warnings generated." nor a quoted line of source. */
 static bool is_warning(const char *line)
 {
     if (line[strspn(line, "0123456789 ")] == '|')

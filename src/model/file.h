@@ -1,4 +1,4 @@
-/* An opened file: its tree of places, its images, and what was wrong with the rest. */
+/* An opened file has a tree of places, a list of images, and an error for each damaged part. */
 #ifndef KB_MODEL_FILE_H
 #define KB_MODEL_FILE_H
 
@@ -10,9 +10,10 @@ struct kbundle_file {
     struct kb_place root;
     KB_VECTOR(kbundle_image *) images;
     size_t bundle_count;
-    size_t empty_bundle_count; /* Bundles without an image have no number. */
+    size_t empty_bundle_count; /* Bundles without an image get no number, so they count here. */
     KB_VECTOR(kbundle_error *) problems;
-    const kbundle_error *first_outer_problem; /* The first that is not inside an entry. */
+    /* This is the first problem that does not lie inside an entry of a container. */
+    const kbundle_error *first_outer_problem;
     bool is_package;
     pthread_mutex_t views_lock;
 };
@@ -21,13 +22,13 @@ struct kbundle_file {
 #define KB_FILE(name) KB_CLEANUP(kb_file_release) kbundle_file *name = NULL
 KB_DEFINE_RELEASE(kb_file_release, kbundle_file, kbundle_close)
 
-/* A file that has only its pool so far. It is the caller's to close, even after an error. */
+/* Makes an empty file without a source. The caller closes it, even after an error. */
 KB_MUST_CHECK kbundle_error *kb_file_new(const struct kbundle_open_options *options,
                                          kbundle_file **file);
 
-/* Splits the first bundle off the images. */
+/* Gives the images of the first bundle, and removes them from the front of `images`. */
 struct kb_images kb_take_bundle(struct kb_images *images);
-/* The index after the last image of the bundle that has the image `first`. */
+/* Gives the index just past the bundle to which `images[first]` belongs. */
 size_t kb_bundle_end(const kbundle_image *const *images, size_t count, size_t first);
 
 /* Fails unless there are images, all of one file and in index order. */

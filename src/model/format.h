@@ -1,7 +1,8 @@
 /*
- * The descriptor of a container format: everything that code outside the format's own directory
- * knows of it. Each is defined under src/format, and listed in format/table.c. The type stands
- * here because images point to theirs. A format leaves out whatever it has no use for.
+ * A descriptor holds all that code outside a container format's directory knows of that format, so
+ * that adding one changes little else. Each is defined under src/format, and listed in
+ * format/table.c. The type is here because images point to their container's descriptor. A format
+ * leaves out the members that it has no use for.
  */
 #ifndef KB_MODEL_FORMAT_H
 #define KB_MODEL_FORMAT_H
@@ -18,32 +19,32 @@ struct kb_write;
 
 enum kb_format_trait {
     /* How it is stored: */
-    KB_FILLS_FILE = 1 << 0,      /* In a file of its own, not even zeros may follow it. */
-    KB_IS_PACKED = 1 << 1,       /* Its readers take no padding between two containers. */
+    KB_FILLS_FILE = 1 << 0,      /* As a file of its own, nothing may follow it, not even zeros. */
+    KB_IS_PACKED = 1 << 1,       /* Its vendor's tools allow no padding between two containers. */
     KB_IS_OBJECT = 1 << 2,       /* It is written as a host object, so it is never embedded. */
-    KB_SHARES_PAYLOADS = 1 << 3, /* Equal payloads are stored once, and it says who pays. */
+    KB_SHARES_PAYLOADS = 1 << 3, /* Equal payloads share bytes, so its parser sets stored_size. */
     KB_CAN_COMPRESS = 1 << 4,
-    KB_RECORDS_LEVEL = 1 << 5, /* It keeps its level of compression, and so does its spec. */
-    /* What its labels mean: */
-    KB_STATES_TARGET = 1 << 6,   /* The label is complete, so the payload is never asked. */
+    KB_RECORDS_LEVEL = 1 << 5, /* It stores its compression level, and so does its spec. */
+    /* What its labels, the triple and target that it states for an image, mean: */
+    KB_STATES_TARGET = 1 << 6,   /* A label is complete without a look at the payload. */
     KB_ID_NAMES_TARGET = 1 << 7, /* Users may select images by ID, such as compute_80. */
-    KB_FEEDS_COMPILER = 1 << 8,  /* A label may name what the code is still to be compiled for. */
+    KB_FEEDS_COMPILER = 1 << 8,  /* A label may name the target of a later compilation. */
     /* What its bundles are: */
     KB_HOLDS_BUNDLES = 1 << 9,    /* One container keeps several bundles apart. */
     KB_SPANS_OBJECT = 1 << 10,    /* All such containers in one object make up one bundle. */
     KB_SPANS_SOURCES = 1 << 11,   /* The images of a bundle need not have the same kernels. */
-    KB_REPEATS_TARGETS = 1 << 12, /* A bundle has many images for one target, even in containers. */
+    KB_REPEATS_TARGETS = 1 << 12, /* Bundles in it may have several images for one target. */
     /* What its runtime does: */
-    KB_NEEDS_ENTRIES = 1 << 13,       /* It finds kernels only through the entries. */
+    KB_NEEDS_ENTRIES = 1 << 13,       /* It finds only kernels that an image's entries name. */
     KB_NEEDS_LINKED_CODE = 1 << 14,   /* It loads no relocatable code object. */
     KB_TAKES_UNLINKED_CODE = 1 << 15, /* It compiles or links code as the program runs. */
     KB_KEEPS_LINK_INPUTS = 1 << 16,   /* The inputs of a device link stay beside its result. */
-    /* The options of writing that only some formats take: */
+    /* Which of the options for writing it accepts: */
     KB_TAKES_CCOB_VERSION = 1 << 17,
     KB_TAKES_LLVM_VERSION = 1 << 18,
 };
 
-/* The parts of an image's record that not every container has a place for. */
+/* These are the parts of an image's record that only some formats can store. */
 enum kb_field {
     KB_FIELD_VERSION = 1 << 0,
     KB_FIELD_COMPILE_OPTIONS = 1 << 1,
@@ -51,23 +52,23 @@ enum kb_field {
     KB_FIELD_MANIFEST = 1 << 3,
     KB_FIELD_ENTRIES = 1 << 4,
     KB_FIELD_PROPERTIES = 1 << 5,
-    KB_FIELD_STRINGS = 1 << 6, /* The set KB_STRINGS_SET. */
+    KB_FIELD_STRINGS = 1 << 6, /* This is the property set KB_STRINGS_SET. */
     KB_FIELD_COMPILATION = 1 << 7,
     KB_FIELD_COHERENCE = 1 << 8,
-    KB_FIELD_FORMAT = 1 << 9, /* Where the payload does not show it. */
+    KB_FIELD_FORMAT = 1 << 9, /* This is the format "unknown", which no payload shows. */
     KB_ALL_FIELDS = (1 << 10) - 1,
 };
 
-/* A section of host files that belongs to a format. */
+/* Names a section of host files in which a format keeps something, and says what. */
 struct kb_section_use {
     const char *name;
     enum {
         KB_SECTION_OF_CONTAINERS, /* It holds containers back to back. */
-        KB_SECTION_OF_REGISTERED, /* The same, and only the format's slots lead to them. */
-        KB_SECTION_OF_UNLINKED,   /* The same, with the inputs of a device link. */
+        KB_SECTION_OF_REGISTERED, /* It holds containers that only slots point to. */
+        KB_SECTION_OF_UNLINKED,   /* It holds containers that await a device link. */
         KB_SECTION_OF_ENTRY,      /* It is one entry, whose ID follows `name`. */
         KB_SECTION_OF_POINTERS,   /* It lists payloads that lie elsewhere. */
-        KB_SECTION_OF_SYMBOLS,    /* It tells of code that a device link puts into this format. */
+        KB_SECTION_OF_SYMBOLS,    /* Its symbols tell of code that awaits a device link. */
     } kind;
     uint32_t elf_type; /* A section of this type counts whatever its name. */
 };
@@ -75,10 +76,10 @@ struct kb_section_use {
 struct kb_format {
     enum kbundle_container id;
     const char *name, *ending;
-    unsigned traits; /* enum kb_format_trait */
+    unsigned traits; /* These are bits of enum kb_format_trait. */
 
-    /* Finding it. A container starts with a magic, or is a whole file that `is_file` knows, or
-     * is spread over a host file, or is the payload of an image that `wraps` knows. */
+    /* Finding it. A container starts with one of the `magics`, or is a whole file that `is_file`
+     * recognizes, or is spread over a host file, or is a payload that `wraps` recognizes. */
     const char *magics[2];
     bool (*is_file)(const struct kb_head *head);
     bool is_in_hosts;
@@ -93,18 +94,20 @@ struct kb_format {
 
     /* Writing it from images. */
     kbundle_error *(*write)(struct kb_write *write, struct kb_plan *plan);
-    enum kbundle_kind kind; /* The default for its images, if it has one. */
-    unsigned fields;        /* enum kb_field: those that it holds. */
-    uint32_t alignment;     /* When it is embedded. */
+    enum kbundle_kind kind; /* Its images get this kind by default. */
+    unsigned fields;        /* It can store these bits of enum kb_field. */
+    uint32_t alignment;     /* An embedded container starts at a multiple of this. */
 
-    /* Rewriting it. `finish_rewrites` gets all containers of a sequence, for work in parallel. */
+    /* Rewriting it. `finish_rewrites` then gets all the containers that lie back to back, so that
+     * it can compress them in parallel. `must_stay_plain` forbids compressing an image. */
     kbundle_error *(*rewrite)(struct kb_rewriter *rewriter, struct kb_rewrite *container);
     kbundle_error *(*finish_rewrites)(struct kb_rewriter *rewriter, struct kb_rewrite *containers,
                                       size_t count);
     bool (*must_stay_plain)(const kbundle_image *image);
-    const char *why_fixed; /* Why it cannot be rewritten in a linked file. */
+    const char *why_fixed; /* This tells the user why it cannot be rewritten in a linked file. */
 
-    /* The pointers through which a host hands containers to the runtime. */
+    /* Slots are the pointers through which a host program hands its containers to `runtime`. They
+     * lie in `slot_section`, and must follow when a container moves. */
     const char *runtime, *slot_section;
     kbundle_error *(*read_slots)(struct kb_host *host, const struct kb_host_section *section,
                                  kb_slots *slots);
@@ -115,7 +118,7 @@ struct kb_format {
      * format, since what a runtime reads may travel in another container. */
     void (*check_bundle)(const kbundle_image *const *images, size_t count,
                          struct kb_findings *findings);
-    /* Whether `check_image` applies. It then gets the payload with its kernels' arguments. */
+    /* If this is true, `check_image` gets the payload, read with its kernels' arguments. */
     bool (*checks_image)(const kbundle_image *image);
     void (*check_image)(const kbundle_image *image, const kbundle_payload *payload,
                         struct kb_findings *findings);
@@ -123,7 +126,8 @@ struct kb_format {
                        const struct kb_summary *summaries, size_t count,
                        struct kb_findings *findings);
 
-    /* The text that `write` gives that property by itself where the image lacks it, or NULL. */
+    /* Gives the text of a property that `write` adds by itself to an image that lacks it, or NULL.
+     * diff does not count such a property as a change. */
     const char *(*implied_property)(struct kb_arena *arena, const kbundle_image *image,
                                     const char *set, const char *name);
 };

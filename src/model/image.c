@@ -1,4 +1,4 @@
-/* The public view of an image's record. */
+/* The functions of kbundle.h that read an image's record, and matching an image by target. */
 #include "model/image.h"
 
 #include <fnmatch.h>

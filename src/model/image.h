@@ -1,4 +1,7 @@
-/* The model in the middle: every reader fills in images, and every writer takes them. */
+/*
+ * An image is one piece of device code, the payload, with the record that describes it. Every
+ * reader fills in images and every writer takes them, so no format needs to know another.
+ */
 #ifndef KB_MODEL_IMAGE_H
 #define KB_MODEL_IMAGE_H
 
@@ -6,43 +9,43 @@
 #include "model/format.h"
 #include "model/properties.h"
 
-/* The version of the record that SYCL runtimes read, and that new images get. */
+/* New images get this version of the record, which is the one that SYCL runtimes read. */
 #define KB_RECORD_VERSION 2
 
-/* Bytes, with the SHA-256 that the container stores for them, if any. */
+/* A payload or a manifest. `digest` is the SHA-256 that its container stores, or NULL. */
 struct kb_content {
     struct kb_range bytes;
     const struct kb_digest *digest;
 };
 
 struct kbundle_image {
-    kbundle_file *file; /* NULL while it is being built */
+    kbundle_file *file; /* This is NULL while the image is being built. */
     size_t index, bundle;
     const struct kb_format *container;
     struct kb_place *place; /* Like `file`, this is NULL while the image is being built. */
-    size_t entry_number;    /* Its position among the entries of its container. */
+    size_t entry_number;    /* This is its position among the entries of its container. */
     const char *id;
 
     unsigned version;
     enum kbundle_kind kind;
     enum kbundle_format format;
     const char *triple, *target;
-    const char *compile_options, *link_options; /* NULL is the same as empty */
+    const char *compile_options, *link_options; /* NULL means the same as "". */
     kb_names entries;
     struct kb_properties properties;
     struct kb_content payload, manifest;
-    const kbundle_value *compilation, *coherence; /* read from their property sets */
+    const kbundle_value *compilation, *coherence; /* These are its annotations, or NULL. */
 
     uint64_t stored_size;
-    bool is_for_host;             /* It is the host's entry in a bundle, and so no device code. */
-    bool has_entry_table;         /* so that an empty one means "none", not "not recorded" */
-    bool is_opaque;               /* the payload is in an encoding that only its vendor reads */
-    bool may_be_anything;         /* the container is also used for source text and the like */
-    bool cannot_run;              /* it is unlinked, in a file that will not be linked again */
-    struct kb_image_views *views; /* what kbundle_image_data() has handed out */
+    bool is_for_host;             /* It is a bundle's entry for the host, not device code. */
+    bool has_entry_table;         /* If so, empty `entries` mean "none", not "unknown". */
+    bool is_opaque;               /* Only its vendor can decode the payload. */
+    bool may_be_anything;         /* The payload need not be code, and may be source text. */
+    bool cannot_run;              /* It is unlinked, in a file that will not be linked again. */
+    struct kb_image_views *views; /* These hold what kbundle_image_data() has handed out. */
 };
 
-/* Neighbours among the images of a file. */
+/* A run of consecutive images of one file, such as a bundle. */
 struct kb_images {
     const kbundle_image *const *items;
     size_t count;
@@ -56,16 +59,16 @@ static inline bool kb_names_equal(const kb_names *a, const kb_names *b)
     return is_same;
 }
 
-/* Checks the stored digest, if there is one. */
+/* Checks the bytes against the stored digest, if there is one. `what` names them in the error. */
 KB_MUST_CHECK kbundle_error *kb_content_check(const struct kb_content *content, const char *what);
-/* The same, and gives the digest. */
+/* Does the same, and gives the digest of the bytes whether or not one is stored. */
 KB_MUST_CHECK kbundle_error *kb_content_sha256(const struct kb_content *content, const char *what,
                                                struct kb_digest *digest);
 
-/* Opening a file passes over a compilation record or profile that cannot be read. This fails. */
+/* Fails if an annotation cannot be read. Opening a file lets that pass, so this checks later. */
 KB_MUST_CHECK kbundle_error *kb_annotations_check(const kbundle_image *image);
 
-/* By target, as kb_target_matches(); PTX and cubins also by nvcc's names, such as compute_80. */
+/* Matches as kb_target_matches() does. NVIDIA's code also matches nvcc's names, like compute_80. */
 bool kb_image_matches(const kbundle_image *image, const char *pattern);
 /* Refuses a pattern whose spelling could match no target. `option` is its name, without dashes. */
 KB_MUST_CHECK kbundle_error *kb_check_target_pattern(const char *option, const char *pattern);

@@ -41,7 +41,8 @@ static kbundle_error *open_checked(struct kb_view *view, const struct kb_content
     return error;
 }
 
-/* Gives the view that the image already has; else hands it `offer`, if that is open. */
+/* Gives the bytes of the image's view, and counts one more user. If the image has no view yet, it
+ * takes over `offer`. The result is NULL if that is not open either, or if memory runs out. */
 static const char *keep_view(const kbundle_image *image, bool of_manifest, struct kb_view *offer)
 {
     kbundle_file *file = image->file;
@@ -71,7 +72,7 @@ static kbundle_error *get_bytes(const kbundle_image *image, bool of_manifest, co
     *size = 0;
     *data = keep_view(image, of_manifest, &view);
     if (!*data) {
-        /* Outside the lock, so that threads can decode different images at once. */
+        /* This happens outside the lock, so that threads can decode different images at once. */
         const char *what = of_manifest ? "the manifest" : "the payload";
         KB_TRY(kb_error_in_image(open_checked(&view, content, what), image));
         *data = keep_view(image, of_manifest, &view);

@@ -12,7 +12,7 @@
 
 #include "model/image.h"
 
-/* What a place is to its parent. */
+/* The role says what sort of part of its parent a place is. */
 enum kb_place_role {
     KB_AS_FILE,
     KB_AS_MEMBER,
@@ -21,25 +21,25 @@ enum kb_place_role {
     KB_AS_ENTRY,
 };
 
-/* What the bytes of a place turned out to be, unless it is a container. */
+/* These say what the bytes of a place turned out to be. They do not apply to a container. */
 enum kb_place_contents {
-    KB_HOLDS_OTHER,    /* Any containers in there were found by searching, or through pointers. */
-    KB_HOLDS_SEQUENCE, /* Containers back to back. */
+    KB_HOLDS_OTHER,    /* Any containers in it were found by searching, or through pointers. */
+    KB_HOLDS_SEQUENCE, /* It holds containers back to back. */
     KB_HOLDS_PAYLOAD,
     KB_HOLDS_ARCHIVE,
     KB_HOLDS_HOST,
     KB_HOLDS_HOST_BITCODE,
 };
 
-/* What parsing tells of a container as a whole. */
+/* A format's parser reports these facts about a container as a whole. */
 struct kb_container_facts {
     uint64_t size;             /* It stays 0 if damage hides where the container ends. */
-    struct kb_source *decoded; /* For a container that is compressed as a whole: its plain form, */
-    unsigned ccob_version;     /* and the version of the compressed one. */
-    unsigned level;            /* The level of compression, if the container records it. */
-    bool is_later_version;     /* It may have additions that were passed over. */
-    bool is_bundle;            /* It is sound, and a bundle of its own even if it has no image. */
-    /* Bytes that belong to no image. They must have their digest, or else be zeros. */
+    struct kb_source *decoded; /* If it is compressed as a whole, this is its plain form. */
+    unsigned ccob_version;     /* This is the version of a compressed offload bundle. */
+    unsigned level;            /* This is its compression level, if it stores one. */
+    bool is_later_version;     /* It is newer than the parser, which may have skipped parts. */
+    bool is_bundle;            /* It is intact, and counts as a bundle even without images. */
+    /* These bytes belong to no image. verify checks that they match their digest, or are zeros. */
     KB_VECTOR(struct kb_content) spares;
 };
 
@@ -48,24 +48,27 @@ struct kb_place {
     enum kb_place_role role;
     enum kb_place_contents contents;
     struct kb_range range;
-    const char *name;        /* A member's or section's name, or an entry's ID; else NULL. */
-    const char *location;    /* The names down to here, for people to read. */
-    size_t number;           /* The position of a section in its host, or of an entry. */
-    struct kb_images images; /* All that lie in it, at any depth. */
-    unsigned depth;          /* What max-depth limits. Containers do not count. */
+    const char *name;        /* This is a member's or section's name, an entry's ID, or NULL. */
+    const char *location;    /* This joins the names from the root to here, for people to read. */
+    size_t number;           /* A section or an entry has this position in its parent. */
+    struct kb_images images; /* These are all the images in it, at any depth. */
+    unsigned depth;          /* --max-depth limits this. Containers do not add to it. */
 
-    bool is_linked;                   /* Of a host: it is a program or a shared library. */
-    bool has_sections;                /* Of a host: it has a table of them. */
-    bool has_slots;                   /* Of a host: it hands containers to a runtime. */
-    const struct kb_section_use *use; /* Of a section that a format names. */
-    const struct kb_format *format;   /* Of a container. */
-    struct kb_container_facts facts;  /* Of a container. */
+    /* Only a host file has the first three, and only a section has `use`. */
+    bool is_linked;                   /* It is a program or a shared library. */
+    bool has_sections;                /* It has a table of sections. */
+    bool has_slots;                   /* It hands containers to a runtime. */
+    const struct kb_section_use *use; /* It is NULL if no format names the section. */
+
+    /* Only a container has these. */
+    const struct kb_format *format;
+    struct kb_container_facts facts;
 };
 
 #define KB_EACH_PLACE(child, parent) \
     for (const struct kb_place *child = (parent)->first_child; child; child = child->next)
 
-/* The place itself or its nearest ancestor in that role; else NULL. */
+/* Gives the place itself or its nearest ancestor that has the role, or NULL if none has. */
 static inline const struct kb_place *kb_enclosing(const struct kb_place *place,
                                                   enum kb_place_role role)
 {
@@ -83,7 +86,7 @@ static inline bool kb_lies_in(const kbundle_image *image, enum kb_format_trait t
     return place != NULL;
 }
 
-/* The name of the archive member that the image is in, or NULL. */
+/* Gives the name of the archive member that the image is in, or NULL. */
 static inline const char *kb_member_name(const kbundle_image *image)
 {
     const struct kb_place *member = kb_enclosing(image->place, KB_AS_MEMBER);

@@ -1,17 +1,21 @@
-/* An image's property sets. Failure is the arena's, and sticky. Names and data are not copied. */
+/*
+ * Properties are named values in named sets, through which a compiler tells a runtime about an
+ * image. Names and data are not copied. If memory runs out the arena fails, and the caller checks
+ * it at the end.
+ */
 #ifndef KB_MODEL_PROPERTIES_H
 #define KB_MODEL_PROPERTIES_H
 
 #include "base/map.h"
 
-/* The functions that SYCL images offer to each other, and take from each other. */
+/* These sets name the functions that a SYCL image offers to others, and takes from them. */
 #define KB_SYCL_EXPORTS "SYCL/exported symbols"
 #define KB_SYCL_IMPORTS "SYCL/imported symbols"
 
-/* The strings of a container's entry for which an image's record has no field. */
+/* This set keeps those strings of an offload binary for which an image's record has no field. */
 #define KB_STRINGS_SET "LLVM/offload binary"
 
-/* Sets whose names start so are the writers' own. */
+/* kbundle keeps its own data, such as annotations, in sets whose names start with this. */
 #define KB_RESERVED_SETS "kbundle/"
 
 struct kb_property_set {
@@ -67,10 +71,10 @@ static inline struct kbundle_property kb_string_property(const char *name, const
 }
 
 bool kb_property_equal(const struct kbundle_property *a, const struct kbundle_property *b);
-/* Whatever the order of their properties. `b` may be NULL. */
+/* Sets are equal whatever the order of their properties. `b` may be NULL. */
 bool kb_sets_equal(const struct kb_property_set *a, const struct kb_property_set *b);
 
-/* The text in a string or byte array; NULL for a number, or if there is no such property. */
+/* Gives the text of a string or byte array, or NULL for a number or a missing property. */
 const char *kb_properties_text(const struct kb_properties *properties, const char *set,
                                const char *name);
 

@@ -1,4 +1,6 @@
 /*
+ * The text has a line for each set, and then a line NAME=TYPE|VALUE for each of its properties:
+ *
  *     [SYCL/misc properties]
  *     optLevel=1|2
  *     [SYCL/kernel param opt]

@@ -1,4 +1,4 @@
-/* DPC++'s text form of property sets: .prop files, and the metadata inside SYCLBIN files. */
+/* Reads the text form that DPC++ gives property sets, in .prop files and inside SYCLBIN files. */
 #ifndef KB_MODEL_PROPERTY_TEXT_H
 #define KB_MODEL_PROPERTY_TEXT_H
 

@@ -27,7 +27,7 @@ enum kb_rule {
     KB_RULE_RECORD,
     KB_RULE_COHERENCE,
     KB_RULE_NO_DEVICE_CODE,
-    /* Those that only a policy asks for: */
+    /* These are checked only if a policy asks for them: */
     KB_RULE_MISSING_TARGET,
     KB_RULE_KERNEL_PARITY,
     KB_RULE_FORBIDDEN_TARGET,

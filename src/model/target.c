@@ -168,8 +168,9 @@ const char *kb_triple_of_target(const char *target)
     return architecture ? architecture->triple : NULL;
 }
 
-static const char *copy_or(struct kb_arena *arena, const char *start, const char *end,
-                           const char *fallback)
+/* Copies the text without its trailing dashes. Gives `fallback` if nothing is left. */
+static const char *copy_field(struct kb_arena *arena, const char *start, const char *end,
+                              const char *fallback)
 {
     while (end > start && end[-1] == '-')
         end--;
@@ -181,10 +182,10 @@ static const char *take_field(struct kb_arena *arena, const char **rest)
 {
     const char *start = *rest, *end = start + strcspn(start, "-");
     *rest = *end ? end + 1 : end;
-    return copy_or(arena, start, end, "unknown");
+    return copy_field(arena, start, end, "unknown");
 }
 
-struct kb_label_fields kb_split_label(struct kb_arena *arena, const char *text, bool one_dash)
+struct kb_label_fields kb_split_label(struct kb_arena *arena, const char *text, bool bare_processor)
 {
     struct kb_label_fields fields = {.environment = "unknown"};
     const char *rest = text;
@@ -194,18 +195,19 @@ struct kb_label_fields kb_split_label(struct kb_arena *arena, const char *text, 
     fields.vendor = has_vendor ? take_field(arena, &rest) : "unknown";
     bool ends_with_system = !strchr(rest, '-');
     fields.system = take_field(arena, &rest);
-    fields.lacks_environment = ends_with_system || (one_dash && has_vendor && !strchr(rest, '-')) ||
+    fields.lacks_environment = ends_with_system ||
+                               (bare_processor && has_vendor && !strchr(rest, '-')) ||
                                kb_label_parse(NULL, rest).family != KB_FAMILY_OTHER;
     const char *after_system = rest;
     if (!fields.lacks_environment)
         fields.environment = take_field(arena, &rest);
     fields.triple =
-        copy_or(arena, text, kb_after(fields.environment, "unknown") ? after_system : rest, "");
+        copy_field(arena, text, kb_after(fields.environment, "unknown") ? after_system : rest, "");
 
     /* LLVM 19 appends a dash to a processor that it does not know, and 22 to one that it takes
      * for the environment. Old releases of DPC++ had "sycldevice" for an environment. */
     fields.features = rest + strcspn(rest, ":");
-    fields.processor = copy_or(arena, rest, fields.features, "");
+    fields.processor = copy_field(arena, rest, fields.features, "");
     if (kb_equal(fields.processor, "unknown") || kb_equal(fields.processor, "sycldevice"))
         fields.processor = "";
     return fields;
@@ -218,11 +220,11 @@ const char *kb_target_of_fields(struct kb_arena *arena, const struct kb_label_fi
                                                              : NULL;
 }
 
-void kb_split_triple(struct kb_arena *arena, const char *text, bool one_dash, const char **triple,
-                     const char **target)
+void kb_split_triple(struct kb_arena *arena, const char *text, bool bare_processor,
+                     const char **triple, const char **target)
 {
     KB_ARENA(scratch);
-    struct kb_label_fields fields = kb_split_label(&scratch, text, one_dash);
+    struct kb_label_fields fields = kb_split_label(&scratch, text, bare_processor);
     *triple = kb_copy_string(arena, fields.triple);
     *target = kb_copy_string(arena, kb_target_of_fields(&scratch, &fields));
     kb_arena_inherit_failure(arena, &scratch);

@@ -1,4 +1,8 @@
-/* What a triple and a target say about where code runs. */
+/*
+ * An image's label says where its code runs. It has a triple, such as amdgcn-amd-amdhsa, and a
+ * target, such as gfx90a:xnack-. Compilers spell both in many ways, so they are parsed before they
+ * are compared.
+ */
 #ifndef KB_MODEL_TARGET_H
 #define KB_MODEL_TARGET_H
 
@@ -6,7 +10,7 @@
 #include "model/amd_processors.h"
 
 enum kb_family {
-    KB_FAMILY_OTHER, /* a CPU, or a name that means nothing here */
+    KB_FAMILY_OTHER, /* This is a CPU, or a name that is not known. */
     KB_FAMILY_AMDGPU,
     KB_FAMILY_NVPTX,
     KB_FAMILY_SPIR64,
@@ -15,6 +19,7 @@ enum kb_family {
     KB_FAMILY_AMDGCNSPIRV,
 };
 
+/* AMDGPU code needs a feature such as xnack to be on or off, or runs either way. */
 enum kb_setting {
     KB_ANY,
     KB_OFF,
@@ -23,47 +28,49 @@ enum kb_setting {
 
 struct kb_target {
     enum kb_family family;
-    char processor[32];        /* canonical; empty if only the architecture is named */
-    const char *ahead_of_time; /* spir64_x86_64, spir64_gen or spir64_fpga; else NULL */
+    char processor[32];        /* An alias is resolved. It is empty if none is named. */
+    const char *ahead_of_time; /* This is spir64_x86_64, spir64_gen, spir64_fpga or NULL. */
     const struct kb_amd_processor *amd;
     enum kb_setting sramecc, xnack;
     unsigned sm;
-    char sm_suffix; /* 'a', 'f' or 0 */
+    char sm_suffix; /* This is 'a' as in sm_90a, 'f' as in sm_100f, or 0. */
 };
 
 /* Gives NULL, or what is wrong with the text. A name of no known family is not wrong. */
 const char *kb_target_parse(const char *text, struct kb_target *target);
 struct kb_target kb_triple_parse(const char *triple);
-/* The target, or where that names no family, the triple. Either may be NULL. */
+/* Parses the target, or the triple if the target is of no known family. Either may be NULL. */
 struct kb_target kb_label_parse(const char *triple, const char *target);
 
-/* Whether a glob matches a target or its processor, or is a target whose features it has. */
+/* The pattern matches as a glob for the whole target or for its processor. It also matches if it
+ * names the same processor, and only features that the target has. */
 bool kb_target_matches(const char *pattern, const char *target);
 
-/* Without aliases, and with features in order. Text that does not parse stays as it is. */
+/* Spells a target without aliases, and with its features in order. Other text stays as it is. */
 const char *kb_target_canonical(struct kb_arena *arena, const char *text);
 const char *kb_target_text(struct kb_arena *arena, const struct kb_target *target);
-/* The target of code that names no processor. */
+/* Gives the target for code that names no processor, which is usually the architecture. */
 const char *kb_target_of_triple(struct kb_arena *arena, const char *triple);
-/* The usual triple for a target, or NULL. */
+/* Gives the usual triple for a target, or NULL. */
 const char *kb_triple_of_target(const char *target);
 
-/* "ARCH-VENDOR-OS[-ENVIRONMENT][-PROCESSOR[:FEATURE]...]", taken apart. No string is NULL, even if
- * the arena fails. `features` points into the text. */
+/* These are the fields of "ARCH-VENDOR-OS[-ENVIRONMENT][-PROCESSOR[:FEATURE]...]". No string is
+ * NULL, even if the arena fails. `features` points into the text. */
 struct kb_label_fields {
-    const char *triple; /* As it was spelled, but without an environment that says nothing. */
-    const char *architecture, *vendor, *system, *environment; /* "unknown" if empty or absent. */
-    const char *processor, *features; /* Empty if absent. Each feature follows a colon. */
-    bool lacks_environment;           /* There is not even an empty one, as before LLVM 20. */
+    const char *triple; /* It is spelled as given, less an empty or unknown environment. */
+    const char *architecture, *vendor, *system, *environment; /* Each defaults to "unknown". */
+    const char *processor, *features; /* Each defaults to "". A feature starts with a colon. */
+    bool lacks_environment; /* Not even an empty field stands for it, as before LLVM 20. */
 };
 
-/* Takes any of the spellings that compilers have used. With `one_dash`, a lone field after the
- * system is a processor, as in DPC++'s "spir64_gen-unknown-unknown-pvc", and no environment. */
-struct kb_label_fields kb_split_label(struct kb_arena *arena, const char *text, bool one_dash);
-/* The canonical target that the fields name, or NULL. */
+/* Takes any of the spellings that compilers have used. With `bare_processor`, a lone fourth field
+ * is a processor and not an environment, as in DPC++'s "spir64_gen-unknown-unknown-pvc". */
+struct kb_label_fields kb_split_label(struct kb_arena *arena, const char *text,
+                                      bool bare_processor);
+/* Gives the canonical target that the fields name, or NULL. */
 const char *kb_target_of_fields(struct kb_arena *arena, const struct kb_label_fields *fields);
-/* Both steps in one. */
-void kb_split_triple(struct kb_arena *arena, const char *text, bool one_dash, const char **triple,
-                     const char **target);
+/* Splits a label into its triple and its canonical target, which is NULL if it names none. */
+void kb_split_triple(struct kb_arena *arena, const char *text, bool bare_processor,
+                     const char **triple, const char **target);
 
 #endif

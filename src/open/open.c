@@ -1,4 +1,7 @@
-/* Opening a file, and looking into its payloads. */
+/*
+ * Opening a file finds its images, and reads as little of their payloads as it can. The functions
+ * at the end look into a payload when a caller asks.
+ */
 #include "open/open.h"
 
 #include <errno.h>

@@ -1,10 +1,13 @@
-/* Choosing images by label, device, format, kernel and number. */
+/*
+ * Chooses the images that a user asks for by target, device, format, kernel or index. If none
+ * matches, the error lists what the file has instead.
+ */
 #include "base/text.h"
 #include "model/device.h"
 #include "model/file.h"
 #include "payload/payload.h"
 
-/* How many names an error lists. */
+/* An error lists at most this many names. */
 enum {
     MAX_LISTED = 24
 };
@@ -20,7 +23,7 @@ static kbundle_error *has_kernel(const kbundle_image *image, const char *const *
     return NULL;
 }
 
-/* Everything but the devices, cheapest first. */
+/* Applies all of the selector but its devices. The cheapest tests come first. */
 static kbundle_error *passes_filters(const kbundle_image *image,
                                      const struct kbundle_selector *selector, bool *passes)
 {
@@ -44,7 +47,7 @@ static kbundle_error *passes_filters(const kbundle_image *image,
 
 static kbundle_error *offers_kernel(const kbundle_image *image, const char *name, bool *offers)
 {
-    /* The entries spare decoding the payload. */
+    /* If the image lists its entries, the payload need not be decoded. */
     *offers = false;
     for (size_t i = 0; i < image->entries.count; i++)
         *offers |= kb_equal(image->entries.items[i], name);
@@ -92,7 +95,7 @@ static kbundle_error *keep_best(const struct kbundle_selector *selector,
             const kbundle_image *best;
             KB_TRY(
                 find_best((struct kb_images){images + first, end - first}, &device, NULL, &best));
-            /* A SYCL program's kernels are spread over the images of one target. */
+            /* SYCL spreads its kernels over several images for one target, so all of them stay. */
             for (size_t i = first; best && i < end; i++)
                 is_kept[i] |= images[i] == best ||
                               (best->kind == KBUNDLE_KIND_SYCL && images[i]->kind == best->kind &&
@@ -147,7 +150,7 @@ static kbundle_error *list_choices(const kbundle_image *image, bool of_kernels, 
     return NULL;
 }
 
-/* Names what there is, of the sort that was asked for. */
+/* Makes the error, which lists the kernels, formats or targets, whichever were asked for. */
 static kbundle_error *no_match(const kbundle_file *file, const struct kbundle_selector *selector,
                                const kbundle_image *const *images, size_t count)
 {
