@@ -2,7 +2,7 @@
 #include "bytes/cursor.h"
 #include "bytes/decode.h"
 #include "compat/bundler.h"
-#include "format/table.h"
+#include "format/walk.h"
 #include "object/archive.h"
 
 kbundle_error *bundler_is_object(struct kb_range bytes, bool *is_object)
@@ -23,7 +23,7 @@ static kbundle_error *parse_sections(struct tool_call *call, struct kb_range obj
     KB_TRY(kb_host_open(host, object));
     struct kb_parser parser = tool_parser(call, object);
     parser.host = host;
-    return kb_parse_entries(&kb_section_bundle, parser, entries);
+    return kb_parse_entries(&kb_section_bundle, &parser, entries);
 }
 
 static kbundle_error *read_sections(struct tool_call *call, struct bundler_file *file)
@@ -51,37 +51,48 @@ static kbundle_error *read_sections(struct tool_call *call, struct bundler_file 
     return NULL;
 }
 
-/* In a text, whatever stands before the first mark is passed over, as in the original. Leaves
- * `*bytes` empty if there is no bundle. */
-static kbundle_error *find_bundle(const struct bundler *bundler, struct kb_range *bytes)
+/* Moves to the first bundle, or to the end. In a text, whatever stands before the first mark is
+ * passed over, as in the original. */
+static kbundle_error *find_bundle(const struct bundler *bundler, struct kb_cursor *cursor)
 {
     struct kb_head head;
-    KB_TRY(kb_range_head(*bytes, &head));
+    KB_TRY(kb_range_head(cursor->range, &head));
     if (kb_format_of_file(&head) == &kb_offload_bundle)
         return NULL;
-    struct kb_cursor cursor;
-    kb_cursor_init(&cursor, *bytes);
-    char mark[64];
-    snprintf(mark, sizeof mark, "\n%s" KB_TEXT_BUNDLE_START,
-             bundler->comment_mark ? bundler->comment_mark : "");
-    bool is_found = bundler->comment_mark && kb_find(&cursor, mark, strlen(mark));
-    *bytes = kb_rest(*bytes, is_found ? cursor.position : bytes->size);
-    return kb_cursor_check(&cursor, "the text");
+    const char *mark =
+        bundler->comment_mark
+            ? kb_sprintf(&bundler->call->arena, "\n%s" KB_TEXT_BUNDLE_START, bundler->comment_mark)
+            : NULL;
+    if (!mark || !kb_find(cursor, mark, strlen(mark)))
+        kb_seek(cursor, cursor->limit);
+    return NULL;
 }
 
+/* This does not walk the file, which would decode and look into what is only to be copied. */
 static kbundle_error *read_bundles(const struct bundler *bundler, struct bundler_file *file)
 {
     struct kb_arena *arena = &bundler->call->arena;
-    struct kb_range bytes = file->bytes;
-    kb_entries stored = {0};
-    KB_TRY(find_bundle(bundler, &bytes));
-    if (bytes.size)
-        KB_TRY(tool_read_entries(bundler->call, bytes, &kb_offload_bundle, &stored));
-    for (size_t i = 0; i < stored.count; i++)
-        KB_PUSH(arena, &file->entries,
-                (struct bundler_entry){kb_entry_id_parse(arena, stored.items[i].id),
-                                       stored.items[i].content, false});
-    return NULL;
+    struct kb_parser parser = tool_parser(bundler->call, file->bytes);
+    struct kb_cursor cursor;
+    kb_cursor_init(&cursor, file->bytes);
+    KB_TRY(find_bundle(bundler, &cursor));
+    for (; kb_left(&cursor); kb_skip(&cursor, parser.facts.size), kb_skip_zeros(&cursor)) {
+        parser = (struct kb_parser){kb_rest(file->bytes, cursor.position), parser.pool,
+                                    .arena = parser.arena};
+        struct kb_head head;
+        KB_TRY(kb_range_head(parser.bytes, &head));
+        const struct kb_format *format = kb_format_of_file(&head);
+        if (!format)
+            return kb_unexpected_bytes(parser.bytes, &head, KBUNDLE_ERROR_DAMAGED,
+                                       "a container should start here");
+        kb_entries stored = {0};
+        KB_TRY(kb_parse_entries(format, &parser, &stored));
+        for (size_t i = 0; i < stored.count && format == &kb_offload_bundle; i++)
+            KB_PUSH(arena, &file->entries,
+                    (struct bundler_entry){kb_entry_id_parse(arena, stored.items[i].id),
+                                           stored.items[i].content, false});
+    }
+    return kb_cursor_check(&cursor, "the file");
 }
 
 static kbundle_error *read_file(struct bundler *bundler, struct bundler_file file)

@@ -96,8 +96,6 @@ static int run_tool(const struct tool *tool, char **words)
     int status = error || call.says_no ? TOOL_FAILED : 0;
     if (error)
         report(tool->name, "error: ", error);
-    for (size_t i = 0; i < call.files.count; i++)
-        kbundle_close(call.files.items[i]);
     kbundle_builder_free(call.builder);
     kb_arena_free(&call.arena);
     return status;

@@ -41,8 +41,8 @@ static kbundle_error *read_entries(struct tool_call *call, struct kb_range input
     struct kb_parser parser = tool_parser(call, input);
     parser.host = host;
     parser.claims = &(struct kb_claims){0};
-    KB_TRY(kb_parse_entries(&kb_sycl_object, parser, entries));
-    return kb_parse_entries(&kb_intel_image_table, parser, entries);
+    KB_TRY(kb_parse_entries(&kb_sycl_object, &parser, entries));
+    return kb_parse_entries(&kb_intel_image_table, &parser, entries);
 }
 
 static kbundle_error *run(struct tool_call *call)

@@ -3,7 +3,6 @@
 
 #include "bytes/table_limit.h"
 #include "compat/tool.h"
-#include "format/walk.h"
 
 kbundle_error *tool_open(struct tool_call *call, const char *path, struct kb_range *range)
 {
@@ -71,40 +70,4 @@ struct kb_parser tool_parser(struct tool_call *call, struct kb_range bytes)
     struct kb_pool *pool = &call->builder->pool;
     kb_limit_tables(&pool->arena, bytes);
     return (struct kb_parser){bytes, pool, .arena = &pool->arena};
-}
-
-/* Sets `*needs_file` if a container lies in a source that the walk opened or decoded, such as a
- * member of a thin archive. */
-static kbundle_error *parse_each(struct tool_call *call, const struct kb_place *place,
-                                 const struct kb_format *format, kb_entries *entries,
-                                 bool *needs_file)
-{
-    if (place->format == format) {
-        *needs_file |= place->range.source->pool != &call->builder->pool;
-        return kb_parse_entries(format, tool_parser(call, place->range), entries);
-    }
-    KB_EACH_PLACE (child, place) {
-        if (child->role != KB_AS_ENTRY)
-            KB_TRY(parse_each(call, child, format, entries, needs_file));
-    }
-    return NULL;
-}
-
-kbundle_error *tool_read_entries(struct tool_call *call, struct kb_range range,
-                                 const struct kb_format *format, kb_entries *entries)
-{
-    KB_HOLD(held, range);
-    KB_FILE(file);
-    struct kbundle_open_options options = {.size = sizeof options, .flags = KBUNDLE_OPEN_ANY_FILE};
-    KB_TRY(kb_file_new(&options, &file));
-    file->range = range;
-    KB_TRY(kb_walk_file(file));
-    if (file->first_outer_problem)
-        return kb_error_copy(file->first_outer_problem);
-    bool needs_file = false;
-    KB_TRY(parse_each(call, &file->root, format, entries, &needs_file));
-    /* An open file keeps what it decoded last, so it is closed at once if it can be. */
-    if (needs_file && KB_PUSH(&call->arena, &call->files, file))
-        file = NULL;
-    return kb_arena_check(&call->arena);
 }

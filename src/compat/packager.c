@@ -2,6 +2,7 @@
  * Until LLVM 22 it was called clang-offload-packager. */
 #include "compat/tool.h"
 #include "format/offload_binary/offload_binary.h"
+#include "format/walk.h"
 #include "object/archive_writer.h"
 
 static const struct tool_option options[] = {
@@ -170,12 +171,33 @@ static kbundle_error *extract_matches(struct tool_call *call, const struct image
     return tool_write(call, &output, 1, KB_WRITE_THROUGH);
 }
 
+/* Entries are handed out whole, so the binaries inside them do not count. */
+static kbundle_error *collect_entries(struct tool_call *call, const struct kb_place *place,
+                                      kb_entries *entries)
+{
+    if (place->format == &kb_offload_binary) {
+        struct kb_parser parser = tool_parser(call, place->range);
+        return kb_parse_entries(place->format, &parser, entries);
+    }
+    KB_EACH_PLACE (child, place) {
+        if (child->role != KB_AS_ENTRY)
+            KB_TRY(collect_entries(call, child, entries));
+    }
+    return NULL;
+}
+
 static kbundle_error *extract(struct tool_call *call, kb_names images, const char *path)
 {
-    struct kb_range input;
+    KB_FILE(file);
+    struct kbundle_open_options any_file = {.size = sizeof any_file,
+                                            .flags = KBUNDLE_OPEN_ANY_FILE};
+    KB_TRY(kb_file_new(&any_file, &file));
+    KB_TRY(tool_open(call, path, &file->range));
+    KB_TRY(kb_walk_file(file));
+    if (file->first_outer_problem)
+        return kb_error_copy(file->first_outer_problem);
     kb_entries stored = {0};
-    KB_TRY(tool_open(call, path, &input));
-    KB_TRY(tool_read_entries(call, input, &kb_offload_binary, &stored));
+    KB_TRY(collect_entries(call, &file->root, &stored));
     for (size_t i = 0; i < kb_max(images.count, 1); i++) {
         struct image filter;
         KB_TRY(parse_image(call, images.count ? images.items[i] : "", &filter));

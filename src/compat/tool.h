@@ -32,9 +32,8 @@ struct tool_call {
     const struct tool *tool;
     KB_VECTOR(struct tool_argument) arguments;
     struct kb_arena arena;
-    kbundle_builder *builder;        /* It opens the inputs, and owns their pool. */
-    KB_VECTOR(kbundle_file *) files; /* They are closed when the call ends. */
-    bool says_no;                    /* The tool exits with 1, but has no error to print. */
+    kbundle_builder *builder; /* It opens the inputs, and owns their pool. */
+    bool says_no;             /* The tool exits with 1, but has no error to print. */
 };
 
 struct tool {
@@ -90,10 +89,6 @@ char *tool_file_name(char *name);
 
 /* A parser whose entries last as long as the call. */
 struct kb_parser tool_parser(struct tool_call *call, struct kb_range bytes);
-/* Adds the entries of each container of that format in a file of any type. Damage is an error,
- * unless it lies inside an entry, which the tools hand out whole. */
-KB_MUST_CHECK kbundle_error *tool_read_entries(struct tool_call *call, struct kb_range file,
-                                               const struct kb_format *format, kb_entries *entries);
 
 /* payloads.c ---------------------------------------------------------------------------------- */
 

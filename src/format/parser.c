@@ -35,14 +35,15 @@ static kbundle_error *give_up(struct kb_parser *parser, const struct kb_host_sec
     return kb_error_in(error, NULL, section ? section->name : NULL);
 }
 
-kbundle_error *kb_parse_entries(const struct kb_format *format, struct kb_parser parser,
+kbundle_error *kb_parse_entries(const struct kb_format *format, struct kb_parser *parser,
                                 kb_entries *entries)
 {
-    parser.scratch = parser.arena;
-    parser.take = collect;
-    parser.report = give_up;
-    KB_HOLD(held, parser.bytes);
-    struct collector collector = {parser, entries};
+    KB_HOLD(held, parser->bytes);
+    struct collector collector = {*parser, entries};
+    collector.parser.scratch = parser->arena;
+    collector.parser.take = collect;
+    collector.parser.report = give_up;
     KB_TRY(format->parse(&collector.parser));
-    return kb_arena_check(parser.arena);
+    parser->facts = collector.parser.facts;
+    return kb_arena_check(parser->arena);
 }

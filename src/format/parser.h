@@ -54,8 +54,8 @@ struct kb_parser {
 void kb_note_spare(struct kb_parser *parser, struct kb_content spare);
 
 /* Adds all entries of a container to `entries`, in the parser's arena. Any damage is an error. Of
- * the parser, only what comes before `scratch` is needed. */
+ * the parser, only what comes before `scratch` is needed, and it receives the facts. */
 KB_MUST_CHECK kbundle_error *kb_parse_entries(const struct kb_format *format,
-                                              struct kb_parser parser, kb_entries *entries);
+                                              struct kb_parser *parser, kb_entries *entries);
 
 #endif

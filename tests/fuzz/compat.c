@@ -34,7 +34,8 @@ static void run_call(size_t index, char *last_word)
             "");
     if (succeeds(tool_parse(&call, words)))
         succeeds(call.tool->run(&call));
-    tool_call_free(&call);
+    kbundle_builder_free(call.builder);
+    kb_arena_free(&call.arena);
 }
 
 void fuzz_compat(const uint8_t *data, size_t size)

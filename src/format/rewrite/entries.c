@@ -53,7 +53,7 @@ kbundle_error *kb_edit_entries(struct kb_rewriter *rewriter, const struct kb_rew
     struct kb_parser parser = {place->range, &rewriter->pool, &entries->arena,
                                .host = container->host_edit ? container->host_edit->host : NULL};
     kb_entries stored = {0};
-    KB_TRY(kb_parse_entries(place->format, parser, &stored));
+    KB_TRY(kb_parse_entries(place->format, &parser, &stored));
     for (size_t i = 0; i < stored.count; i++)
         KB_PUSH(&entries->arena, &entries->list,
                 (struct kb_edited_entry){stored.items[i], .content = stored.items[i].content});

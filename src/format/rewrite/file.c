@@ -34,6 +34,8 @@ static kbundle_error *rewrite_archive(struct kb_rewriter *rewriter, struct kb_re
     if (archive.is_thin)
         return kb_unsupported(archive.range, KBUNDLE_NO_OFFSET,
                               "a thin archive holds no code of its own; prune its members");
+    if (!result->place->images.count)
+        return NULL;
     struct new_archive new = {0};
     KB_EACH_PLACE (place, result->place) {
         struct kb_member old;
