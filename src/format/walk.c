@@ -116,6 +116,16 @@ static kbundle_error *walk_only_container(struct kb_walk *walk, struct kb_place 
                  : NULL;
 }
 
+/* A linker script starts with a comment, or with a command such as INPUT(...). */
+static bool is_linker_script(const char *text)
+{
+    static const char spaces[] = " \t\r\n";
+    text += strspn(text, spaces);
+    const char *end = text + strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_");
+    char next = end[strspn(end, spaces)];
+    return kb_after(text, "/*") || *text == '#' || (end > text && (next == '(' || next == '{'));
+}
+
 static bool name_promises_code(const char *name, const struct kb_head *head)
 {
     static const char *const payloads[] = {".spv", ".bc", ".hsaco", ".co", ".cubin", ".ptx"};
@@ -127,11 +137,14 @@ static bool name_promises_code(const char *name, const struct kb_head *head)
         if (format->ending && kb_ends_with(name, format->ending))
             return true;
     }
-    /* A library that is text is a linker script. */
     const char *version = strstr(kb_base_name(name), ".so.");
     bool is_library = kb_ends_with(name, ".a") || kb_ends_with(name, ".so") ||
                       (version && version[strspn(version + 4, ".0123456789") + 4] == '\0');
-    return is_library && (head->size == 0 || strlen(head->bytes) < head->size);
+    if (head->size == 0 || strlen(head->bytes) < head->size)
+        return is_library;
+    /* Text may have such an ending by chance, as the manual page ld.so.8 has. */
+    return is_library && (kb_after(kb_base_name(name), "lib") || kb_ends_with(name, ".so")) &&
+           !is_linker_script(head->bytes);
 }
 
 static kbundle_error *walk_unknown_file(struct kb_walk *walk, struct kb_place *place,
@@ -147,6 +160,9 @@ static kbundle_error *walk_unknown_file(struct kb_walk *walk, struct kb_place *p
         (may_be_unrelated &&
          !name_promises_code(is_member ? place->name : kbundle_file_name(file), head)))
         return NULL;
+    if (KB_HEAD_IS(head, "version https://git-lfs."))
+        return kb_fail(KBUNDLE_ERROR_UNRECOGNIZED, place->range, KBUNDLE_NO_OFFSET,
+                       "a Git LFS pointer stands in for the file; 'git lfs pull' fetches it");
     return kb_unexpected_bytes(place->range, head, KBUNDLE_ERROR_UNRECOGNIZED,
                                may_be_unrelated
                                    ? "damaged: not the kind of file that its name promises"

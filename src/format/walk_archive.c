@@ -24,6 +24,10 @@ kbundle_error *kb_walk_archive(struct kb_walk *walk, struct kb_place *place)
     place->contents = KB_HOLDS_ARCHIVE;
     KB_ARCHIVE(archive);
     KB_TRY(kb_archive_open(&archive, place->range));
+    /* Its paths would lead to the files of this machine, and not to those of the package. */
+    if (archive.is_thin && walk->file->is_in_package)
+        return kb_damaged(place->range, KBUNDLE_NO_OFFSET,
+                          "a thin archive was packed, which holds only the paths of its members");
     struct kb_map names = {0};
     KB_VECTOR(size_t) uses = {0}; /* These count each name: the second a.o is shown as a.o#2. */
     for (;;) {

@@ -28,7 +28,7 @@ static kbundle_error *walk_container_section(struct visit *visit, struct kb_plac
     kb_skip_zeros(&cursor);
     KB_TRY(kb_cursor_check(&cursor, "the section"));
     if (section->range.size && !kb_left(&cursor))
-        return absent(section, "the section holds only zeros");
+        return kb_damaged(section->range, 0, "the section holds only zeros");
     return kb_walk_sequence(visit->walk, section);
 }
 
@@ -72,6 +72,22 @@ static kbundle_error *note_slots(struct visit *visit, const struct kb_format *fo
     return kb_walk_report(visit->walk, visit->place, absent(visit->place, reason));
 }
 
+/* Device code is found by the names of sections, so without them a file would seem to have none. */
+static kbundle_error *check_section_names(const struct kb_host *host)
+{
+    bool has_any_name = host->sections.count == 0;
+    for (size_t i = 0; i < host->sections.count; i++) {
+        const struct kb_host_section *section = &host->sections.items[i];
+        if (!*section->name && section->is_data && section->bytes.size)
+            return kb_damaged(section->bytes, 0,
+                              "a section has lost its name, so any device code in it is hidden");
+        has_any_name |= *section->name != '\0';
+    }
+    return has_any_name ? NULL
+                        : kb_damaged(host->range, KBUNDLE_NO_OFFSET,
+                                     "no section has a name, so any device code is hidden");
+}
+
 kbundle_error *kb_walk_host(struct kb_walk *walk, struct kb_place *place)
 {
     KB_HOST(host);
@@ -81,6 +97,7 @@ kbundle_error *kb_walk_host(struct kb_walk *walk, struct kb_place *place)
     place->has_sections = host.sections.count != 0;
     const kbundle_file *file = walk->file;
     size_t found_before = file->images.count + file->problems.count;
+    KB_TRY(kb_walk_report(walk, place, check_section_names(&host)));
     struct visit visit = {walk, place, .host = &host};
     KB_EACH_FORMAT (format) {
         struct kb_parser parser = {place->range, .host = &host, .claims = &visit.claims};

@@ -14,7 +14,7 @@ struct kbundle_file {
     KB_VECTOR(kbundle_error *) problems;
     /* This is the first problem that does not lie inside an entry of a container. */
     const kbundle_error *first_outer_problem;
-    bool is_package;
+    bool is_package, is_in_package;
     pthread_mutex_t views_lock;
 };
 

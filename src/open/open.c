@@ -80,16 +80,21 @@ kbundle_error *kbundle_open(const char *path, const struct kbundle_open_options 
 kbundle_error *kbundle_open_memory(const void *data, size_t size, const char *name,
                                    const struct kbundle_open_options *options, kbundle_file **file)
 {
-    struct kb_store borrowed = {.data = size ? data : "", .size = size};
-    return kb_open_store(&borrowed, name ? name : "memory", options, file);
-}
-
-kbundle_error *kb_open_store(struct kb_store *store, const char *name,
-                             const struct kbundle_open_options *options, kbundle_file **file)
-{
     kbundle_error *error = kb_file_new(options, file);
     if (!error)
+        error = kb_source_memory(&(*file)->pool, name ? name : "memory", size ? data : "", size,
+                                 &(*file)->range);
+    return finish_opening(file, error);
+}
+
+kbundle_error *kb_open_member(struct kb_store *store, const char *name,
+                              const struct kbundle_open_options *options, kbundle_file **file)
+{
+    kbundle_error *error = kb_file_new(options, file);
+    if (!error) {
+        (*file)->is_in_package = true;
         error = kb_source_store(&(*file)->pool, name, store, &(*file)->range);
+    }
     return finish_opening(file, error);
 }
 

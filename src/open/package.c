@@ -165,7 +165,7 @@ static kbundle_error *step(kbundle_package *package, kbundle_file **member)
     KB_CLEANUP(kb_store_free) struct kb_store store = {.memory_limit = 4 * KB_MIB};
     KB_TRY(kb_error_in(unpack(package, level->unpacker, size, &store), NULL, *path ? path : NULL));
     kbundle_file *file;
-    KB_TRY(kb_open_store(&store, name.data, &package->options, &file));
+    KB_TRY(kb_open_member(&store, name.data, &package->options, &file));
     if (file->is_package)
         return enter(package, file, path);
     *member = file;
