@@ -81,15 +81,6 @@ const struct kb_section_use *kb_section_use(const char *name, uint32_t elf_type,
     return NULL;
 }
 
-kbundle_error *kb_read_slots(const struct kb_format *format, struct kb_host *host, kb_slots *slots)
-{
-    const struct kb_host_section *section = kb_host_section(host, format->slot_section);
-    if (!section)
-        return NULL;
-    KB_TRY(kb_host_map(host));
-    return format->read_slots(host, section, slots);
-}
-
 kbundle_error *kb_format_to_write(const struct kbundle_write_options *options, const char *path,
                                   const struct kb_format **found)
 {

@@ -109,8 +109,7 @@ struct kb_format {
     /* Slots are the pointers through which a host program hands its containers to `runtime`. They
      * lie in `slot_section`, and must follow when a container moves. */
     const char *runtime, *slot_section;
-    kbundle_error *(*read_slots)(struct kb_host *host, const struct kb_host_section *section,
-                                 kb_slots *slots);
+    uint32_t slot_magic;
     /* Gives the reason if the slots show that the containers were taken out of the file. */
     const char *(*why_absent)(const struct kb_head *slots);
 

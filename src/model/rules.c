@@ -46,8 +46,8 @@ static const struct kbundle_rule rules[] = {
         {"unlinked", "A program or library has device code that was never device-linked.",
          "Link with the offloading compiler: --hip-link, --offload-link, -fsycl or nvcc."},
     [KB_RULE_REGISTRATION] =
-        {"registration", "A HIP registration record does not lead to a bundle.",
-         "Link again, or use 'kbundle prune'; objcopy cannot replace .hip_fatbin."},
+        {"registration", "What the host hands to its runtime is not device code.",
+         "Link again, or use 'kbundle prune'; objcopy cannot replace or remove device code."},
     [KB_RULE_PROPERTIES] = {"properties", "A SYCL property set contradicts its image.",
                             "Take the properties from the same compilation as the payload."},
     [KB_RULE_AMBIGUOUS_FORMAT] = {"ambiguous-format",

@@ -24,6 +24,9 @@ static kbundle_error *leads_to_container(const struct kb_format *format, const s
     /* An object compiled with -fgpu-rdc gets its container when it is linked. Where that was
      * not done, the rule "unlinked" has the better advice. */
     *does = pointer == KB_EXTERNAL_ADDRESS;
+    /* Builds such as PyTorch's take the inputs of a device link out of their objects, together
+     * with the relocations that lead to them. */
+    *does |= pointer == 0 && (format->traits & KB_KEEPS_LINK_INPUTS);
     struct kb_range bytes;
     if (*does || !kb_host_bytes_at(host, pointer, &bytes))
         return NULL;
@@ -45,7 +48,7 @@ static kbundle_error *check_slots(const struct kb_format *format, const struct k
             continue;
         kbundle_error *error = kb_damaged(slots.items[i].wrapper, 0,
                                           "%s registration record %zu does not lead to a bundle; "
-                                          "was %s rewritten after linking?",
+                                          "was %s rewritten or removed after linking?",
                                           format->runtime, i, format->sections->name);
         KB_TRY(kb_findings_absorb(findings, KB_RULE_REGISTRATION, NULL,
                                   kb_error_in(error, NULL, place->location)));

@@ -174,4 +174,7 @@ const struct kb_format kb_fatbin = {
     .describe = describe,
     .rewrite = kb_rewrite_fatbin,
     .why_fixed = "CUDA code cannot be moved once it is linked; prune the objects",
+    .runtime = "CUDA",
+    .slot_section = ".nvFatBinSegment",
+    .slot_magic = 0x466243b1,
 };

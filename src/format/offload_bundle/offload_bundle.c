@@ -27,6 +27,12 @@ static bool lies_in_entry_section(const kbundle_image *image)
     return false;
 }
 
+/* ROCm's kpack moves the code to an archive, and gives the wrappers a magic number of its own. */
+static const char *why_absent(const struct kb_head *slots)
+{
+    return KB_HEAD_IS(slots, "HIPK") ? "kpack has moved it to a .kpack archive" : NULL;
+}
+
 const struct kb_format kb_offload_bundle = {
     .id = KBUNDLE_CONTAINER_OFFLOAD_BUNDLE,
     .name = "offload-bundle",
@@ -45,8 +51,8 @@ const struct kb_format kb_offload_bundle = {
     .must_stay_plain = lies_in_entry_section,
     .runtime = "HIP",
     .slot_section = ".hipFatBinSegment",
-    .read_slots = kb_read_hip_slots,
-    .why_absent = kb_why_hip_is_absent,
+    .slot_magic = 0x48495046,
+    .why_absent = why_absent,
     .check_bundle = kb_check_bundle_targets,
 };
 

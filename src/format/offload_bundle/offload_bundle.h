@@ -71,9 +71,4 @@ kbundle_error *kb_rewrite_section_bundle(struct kb_rewriter *rewriter,
 void kb_check_bundle_targets(const kbundle_image *const *images, size_t count,
                              struct kb_findings *findings);
 
-/* hip_registration.c */
-kbundle_error *kb_read_hip_slots(struct kb_host *host, const struct kb_host_section *section,
-                                 kb_slots *slots);
-const char *kb_why_hip_is_absent(const struct kb_head *slots);
-
 #endif
