@@ -15,6 +15,8 @@ static const struct option options[] = {
      .flag = KBUNDLE_PRUNE_ALLOW_MISSING},
     {"compress", "[=LEVEL]", .help = "with zstd, at a level from 1 to 22 (3)",
      .flag = KBUNDLE_PRUNE_COMPRESS},
+    {"force", .help = "compress even if the file's runtime cannot read the result",
+     .flag = KBUNDLE_PRUNE_FORCE},
     {"decompress", .help = "for runtimes that read no compressed code",
      .flag = KBUNDLE_PRUNE_DECOMPRESS},
     {"ccob-version", "2|3",

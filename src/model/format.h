@@ -73,6 +73,16 @@ struct kb_section_use {
     uint32_t elf_type; /* A section of this type counts whatever its name. */
 };
 
+/* A form of compression that not every runtime reads. */
+struct kb_compressed_form {
+    const char *name, *runtimes;
+    /* The runtime's library, and the first major versions of it that may and that do read it. */
+    const char *library;
+    unsigned possible_from, certain_from;
+};
+
+typedef KB_VECTOR(struct kb_compressed_form) kb_compressed_forms;
+
 struct kb_format {
     enum kbundle_container id;
     const char *name, *ending;
@@ -112,6 +122,8 @@ struct kb_format {
     uint32_t slot_magic;
     /* Gives the reason if the slots show that the containers were taken out of the file. */
     const char *(*why_absent)(const struct kb_head *slots);
+    /* Gives NULL if every version of the runtime reads the image as it is stored. */
+    const struct kb_compressed_form *(*compressed_form)(const kbundle_image *image);
 
     /* Verifying. `check_bundle` gets the bundles of this format. The others get the images of any
      * format, since what a runtime reads may travel in another container. */

@@ -103,6 +103,16 @@ static const struct kbundle_rule rules[] = {
          "Keep data on the device that uses it, and record a profile with --coherence."},
     [KB_RULE_BASELINE] = {"baseline", "The images differ from a saved listing.",
                           "Get the file again; if the change is meant, save a new listing."},
+    [KB_RULE_KERNEL_MISSING] = {"kernel-missing",
+                                "The host registers or names a kernel that no image has.",
+                                "Compile the host and the device code from the same source and "
+                                "definitions, and device-link every object."},
+    [KB_RULE_HOST] =
+        {"host", "The program or library cannot be loaded.",
+         "Get the file again, or link it again; check any tool that edits it after linking."},
+    [KB_RULE_RUNTIME] = {"runtime",
+                         "The runtime that the file is linked against cannot read its containers.",
+                         "Build it without that compression, or link it against a later runtime."},
 };
 
 const struct kbundle_rule *kbundle_rule(size_t index)

@@ -42,6 +42,10 @@ enum kb_rule {
     KB_RULE_COMPILE_WARNINGS,
     KB_RULE_HIT_RATE,
     KB_RULE_BASELINE,
+    /* The index of a rule is public, so later ones follow here: */
+    KB_RULE_KERNEL_MISSING,
+    KB_RULE_HOST,
+    KB_RULE_RUNTIME,
 };
 
 #endif

@@ -219,17 +219,28 @@ static kbundle_error *map(struct kb_host *host)
     return host->is_linked ? map_segments(host) : map_sections(host);
 }
 
-static kbundle_error *read_dynamic_symbols(struct kb_host *host, kb_host_symbols *found)
+static kbundle_error *read_symbol_table(struct kb_host *host, uint32_t type, kb_host_symbols *found)
 {
     struct kb_elf *elf = &kb_elf_host(host)->elf;
     struct kb_elf_symbol *symbols;
     size_t count;
-    KB_TRY(kb_elf_symbols(elf, kb_elf_section_of_type(elf, SHT_DYNSYM), &symbols, &count));
+    KB_TRY(kb_elf_symbols(elf, kb_elf_section_of_type(elf, type), &symbols, &count));
     for (size_t i = 0; i < count; i++)
         KB_PUSH(host->arena, found,
                 (struct kb_host_symbol){symbols[i].name, symbols[i].is_defined,
                                         symbols[i].binding == STB_WEAK});
     return kb_arena_check(host->arena);
+}
+
+static kbundle_error *read_dynamic_symbols(struct kb_host *host, kb_host_symbols *found)
+{
+    return read_symbol_table(host, SHT_DYNSYM, found);
+}
+
+static kbundle_error *read_symbols(struct kb_host *host, kb_host_symbols *found)
+{
+    bool is_stripped = !kb_elf_section_of_type(&kb_elf_host(host)->elf, SHT_SYMTAB);
+    return read_symbol_table(host, is_stripped ? SHT_DYNSYM : SHT_SYMTAB, found);
 }
 
 static kbundle_error *check_layout(struct kb_host *host)
@@ -276,5 +287,14 @@ static kbundle_error *open_elf(struct kb_host *host)
 }
 
 const struct kb_host_type kb_elf_host_type = {
-    KB_ELF_MAGIC, open_elf, map, read_relocations, read_dynamic_symbols, check_layout, kb_elf_apply,
+    KB_ELF_MAGIC,
+    open_elf,
+    map,
+    read_relocations,
+    read_dynamic_symbols,
+    read_symbols,
+    kb_elf_needed_libraries,
+    kb_elf_check_loadable,
+    check_layout,
+    kb_elf_apply,
 };

@@ -42,6 +42,8 @@ KB_MUST_CHECK kbundle_error *kb_move_pointers(const struct kb_elf_move *move);
 /* Brings the symbols in the section, and the relocations that name them, up to date. */
 KB_MUST_CHECK kbundle_error *kb_move_references(const struct kb_elf_move *move);
 
+KB_MUST_CHECK kbundle_error *kb_elf_needed_libraries(struct kb_host *host, kb_names *libraries);
+KB_MUST_CHECK kbundle_error *kb_elf_check_loadable(struct kb_host *host, bool has_device_code);
 KB_MUST_CHECK kbundle_error *kb_elf_apply(struct kb_host_edit *edit, struct kb_plan *plan);
 
 #endif

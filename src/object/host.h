@@ -116,6 +116,12 @@ struct kb_host_type {
                                        kb_pointers *found);
     /* Adds the symbols that a linked file imports and exports. */
     kbundle_error *(*read_dynamic_symbols)(struct kb_host *host, kb_host_symbols *symbols);
+    /* Adds all symbols that stripping has left. */
+    kbundle_error *(*read_symbols)(struct kb_host *host, kb_host_symbols *symbols);
+    kbundle_error *(*read_needed_libraries)(struct kb_host *host, kb_names *libraries);
+    /* Fails if the system could not load a linked file. One without device code passes if it may
+     * be meant for another loader. */
+    kbundle_error *(*check_loadable)(struct kb_host *host, bool has_device_code);
     /* Fails unless the loader would put each section of a linked file at its address. */
     kbundle_error *(*check_layout)(struct kb_host *host);
     /* Adds the whole changed file to an empty plan. */

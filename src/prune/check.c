@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "object/elf_reader.h"
 #include "prune/prune.h"
+#include "verify/checks.h"
 
 enum {
     MAX_WARNINGS = 10
@@ -135,6 +136,11 @@ static const char *key_of(struct kb_arena *arena, const struct kbundle_finding *
     return kb_sprintf(arena, "%s %zu", finding->rule, image ? image->index + 1 : 0);
 }
 
+static bool is_of(const struct kbundle_finding *finding, enum kb_rule rule)
+{
+    return kb_equal(finding->rule, kbundle_rule(rule)->name);
+}
+
 /* Warns of the faults that the input has too, and fails on any other error. */
 static kbundle_error *compare_findings(struct kb_rewriter *rewriter,
                                        const kbundle_image *const *origins,
@@ -146,27 +152,51 @@ static kbundle_error *compare_findings(struct kb_rewriter *rewriter,
     const struct kbundle_finding *finding;
     for (size_t i = 0; (finding = kbundle_report_finding(of_input, i)); i++)
         kb_set_add(&scratch, &known, key_of(&scratch, finding, finding->image));
-    size_t i = 0;
-    for (; (finding = kbundle_report_finding(of_output, i)); i++) {
+    size_t count = 0, lost_kernels = 0;
+    for (size_t i = 0; (finding = kbundle_report_finding(of_output, i)); i++) {
         const kbundle_image *origin = finding->image ? origins[finding->image->index] : NULL;
         bool is_old = kb_set_has(&known, key_of(&scratch, finding, origin));
         bool is_error = finding->severity == KBUNDLE_SEVERITY_ERROR;
         const char *where = origin ? kb_sprintf(&scratch, "image %zu: ", origin->index) : "";
         KB_TRY(kb_arena_check(&scratch));
+        /* These two were asked for: by dropping images, and by --force. */
+        lost_kernels += !is_old && is_of(finding, KB_RULE_KERNEL_MISSING);
+        if (!is_old && (is_of(finding, KB_RULE_KERNEL_MISSING) || is_of(finding, KB_RULE_RUNTIME)))
+            continue;
         if (is_error && !is_old)
             return blame_pruning(rewriter, kb_error(KBUNDLE_ERROR_DAMAGED, "%s%s [%s]", where,
                                                     finding->message, finding->rule));
-        if (i < MAX_WARNINGS || !is_old)
+        if (count++ < MAX_WARNINGS || !is_old)
             kb_rewriter_warn(rewriter, "%s%s: %s [%s]", where,
                              !is_old    ? "verify warns of this in the output only"
                              : is_error ? "the input has this fault, and the output keeps it"
                                         : "verify warns of this in the input, and so in the output",
                              finding->message, finding->rule);
     }
-    if (i > MAX_WARNINGS)
+    if (lost_kernels)
+        kb_rewriter_warn(rewriter,
+                         "the host names %zu kernel%s that no kept image has [kernel-missing]",
+                         lost_kernels, kb_plural(lost_kernels));
+    if (count > MAX_WARNINGS)
         kb_rewriter_warn(rewriter,
                          "the input has more faults or warnings; kbundle verify lists them");
     return NULL;
+}
+
+kbundle_error *kb_refuse_unreadable_forms(const struct kb_rewriter *rewriter)
+{
+    const kbundle_file *file = rewriter->file;
+    if (!file->root.is_linked ||
+        !(rewriter->recoding.compresses || rewriter->recoding.ccob_version))
+        return NULL;
+    KB_HOST(host);
+    KB_FINDINGS(findings);
+    KB_TRY(kb_host_open(&host, file->range));
+    KB_TRY(kb_check_forms(&host, &rewriter->forms, &findings));
+    return findings.list.count ? kb_unsupported(file->range, KBUNDLE_NO_OFFSET,
+                                                "%s; --force compresses it all the same",
+                                                findings.list.items[0].message)
+                               : NULL;
 }
 
 static void report_release(kbundle_report **report)

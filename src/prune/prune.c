@@ -14,7 +14,7 @@ static kbundle_error *check_options(const struct kbundle_prune_options *options)
 {
     bool compresses = options->flags & KBUNDLE_PRUNE_COMPRESS;
     bool decompresses = options->flags & KBUNDLE_PRUNE_DECOMPRESS;
-    KB_TRY(kb_check_flags(options->flags, KBUNDLE_PRUNE_ALLOW_MISSING));
+    KB_TRY(kb_check_flags(options->flags, KBUNDLE_PRUNE_FORCE));
     if (decompresses && (compresses || options->ccob_version))
         return kb_error(KBUNDLE_ERROR_INVALID, "--decompress does not go with %s",
                         compresses ? "--compress" : "--ccob-version");
@@ -23,8 +23,8 @@ static kbundle_error *check_options(const struct kbundle_prune_options *options)
                         "the compression level is from 1 to %d, and goes with --compress",
                         KB_MAX_LEVEL);
     KB_TRY(kb_check_compression(options->compression_level, options->ccob_version));
-    if (!(options->flags & ~(uint64_t)KBUNDLE_PRUNE_ALLOW_MISSING) && !options->keep_count &&
-        !options->drop_count && !options->ccob_version)
+    if (!(options->flags & ~(uint64_t)(KBUNDLE_PRUNE_ALLOW_MISSING | KBUNDLE_PRUNE_FORCE)) &&
+        !options->keep_count && !options->drop_count && !options->ccob_version)
         return kb_error(KBUNDLE_ERROR_INVALID, "nothing to do; prune needs --keep, --drop, "
                                                "--compress, --decompress or --strip-debug");
     for (size_t i = 0; i < options->drop_count; i++)
@@ -56,6 +56,8 @@ static kbundle_error *make_plan(struct kb_rewriter *rewriter,
     if (pruned->fate == KB_GONE)
         return kb_fail(KBUNDLE_ERROR_NO_MATCH, file->range, KBUNDLE_NO_OFFSET,
                        "nothing would be left: a file of this kind cannot be without images");
+    if (!(options->flags & KBUNDLE_PRUNE_FORCE))
+        KB_TRY(kb_refuse_unreadable_forms(rewriter));
     if (leaves_bitcode)
         kb_rewriter_warn(rewriter, "bitcode is not stripped; strip what is linked from it");
     return kb_arena_check(rewriter->arena);

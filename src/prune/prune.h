@@ -14,6 +14,9 @@ KB_MUST_CHECK kbundle_error *kb_warn_of_lost_kernels(const struct kb_rewriter *r
 /* Has each kept image that has debug sections replaced by one without. */
 KB_MUST_CHECK kbundle_error *kb_strip_images(struct kb_rewriter *rewriter, bool *leaves_bitcode);
 
+/* Fails if the rewritten file was compressed in a way that its own runtime may not read. */
+KB_MUST_CHECK kbundle_error *kb_refuse_unreadable_forms(const struct kb_rewriter *rewriter);
+
 /* Reads back what was written to `fd`. It must hold just the kept images, with their payloads, be
  * as loadable as the input, and have no error under `verify` that the input does not have. */
 KB_MUST_CHECK kbundle_error *kb_check_pruned(struct kb_rewriter *rewriter, int fd,

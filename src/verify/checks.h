@@ -22,6 +22,10 @@ struct kb_verification {
     struct kb_summary *summaries;
     size_t count;
     struct kb_host host; /* The file itself, if it is a host file. */
+
+    struct kb_arena names_arena; /* It has a limit, since the input decides what goes in. */
+    KB_VECTOR(struct kb_named_kernels *) named; /* For each host that names kernels. */
+    struct kb_named_kernels **named_by_image;   /* NULL, or its host's by the image's index. */
 };
 
 /* image_checks.c: fills in `checked` and `summaries`. */
@@ -30,6 +34,25 @@ KB_MUST_CHECK kbundle_error *kb_check_images(struct kb_verification *job);
 /* tree_checks.c: the file's problems, and what opening it has left unchecked. */
 KB_MUST_CHECK kbundle_error *kb_check_tree(struct kb_verification *job, bool allows_empty,
                                            struct kb_findings *findings);
+
+/* registration.c: clears `*has_all_code` if a slot leads to no container of the file. */
+KB_MUST_CHECK kbundle_error *kb_check_slots(const struct kb_format *format,
+                                            const struct kb_place *place, struct kb_host *host,
+                                            bool *has_all_code, struct kb_findings *findings);
+
+/* missing_kernels.c: the first notes which kernels a host names. The second ticks off those of an
+ * image, on any thread; `*last` starts as NULL for each payload. The third reports the rest. */
+KB_MUST_CHECK kbundle_error *kb_expect_kernels(struct kb_verification *job,
+                                               const struct kb_place *place, struct kb_host *host);
+void kb_tick_off_kernels(const struct kb_verification *job, const kbundle_image *image,
+                         const kbundle_payload *payload, const struct kb_named_kernels **last);
+void kb_report_missing_kernels(const struct kb_verification *job, struct kb_findings *findings);
+
+/* runtime.c: whether the libraries that a linked file needs can read these images, or forms. */
+KB_MUST_CHECK kbundle_error *kb_check_runtime(struct kb_host *host, struct kb_images images,
+                                              struct kb_findings *findings);
+KB_MUST_CHECK kbundle_error *kb_check_forms(struct kb_host *host, const kb_compressed_forms *forms,
+                                            struct kb_findings *findings);
 
 /* device_link.c */
 KB_MUST_CHECK kbundle_error *kb_check_device_link(struct kb_verification *job,

@@ -10,6 +10,7 @@
  */
 #include "format/table.h"
 #include "verify/checks.h"
+#include "verify/named_kernels.h"
 
 bool kb_is_stranded(const struct kb_verification *job, size_t index)
 {
@@ -36,7 +37,8 @@ static kbundle_error *read_imports(struct kb_host *host, struct imports *imports
             imports->of_device_link = name;
         imports->registers_openmp |= kb_equal(name, "__tgt_register_lib");
         imports->registers_other |=
-            kb_equal(name, "__hipRegisterFatBinary") || kb_equal(name, "__cudaRegisterFatBinary");
+            !symbol->is_defined &&
+            (kb_equal(name, "__hipRegisterFatBinary") || kb_equal(name, "__cudaRegisterFatBinary"));
     }
     return NULL;
 }
@@ -59,8 +61,6 @@ static bool has_image_in(const kbundle_file *file, const struct kb_format *forma
 static const char *find_leftover_section(const struct kb_verification *job,
                                          const struct imports *imports)
 {
-    static const char *const tables[] = {"llvm_offload_entries", "omp_offloading_entries",
-                                         "hip_offloading_entries", "cuda_offloading_entries"};
     KB_EACH_FORMAT (format) {
         const struct kb_section_use *use = format->sections;
         if (use->kind == KB_SECTION_OF_SYMBOLS && has_bytes(&job->host, use->name) &&
@@ -69,11 +69,7 @@ static const char *find_leftover_section(const struct kb_verification *job,
     }
     if (job->file->images.count || imports->registers_openmp || imports->registers_other)
         return NULL;
-    for (size_t i = 0; i < KB_COUNT(tables); i++) {
-        if (has_bytes(&job->host, tables[i]))
-            return tables[i];
-    }
-    return NULL;
+    return kb_offload_entry_table(&job->host);
 }
 
 /* SYCL and OpenMP can compile bitcode as they run, and a program loads a .kb file as it likes. */
@@ -123,6 +119,12 @@ static kbundle_error *check_host_file(struct kb_verification *job, struct kb_fin
     else if (has_only_unlinked_code(job, &imports))
         kb_add_finding(findings, KB_RULE_UNLINKED, KBUNDLE_SEVERITY_ERROR, NULL,
                        "the device code was never linked: every image is relocatable or bitcode");
+    else if (!job->file->images.count && !job->file->root.has_slots &&
+             (imports.registers_other || kb_offload_entry_table(&job->host)))
+        /* A program may also register code that it builds or fetches as it runs. */
+        kb_add_finding(findings, KB_RULE_REGISTRATION, KBUNDLE_SEVERITY_WARNING, NULL,
+                       "the file registers device code, but no section has any; was one removed "
+                       "or renamed?");
     else
         check_code_objects(job, findings);
     return NULL;

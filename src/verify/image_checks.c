@@ -128,6 +128,7 @@ struct reading {
     kbundle_error *damage; /* It is the payload's if `is_decoded`, and else the container's. */
     bool is_decoded;
     kbundle_payload *payload;
+    const struct kb_named_kernels *ticked_off;
     struct lazy_digest lazy;
     struct kb_summary summary;
     const kb_names *kernels;
@@ -174,6 +175,8 @@ static kbundle_error *check_image(const struct kb_verification *job, size_t inde
                               image, reading->damage);
     else
         check_against_payload(image, reading->payload, findings);
+    if (!reading->damage)
+        kb_tick_off_kernels(job, image, reading->payload, &reading->ticked_off);
     KB_TRY(kb_findings_absorb(findings, KB_RULE_RECORD, image, kb_annotations_check(image)));
     kb_check_coherence(image, findings);
     kb_apply_image_policy(job->policy, image, reading->payload, findings);

@@ -1,5 +1,5 @@
 /* The checks of a file's structure. Opening it has found most damage already. What is left are the
- * bytes that belong to no image, and the pointers through which a host registers its containers. */
+ * bytes that belong to no image, and the host files around the containers. */
 #include "bytes/cursor.h"
 #include "format/table.h"
 #include "verify/checks.h"
@@ -18,44 +18,6 @@ static kbundle_error *check_spare(const struct kb_content *spare)
     return kb_cursor_check(&cursor, "the padding");
 }
 
-static kbundle_error *leads_to_container(const struct kb_format *format, const struct kb_host *host,
-                                         uint64_t pointer, bool *does)
-{
-    /* An object compiled with -fgpu-rdc gets its container when it is linked. Where that was
-     * not done, the rule "unlinked" has the better advice. */
-    *does = pointer == KB_EXTERNAL_ADDRESS;
-    /* Builds such as PyTorch's take the inputs of a device link out of their objects, together
-     * with the relocations that lead to them. */
-    *does |= pointer == 0 && (format->traits & KB_KEEPS_LINK_INPUTS);
-    struct kb_range bytes;
-    if (*does || !kb_host_bytes_at(host, pointer, &bytes))
-        return NULL;
-    struct kb_head head;
-    KB_TRY(kb_range_head(bytes, &head));
-    *does = kb_has_magic_of(format, &head);
-    return NULL;
-}
-
-static kbundle_error *check_slots(const struct kb_format *format, const struct kb_place *place,
-                                  struct kb_host *host, struct kb_findings *findings)
-{
-    kb_slots slots = {0};
-    KB_TRY(kb_read_slots(format, host, &slots));
-    for (size_t i = 0; i < slots.count; i++) {
-        bool is_sound;
-        KB_TRY(leads_to_container(format, host, slots.items[i].pointer.value, &is_sound));
-        if (slots.items[i].has_magic && is_sound)
-            continue;
-        kbundle_error *error = kb_damaged(slots.items[i].wrapper, 0,
-                                          "%s registration record %zu does not lead to a bundle; "
-                                          "was %s rewritten or removed after linking?",
-                                          format->runtime, i, format->sections->name);
-        KB_TRY(kb_findings_absorb(findings, KB_RULE_REGISTRATION, NULL,
-                                  kb_error_in(error, NULL, place->location)));
-    }
-    return NULL;
-}
-
 /* The file itself stays open as a host, for the check of its device link. */
 static kbundle_error *check_host(struct kb_verification *job, const struct kb_place *place,
                                  struct kb_findings *findings)
@@ -64,17 +26,27 @@ static kbundle_error *check_host(struct kb_verification *job, const struct kb_pl
     KB_HOST(member);
     struct kb_host *host = place->parent ? &member : &job->host;
     KB_TRY(kb_host_open(host, place->range));
+    bool has_all_code = place->images.count && host->is_64_bit_le;
     KB_EACH_FORMAT (format) {
         if (place->has_slots)
-            KB_TRY(check_slots(format, place, host, findings));
+            KB_TRY(kb_check_slots(format, place, host, &has_all_code, findings));
     }
-    return NULL;
+    /* Damage that opening has found would be reported again, and may hide images. */
+    if (job->file->problems.count)
+        return NULL;
+    if (host == &job->host && place->is_linked) {
+        KB_TRY(kb_findings_absorb(findings, KB_RULE_HOST, NULL,
+                                  host->type->check_loadable(host, place->images.count != 0)));
+        KB_TRY(kb_check_runtime(host, place->images, findings));
+    }
+    return has_all_code ? kb_expect_kernels(job, place, host) : NULL;
 }
 
 static kbundle_error *check_place(struct kb_verification *job, const struct kb_place *place,
                                   struct kb_findings *findings)
 {
-    if (place->has_slots || (place->is_linked && !place->parent))
+    if (place->has_slots || (place->is_linked && !place->parent) ||
+        (place->contents == KB_HOLDS_HOST && place->images.count))
         KB_TRY(kb_findings_absorb(
             findings, KB_RULE_STRUCTURE, NULL,
             kb_error_in(check_host(job, place, findings), NULL, place->location)));

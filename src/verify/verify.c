@@ -14,6 +14,7 @@ static void job_free(struct kb_verification *job)
     for (size_t i = 0; job->checked && i < job->count; i++)
         kb_findings_free(&job->checked[i].findings);
     kb_host_close(&job->host);
+    kb_arena_free(&job->names_arena);
     kb_arena_free(&job->arena);
 }
 
@@ -62,6 +63,7 @@ static kbundle_error *verify(const kbundle_file *file, const struct kbundle_veri
     for (size_t i = 0; i < job.count; i++)
         take_findings(findings, &job.checked[i].findings);
     check_by_format(&job, findings);
+    kb_report_missing_kernels(&job, findings);
     KB_TRY(kb_check_device_link(&job, findings));
     kb_apply_file_policy(&job, findings);
     /* A file that could not be read is not known to be empty. */

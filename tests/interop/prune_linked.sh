@@ -203,7 +203,8 @@ test_rocsparse() {
     need "$ROCSPARSE" "$comgr" "$PYTHON" eu-elflint patchelf
     cc -shared -fPIC "$ROOT/tests/support/hip_stub.c" -o stub.so
     kbundle unbundle "$ROCSPARSE" --target gfx1030 -o parts >out
-    local options=(--keep gfx1030) load='import ctypes; ctypes.CDLL("./pruned.so")'
+    refuses "needs libamdhip64.so.5" prune "$ROCSPARSE" --keep gfx1030 --compress -o pruned.so
+    local options=(--keep gfx1030 --force) load='import ctypes; ctypes.CDLL("./pruned.so")'
     while read -r megabytes way option; do
         options+=(${option:+"$option"})
         within_memory 256 kbundle prune "$ROCSPARSE" "${options[@]}" -o pruned.so >out 2>err

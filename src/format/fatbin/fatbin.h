@@ -66,6 +66,7 @@ static inline void kb_fatbin_set(struct kb_fatbin_entry *entry, size_t offset, s
     kb_store_le(entry->fixed + offset, size, value);
 }
 
+const struct kb_compressed_form *kb_fatbin_form(const kbundle_image *image);
 kbundle_error *kb_rewrite_fatbin(struct kb_rewriter *rewriter, struct kb_rewrite *container);
 
 #endif

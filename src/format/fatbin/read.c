@@ -177,4 +177,5 @@ const struct kb_format kb_fatbin = {
     .runtime = "CUDA",
     .slot_section = ".nvFatBinSegment",
     .slot_magic = 0x466243b1,
+    .compressed_form = kb_fatbin_form,
 };

@@ -4,8 +4,15 @@
 #include "bytes/encode.h"
 #include "format/fatbin/fatbin.h"
 
-static const struct kb_compressed_form zstd_form = {"fatbin-zstd",
-                                                    "the drivers of CUDA 12.4 and later"};
+/* It is the driver that decodes, and any runtime may meet one that is new enough. */
+static const struct kb_compressed_form zstd_form = {
+    "fatbin-zstd", "the drivers of CUDA 12.4 and later", "libcudart", 0, 12};
+
+const struct kb_compressed_form *kb_fatbin_form(const kbundle_image *image)
+{
+    const struct kb_unit *unit = kb_unit_of(image->payload.bytes);
+    return unit && unit->codec == KBUNDLE_COMPRESSION_ZSTD ? &zstd_form : NULL;
+}
 
 /* An entry that is compressed already is only tried again at a level that was asked for. */
 static bool is_worth_trying(const struct kb_recoding *recoding, const struct kb_edited_entry *entry)

@@ -53,6 +53,7 @@ const struct kb_format kb_offload_bundle = {
     .slot_section = ".hipFatBinSegment",
     .slot_magic = 0x48495046,
     .why_absent = why_absent,
+    .compressed_form = kb_bundle_form,
     .check_bundle = kb_check_bundle_targets,
 };
 

@@ -60,6 +60,7 @@ KB_MUST_CHECK kbundle_error *kb_compress_bundles(struct kb_pool *pool, unsigned 
 kbundle_error *kb_write_bundle(struct kb_write *write, struct kb_plan *plan);
 
 /* rewrite.c */
+const struct kb_compressed_form *kb_bundle_form(const kbundle_image *image);
 kbundle_error *kb_rewrite_bundle(struct kb_rewriter *rewriter, struct kb_rewrite *container);
 kbundle_error *kb_finish_bundles(struct kb_rewriter *rewriter, struct kb_rewrite *containers,
                                  size_t count);

@@ -3,13 +3,20 @@
 #include "format/offload_bundle/offload_bundle.h"
 
 #define MAX_ENTRY_ALIGNMENT (64 * KB_KIB)
+#define HIP_LIBRARY "libamdhip64"
 
 /* Who can read a compressed bundle, for each version of its header. */
 static const struct kb_compressed_form forms[] = {
-    [1] = {"ccob-1", "LLVM 18 and later, but not the HIP runtime of ROCm 6.2"},
-    [2] = {"ccob-2", "ROCm 6.2 and later, and LLVM 19 and later"},
-    [3] = {"ccob-3", "ROCm 7.2 and later (not ROCm 6), and LLVM 20 and later"},
+    [1] = {"ccob-1", "LLVM 18 and later, but not the HIP runtime of ROCm 6.2", HIP_LIBRARY, 6, 7},
+    [2] = {"ccob-2", "ROCm 6.2 and later, and LLVM 19 and later", HIP_LIBRARY, 6, 6},
+    [3] = {"ccob-3", "ROCm 7.2 and later (not ROCm 6), and LLVM 20 and later", HIP_LIBRARY, 6, 7},
 };
+
+const struct kb_compressed_form *kb_bundle_form(const kbundle_image *image)
+{
+    unsigned version = kb_enclosing(image->place, KB_AS_CONTAINER)->facts.ccob_version;
+    return version ? &forms[version] : NULL;
+}
 
 static kbundle_error *emit_plain(const struct kb_place *place, struct kb_edited_entries *entries,
                                  struct kb_plan *plan)

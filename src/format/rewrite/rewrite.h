@@ -27,11 +27,6 @@ struct kb_recoding {
     unsigned level, ccob_version; /* Each is 0 if it was not asked for. */
 };
 
-/* A form of compression that not every runtime reads. */
-struct kb_compressed_form {
-    const char *name, *runtimes;
-};
-
 struct kb_rewriter {
     const kbundle_file *file;
     struct kb_pool pool;
@@ -40,7 +35,7 @@ struct kb_rewriter {
     struct kb_recoding recoding;
     void (*warn)(void *context, const char *message);
     void *warn_context;
-    KB_VECTOR(struct kb_compressed_form) forms; /* Those that the result uses. */
+    kb_compressed_forms forms; /* Those that the result uses. */
 };
 
 /* A place as it is to be. The plan is complete whatever the fate. */

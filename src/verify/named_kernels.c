@@ -1,0 +1,283 @@
+/*
+ * Finding the kernels that a host file names. Most are registered by code, which is not followed.
+ * These traces are:
+ *
+ *   tables   OpenMP, and clang's new driver, list each kernel in a table of offload entries
+ *   strings  the code hands the runtime each kernel's mangled name, which stays after stripping
+ *   stubs    HIP and CUDA launch a kernel through a function that is named after it
+ *
+ * A stub's symbol proves that a string is a kernel's name. It does not replace the string, since
+ * the host may mangle a lambda or a static function otherwise than the device does.
+ */
+#include "verify/named_kernels.h"
+
+#include "base/sorted.h"
+#include "base/text.h"
+#include "bytes/cursor.h"
+#include "format/table.h"
+
+#define STUB "__device_stub__"
+
+/* Mangled names -------------------------------------------------------------------------------- */
+
+/* A mangled name starts with identifiers, each after its length: _ZN4blas5scaleIfEEvPT_ is
+ * blas::scale<float>. This gives the one at `at`, or NULL. L marks what is static, B a tag. */
+static const char *identifier_at(const char *at, size_t *size)
+{
+    uint64_t length = 0;
+    const char *start = kb_scan_decimal(at + strspn(at, "NLB"), &length);
+    *size = (size_t)length;
+    return start && length && strnlen(start, *size) == length ? start : NULL;
+}
+
+size_t kb_stem_size(const char *name)
+{
+    const char *end = kb_after(name, "_Z");
+    bool is_nested = end && *end == 'N';
+    size_t size, stem_size = 0;
+    for (const char *start; end && (start = identifier_at(end, &size));) {
+        stem_size = (size_t)(start + size - name);
+        end = is_nested ? start + size : NULL;
+    }
+    return stem_size;
+}
+
+/* Variables are registered by name too. A kernel has parameters, and a template states that it
+ * returns void. */
+static bool could_be_kernel(const char *name)
+{
+    size_t stem_size = kb_stem_size(name);
+    const char *rest = name + stem_size;
+    if (!stem_size || *rest == 'I')
+        return stem_size && strstr(rest, "Ev");
+    rest += *rest == 'E';
+    return kb_is_word(*rest) && *rest != '_';
+}
+
+/* Gives the index of a name, which is copied if it is new. */
+static size_t add(struct kb_named_kernels *named, const char *name, enum kb_evidence evidence)
+{
+    struct kb_arena *arena = named->arena;
+    size_t index = kb_map_find(&named->by_name, name);
+    if (index != KB_MISSING) {
+        if (named->list.items[index].evidence < evidence)
+            named->list.items[index].evidence = evidence;
+        return index;
+    }
+    index = named->list.count;
+    name = kb_copy_string(arena, name);
+    size_t stem_size = name ? kb_stem_size(name) : 0;
+    size_t first =
+        stem_size ? kb_map_intern(arena, &named->by_stem, name, stem_size, index) : index;
+    if (!KB_PUSH(arena, &named->list,
+                 (struct kb_named_kernel){name, evidence, .first_of_stem = first}))
+        return KB_MISSING;
+    return kb_map_add(arena, &named->by_name, name, index);
+}
+
+/* Tables --------------------------------------------------------------------------------------- */
+
+/* Where the fields of LLVM's __tgt_offload_entry are. A kernel has a size and flags of 0. */
+struct entry_layout {
+    const char *section;
+    uint64_t entry_size, name, size, flags;
+};
+
+static const struct entry_layout layouts[] = {
+    {"llvm_offload_entries", 56, .name = 24, .size = 32, .flags = 12},
+    {"omp_offloading_entries", 32, .name = 8, .size = 16, .flags = 24},
+    {"hip_offloading_entries", 32, .name = 8, .size = 16, .flags = 24},
+    {"cuda_offloading_entries", 32, .name = 8, .size = 16, .flags = 24},
+};
+
+const char *kb_offload_entry_table(const struct kb_host *host)
+{
+    for (size_t i = 0; i < KB_COUNT(layouts); i++) {
+        const struct kb_host_section *table = kb_host_section(host, layouts[i].section);
+        if (table && table->bytes.size)
+            return table->name;
+    }
+    return NULL;
+}
+
+static kbundle_error *read_entry_name(struct kb_host *host, uint64_t address, uint64_t pointer,
+                                      struct kb_named_kernels *named)
+{
+    struct kb_range bytes;
+    KB_TRY(kb_host_relocate(host, address, &pointer));
+    if (!pointer || !kb_host_bytes_at(host, pointer, &bytes))
+        return NULL;
+    struct kb_cursor cursor;
+    kb_cursor_init(&cursor, bytes);
+    const char *name = kb_read_string(&cursor, named->arena);
+    if (*name)
+        add(named, name, KB_NAMED_SURELY);
+    KB_TRY(kb_arena_check(named->arena));
+    return kb_cursor_check(&cursor, "the name of an offload entry");
+}
+
+static kbundle_error *read_table(struct kb_host *host, const struct entry_layout *layout,
+                                 struct kb_named_kernels *named)
+{
+    const struct kb_host_section *table = kb_host_section(host, layout->section);
+    if (!table || table->bytes.size % layout->entry_size)
+        return NULL;
+    KB_TRY(kb_host_map(host));
+    struct kb_cursor cursor;
+    kb_cursor_init(&cursor, table->bytes);
+    for (const uint8_t *entry; kb_peek(&cursor, layout->entry_size, &entry);
+         kb_skip(&cursor, layout->entry_size)) {
+        if (!kb_load_le(entry + layout->size, 8) && !kb_load_le(entry + layout->flags, 4))
+            KB_TRY(read_entry_name(host, table->address + cursor.position + layout->name,
+                                   kb_load_le(entry + layout->name, 8), named));
+    }
+    return kb_cursor_check(&cursor, "an offload entry");
+}
+
+/* Strings -------------------------------------------------------------------------------------- */
+
+struct search {
+    struct kb_named_kernels *named;
+    bool has_sycl;       /* SYCL names a kernel as C++ does a type's name: _ZTS, then the type. */
+    bool looks_up_names; /* A mangled name may then be one for dlsym(), or of another module. */
+};
+
+static bool is_in_name(int c)
+{
+    return kb_is_word(c) || c == '.' || c == '$';
+}
+
+static void take_string(const struct search *search, const char *text)
+{
+    if (search->has_sycl && kb_after(text, "_ZTS"))
+        add(search->named, text, KB_NAMED_LIKELY);
+    else if (search->named->host->has_slots && could_be_kernel(text))
+        add(search->named, text, search->looks_up_names ? KB_NAMED_PERHAPS : KB_NAMED_LIKELY);
+}
+
+static kbundle_error *search_section(const struct search *search, struct kb_range bytes)
+{
+    KB_BUFFER(text);
+    struct kb_cursor cursor;
+    kb_cursor_init(&cursor, bytes);
+    while (!search->named->arena->failure && kb_find(&cursor, "_Z", 2)) {
+        bool is_tail = false;
+        if (cursor.position) {
+            kb_seek(&cursor, cursor.position - 1);
+            is_tail = is_in_name(kb_u8(&cursor));
+        }
+        kb_buffer_clear(&text);
+        char next = '\0';
+        while (kb_left(&cursor) && is_in_name(next = (char)kb_u8(&cursor)))
+            kb_append(&text, &next, 1);
+        if (text.failed)
+            return kb_out_of_memory();
+        if (!is_tail && !next)
+            take_string(search, kb_buffer_text(&text));
+    }
+    return kb_cursor_check(&cursor, "the data");
+}
+
+/* Sections with device code are passed over, since that has names of its own. */
+static kbundle_error *search_strings(struct kb_host *host, struct search *search)
+{
+    struct kb_images images = search->named->host->images;
+    kb_addresses of_code = {0};
+    for (size_t i = 0; i < images.count; i++) {
+        const struct kb_place *section = kb_enclosing(images.items[i]->place, KB_AS_SECTION);
+        if (section)
+            KB_PUSH(host->arena, &of_code, section->range.offset);
+        search->has_sycl |= images.items[i]->kind == KBUNDLE_KIND_SYCL;
+    }
+    KB_TRY(kb_arena_check(host->arena));
+    if (!search->has_sycl && !search->named->host->has_slots)
+        return NULL;
+    kb_sort_keyed(KB_BY_VALUE(&of_code));
+    for (size_t i = 0; i < host->sections.count; i++) {
+        const struct kb_host_section *section = &host->sections.items[i];
+        if (section->is_data && !kb_section_use(section->name, 0, NULL) &&
+            !kb_find_key(KB_BY_VALUE(&of_code), section->bytes.offset))
+            KB_TRY(search_section(search, section->bytes));
+    }
+    return NULL;
+}
+
+/* Stubs ---------------------------------------------------------------------------------------- */
+
+static bool confirm(struct kb_named_kernels *named, const char *name)
+{
+    return kb_map_find(&named->by_name, name) != KB_MISSING &&
+           add(named, name, KB_NAMED_SURELY) != KB_MISSING;
+}
+
+/* nvcc mangles the name of an extern "C" kernel for its stub alone, so either may be the one. */
+static void add_plain_kernel(struct kb_named_kernels *named, const char *mangled)
+{
+    size_t size;
+    const char *plain = kb_is_digit(mangled[2]) ? identifier_at(mangled + 2, &size) : NULL;
+    if (!plain || plain[size] == 'I' || !(plain = kb_copy(named->arena, plain, size)))
+        return;
+    size_t index = add(named, plain, KB_NAMED_SURELY);
+    kb_map_add(named->arena, &named->by_name, kb_copy_string(named->arena, mangled), index);
+}
+
+/* The stub of _Z4fillPi is _Z19__device_stub__fillPi to clang, and _Z23__device_stub__Z4fillPiPi
+ * to nvcc. Where nvcc's is inlined, its static variables stay, whose names start with _ZZ. */
+static void take_mangled_stub(struct kb_named_kernels *named, const char *symbol)
+{
+    const char *at = symbol + strlen("_Z") + (symbol[2] == 'Z'), *stub;
+    size_t size;
+    while ((stub = identifier_at(at, &size)) && !kb_after(stub, STUB))
+        at = stub + size;
+    if (!stub || size <= strlen(STUB))
+        return;
+    KB_ARENA(scratch);
+    const char *own = stub + strlen(STUB);
+    size -= strlen(STUB);
+    const char *scope = kb_copy(&scratch, symbol, (size_t)(at + strspn(at, "NLB") - symbol));
+    const char *by_clang = scope ? kb_sprintf(&scratch, "%s%zu%s", scope, size, own) : NULL;
+    const char *by_nvcc = kb_copy(&scratch, own - 1, size + 1);
+    if (!confirm(named, by_clang) && !confirm(named, by_nvcc) && kb_equal(scope, "_Z") &&
+        kb_after(by_nvcc, "_Z"))
+        add_plain_kernel(named, by_nvcc);
+    kb_arena_inherit_failure(named->arena, &scratch);
+}
+
+static void take_stubs(struct kb_named_kernels *named, const kb_host_symbols *symbols)
+{
+    for (size_t i = 0; i < symbols->count; i++) {
+        const char *name = symbols->items[i].name;
+        if (!symbols->items[i].is_defined || !strstr(name, STUB))
+            continue;
+        if (kb_after(name, "_Z"))
+            take_mangled_stub(named, name);
+        /* What follows a dot marks a part or a copy of the function. */
+        else if (kb_after(name, STUB) && !strchr(name, '.'))
+            add(named, name + strlen(STUB), KB_NAMED_SURELY);
+    }
+}
+
+static bool looks_up_names(const kb_host_symbols *symbols)
+{
+    for (size_t i = 0; i < symbols->count; i++) {
+        const char *name = symbols->items[i].name;
+        if (!symbols->items[i].is_defined &&
+            (kb_after(name, "dlsym") || strstr(name, "ModuleGetFunction") ||
+             strstr(name, "LibraryGetKernel") || strstr(name, "GetDriverEntryPoint")))
+            return true;
+    }
+    return false;
+}
+
+kbundle_error *kb_read_named_kernels(struct kb_host *host, struct kb_named_kernels *named)
+{
+    for (size_t i = 0; i < KB_COUNT(layouts); i++)
+        KB_TRY(read_table(host, &layouts[i], named));
+    kb_host_symbols symbols = {0};
+    if (named->host->has_slots)
+        KB_TRY(host->type->read_symbols(host, &symbols));
+    KB_TRY(
+        search_strings(host, &(struct search){named, .looks_up_names = looks_up_names(&symbols)}));
+    take_stubs(named, &symbols);
+    return kb_arena_check(named->arena);
+}
