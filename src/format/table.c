@@ -64,17 +64,17 @@ const struct kb_format *kb_format_of_file(const struct kb_head *head)
 }
 
 const struct kb_section_use *kb_section_use(const char *name, uint32_t elf_type,
-                                            const struct kb_format **owner)
+                                            const struct kb_format **format)
 {
-    KB_EACH_FORMAT (format) {
-        for (size_t i = 0; i < KB_COUNT(format->sections) && format->sections[i].name; i++) {
-            const struct kb_section_use *use = &format->sections[i];
+    KB_EACH_FORMAT (owner) {
+        for (size_t i = 0; i < KB_COUNT(owner->sections) && owner->sections[i].name; i++) {
+            const struct kb_section_use *use = &owner->sections[i];
             const char *rest = kb_after(name, use->name);
             bool has_name = rest && (!*rest || use->kind == KB_SECTION_OF_ENTRY);
             if (!has_name && (!elf_type || elf_type != use->elf_type))
                 continue;
-            if (owner)
-                *owner = format;
+            if (format)
+                *format = owner;
             return use;
         }
     }
