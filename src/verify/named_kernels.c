@@ -37,7 +37,7 @@ size_t kb_stem_size(const char *name)
     size_t size, stem_size = 0;
     for (const char *start; end && (start = identifier_at(end, &size));) {
         stem_size = (size_t)(start + size - name);
-        end = is_nested ? start + size : NULL;
+        end = is_nested || start[size] == 'B' ? start + size : NULL;
     }
     return stem_size;
 }
@@ -52,6 +52,12 @@ static bool could_be_kernel(const char *name)
         return stem_size && strstr(rest, "Ev");
     rest += *rest == 'E';
     return kb_is_word(*rest) && *rest != '_';
+}
+
+/* The "Ev" of a variable template may be part of a type's name, as in _Z5queueI5EventE. */
+static bool could_be_variable(const char *name)
+{
+    return name[kb_stem_size(name)] == 'I' && kb_ends_with(name, "E") && !strstr(name, "EEv");
 }
 
 /* Gives the index of a name, which is copied if it is new. */
@@ -152,7 +158,8 @@ static void take_string(const struct search *search, const char *text)
     if (search->has_sycl && kb_after(text, "_ZTS"))
         add(search->named, text, KB_NAMED_LIKELY);
     else if (search->named->host->has_slots && could_be_kernel(text))
-        add(search->named, text, search->looks_up_names ? KB_NAMED_PERHAPS : KB_NAMED_LIKELY);
+        add(search->named, text,
+            search->looks_up_names || could_be_variable(text) ? KB_NAMED_PERHAPS : KB_NAMED_LIKELY);
 }
 
 static kbundle_error *search_section(const struct search *search, struct kb_range bytes)

@@ -187,10 +187,11 @@ test_which_strings_count_as_kernels() {
 
     cuda_object x.o plain <<'ASM'
         .asciz "_ZN1n4goneEPi", "_Z4stepILi64EEvPi"
+        .asciz "_Z6taggedB1x", "_Z5queueI5EventE", "_ZN1n5queueI5EventEE", "_ZN1n1kIiEEvNS_1SE"
         .asciz "_ZN1n8variableE", "_ZL5tableIiE", "_Z2", "_Z99short", "tail_Z4fillPi", "_Z4fillPi failed"
 ASM
     finds 0 kernel-missing x.o
-    same "$(missing)" "warning _ZN1n4goneEPi warning _Z4stepILi64EEvPi"
+    same "$(missing)" "warning _ZN1n4goneEPi warning _Z4stepILi64EEvPi warning _ZN1n1kIiEEvNS_1SE"
 }
 
 test_a_host_that_looks_names_up() {
