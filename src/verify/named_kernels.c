@@ -14,6 +14,7 @@
 #include "base/sorted.h"
 #include "base/text.h"
 #include "bytes/cursor.h"
+#include "bytes/table_limit.h"
 #include "format/table.h"
 
 #define STUB "__device_stub__"
@@ -164,6 +165,7 @@ static void take_string(const struct search *search, const char *text)
 
 static kbundle_error *search_section(const struct search *search, struct kb_range bytes)
 {
+    KB_TRY(kb_charge_for_reading(search->named->arena, bytes));
     KB_BUFFER(text);
     struct kb_cursor cursor;
     kb_cursor_init(&cursor, bytes);

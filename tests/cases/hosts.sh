@@ -307,3 +307,20 @@ ASM
     exits 1 kbundle verify x.so
     has out "[limit]"
 }
+
+test_sections_that_all_cover_the_same_bytes() {
+    need_x86_64
+    need python3
+    cuda_object x.o plain <<<'.fill 1000000, 2, 0x5a5f'
+    python3 - <<'SCRIPT'
+import struct
+data = bytearray(open("x.o", "rb").read())
+table, count = struct.unpack_from("<Q", data, 40)[0], struct.unpack_from("<H", data, 60)[0]
+headers = [data[table + 64 * i:][:64] for i in range(count)]
+largest = max(headers, key=lambda header: struct.unpack_from("<Q", header, 32))
+struct.pack_into("<H", data, 60, count + 30000)
+open("x.o", "wb").write(data[:table] + b"".join(headers) + largest * 30000)
+SCRIPT
+    exits 1 kbundle verify x.o
+    has out "[limit]"
+}
