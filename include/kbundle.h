@@ -65,6 +65,7 @@ enum kbundle_code {
     KBUNDLE_ERROR_NO_MATCH = 10,   /* no image is what was asked for */
     KBUNDLE_ERROR_ABSENT = 11,     /* the file leaves its device code out, as a debug file does */
     KBUNDLE_ERROR_UNRESOLVED = 12, /* a link found no definition of a symbol, or two */
+    KBUNDLE_ERROR_FOREIGN = 13,    /* an object of a format that is not read, such as Mach-O */
 };
 
 enum kbundle_code kbundle_error_code(const kbundle_error *error);

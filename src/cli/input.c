@@ -18,11 +18,16 @@ kbundle_error *select_input(struct cli *cli, const kbundle_file *file, bool was_
 {
     size_t problems = kbundle_file_problem_count(file), count = kbundle_file_image_count(file);
     input->file = file;
-    for (size_t i = 0; i < problems; i++)
-        report_problem(cli, kbundle_file_problem(file, i));
+    for (size_t i = 0; i < problems; i++) {
+        const kbundle_error *problem = kbundle_file_problem(file, i);
+        if (kbundle_error_code(problem) == KBUNDLE_ERROR_FOREIGN)
+            print_warning(NULL, kbundle_error_message(problem));
+        else
+            report_problem(cli, problem);
+    }
     if (problems && count == 0) {
-        /* Damage has raised the status already. What remains is a separate debug file, which counts
-         * as a "no" only if the user named it. */
+        /* Damage has raised the status already. What remains is a separate debug file or a foreign
+         * object, which counts as a "no" only if the user named it. */
         raise_status(cli, was_found ? STATUS_YES : STATUS_NO);
         return NULL;
     }

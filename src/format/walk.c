@@ -147,6 +147,22 @@ static bool name_promises_code(const char *name, const struct kb_head *head)
            !is_linker_script(head->bytes);
 }
 
+/* Names the format of a host file that is not read, or gives NULL. */
+static const char *foreign_format(const struct kb_head *head)
+{
+    if (KB_HEAD_IS(head, "\0asm"))
+        return "WebAssembly";
+    if (KB_HEAD_IS(head, "\xcf\xfa\xed\xfe") || KB_HEAD_IS(head, "\xce\xfa\xed\xfe") ||
+        KB_HEAD_IS(head, "\xca\xfe\xba\xbe"))
+        return "Mach-O";
+    /* COFF starts with its machine, or with the mark of a big object or an import. */
+    if (KB_HEAD_IS(head, "\x64\x86") || KB_HEAD_IS(head, "\x64\xaa") ||
+        KB_HEAD_IS(head, "\x4c\x01") || KB_HEAD_IS(head, "\xc4\x01") ||
+        KB_HEAD_IS(head, "\0\0\xff\xff"))
+        return "COFF";
+    return KB_HEAD_IS(head, "go object ") ? "Go" : NULL;
+}
+
 static kbundle_error *walk_unknown_file(struct kb_walk *walk, struct kb_place *place,
                                         const struct kb_head *head)
 {
@@ -160,6 +176,11 @@ static kbundle_error *walk_unknown_file(struct kb_walk *walk, struct kb_place *p
         (may_be_unrelated &&
          !name_promises_code(is_member ? place->name : kbundle_file_name(file), head)))
         return NULL;
+    const char *foreign = foreign_format(head);
+    if (foreign && may_be_unrelated)
+        return kb_fail(KBUNDLE_ERROR_FOREIGN, place->range, KBUNDLE_NO_OFFSET,
+                       "%s objects are not read, so any device code in this one is not seen",
+                       foreign);
     if (KB_HEAD_IS(head, "version https://git-lfs."))
         return kb_fail(KBUNDLE_ERROR_UNRECOGNIZED, place->range, KBUNDLE_NO_OFFSET,
                        "a Git LFS pointer stands in for the file; 'git lfs pull' fetches it");

@@ -65,6 +65,10 @@ void kb_findings_add_error(struct kb_findings *findings, enum kb_rule rule,
                                                      "%s", kbundle_error_cause(error));
     if (!finding)
         return;
+    if (code == KBUNDLE_ERROR_FOREIGN) {
+        finding->severity = KBUNDLE_SEVERITY_WARNING;
+        finding->advice = "Only ELF hosts are read; check this one with the tools of its platform.";
+    }
     finding->offset = kbundle_error_offset(error);
     if (kbundle_error_location(error))
         finding->location = kb_copy_string(&findings->arena, kbundle_error_location(error));

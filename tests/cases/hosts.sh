@@ -63,6 +63,23 @@ test_text_in_place_of_a_library() {
     has out "a Git LFS pointer"
 }
 
+test_objects_of_formats_that_are_not_read() {
+    release
+    for start in '\0asm' '\xcf\xfa\xed\xfe' '\x64\x86' '\0\0\xff\xff' 'go object '; do
+        printf '%b%064d' "$start" 0 >dist/other.o
+        finds 0 structure dist
+        has out "objects are not read"
+        exits 1 kbundle verify dist --strict
+        exits 0 kbundle list dist
+        has err "objects are not read"
+    done
+    exits 1 kbundle verify dist/other.o
+    ar rcS lib.a "$FIXTURES/hip15.o" dist/other.o
+    finds 0 structure lib.a
+    refuses "objects are not read" prune lib.a --keep gfx906 -o pruned.a
+    refuses "objects are not read" link lib.a -o x.kb
+}
+
 test_sections_without_names() {
     release
     cc -shared "$FIXTURES/hip15.o" -o sound.so
