@@ -14,7 +14,7 @@ struct reader {
     const char *fault;
 };
 
-/* The head of a value. `number` is the scalar itself, or the length of a string, list or map. For a
+/* The head of a value. `number` is the scalar's bits, or the length of a string, list or map. For a
  * null, it counts the bytes to skip. */
 struct token {
     enum kbundle_value_type type;
@@ -50,6 +50,21 @@ static struct token signed_token(struct reader *reader, unsigned size)
                           (bits ^ sign) - sign};
 }
 
+static struct token real_token(struct reader *reader, unsigned size)
+{
+    union {
+        uint64_t bits;
+        double value;
+    } wide = {big_endian(reader, size)};
+    union {
+        uint32_t bits;
+        float value;
+    } narrow = {(uint32_t)wide.bits};
+    if (size == sizeof narrow)
+        wide.value = narrow.value;
+    return (struct token){KBUNDLE_VALUE_REAL, wide.bits};
+}
+
 static struct token read_rare_token(struct reader *reader, unsigned byte)
 {
     if (byte >= 0xe0)
@@ -65,8 +80,8 @@ static struct token read_rare_token(struct reader *reader, unsigned byte)
         return signed_token(reader, 1U << (byte - 0xd0));
     if (byte >= 0xcc)
         return (struct token){KBUNDLE_VALUE_UNSIGNED, big_endian(reader, 1U << (byte - 0xcc))};
-    if (byte >= 0xca) /* floats */
-        return (struct token){KBUNDLE_VALUE_NULL, 4U << (byte - 0xca)};
+    if (byte >= 0xca)
+        return real_token(reader, 4U << (byte - 0xca));
     if (byte >= 0xc7) /* extensions */
         return (struct token){KBUNDLE_VALUE_NULL, 1 + big_endian(reader, 1U << (byte - 0xc7))};
     if (byte >= 0xc4) /* binary */
@@ -92,14 +107,16 @@ static inline struct token read_token(struct reader *reader)
     return read_rare_token(reader, byte);
 }
 
-static void skip_value(struct reader *reader)
+/* Skips what belongs to a value whose token has been read. This does not recurse. */
+static void skip_rest(struct reader *reader, struct token token)
 {
-    for (uint64_t values = 1; values && !reader->fault; values--) {
-        struct token token = read_token(reader);
+    for (uint64_t values = 0; !reader->fault; values--, token = read_token(reader)) {
         if (token.type == KBUNDLE_VALUE_STRING || token.type == KBUNDLE_VALUE_NULL)
             advance(reader, token.number);
         else if (token.type == KBUNDLE_VALUE_LIST || token.type == KBUNDLE_VALUE_MAP)
             values += token.number << (token.type == KBUNDLE_VALUE_MAP);
+        if (values == 0)
+            return;
     }
 }
 
@@ -116,33 +133,37 @@ static const char *take_string(struct reader *reader, uint64_t size)
 static const char *read_key(struct reader *reader, unsigned depth)
 {
     struct token token = read_token(reader);
-    if (token.type != KBUNDLE_VALUE_STRING) {
-        reader->fault = reader->fault ? reader->fault : "a key is not a string";
-        return "";
-    }
-    const char *key = take_string(reader, token.number);
-    return reader->options.choose_key(reader->options.context, key, depth);
+    const char *key = NULL;
+    if (token.type == KBUNDLE_VALUE_STRING)
+        key = take_string(reader, token.number);
+    else if (token.type == KBUNDLE_VALUE_UNSIGNED)
+        key = kb_sprintf(reader->arena, "%" PRIu64, token.number);
+    else if (token.type == KBUNDLE_VALUE_NEGATIVE)
+        key = kb_sprintf(reader->arena, "-%" PRIu64, -token.number);
+    else
+        skip_rest(reader, token);
+    return key ? reader->options.choose_key(reader->options.context, key, depth) : NULL;
 }
 
 static kbundle_value *read_value(struct reader *reader, unsigned depth)
 {
     struct token token = read_token(reader);
-    kbundle_value *value = kb_value_new(reader->arena, token.type);
+    bool has_children = token.type == KBUNDLE_VALUE_LIST || token.type == KBUNDLE_VALUE_MAP;
+    bool is_null = token.type == KBUNDLE_VALUE_NULL || (has_children && depth == MAX_DEPTH);
+    kbundle_value *value = kb_value_new(reader->arena, is_null ? KBUNDLE_VALUE_NULL : token.type);
     if (!value)
         return NULL;
-    if (token.type == KBUNDLE_VALUE_NULL) {
-        advance(reader, token.number);
+    if (is_null) {
+        skip_rest(reader, token);
     } else if (token.type == KBUNDLE_VALUE_STRING) {
         value->string = take_string(reader, token.number);
-    } else if (token.type != KBUNDLE_VALUE_LIST && token.type != KBUNDLE_VALUE_MAP) {
+    } else if (!has_children) {
         value->number = token.number;
-    } else if (depth == MAX_DEPTH) {
-        reader->fault = "it is nested too deep";
     } else {
         for (uint64_t i = 0; i < token.number && !reader->fault && !reader->arena->failure; i++) {
             const char *key = token.type == KBUNDLE_VALUE_MAP ? read_key(reader, depth) : NULL;
             if (token.type == KBUNDLE_VALUE_MAP && !key)
-                skip_value(reader);
+                skip_rest(reader, read_token(reader));
             else
                 kb_attach(value, key, read_value(reader, depth + 1));
         }

@@ -14,8 +14,9 @@ struct kb_msgpack_options {
     const void *context;
 };
 
-/* Reads one value, which only zeros may follow, into `arena`. Floats, binary values and
- * extensions become null. */
+/* Reads one value, which only zeros may follow, into `arena`. What JSON has no form for is not an
+ * error: an integer key becomes its digits, a member with any other key that is no string is left
+ * out, and binary values, extensions and what is nested too deep become null. */
 KB_MUST_CHECK kbundle_error *kb_msgpack_read(struct kb_range range,
                                              struct kb_msgpack_options options,
                                              struct kb_arena *arena, kbundle_value **root);
