@@ -22,6 +22,11 @@ struct shared {
     uint64_t last_user; /* the offset of the block that named it last, so that it counts once */
 };
 
+struct open_total {
+    kbundle_value *kernel;
+    uint64_t shared;
+};
+
 struct reader {
     struct scanner scanner;
     kbundle_payload *payload;
@@ -31,7 +36,14 @@ struct reader {
     KB_VECTOR(struct shared) shared;
     struct kb_map shared_by_name;
     bool functions_use_shared; /* a kernel's total then depends on what it calls */
+    /* After a prototype, a kernel may call a function that has yet to be read. */
+    bool has_prototype;
+    KB_VECTOR(struct open_total) open_totals;
+    bool has_debug_info;
+    bool has_parameter_lists; /* before version 1.4, a kernel's parameters may be in its body */
 };
+
+static const char ends_in_declaration[] = "truncated: the PTX ends inside a declaration";
 
 /* A NUL ends the text: fatbins store one. */
 static void step(struct scanner *scanner)
@@ -46,12 +58,17 @@ static void scanner_init(struct scanner *scanner, struct kb_range range)
     scanner->next = ' ';
 }
 
+static void skip_line(struct scanner *scanner)
+{
+    while (scanner->next && scanner->next != '\n')
+        step(scanner);
+}
+
 /* The slash that may start a comment has just been read. */
 static void skip_comment(struct scanner *scanner)
 {
     if (scanner->next == '/') {
-        while (scanner->next && scanner->next != '\n')
-            step(scanner);
+        skip_line(scanner);
     } else if (scanner->next == '*') {
         step(scanner);
         for (int last = 0; scanner->next && !(last == '*' && scanner->next == '/'); step(scanner))
@@ -86,6 +103,8 @@ static const char *scan(struct scanner *scanner)
             skip_comment(scanner);
         else if (first == '"')
             skip_string(scanner);
+        else if (first == '#') /* the C preprocessor leaves line markers */
+            skip_line(scanner);
         else if (!kb_is_space(first))
             kb_append_le(scanner->token, 1, (uint64_t)first);
         while ((first == '.' || is_name_character(first)) &&
@@ -117,10 +136,24 @@ static const char *copy_token(struct reader *reader)
     return kb_copy_string(&reader->payload->arena, token(reader));
 }
 
+/* Numbers are written as in C. Gives 0 for anything else. */
 static uint64_t next_number(struct reader *reader)
 {
-    uint64_t number;
-    return kb_scan_decimal(advance(reader), &number) ? number : 0;
+    const char *text = advance(reader);
+    return kb_is_digit(*text) ? strtoull(text, NULL, 0) : 0;
+}
+
+/* Compilers of the past wrote prototypes without a semicolon, so these end one too. */
+static bool at_declaration(const struct reader *reader)
+{
+    static const char *const directives[] = {".visible", ".weak",   ".extern",  ".common", ".entry",
+                                             ".func",    ".global", ".const",   ".shared", ".local",
+                                             ".tex",     ".file",   ".section", ".alias"};
+    for (size_t i = 0; *token(reader) == '.' && i < KB_COUNT(directives); i++) {
+        if (at(reader, directives[i]))
+            return true;
+    }
+    return false;
 }
 
 kbundle_error *kb_is_ptx(struct kb_range range, bool *is_ptx)
@@ -134,14 +167,27 @@ kbundle_error *kb_is_ptx(struct kb_range range, bool *is_ptx)
 
 struct variable {
     const char *name, *type;
+    uint64_t element_size; /* 0 for an opaque type, such as .texref */
     uint64_t size, alignment;
 };
+
+/* Reads "NAME[2][12]" and the like, and stops at the token after it. */
+static void read_declarator(struct reader *reader, struct variable *variable)
+{
+    variable->name = copy_token(reader);
+    variable->size = variable->element_size;
+    while (kb_equal(advance(reader), "[")) {
+        variable->size *= next_number(reader);
+        if (!at(reader, "]"))
+            advance(reader);
+    }
+}
 
 /* Reads ".align 8 .b8 NAME[24]" and the like, and stops at the token after it. */
 static struct variable read_variable(struct reader *reader)
 {
-    struct variable variable = {.size = 1};
-    uint64_t bits = 0;
+    struct variable variable = {0};
+    uint64_t bits = 0, lanes = 1;
     bool is_pointer = false; /* then the alignment is that of what it points to */
     while (*advance(reader) == '.') {
         uint64_t number;
@@ -149,23 +195,34 @@ static struct variable read_variable(struct reader *reader)
         is_pointer |= at(reader, ".ptr");
         if (at(reader, ".align")) {
             number = next_number(reader);
-            variable.alignment = is_pointer ? 0 : number;
+            variable.alignment = is_pointer ? variable.alignment : number;
+        } else if (at(reader, ".attribute")) {
+            while (*advance(reader) && !at(reader, ")"))
+                continue;
+        } else if (at(reader, ".f16x2")) {
+            bits = 32;
+            variable.type = "f16x2";
         } else if (kb_parse_decimal(digits, 1024, &number) && token(reader)[1] == 'v') {
-            variable.size *= number;
+            lanes = number;
         } else if (kb_parse_decimal(digits, 1024, &number)) {
             bits = number;
             variable.type = kb_copy_string(&reader->payload->arena, token(reader) + 1);
         }
     }
-    variable.name = copy_token(reader);
-    variable.size *= bits / 8;
-    variable.alignment = kb_max(variable.alignment ? variable.alignment : variable.size, 1);
-    while (kb_equal(advance(reader), "[")) {
-        variable.size *= next_number(reader);
-        if (!at(reader, "]"))
-            advance(reader);
-    }
+    variable.element_size = lanes * (bits / 8);
+    variable.alignment = kb_max(variable.alignment ? variable.alignment : variable.element_size, 1);
+    read_declarator(reader, &variable);
     return variable;
+}
+
+/* Moves on to the next variable of a declaration such as ".u32 a, b[4];". */
+static bool next_variable(struct reader *reader, struct variable *variable)
+{
+    if (!at(reader, ","))
+        return false;
+    advance(reader);
+    read_declarator(reader, variable);
+    return true;
 }
 
 /* Adds to `total` the shared memory that the token declares, or that `block` names first here. */
@@ -173,7 +230,10 @@ static uint64_t add_shared(struct reader *reader, uint64_t total, uint64_t block
 {
     if (at(reader, ".shared")) {
         struct variable variable = read_variable(reader);
-        return kb_align(total, variable.alignment) + variable.size;
+        do
+            total = kb_align(total, variable.alignment) + variable.size;
+        while (next_variable(reader, &variable));
+        return total;
     }
     size_t index = kb_map_find(&reader->shared_by_name, token(reader));
     struct shared *shared = index < reader->shared.count ? &reader->shared.items[index] : NULL;
@@ -211,28 +271,39 @@ static uint64_t skip_block(struct reader *reader)
     return shared;
 }
 
+static void count_block(struct reader *reader, enum kb_purpose purpose)
+{
+    uint64_t start = reader->scanner.start;
+    skip_block(reader);
+    reader->payload->bytes_for[purpose] += reader->scanner.cursor.position - start;
+}
+
 static void read_parameters(struct reader *reader, kbundle_value *kernel, kbundle_value *arguments)
 {
     uint64_t offset = 0;
-    bool has_list = at(reader, "(");
+    bool has_list = at(reader, "("), has_layout = true;
     while (has_list && *token(reader) && !at(reader, ")")) {
         if (!kb_equal(advance(reader), ".param"))
             continue;
         struct variable parameter = read_variable(reader);
+        has_layout &= parameter.element_size != 0;
         offset = kb_align(offset, parameter.alignment);
         kbundle_value *argument = kb_put_map(arguments, NULL);
         kb_put_string(argument, "name", parameter.name);
         kb_put_string(argument, "type_name", parameter.type);
-        kb_put_unsigned(argument, "offset", offset);
-        kb_put_unsigned(argument, "size", parameter.size);
+        if (has_layout)
+            kb_put_unsigned(argument, "offset", offset);
+        if (parameter.element_size)
+            kb_put_unsigned(argument, "size", parameter.size);
         offset += parameter.size;
     }
-    kb_put_unsigned(kernel, "kernarg_segment_size", offset);
+    if (has_layout)
+        kb_put_unsigned(kernel, "kernarg_segment_size", offset);
 }
 
 static void read_tuning(struct reader *reader, kbundle_value *kernel)
 {
-    while (*token(reader) && !at(reader, "{") && !at(reader, ";")) {
+    while (*token(reader) && !at(reader, "{") && !at(reader, ";") && !at_declaration(reader)) {
         bool is_maximum = at(reader, ".maxntid"), is_required = at(reader, ".reqntid");
         bool is_registers = at(reader, ".maxnreg"), is_pragma = at(reader, ".pragma");
         uint64_t numbers[3] = {next_number(reader), 1, 1};
@@ -251,7 +322,8 @@ static void read_tuning(struct reader *reader, kbundle_value *kernel)
     }
 }
 
-/* `flags` is 0 for a function that is neither exported nor imported. */
+/* `flags` is 0 for a function that is neither exported nor imported. Stops at the token after the
+ * function. */
 static void read_function(struct reader *reader, unsigned flags, bool is_external)
 {
     kbundle_payload *payload = reader->payload;
@@ -266,13 +338,19 @@ static void read_function(struct reader *reader, unsigned flags, bool is_externa
                                    ? kb_value_new(&payload->arena, KBUNDLE_VALUE_LIST)
                                    : NULL;
     advance(reader);
-    read_parameters(reader, fields, arguments);
+    if (at(reader, "(") || reader->has_parameter_lists)
+        read_parameters(reader, fields, arguments);
+    else
+        arguments = NULL;
     read_tuning(reader, fields);
     bool has_body = at(reader, "{");
     if (!*token(reader))
-        reader->fault = "truncated: the PTX ends inside a declaration";
+        reader->fault = ends_in_declaration;
     uint64_t shared = has_body ? skip_block(reader) : 0;
-    uint64_t size = reader->scanner.cursor.position - start;
+    bool is_ended = has_body || at(reader, ";");
+    uint64_t size = (is_ended ? reader->scanner.cursor.position : reader->scanner.start) - start;
+    if (is_ended)
+        advance(reader);
     payload->bytes_for[has_body ? KB_CODE : KB_SYMBOLS] += size;
     if (is_external || (flags && has_body))
         KB_PUSH(&payload->arena, &reader->symbols,
@@ -282,7 +360,10 @@ static void read_function(struct reader *reader, unsigned flags, bool is_externa
     kb_put_unsigned(kernel, "code_size", size);
     kb_put_unsigned(kernel, "code_offset", start);
     reader->functions_use_shared |= !is_kernel && shared;
-    if (!reader->functions_use_shared)
+    reader->has_prototype |= !is_kernel && !has_body && !is_external;
+    if (kernel && reader->has_prototype)
+        KB_PUSH(&payload->arena, &reader->open_totals, (struct open_total){kernel, shared});
+    else if (!reader->functions_use_shared)
         kb_put_unsigned(kernel, "group_segment_fixed_size", shared);
     for (kbundle_value *field = kb_first_child(fields), *next; field; field = next) {
         next = field->next;
@@ -295,65 +376,75 @@ static void read_header(struct reader *reader)
 {
     kbundle_payload *payload = reader->payload;
     advance(reader);
-    advance(reader);
+    reader->has_parameter_lists = !kb_after(advance(reader), "1.") || token(reader)[2] >= '4';
     kb_put_string(payload->details, "version", copy_token(reader));
-    if (!kb_equal(advance(reader), ".target") || !*advance(reader))
+    /* The architecture may stand anywhere among options such as "debug". */
+    advance(reader);
+    while (at(reader, ".target") || at(reader, ",")) {
+        const char *item = advance(reader), *number = kb_after(item, "compute_");
+        if (number || kb_after(item, "sm_"))
+            payload->target =
+                number ? kb_sprintf(&payload->arena, "sm_%s", number) : copy_token(reader);
+        reader->has_debug_info |= at(reader, "debug");
+        advance(reader);
+    }
+    if (!payload->target)
         reader->fault = "truncated or damaged: the PTX names no target";
-    const char *number = kb_after(token(reader), "compute_");
-    payload->target = number ? kb_sprintf(&payload->arena, "sm_%s", number) : copy_token(reader);
-    bool is_debug = false;
-    while (kb_equal(advance(reader), ","))
-        is_debug |= kb_equal(advance(reader), "debug");
-    kb_put_boolean(payload->details, "debug_info", is_debug);
     uint64_t bits = at(reader, ".address_size") ? next_number(reader) : 32;
     if (bits != 32 && bits != 64)
         reader->fault = "truncated or damaged: the PTX has no address size of 32 or 64";
     payload->triple = bits == 64 ? "nvptx64-nvidia-cuda" : "nvptx-nvidia-cuda";
 }
 
-static void read_statements(struct reader *reader)
+/* Reads a declaration outside any function, and stops at its semicolon. */
+static void read_global(struct reader *reader, unsigned flags, bool is_external)
 {
-    kbundle_payload *payload = reader->payload;
-    unsigned flags = 0;
-    bool is_external = false, in_section = false;
-    bool is_declaring = false, ends_in_directive = false;
-    for (; *token(reader) && !reader->fault && !payload->arena.failure; advance(reader)) {
-        ends_in_directive = *token(reader) == '.';
-        is_declaring |= at(reader, ".global") || at(reader, ".const") || at(reader, ".shared");
-        if (at(reader, ".visible") || at(reader, ".weak") || at(reader, ".extern")) {
-            is_external = at(reader, ".extern");
-            flags = is_external ? 0 : KBUNDLE_SYMBOL_DEFINED;
-            flags |= at(reader, ".weak") ? KBUNDLE_SYMBOL_WEAK : 0;
-            continue;
+    struct kb_arena *arena = &reader->payload->arena;
+    bool is_shared = at(reader, ".shared");
+    struct variable variable = read_variable(reader);
+    do {
+        if (is_shared) {
+            kb_map_add(arena, &reader->shared_by_name, variable.name, reader->shared.count);
+            KB_PUSH(arena, &reader->shared, (struct shared){variable.size, variable.alignment, 0});
+        } else if ((flags || is_external) && variable.name && is_name_character(*variable.name)) {
+            KB_PUSH(arena, &reader->symbols, (struct kbundle_symbol){variable.name, flags});
         }
-        uint64_t start = reader->scanner.start;
-        if (at(reader, ".entry") || at(reader, ".func")) {
-            read_function(reader, flags, is_external);
-            ends_in_directive = false;
-        } else if ((at(reader, ".global") || at(reader, ".const")) && (flags || is_external)) {
-            const char *name = read_variable(reader).name;
-            if (name && is_name_character(*name))
-                KB_PUSH(&payload->arena, &reader->symbols, (struct kbundle_symbol){name, flags});
-        } else if (at(reader, ".shared")) {
-            struct variable variable = read_variable(reader);
-            kb_map_add(&payload->arena, &reader->shared_by_name, variable.name,
-                       reader->shared.count);
-            KB_PUSH(&payload->arena, &reader->shared,
-                    (struct shared){variable.size, variable.alignment, 0});
-        } else if (at(reader, "{")) {
-            skip_block(reader);
-            payload->bytes_for[in_section ? KB_DEBUG : KB_DATA] +=
-                reader->scanner.cursor.position - start;
-            in_section = false;
+        /* An initial value may follow, which has commas only inside braces. */
+        for (; *token(reader) && !at(reader, ",") && !at(reader, ";") && !at_declaration(reader);
+             advance(reader)) {
+            if (at(reader, "{"))
+                count_block(reader, KB_DATA);
         }
-        in_section |= at(reader, ".section");
-        if (at(reader, ";"))
-            is_declaring = ends_in_directive = false;
-        flags = 0;
-        is_external = false;
+    } while (next_variable(reader, &variable));
+    if (!*token(reader) && !reader->fault)
+        reader->fault = ends_in_declaration;
+}
+
+/* Reads what starts at the current token, and stops at the token after it. */
+static void read_statement(struct reader *reader)
+{
+    bool is_external = at(reader, ".extern");
+    unsigned flags = at(reader, ".weak") || at(reader, ".common") ? KBUNDLE_SYMBOL_WEAK : 0;
+    if (flags || at(reader, ".visible"))
+        flags |= KBUNDLE_SYMBOL_DEFINED;
+    if (flags || is_external)
+        advance(reader);
+    if (at(reader, ".entry") || at(reader, ".func")) {
+        read_function(reader, flags, is_external);
+    } else if (at(reader, ".global") || at(reader, ".const") || at(reader, ".shared")) {
+        read_global(reader, flags, is_external);
+    } else if (at(reader, "{")) { /* only the sections of debug information are left */
+        count_block(reader, KB_DEBUG);
+        advance(reader);
+    } else if (at(reader, ".version")) {
+        reader->fault = "a second PTX module follows the first";
+    } else {
+        /* Line numbers refer to the table of source files. */
+        reader->has_debug_info |= at(reader, ".file");
+        bool needs_more = !*token(reader) || *token(reader) == '.';
+        if (!*advance(reader) && needs_more)
+            reader->fault = ends_in_declaration;
     }
-    if (!reader->fault && (is_declaring || ends_in_directive))
-        reader->fault = "truncated: the PTX ends inside a declaration";
 }
 
 kbundle_error *kb_read_ptx(kbundle_payload *payload, struct kb_range range)
@@ -362,7 +453,8 @@ kbundle_error *kb_read_ptx(kbundle_payload *payload, struct kb_range range)
     struct reader reader = {.scanner.token = &word, .payload = payload};
     scanner_init(&reader.scanner, range);
     read_header(&reader);
-    read_statements(&reader);
+    while (*token(&reader) && !reader.fault && !payload->arena.failure)
+        read_statement(&reader);
     if (word.failed)
         return kb_out_of_memory();
     struct kb_cursor *cursor = &reader.scanner.cursor;
@@ -373,6 +465,10 @@ kbundle_error *kb_read_ptx(kbundle_payload *payload, struct kb_range range)
                           reader.fault ? reader.fault : "the PTX has a NUL byte in it");
     for (size_t i = 0; i < reader.symbols.count; i++)
         kb_add_symbol(payload, reader.symbols.items[i].name, reader.symbols.items[i].flags);
+    for (size_t i = 0; !reader.functions_use_shared && i < reader.open_totals.count; i++)
+        kb_put_unsigned(reader.open_totals.items[i].kernel, "group_segment_fixed_size",
+                        reader.open_totals.items[i].shared);
+    kb_put_boolean(payload->details, "debug_info", reader.has_debug_info);
     payload->names_are_known = true;
     return NULL;
 }
