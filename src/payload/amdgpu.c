@@ -7,6 +7,7 @@
  */
 #include "payload/amdgpu.h"
 
+#include "bytes/cursor.h"
 #include "payload/amdgpu_v2.h"
 #include "text/msgpack.h"
 
@@ -62,21 +63,52 @@ static kbundle_error *read_isa_version(struct kb_amdgpu *code, struct kb_range n
     return NULL;
 }
 
-static void put_code_size(const struct kb_amdgpu *code, kbundle_value *kernel, const char *name)
+static const struct kb_elf_symbol *find_symbol(const struct kb_amdgpu *code, const char *name)
 {
     size_t index = kb_map_find(&code->symbols_by_name, name);
-    if (index == KB_MISSING)
-        return;
-    const struct kb_elf_symbol *symbol = &code->symbols[index];
-    uint64_t header = symbol->type == KB_SYMBOL_V2_KERNEL ? KB_V2_KERNEL_HEADER_SIZE : 0;
-    kb_elf_code_put_extent(code->elf, symbol, header, kernel);
+    return index == KB_MISSING ? NULL : &code->symbols[index];
+}
+
+/* V2's metadata names a symbol too, but one that is in no symbol table. */
+const struct kb_elf_symbol *kb_amdgpu_descriptor(const struct kb_amdgpu *code,
+                                                 const kbundle_value *entry)
+{
+    bool is_v2 = code->payload->code_object_version == 2;
+    return find_symbol(code, kb_get_string(entry, is_v2 ? "name" : "symbol"));
+}
+
+const struct kb_elf_symbol *kb_amdgpu_function(const struct kb_amdgpu *code,
+                                               const struct kb_elf_symbol *descriptor)
+{
+    if (!kb_is_kernel_descriptor(descriptor))
+        return descriptor->type == KB_SYMBOL_V2_KERNEL ? descriptor : NULL;
+    size_t length = strlen(descriptor->name) - strlen(".kd");
+    size_t index = kb_map_get(&code->symbols_by_name, descriptor->name, length);
+    return index == KB_MISSING ? NULL : &code->symbols[index];
+}
+
+static void describe_code(const struct kb_amdgpu *code, kbundle_value *kernel,
+                          const struct kb_elf_symbol *descriptor)
+{
+    const struct kb_elf_symbol *function = descriptor ? kb_amdgpu_function(code, descriptor) : NULL;
+    if (function)
+        kb_elf_code_put_extent(code->elf, function,
+                               function == descriptor ? KB_V2_KERNEL_HEADER_SIZE : 0, kernel);
+}
+
+/* A vendor's metadata may have any key, but must not pass for what is found out here. */
+static bool is_reserved(const char *key)
+{
+    return kb_equal(key, "name") || kb_equal(key, "attrs") || kb_equal(key, "code_size") ||
+           kb_equal(key, "code_offset") || kb_equal(key, "fingerprint");
 }
 
 /* Moves every field of the metadata's entry to the kernel, also those that are not known here. */
-static void add_kernel(const struct kb_amdgpu *code, const char *name, kbundle_value *entry)
+static void add_kernel(const struct kb_amdgpu *code, kbundle_value *entry)
 {
     kbundle_payload *payload = code->payload;
-    kbundle_value *kernel = kb_add_kernel(payload, name), *arguments = NULL;
+    const struct kb_elf_symbol *descriptor = kb_amdgpu_descriptor(code, entry);
+    kbundle_value *kernel = kb_add_kernel(payload, kb_get_string(entry, "name")), *arguments = NULL;
     for (kbundle_value *field = kb_first_child(entry), *next; kernel && field; field = next) {
         const char *key = field->key, *axis = kb_after(key, "max_num_work_groups_");
         next = field->next;
@@ -89,22 +121,24 @@ static void add_kernel(const struct kb_amdgpu *code, const char *name, kbundle_v
             kb_attach(kernel, "dynamic_call_stack", field);
         else if (axis)
             kb_attach(kernel, kb_sprintf(&payload->arena, "max_num_workgroups_%s", axis), field);
-        else if (!kb_equal(key, "name"))
+        else if (!is_reserved(key))
             kb_attach(kernel, key, field);
     }
     kb_put_once(kernel, "dynamic_call_stack", KBUNDLE_VALUE_BOOLEAN);
     if (!kbundle_value_get(kernel, "xnack_enabled"))
         kb_put_boolean(kernel, "xnack_enabled", code->xnack_enabled);
-    put_code_size(code, kernel, name);
+    describe_code(code, kernel, descriptor);
     if (kb_wants_arguments(payload))
         kb_attach(kernel, "args",
                   arguments ? arguments : kb_value_new(&payload->arena, KBUNDLE_VALUE_LIST));
 }
 
 /* Most of the metadata is about arguments, which few jobs need. The checks need only their
- * offsets and sizes. */
+ * offsets and sizes. What vendors add beside the kernels, no job needs. */
 static bool is_wanted(unsigned flags, const char *key, unsigned depth)
 {
+    if (depth == 0)
+        return kb_after(key, "amdhsa.");
     if (flags & KBUNDLE_INSPECT_ARGUMENTS)
         return true;
     if (flags & KB_INSPECT_FAULTS)
@@ -133,12 +167,9 @@ static kbundle_error *read_metadata(struct kb_amdgpu *code, struct kb_range note
         return kb_damaged(note, 0, "bad metadata: it has no list of kernels");
     code->has_metadata = true;
     for (kbundle_value *entry = kb_first_child(kernels); entry; entry = entry->next) {
-        const char *name = kb_get_string(entry, "name");
-        if (!name)
+        if (!kb_get_string(entry, "name"))
             return kb_damaged(note, 0, "bad metadata: a kernel has no name");
-        if (payload->flags & KB_INSPECT_FAULTS)
-            KB_TRY(kb_amdgpu_check_kernel(code, entry));
-        add_kernel(code, name, entry);
+        KB_PUSH(&payload->arena, &code->entries, entry);
     }
     KB_EACH_CHILD (format, kbundle_value_get(root, "amdhsa.printf"))
         kb_put_string(kb_put_once(payload->details, "printf", KBUNDLE_VALUE_LIST), NULL,
@@ -193,20 +224,21 @@ static void add_kernels_from_symbols(const struct kb_amdgpu *code)
 {
     for (size_t i = 0; i < code->symbol_count; i++) {
         const struct kb_elf_symbol *symbol = &code->symbols[i];
-        if (!kb_is_kernel_descriptor(symbol) && symbol->type != KB_SYMBOL_V2_KERNEL)
+        if (!kb_is_launchable(symbol))
             continue;
         size_t length =
             strlen(symbol->name) - (kb_is_kernel_descriptor(symbol) ? strlen(".kd") : 0);
         const char *name = kb_copy(&code->payload->arena, symbol->name, length);
-        put_code_size(code, kb_add_kernel(code->payload, name), name);
+        describe_code(code, kb_add_kernel(code->payload, name), symbol);
     }
 }
 
 /* Working code objects have undefined symbols that nothing uses. Those are not imports. */
-static kbundle_error *add_symbols(struct kb_amdgpu *code)
+static kbundle_error *add_symbols(const struct kb_amdgpu *code, const struct kb_elf_symbol *symbols,
+                                  size_t symbol_count)
 {
     struct kb_elf *elf = code->elf;
-    bool *is_used = KB_NEW(&elf->arena, bool, code->symbol_count);
+    bool *is_used = KB_NEW(&elf->arena, bool, symbol_count);
     if (!is_used)
         return kb_arena_error(&elf->arena);
     for (size_t i = 0; i < elf->section_count; i++) {
@@ -217,37 +249,68 @@ static kbundle_error *add_symbols(struct kb_amdgpu *code)
             (elf->header.e_type != ET_DYN || (section->header.sh_flags & SHF_ALLOC)))
             KB_TRY(kb_elf_table(elf, section->bytes, ELF_T_RELA, &relocations, &count));
         for (size_t j = 0; j < count; j++) {
-            if (ELF64_R_SYM(relocations[j].r_info) < code->symbol_count)
+            if (ELF64_R_SYM(relocations[j].r_info) < symbol_count)
                 is_used[ELF64_R_SYM(relocations[j].r_info)] = true;
         }
     }
-    for (size_t i = 0; i < code->symbol_count; i++) {
-        const struct kb_elf_symbol *symbol = &code->symbols[i];
+    for (size_t i = 0; i < symbol_count; i++) {
+        const struct kb_elf_symbol *symbol = &symbols[i];
         if (!kb_is_kernel_descriptor(symbol) && (symbol->is_defined || is_used[i]))
             kb_elf_code_add_symbol(code->payload, symbol);
     }
     return NULL;
 }
 
-static kbundle_error *read_contents(struct kb_amdgpu *code)
+static kbundle_error *read_symbol_table(struct kb_amdgpu *code, uint32_t type)
 {
     struct kb_elf *elf = code->elf;
-    uint32_t table = elf->header.e_type == ET_DYN ? SHT_DYNSYM : SHT_SYMTAB;
-    KB_TRY(kb_elf_symbols(elf, kb_elf_section_of_type(elf, table), &code->symbols,
+    KB_TRY(kb_elf_symbols(elf, kb_elf_section_of_type(elf, type), &code->symbols,
                           &code->symbol_count));
-    bool needs_code_sizes = !(code->payload->flags & KB_INSPECT_NAMES_ONLY);
-    for (size_t i = 0; needs_code_sizes && i < code->symbol_count; i++) {
+    code->symbols_by_name = (struct kb_map){0};
+    if (code->payload->flags & KB_INSPECT_NAMES_ONLY)
+        return NULL;
+    kb_elf_code_complete_sizes(elf, code->symbols, code->symbol_count);
+    for (size_t i = 0; i < code->symbol_count; i++) {
         if (code->symbols[i].is_defined)
             kb_map_add(&elf->arena, &code->symbols_by_name, code->symbols[i].name, i);
     }
-    if (code->payload->code_object_version)
+    return NULL;
+}
+
+/* A linked file's exports are a small table that mostly has every kernel. Local kernels are only in
+ * the full one, which in assembly may hold millions of labels. */
+static bool needs_full_table(const struct kb_amdgpu *code)
+{
+    if (code->elf->header.e_type != ET_DYN || !kb_elf_section_of_type(code->elf, SHT_SYMTAB))
+        return false;
+    if (!code->has_metadata || (code->payload->flags & KB_INSPECT_NAMES_ONLY))
+        return !code->has_metadata;
+    for (size_t i = 0; i < code->entries.count; i++) {
+        if (!kb_amdgpu_descriptor(code, code->entries.items[i]))
+            return true;
+    }
+    return false;
+}
+
+static kbundle_error *read_contents(struct kb_amdgpu *code)
+{
+    kbundle_payload *payload = code->payload;
+    KB_TRY(read_symbol_table(code, code->elf->header.e_type == ET_DYN ? SHT_DYNSYM : SHT_SYMTAB));
+    const struct kb_elf_symbol *linkable = code->symbols;
+    size_t linkable_count = code->symbol_count;
+    if (payload->code_object_version)
         KB_TRY(read_all_notes(code));
+    if (needs_full_table(code))
+        KB_TRY(read_symbol_table(code, SHT_SYMTAB));
     if (!code->has_metadata)
         add_kernels_from_symbols(code);
-    code->payload->names_are_known = code->has_metadata || code->symbol_count;
-    if (code->payload->code_object_version && (code->payload->flags & KB_INSPECT_FAULTS))
-        kb_amdgpu_conclude_checks(code);
-    return add_symbols(code);
+    /* The check comes first, because adding a kernel takes its entry apart. */
+    if (payload->code_object_version && (payload->flags & KB_INSPECT_FAULTS))
+        KB_TRY(kb_amdgpu_check(code));
+    for (size_t i = 0; i < code->entries.count; i++)
+        add_kernel(code, code->entries.items[i]);
+    payload->names_are_known = code->has_metadata || code->symbol_count;
+    return add_symbols(code, linkable, linkable_count);
 }
 
 static const char *triple_of(const struct kb_elf *elf)

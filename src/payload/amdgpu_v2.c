@@ -39,6 +39,13 @@ static const struct field {
     {"WavefrontSize", NULL, NUMBER},
     {"NumSGPRs", "sgpr_count", NUMBER},
     {"NumVGPRs", "vgpr_count", NUMBER},
+    /* LLVM 5 wrote these six. */
+    {"WorkgroupGroupSegmentSize", "group_segment_fixed_size", NUMBER},
+    {"WorkitemPrivateSegmentSize", "private_segment_fixed_size", NUMBER},
+    {"WavefrontNumSGPRs", "sgpr_count", NUMBER},
+    {"WorkitemNumVGPRs", "vgpr_count", NUMBER},
+    {"GroupSegmentAlign", NULL, NUMBER},
+    {"PrivateSegmentAlign", NULL, NUMBER},
     {"MaxFlatWorkGroupSize", "max_flat_workgroup_size", NUMBER},
     {"IsDynamicCallStack", "uses_dynamic_stack", FLAG},
     {"IsXNACKEnabled", "xnack_enabled", FLAG},
@@ -50,6 +57,7 @@ static const struct field {
     {"PrivateSegmentBufferSGPR", "private_segment_buffer_sgpr", NUMBER},
     {"WavefrontPrivateSegmentOffsetSGPR", "wavefront_private_segment_offset_sgpr", NUMBER},
     {"Size", NULL, NUMBER},
+    {"Offset", NULL, NUMBER},
     {"Align", NULL, NUMBER},
     {"PointeeAlign", NULL, NUMBER},
     {"ValueKind", NULL, WORD},
@@ -160,13 +168,28 @@ static kbundle_error *read_node(struct reader *reader, kbundle_value *parent, st
     }
 }
 
-/* V2 leaves out what has its default value, and never states where an argument is. */
+/* LLVM 5 wrote these as exponents of two. Its wavefront size of 6 gives it away. */
+static bool expand_exponents(kbundle_value *kernel)
+{
+    if (kb_get_unsigned(kernel, "wavefront_size") != 6)
+        return false;
+    for (kbundle_value *field = kb_first_child(kernel); field; field = field->next) {
+        if (field->type == KBUNDLE_VALUE_UNSIGNED && field->number < 64 &&
+            (kb_equal(field->key, "wavefront_size") || kb_ends_with(field->key, "_segment_align")))
+            field->number = UINT64_C(1) << field->number;
+    }
+    return true;
+}
+
+/* V2 leaves out what has its default value, and never states where an argument is. But a count that
+ * is absent means 0 only from a compiler that counts it, which LLVM 5 did not do for spills. */
 static void complete_kernel(kbundle_value *kernel)
 {
-    static const char *const counts[] = {"sgpr_count", "vgpr_count", "sgpr_spill_count",
-                                         "vgpr_spill_count"};
-    for (size_t i = 0; i < KB_COUNT(counts); i++)
-        kb_put_default(kernel, counts[i], 0);
+    bool is_from_llvm_5 = expand_exponents(kernel);
+    if (!is_from_llvm_5 && kbundle_value_get(kernel, "sgpr_count")) {
+        kb_put_default(kernel, "sgpr_spill_count", 0);
+        kb_put_default(kernel, "vgpr_spill_count", 0);
+    }
     kb_put_once(kernel, "xnack_enabled", KBUNDLE_VALUE_BOOLEAN);
     if (kbundle_value_get(kernel, "debug_props")) {
         kbundle_value *debug = kb_put_once(kernel, "debug_props", KBUNDLE_VALUE_MAP);
@@ -178,6 +201,8 @@ static void complete_kernel(kbundle_value *kernel)
     uint64_t offset = 0;
     kbundle_value *arguments = kb_put_once(kernel, "args", KBUNDLE_VALUE_LIST);
     for (kbundle_value *argument = kb_first_child(arguments); argument; argument = argument->next) {
+        if (!kbundle_value_get(argument, "size"))
+            break;
         offset = kb_align(offset, kb_max(kb_get_unsigned(argument, "align"), 1));
         kb_put_default(argument, "offset", offset);
         offset += kb_get_unsigned(argument, "size");

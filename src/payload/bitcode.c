@@ -344,19 +344,21 @@ static kbundle_error *read_top_level_block(struct reader *reader, struct kb_bit_
 }
 
 /* Apple's targets put a header in front: magic, version, offset, size and CPU type. */
-static kbundle_error *unwrap(struct kb_range *range)
+static kbundle_error *unwrap(kbundle_payload *payload, struct kb_range *range)
 {
     struct kb_head head;
     KB_TRY(kb_range_head(*range, &head));
     if (!KB_HEAD_IS(&head, "\xde\xc0\x17\x0b"))
         return NULL;
-    return kb_slice(*range, kb_load_le(head.bytes + 8, 4), kb_load_le(head.bytes + 12, 4), 8,
-                    "the wrapped bitcode", range);
+    struct kb_range whole = *range;
+    uint64_t offset = kb_load_le(head.bytes + 8, 4), size = kb_load_le(head.bytes + 12, 4);
+    KB_TRY(kb_slice(whole, offset, size, 8, "the wrapped bitcode", range));
+    return kb_check_end(payload, whole, offset + size);
 }
 
 kbundle_error *kb_read_bitcode(kbundle_payload *payload, struct kb_range range)
 {
-    KB_TRY(unwrap(&range));
+    KB_TRY(unwrap(payload, &range));
     KB_ARENA(scratch);
     struct reader reader = {.payload = payload, .arena = &scratch};
     struct kb_cursor *cursor = &reader.stream.cursor;
@@ -370,8 +372,10 @@ kbundle_error *kb_read_bitcode(kbundle_payload *payload, struct kb_range range)
         /* Only zeros, or less than LLVM would take for a block, may follow the last block. */
         uint64_t position = cursor->position;
         kb_skip_zeros(cursor);
-        if (kb_left(cursor) == 0 || range.size - position <= 8)
+        if (kb_left(cursor) == 0 || range.size - position <= 8) {
+            KB_TRY(kb_check_end(payload, range, position));
             break;
+        }
         kb_seek(cursor, position);
         if (kb_bitstream_next(&reader.stream, &top, &block) != KB_ITEM_BLOCK) {
             kb_bitstream_fail(&reader.stream, "something other than a block is at the top level");

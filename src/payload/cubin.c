@@ -18,10 +18,12 @@ enum {
     COMPAT_SUFFIX_A = 0x09,
     INFO_MAX_BLOCK_SIZE = 0x05,
     INFO_REQUIRED_BLOCK_SIZE = 0x10,
+    INFO_FRAME_SIZE = 0x11,
     INFO_MIN_STACK_SIZE = 0x12,
     INFO_PARAMETER = 0x17,
     INFO_PARAMETER_BYTES = 0x19,
     INFO_REGISTERS = 0x2f,
+    INFO_LARGE_PARAMETER = 0x45,
     NOTE_TOOLKIT = 2000,
 };
 
@@ -124,11 +126,14 @@ static void put_arguments(kbundle_value *kernel, const attributes *list)
 {
     kbundle_value *arguments = kb_put_list(kernel, "args");
     for (size_t i = list->count; i--;) { /* they are stored last first */
-        if (list->items[i].name != INFO_PARAMETER)
+        const struct attribute *parameter = &list->items[i];
+        bool is_large = parameter->name == INFO_LARGE_PARAMETER;
+        if (parameter->name != INFO_PARAMETER && !is_large)
             continue;
         kbundle_value *argument = kb_put_map(arguments, NULL);
-        kb_put_unsigned(argument, "offset", list->items[i].words[1] >> 16);
-        kb_put_unsigned(argument, "size", list->items[i].words[2] >> 18);
+        kb_put_unsigned(argument, "offset", parameter->words[1] >> 16);
+        kb_put_unsigned(argument, "size",
+                        is_large ? parameter->words[2] & 0xffff : parameter->words[2] >> 18);
     }
 }
 
@@ -139,7 +144,10 @@ static kbundle_error *describe_kernel(struct reader *reader, const struct kb_elf
     kb_elf_code_put_extent(reader->elf, symbol, 0, kernel);
     kb_put_unsigned(kernel, "group_segment_fixed_size", shared ? shared->header.sh_size : 0);
     attributes list;
-    KB_TRY(read_attributes(reader, section_of(reader, ".nv.info.", symbol->name), &list));
+    const struct kb_section *info = section_of(reader, ".nv.info.", symbol->name);
+    if (!info)
+        return NULL;
+    KB_TRY(read_attributes(reader, info, &list));
     for (size_t i = 0; i < list.count; i++) {
         const struct attribute *attribute = &list.items[i];
         const uint64_t *words = attribute->words;
@@ -154,6 +162,35 @@ static kbundle_error *describe_kernel(struct reader *reader, const struct kb_elf
     kb_put_default(kernel, "kernarg_segment_size", 0);
     if (kb_wants_arguments(reader->payload))
         put_arguments(kernel, &list);
+    return NULL;
+}
+
+/* A kernel's section also has the functions that it calls. If they recurse, ptxas leaves them out
+ * of the stack's size, so a size below that of one of their frames is not the true one. */
+static kbundle_error *put_resources(struct reader *reader, const struct kb_elf_symbol *symbols,
+                                    kbundle_value *const *kernels, size_t count)
+{
+    attributes list;
+    KB_TRY(read_attributes(reader, section_of(reader, ".nv.info", ""), &list));
+    uint64_t *largest_frames = KB_NEW(&reader->elf->arena, uint64_t, reader->elf->section_count);
+    KB_TRY(kb_arena_check(&reader->elf->arena));
+    for (size_t i = 0; i < list.count; i++) {
+        const uint64_t *words = list.items[i].words;
+        if (list.items[i].name == INFO_FRAME_SIZE && words[0] < count) {
+            uint64_t *largest = &largest_frames[symbols[words[0]].section];
+            *largest = kb_max(*largest, words[1]);
+        }
+    }
+    for (size_t i = 0; i < list.count; i++) {
+        const uint64_t *words = list.items[i].words;
+        if (words[0] >= count)
+            continue;
+        if (list.items[i].name == INFO_REGISTERS)
+            kb_put_default(kernels[words[0]], "vgpr_count", words[1]);
+        else if (list.items[i].name == INFO_MIN_STACK_SIZE && words[1] != UINT32_MAX &&
+                 words[1] >= largest_frames[symbols[words[0]].section])
+            kb_put_default(kernels[words[0]], "private_segment_fixed_size", words[1]);
+    }
     return NULL;
 }
 
@@ -174,16 +211,7 @@ static kbundle_error *read_kernels(struct reader *reader)
         if (kernels[i])
             KB_TRY(describe_kernel(reader, &symbols[i], kernels[i]));
     }
-    attributes list;
-    KB_TRY(read_attributes(reader, section_of(reader, ".nv.info", ""), &list));
-    for (size_t i = 0; i < list.count; i++) {
-        const uint64_t *words = list.items[i].words;
-        kbundle_value *kernel = words[0] < count ? kernels[words[0]] : NULL;
-        if (list.items[i].name == INFO_REGISTERS)
-            kb_put_default(kernel, "vgpr_count", words[1]);
-        else if (list.items[i].name == INFO_MIN_STACK_SIZE && words[1] != UINT32_MAX)
-            kb_put_default(kernel, "private_segment_fixed_size", words[1]);
-    }
+    KB_TRY(put_resources(reader, symbols, kernels, count));
     for (size_t i = 0; i < count; i++)
         kb_elf_code_add_symbol(payload, &symbols[i]);
     payload->names_are_known = true;

@@ -1,9 +1,17 @@
 #include "payload/elf_code.h"
 
+#include "base/sorted.h"
+
 /* A cubin keeps the kind of a variable's memory in its symbol's st_other. */
 enum {
     CUBIN_MEMORY_MASK = 0xe0,
     CUBIN_SHARED_MEMORY = 0x40,
+};
+
+/* These types of a cubin's symbols are references to textures, surfaces and samplers. */
+enum {
+    CUBIN_FIRST_REFERENCE = 10,
+    CUBIN_LAST_REFERENCE = 12,
 };
 
 static bool is_debug(const char *name)
@@ -44,15 +52,36 @@ static kbundle_error *read_producer(const struct kb_elf *elf, kbundle_payload *p
     return NULL;
 }
 
+/* An ELF file states no length, so it ends with the last thing that its header leads to. */
+static kbundle_error *check_extent(const struct kb_elf *elf, kbundle_payload *payload)
+{
+    const GElf_Ehdr *header = &elf->header;
+    uint64_t end = sizeof *header;
+    if (elf->section_count)
+        end = kb_max(end, header->e_shoff + elf->section_count * header->e_shentsize);
+    for (size_t i = 0; i < elf->section_count; i++) {
+        const struct kb_section *section = &elf->sections[i];
+        if (section->bytes.size)
+            end = kb_max(end, section->header.sh_offset + section->bytes.size);
+    }
+    for (size_t i = 0; i < elf->segment_count; i++) {
+        const GElf_Phdr *segment = &elf->segments[i];
+        uint64_t row = header->e_phoff + i * sizeof *segment;
+        end = kb_max(end, row + sizeof *segment);
+        if (segment->p_filesz == 0)
+            continue;
+        struct kb_range bytes;
+        KB_TRY(
+            kb_slice(elf->range, segment->p_offset, segment->p_filesz, row, "a segment", &bytes));
+        end = kb_max(end, segment->p_offset + segment->p_filesz);
+    }
+    return kb_check_end(payload, elf->range, kb_min(end, elf->range.size));
+}
+
 kbundle_error *kb_elf_code_open(struct kb_elf *elf, struct kb_range range, kbundle_payload *payload)
 {
     KB_TRY(kb_elf_open(elf, range));
-    for (size_t i = 0; i < elf->segment_count; i++) {
-        struct kb_range bytes;
-        if (elf->segments[i].p_filesz)
-            KB_TRY(kb_slice(range, elf->segments[i].p_offset, elf->segments[i].p_filesz,
-                            elf->header.e_phoff + i * sizeof(Elf64_Phdr), "a segment", &bytes));
-    }
+    KB_TRY(check_extent(elf, payload));
     /* Cubins have sections that share bytes, which must count once. */
     struct kb_map offsets = {0};
     for (size_t i = 0; i < elf->section_count; i++) {
@@ -65,18 +94,61 @@ kbundle_error *kb_elf_code_open(struct kb_elf *elf, struct kb_range range, kbund
                    kb_elf_section(elf, ".debug_info") || kb_elf_section(elf, ".debug_line"));
     if (elf->header.e_machine == EM_CUDA && payload->bytes_for[KB_CODE] &&
         !kb_elf_section_of_type(elf, SHT_SYMTAB))
-        kb_add_fault(payload, KB_RULE_STRIPPED, KBUNDLE_SEVERITY_ERROR,
+        kb_add_fault(payload,
+                     (struct kb_fault){KB_RULE_STRIPPED, .severity = KBUNDLE_SEVERITY_ERROR},
                      "the cubin has lost its symbol table");
     KB_TRY(kb_arena_check(&elf->arena));
     return read_producer(elf, payload);
+}
+
+static uint64_t offset_in_section(const struct kb_elf *elf, const struct kb_elf_symbol *symbol)
+{
+    return symbol->value - elf->sections[symbol->section].header.sh_addr;
+}
+
+static bool is_code_start(const struct kb_elf *elf, const struct kb_elf_symbol *symbol)
+{
+    const struct kb_section *section = &elf->sections[symbol->section];
+    return (section->header.sh_flags & SHF_EXECINSTR) && symbol->type != STT_SECTION &&
+           (symbol->type != STT_NOTYPE || symbol->binding != STB_LOCAL) &&
+           offset_in_section(elf, symbol) < section->bytes.size;
+}
+
+void kb_elf_code_complete_sizes(struct kb_elf *elf, struct kb_elf_symbol *symbols, size_t count)
+{
+    struct start {
+        uint64_t offset; /* in the file */
+        struct kb_elf_symbol *symbol;
+    };
+    KB_VECTOR(struct start) starts = {0};
+    bool lacks_size = false;
+    for (size_t i = 0; i < count; i++)
+        lacks_size |= symbols[i].size == 0 && is_code_start(elf, &symbols[i]);
+    for (size_t i = 0; lacks_size && i < count; i++) {
+        uint64_t section_start = elf->sections[symbols[i].section].header.sh_offset;
+        if (is_code_start(elf, &symbols[i]))
+            KB_PUSH(
+                &elf->arena, &starts,
+                (struct start){section_start + offset_in_section(elf, &symbols[i]), &symbols[i]});
+    }
+    kb_sort_keyed(KB_BY(&starts, offset));
+    for (size_t i = 0; i < starts.count; i++) {
+        struct kb_elf_symbol *symbol = starts.items[i].symbol;
+        if (symbol->size)
+            continue;
+        size_t next = kb_count_up_to(KB_BY(&starts, offset), starts.items[i].offset);
+        symbol->size = elf->sections[symbol->section].bytes.size - offset_in_section(elf, symbol);
+        if (next < starts.count)
+            symbol->size = kb_min(symbol->size, starts.items[next].offset - starts.items[i].offset);
+    }
 }
 
 void kb_elf_code_put_extent(const struct kb_elf *elf, const struct kb_elf_symbol *function,
                             uint64_t header_size, kbundle_value *kernel)
 {
     const struct kb_section *section = &elf->sections[function->section];
-    uint64_t start = function->value - section->header.sh_addr;
-    if (function->size < header_size || !kb_fits(start, function->size, section->bytes.size))
+    uint64_t start = offset_in_section(elf, function);
+    if (function->size <= header_size || !kb_fits(start, function->size, section->bytes.size))
         return;
     kb_put_unsigned(kernel, "code_size", function->size - header_size);
     kb_put_unsigned(kernel, "code_offset", section->header.sh_offset + start + header_size);
@@ -94,9 +166,10 @@ void kb_elf_code_add_symbol(kbundle_payload *payload, const struct kb_elf_symbol
         flags |= KBUNDLE_SYMBOL_FUNCTION;
     if (ELF64_ST_VISIBILITY(symbol->other) == STV_HIDDEN)
         flags |= KBUNDLE_SYMBOL_HIDDEN;
-    /* The launch gives an `extern __shared__` array its memory. */
+    /* The launch gives an `extern __shared__` array its memory, and binds the references. */
     if (payload->format == KBUNDLE_FORMAT_CUBIN && !symbol->is_defined &&
-        (symbol->other & CUBIN_MEMORY_MASK) == CUBIN_SHARED_MEMORY)
+        ((symbol->other & CUBIN_MEMORY_MASK) == CUBIN_SHARED_MEMORY ||
+         (symbol->type >= CUBIN_FIRST_REFERENCE && symbol->type <= CUBIN_LAST_REFERENCE)))
         flags |= KBUNDLE_SYMBOL_BUILTIN;
     kb_add_symbol(payload, kb_copy_string(&payload->arena, symbol->name), flags);
 }

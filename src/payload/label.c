@@ -34,11 +34,24 @@ static bool setting_agrees(enum kb_setting label, enum kb_setting code,
                                                                : payload->unstated_may_be_off));
 }
 
+/* nvcc labels PTX with its -arch and leaves an older .target as it is. A label may so promise fewer
+ * GPUs than the PTX compiles for, but not more. The suffix a means one GPU, and f one family. */
+static bool ptx_agrees(struct kb_target label, struct kb_target code)
+{
+    if (code.sm_suffix == 'a')
+        return label.sm_suffix == 'a' && label.sm == code.sm;
+    if (code.sm_suffix == 'f' && (!label.sm_suffix || label.sm / 10 != code.sm / 10))
+        return false;
+    return label.sm >= code.sm;
+}
+
 static bool processor_agrees(struct kb_target label, struct kb_target code,
                              const kbundle_payload *payload)
 {
     if (!label.processor[0] || !code.processor[0])
         return true;
+    if (payload->format == KBUNDLE_FORMAT_PTX)
+        return ptx_agrees(label, code);
     /* A cubin has no mark for the suffix f. */
     if (label.family == KB_FAMILY_NVPTX)
         return label.sm == code.sm &&
@@ -177,4 +190,20 @@ void kb_check_label(const kbundle_image *image, const kbundle_payload *payload,
     check_target(image, payload, findings);
     if (payload->names_are_known)
         check_entries(image, payload, findings);
+}
+
+void kb_report_faults(const kbundle_image *image, const kbundle_payload *payload,
+                      struct kb_findings *findings)
+{
+    for (size_t i = 0; i < payload->faults.count; i++) {
+        const struct kb_fault *fault = &payload->faults.items[i];
+        struct kbundle_finding *finding =
+            kb_add_finding(findings, fault->rule, fault->severity, image, "%s", fault->message);
+        /* Only the message names the kernel, so that a fault of many kernels is one entry. */
+        if (finding && fault->kernel)
+            finding->message =
+                kb_sprintf(&findings->arena, "kernel '%s': %s", fault->kernel, fault->message);
+        if (finding && fault->advice)
+            finding->advice = fault->advice;
+    }
 }

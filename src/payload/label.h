@@ -9,5 +9,8 @@
 /* Compares the image's format, triple, target and entries with the payload's. */
 void kb_check_label(const kbundle_image *image, const kbundle_payload *payload,
                     struct kb_findings *findings);
+/* Makes a finding of each fault that the payload's reader saw. */
+void kb_report_faults(const kbundle_image *image, const kbundle_payload *payload,
+                      struct kb_findings *findings);
 
 #endif

@@ -1,5 +1,6 @@
 #include "payload/payload.h"
 
+#include "bytes/cursor.h"
 #include "bytes/table_limit.h"
 #include "object/archive.h"
 #include "object/elf_reader.h"
@@ -104,14 +105,31 @@ void kb_add_symbol(kbundle_payload *payload, const char *name, unsigned flags)
         kb_set_add(&payload->arena, &payload->weak_kernels, name);
 }
 
-void kb_add_fault(kbundle_payload *payload, enum kb_rule rule, enum kbundle_severity severity,
-                  const char *format, ...)
+void kb_add_fault(kbundle_payload *payload, struct kb_fault fault, const char *format, ...)
 {
+    if (!(payload->flags & KB_INSPECT_FAULTS))
+        return;
     va_list arguments;
     va_start(arguments, format);
-    const char *message = kb_vsprintf(&payload->arena, format, arguments);
+    fault.message = kb_vsprintf(&payload->arena, format, arguments);
     va_end(arguments);
-    KB_PUSH(&payload->arena, &payload->faults, (struct kb_fault){rule, severity, message});
+    KB_PUSH(&payload->arena, &payload->faults, fault);
+}
+
+kbundle_error *kb_check_end(kbundle_payload *payload, struct kb_range range, uint64_t end)
+{
+    if (!(payload->flags & KB_INSPECT_FAULTS))
+        return NULL;
+    struct kb_cursor cursor;
+    kb_cursor_init(&cursor, kb_rest(range, end));
+    kb_skip_zeros(&cursor);
+    if (kb_left(&cursor))
+        kb_add_fault(payload,
+                     (struct kb_fault){KB_RULE_PAYLOAD, KBUNDLE_SEVERITY_WARNING,
+                                       .advice = KB_ADVICE_ON_JOINING},
+                     "%" PRIu64 " byte%s after the end of the code will not be loaded",
+                     range.size - end, kb_plural(range.size - end));
+    return kb_cursor_check(&cursor, "the end of the payload");
 }
 
 void kb_put_default(kbundle_value *map, const char *key, uint64_t number)

@@ -32,8 +32,12 @@ struct kb_embedded {
 struct kb_fault {
     enum kb_rule rule;
     enum kbundle_severity severity;
+    const char *kernel; /* or NULL */
+    const char *advice; /* NULL if the rule's own advice fits */
     const char *message;
 };
+
+#define KB_ADVICE_ON_JOINING "Join device code with a linker or 'kbundle bundle', not with cat."
 
 /* These extend enum kbundle_inspect_flag. The first two ask for `embedded` and for `faults`. */
 #define KB_INSPECT_EMBEDDED (1U << 31)
@@ -99,9 +103,12 @@ kbundle_value *kb_add_kernel(kbundle_payload *payload, const char *name);
 /* Add the kernels first: a kernel's symbol is not listed, and only tells whether it is weak. */
 void kb_add_symbol(kbundle_payload *payload, const char *name, unsigned flags);
 void kb_mark_builtins(kbundle_payload *payload);
-KB_PRINTF(4, 5)
-void kb_add_fault(kbundle_payload *payload, enum kb_rule rule, enum kbundle_severity severity,
-                  const char *format, ...);
+/* Fills in the fault's message. Does nothing unless faults were asked for. */
+KB_PRINTF(3, 4)
+void kb_add_fault(kbundle_payload *payload, struct kb_fault fault, const char *format, ...);
+/* Adds a fault unless only zeros, which containers pad with, follow the code's `end`. */
+KB_MUST_CHECK kbundle_error *kb_check_end(kbundle_payload *payload, struct kb_range range,
+                                          uint64_t end);
 /* These leave the map as it is if it has the key already. */
 void kb_put_default(kbundle_value *map, const char *key, uint64_t number);
 void kb_put_triplet(kbundle_value *map, const char *key, const uint64_t numbers[3]);

@@ -30,7 +30,7 @@ struct reader {
     kbundle_payload *payload;
     struct kb_cursor cursor;
     bool is_swapped, wants_constants, has_linkage;
-    uint32_t bound;
+    uint32_t bound, last_opcode;
     unsigned memory_models;
     uint64_t instruction;         /* the offset of the current one */
     struct kb_spirv_id *function; /* the one that has begun and not ended */
@@ -245,8 +245,10 @@ static enum kb_purpose read_instruction(struct reader *reader, uint32_t opcode)
         read_function_part(reader, opcode);
         return KB_CODE;
     }
-    if (opcode == OP_LINE)
+    if (opcode == OP_LINE) {
+        reader->module.has_debug_info = true;
         return KB_DEBUG;
+    }
     if (opcode == OP_EXT_INST) {
         kb_skip(&reader->cursor, 8);
         if (read_id(reader, false)->is_debug_set)
@@ -292,9 +294,13 @@ static kbundle_error *read_instructions(struct reader *reader)
         if (size == 0 && !cursor->failed)
             return kb_damaged(cursor->range, reader->instruction,
                               "a SPIR-V instruction has a length of zero");
+        if (first == MAGIC)
+            return kb_damaged(cursor->range, reader->instruction,
+                              "a second SPIR-V module follows the first");
+        reader->last_opcode = first & 0xffff;
         uint64_t outer_limit = kb_enter(cursor, size - 4);
         struct kb_spirv_id *function = reader->function;
-        enum kb_purpose purpose = read_instruction(reader, first & 0xffff);
+        enum kb_purpose purpose = read_instruction(reader, reader->last_opcode);
         kb_leave(cursor, outer_limit);
         KB_TRY(kb_cursor_check(cursor, "a SPIR-V instruction"));
         if (reader->fault)
@@ -317,7 +323,9 @@ static kbundle_error *check_complete(const struct reader *reader)
                           "truncated or damaged: the SPIR-V module has %u memory "
                           "models",
                           reader->memory_models);
-    if (module->entry_points.count == 0 && !reader->has_linkage)
+    /* Entry points come right after the memory model. A module that goes on without any was
+     * compiled from a source without kernels. */
+    if (reader->last_opcode == OP_MEMORY_MODEL && !reader->has_linkage)
         return kb_damaged(range, range.size,
                           "truncated or damaged: the SPIR-V module has no entry point");
     for (size_t i = 0; i < module->entry_points.count; i++) {

@@ -101,10 +101,7 @@ static void check_against_payload(const kbundle_image *image, const kbundle_payl
                                   struct kb_findings *findings)
 {
     kb_check_label(image, payload, findings);
-    for (size_t i = 0; i < payload->faults.count; i++) {
-        const struct kb_fault *fault = &payload->faults.items[i];
-        kb_add_finding(findings, fault->rule, fault->severity, image, "%s", fault->message);
-    }
+    kb_report_faults(image, payload, findings);
     check_imports(image, payload, findings);
     KB_EACH_FORMAT (format) {
         if (format->checks_image && format->checks_image(image))
