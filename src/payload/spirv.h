@@ -64,6 +64,12 @@ enum kb_spirv_linkage {
     LINKAGE_IMPORT = 1,
 };
 
+/* A number and its name. A list of these ends with a NULL name. */
+struct kb_spirv_term {
+    uint32_t number;
+    const char *name;
+};
+
 struct kb_spirv_execution_mode {
     uint32_t mode, operands[3];
 };

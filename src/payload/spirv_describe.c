@@ -1,60 +1,23 @@
 /* Turns what the pass over a SPIR-V module collected into its target, kernels and symbols. */
 #include "base/buffer.h"
 #include "model/target.h"
-#include "payload/spirv.h"
-
-struct term {
-    uint32_t number;
-    const char *name;
-};
+#include "payload/spirv_names.h"
 
 /* clang-format off */
-static const struct term capabilities[] = {
-    {0, "Matrix"}, {1, "Shader"}, {4, "Addresses"}, {5, "Linkage"}, {6, "Kernel"}, {7, "Vector16"},
-    {8, "Float16Buffer"}, {9, "Float16"}, {10, "Float64"}, {11, "Int64"}, {12, "Int64Atomics"},
-    {13, "ImageBasic"}, {14, "ImageReadWrite"}, {17, "Pipes"}, {18, "Groups"},
-    {19, "DeviceEnqueue"}, {20, "LiteralSampler"}, {22, "Int16"}, {38, "GenericPointer"},
-    {39, "Int8"}, {58, "SubgroupDispatch"}, {61, "GroupNonUniform"}, {62, "GroupNonUniformVote"},
-    {63, "GroupNonUniformArithmetic"}, {64, "GroupNonUniformBallot"},
-    {65, "GroupNonUniformShuffle"}, {66, "GroupNonUniformShuffleRelative"},
-    {67, "GroupNonUniformClustered"}, {68, "GroupNonUniformQuad"}, {4473, "UntypedPointersKHR"},
-    {5568, "SubgroupShuffleINTEL"}, {5603, "FunctionPointersINTEL"}, {5606, "AsmINTEL"},
-    {5629, "ExpectAssumeKHR"}, {5892, "KernelAttributesINTEL"},
-    {5910, "MemoryAccessAliasingINTEL"}, {6033, "AtomicFloat32AddEXT"},
-    {6034, "AtomicFloat64AddEXT"}, {6094, "OptNoneEXT"}, {0, NULL},
-};
-static const struct term generators[] = {
-    {6, "LLVM/SPIR-V translator"}, {7, "SPIRV-Tools assembler"}, {8, "glslang"}, {13, "shaderc"},
-    {14, "DXC"}, {17, "SPIRV-Tools linker"}, {21, "clspv"}, {22, "MLIR"}, {23, "Tint"},
-    {43, "LLVM SPIR-V back end"}, {0, NULL},
-};
-static const struct term addressing_models[] = {
-    {0, "Logical"}, {1, "Physical32"}, {2, "Physical64"}, {5348, "PhysicalStorageBuffer64"},
-    {0, NULL},
-};
-static const struct term memory_models[] = {
-    {0, "Simple"}, {1, "GLSL450"}, {2, "OpenCL"}, {3, "Vulkan"}, {0, NULL},
-};
-static const struct term execution_models[] = {
-    {0, "Vertex"}, {1, "TessellationControl"}, {2, "TessellationEvaluation"}, {3, "Geometry"},
-    {4, "Fragment"}, {5, "GLCompute"}, {6, "Kernel"}, {5364, "Task"}, {5365, "Mesh"}, {0, NULL},
-};
-static const struct term languages[] = {
-    {1, "ESSL"}, {2, "GLSL"}, {3, "OpenCL C"}, {4, "OpenCL C++"}, {5, "HLSL"},
-    {6, "C++ for OpenCL"}, {7, "SYCL"}, {0, NULL},
-};
-static const struct term address_spaces[] = {
+static const struct kb_spirv_term address_spaces[] = {
     {0, "constant"}, {4, "local"}, {5, "global"}, {7, "private"}, {8, "generic"}, {0, NULL},
 };
-static const struct term hinted_types[] = {
+static const struct kb_spirv_term hinted_types[] = {
     {0, "char"}, {1, "short"}, {2, "int"}, {3, "long"}, {4, "half"}, {5, "float"}, {6, "double"},
     {0, NULL},
 };
-static const struct term integer_types[] = {
+static const struct kb_spirv_term integer_types[] = {
     {8, "char"}, {16, "short"}, {32, "int"}, {64, "long"}, {0, NULL},
 };
-static const struct term float_types[] = {{16, "half"}, {32, "float"}, {64, "double"}, {0, NULL}};
-static const struct term plain_types[] = {
+static const struct kb_spirv_term float_types[] = {
+    {16, "half"}, {32, "float"}, {64, "double"}, {0, NULL},
+};
+static const struct kb_spirv_term plain_types[] = {
     {OP_TYPE_VOID, "void"}, {OP_TYPE_BOOL, "bool"}, {OP_TYPE_IMAGE, "image"},
     {OP_TYPE_SAMPLER, "sampler"}, {OP_TYPE_ARRAY, "array"}, {OP_TYPE_STRUCT, "struct"},
     {OP_TYPE_QUEUE, "queue"}, {OP_TYPE_PIPE, "pipe"}, {OP_TYPE_UNTYPED_POINTER, "void*"}, {0, NULL},
@@ -75,7 +38,7 @@ struct describer {
 };
 
 /* A number without a name is no error: the lists keep growing. */
-static const char *term(struct kb_arena *arena, const struct term *terms, uint32_t number)
+static const char *term(struct kb_arena *arena, const struct kb_spirv_term *terms, uint32_t number)
 {
     while (terms->name && terms->number != number)
         terms++;
