@@ -105,7 +105,7 @@ static void add_report(struct verification *job, kbundle_report *result, const c
     job->tally.waived += kbundle_report_waived_count(result);
     if (!kbundle_report_passes(result))
         raise_status(job->cli, STATUS_NO);
-    job->form->add(job->cli, result, origin);
+    job->form->add(job->cli, &job->tally, result, origin);
     kbundle_report_free(result);
 }
 

@@ -21,8 +21,10 @@ static void begin_json(struct cli *cli)
     json_begin(cli, "findings");
 }
 
-static void add_json(struct cli *cli, const kbundle_report *result, const char *origin)
+static void add_json(struct cli *cli, struct tally *tally, const kbundle_report *result,
+                     const char *origin)
 {
+    (void)tally;
     struct kb_json *json = &cli->json;
     const struct kbundle_finding *finding;
     for (size_t i = 0; (finding = kbundle_report_finding(result, i)); i++) {
@@ -163,8 +165,10 @@ static void put_result(struct cli *cli, const struct kbundle_finding *finding, c
     json_flush(cli);
 }
 
-static void add_sarif(struct cli *cli, const kbundle_report *result, const char *origin)
+static void add_sarif(struct cli *cli, struct tally *tally, const kbundle_report *result,
+                      const char *origin)
 {
+    (void)tally;
     const struct kbundle_finding *finding;
     for (size_t i = 0; (finding = kbundle_report_finding(result, i)); i++)
         put_result(cli, finding, origin);

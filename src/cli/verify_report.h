@@ -6,12 +6,14 @@
 
 struct tally {
     size_t files, images, errors, warnings, waived;
+    struct merged_findings *merged; /* the text report prints these when all files are done */
 };
 
 struct report_form {
     void (*begin)(struct cli *cli);
     /* `origin` is the file on disk, which for a member of a package is the package. */
-    void (*add)(struct cli *cli, const kbundle_report *result, const char *origin);
+    void (*add)(struct cli *cli, struct tally *tally, const kbundle_report *result,
+                const char *origin);
     void (*end)(struct cli *cli, const struct tally *tally);
 };
 
