@@ -310,6 +310,8 @@ kbundle_error *kbundle_select(const kbundle_file *file, const struct kbundle_sel
 
 enum kbundle_inspect_flag {
     KBUNDLE_INSPECT_ARGUMENTS = 1 << 0, /* give each kernel its "args" */
+    /* Give each kernel a "fingerprint": a digest of its code, and of all that the code may use. */
+    KBUNDLE_INSPECT_FINGERPRINTS = 1 << 1,
 };
 
 enum kbundle_symbol_flag {

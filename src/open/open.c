@@ -117,6 +117,6 @@ kbundle_error *kbundle_image_inspect(const kbundle_image *image, unsigned flags,
                                      kbundle_payload **payload)
 {
     *payload = NULL;
-    KB_TRY(kb_check_flags(flags, KBUNDLE_INSPECT_ARGUMENTS));
+    KB_TRY(kb_check_flags(flags, KBUNDLE_INSPECT_FINGERPRINTS));
     return kb_error_in_image(inspect(image, flags, payload), image);
 }

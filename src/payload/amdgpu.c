@@ -87,13 +87,32 @@ const struct kb_elf_symbol *kb_amdgpu_function(const struct kb_amdgpu *code,
     return index == KB_MISSING ? NULL : &code->symbols[index];
 }
 
+/* A descriptor has settings, such as how to round, that the metadata does not repeat. Its distance
+ * to the code changes with other kernels, and so is left out of the fingerprint. */
+static void add_descriptor_ingredients(const struct kb_amdgpu *code, const char *kernel,
+                                       const struct kb_elf_symbol *descriptor)
+{
+    const struct kb_section *section = &code->elf->sections[descriptor->section];
+    uint64_t start = descriptor->value - section->header.sh_addr;
+    if (!kb_fits(start, KB_DESCRIPTOR_SIZE, section->bytes.size))
+        return;
+    start += section->header.sh_offset;
+    kb_add_ingredient(code->payload, (struct kb_ingredient){kernel, start, .size = 16});
+    kb_add_ingredient(code->payload, (struct kb_ingredient){"", start + 16, .size = 8});
+    kb_add_ingredient(code->payload, (struct kb_ingredient){kernel, start + 24, .size = 40});
+}
+
 static void describe_code(const struct kb_amdgpu *code, kbundle_value *kernel,
                           const struct kb_elf_symbol *descriptor)
 {
     const struct kb_elf_symbol *function = descriptor ? kb_amdgpu_function(code, descriptor) : NULL;
-    if (function)
-        kb_elf_code_put_extent(code->elf, function,
-                               function == descriptor ? KB_V2_KERNEL_HEADER_SIZE : 0, kernel);
+    if (!kernel || !function)
+        return;
+    bool is_v2 = function == descriptor;
+    kb_elf_code_put_extent(code->payload, code->elf, function, is_v2 ? KB_V2_KERNEL_HEADER_SIZE : 0,
+                           kernel);
+    if (!is_v2)
+        add_descriptor_ingredients(code, kb_get_string(kernel, "name"), descriptor);
 }
 
 /* A vendor's metadata may have any key, but must not pass for what is found out here. */
@@ -171,9 +190,11 @@ static kbundle_error *read_metadata(struct kb_amdgpu *code, struct kb_range note
             return kb_damaged(note, 0, "bad metadata: a kernel has no name");
         KB_PUSH(&payload->arena, &code->entries, entry);
     }
-    KB_EACH_CHILD (format, kbundle_value_get(root, "amdhsa.printf"))
-        kb_put_string(kb_put_once(payload->details, "printf", KBUNDLE_VALUE_LIST), NULL,
-                      kbundle_value_string(format));
+    KB_EACH_CHILD (format, kbundle_value_get(root, "amdhsa.printf")) {
+        const char *text = kbundle_value_string(format);
+        kb_put_string(kb_put_once(payload->details, "printf", KBUNDLE_VALUE_LIST), NULL, text);
+        kb_add_ingredient(payload, (struct kb_ingredient){.text = text});
+    }
     const char *triple, *full_target = kb_get_string(root, "amdhsa.target");
     if (full_target)
         kb_split_triple(&payload->arena, full_target, false, &triple, &code->noted_target);
@@ -310,6 +331,7 @@ static kbundle_error *read_contents(struct kb_amdgpu *code)
     for (size_t i = 0; i < code->entries.count; i++)
         add_kernel(code, code->entries.items[i]);
     payload->names_are_known = code->has_metadata || code->symbol_count;
+    KB_TRY(kb_add_elf_ingredients(payload, code->elf));
     return add_symbols(code, linkable, linkable_count);
 }
 

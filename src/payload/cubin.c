@@ -141,7 +141,7 @@ static kbundle_error *describe_kernel(struct reader *reader, const struct kb_elf
                                       kbundle_value *kernel)
 {
     const struct kb_section *shared = section_of(reader, ".nv.shared.", symbol->name);
-    kb_elf_code_put_extent(reader->elf, symbol, 0, kernel);
+    kb_elf_code_put_extent(reader->payload, reader->elf, symbol, 0, kernel);
     kb_put_unsigned(kernel, "group_segment_fixed_size", shared ? shared->header.sh_size : 0);
     attributes list;
     const struct kb_section *info = section_of(reader, ".nv.info.", symbol->name);
@@ -215,7 +215,7 @@ static kbundle_error *read_kernels(struct reader *reader)
     for (size_t i = 0; i < count; i++)
         kb_elf_code_add_symbol(payload, &symbols[i]);
     payload->names_are_known = true;
-    return NULL;
+    return kb_add_elf_ingredients(payload, elf);
 }
 
 kbundle_error *kb_read_cubin(kbundle_payload *payload, struct kb_range range)

@@ -75,7 +75,9 @@ static kbundle_error *check_extent(const struct kb_elf *elf, kbundle_payload *pa
             kb_slice(elf->range, segment->p_offset, segment->p_filesz, row, "a segment", &bytes));
         end = kb_max(end, segment->p_offset + segment->p_filesz);
     }
-    return kb_check_end(payload, elf->range, kb_min(end, elf->range.size));
+    /* What a lost section table led to is not stray. */
+    return elf->section_count ? kb_check_end(payload, elf->range, kb_min(end, elf->range.size))
+                              : NULL;
 }
 
 kbundle_error *kb_elf_code_open(struct kb_elf *elf, struct kb_range range, kbundle_payload *payload)
@@ -143,13 +145,18 @@ void kb_elf_code_complete_sizes(struct kb_elf *elf, struct kb_elf_symbol *symbol
     }
 }
 
-void kb_elf_code_put_extent(const struct kb_elf *elf, const struct kb_elf_symbol *function,
-                            uint64_t header_size, kbundle_value *kernel)
+void kb_elf_code_put_extent(kbundle_payload *payload, const struct kb_elf *elf,
+                            const struct kb_elf_symbol *function, uint64_t header_size,
+                            kbundle_value *kernel)
 {
     const struct kb_section *section = &elf->sections[function->section];
     uint64_t start = offset_in_section(elf, function);
-    if (function->size <= header_size || !kb_fits(start, function->size, section->bytes.size))
+    if (!kernel || function->size <= header_size ||
+        !kb_fits(start, function->size, section->bytes.size))
         return;
+    kb_add_ingredient(payload, (struct kb_ingredient){kb_get_string(kernel, "name"),
+                                                      section->header.sh_offset + start,
+                                                      .size = function->size});
     kb_put_unsigned(kernel, "code_size", function->size - header_size);
     kb_put_unsigned(kernel, "code_offset", section->header.sh_offset + start + header_size);
 }

@@ -2,8 +2,7 @@
 #ifndef KB_PAYLOAD_ELF_CODE_H
 #define KB_PAYLOAD_ELF_CODE_H
 
-#include "object/elf_reader.h"
-#include "payload/payload.h"
+#include "payload/fingerprint.h"
 
 /* Opens the payload, checks its segments, and notes what its sections are for. */
 KB_MUST_CHECK kbundle_error *kb_elf_code_open(struct kb_elf *elf, struct kb_range range,
@@ -12,8 +11,9 @@ KB_MUST_CHECK kbundle_error *kb_elf_code_open(struct kb_elf *elf, struct kb_rang
  * symbol that is more than a label, or to the end of its section. */
 void kb_elf_code_complete_sizes(struct kb_elf *elf, struct kb_elf_symbol *symbols, size_t count);
 /* Gives the kernel the size and offset of a function's code, less a header in front of it. */
-void kb_elf_code_put_extent(const struct kb_elf *elf, const struct kb_elf_symbol *function,
-                            uint64_t header_size, kbundle_value *kernel);
+void kb_elf_code_put_extent(kbundle_payload *payload, const struct kb_elf *elf,
+                            const struct kb_elf_symbol *function, uint64_t header_size,
+                            kbundle_value *kernel);
 /* Adds a symbol unless it is local. Its name is copied. */
 void kb_elf_code_add_symbol(kbundle_payload *payload, const struct kb_elf_symbol *symbol);
 

@@ -4,6 +4,7 @@
 #include "bytes/table_limit.h"
 #include "object/archive.h"
 #include "object/elf_reader.h"
+#include "payload/fingerprint.h"
 
 static unsigned elf_machine(const struct kb_head *head)
 {
@@ -81,6 +82,8 @@ kbundle_error *kb_payload_read(struct kb_range range, unsigned flags, kbundle_pa
     }
     KB_TRY(error);
     kb_mark_builtins(result);
+    if (kb_wants_fingerprints(result))
+        KB_TRY(kb_put_fingerprints(result, range));
     *payload = result;
     result = NULL;
     return NULL;

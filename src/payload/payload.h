@@ -37,6 +37,15 @@ struct kb_fault {
     const char *message;
 };
 
+/* A part of the payload, or a fact about it as text, that goes into fingerprints. */
+struct kb_ingredient {
+    const char *kernel; /* NULL if it is every kernel's, and "" if it is none's */
+    uint64_t offset, size;
+    const char *text;
+};
+
+typedef KB_VECTOR(struct kb_ingredient) kb_ingredients;
+
 #define KB_ADVICE_ON_JOINING "Join device code with a linker or 'kbundle bundle', not with cat."
 
 /* These extend enum kbundle_inspect_flag. The first two ask for `embedded` and for `faults`. */
@@ -71,6 +80,7 @@ struct kbundle_payload {
     unsigned code_object_version;
 
     KB_VECTOR(struct kb_fault) faults;
+    kb_ingredients ingredients;
     KB_VECTOR(struct kb_embedded) embedded;
     struct kb_store embedded_bytes;
 };

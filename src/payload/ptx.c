@@ -8,7 +8,7 @@
  */
 #include "base/text.h"
 #include "bytes/cursor.h"
-#include "payload/payload.h"
+#include "payload/fingerprint.h"
 
 struct scanner {
     struct kb_cursor cursor;
@@ -357,6 +357,7 @@ static void read_function(struct reader *reader, unsigned flags, bool is_externa
                 (struct kbundle_symbol){name, flags | KBUNDLE_SYMBOL_FUNCTION});
 
     kbundle_value *kernel = is_kernel && has_body ? kb_add_kernel(payload, name) : NULL;
+    kb_add_ingredient(payload, (struct kb_ingredient){kernel ? name : NULL, start, .size = size});
     kb_put_unsigned(kernel, "code_size", size);
     kb_put_unsigned(kernel, "code_offset", start);
     reader->functions_use_shared |= !is_kernel && shared;
@@ -370,6 +371,14 @@ static void read_function(struct reader *reader, unsigned flags, bool is_externa
         kb_attach(kernel, field->key, field);
     }
     kb_attach(kernel, "args", arguments);
+}
+
+/* Any kernel may use the text from `start` to the end of the current token. */
+static void add_shared_ingredient(struct reader *reader, uint64_t start)
+{
+    uint64_t end = reader->scanner.start + reader->scanner.token->size;
+    kb_add_ingredient(reader->payload,
+                      (struct kb_ingredient){.offset = start, .size = end - start});
 }
 
 static void read_header(struct reader *reader)
@@ -386,6 +395,7 @@ static void read_header(struct reader *reader)
             payload->target =
                 number ? kb_sprintf(&payload->arena, "sm_%s", number) : copy_token(reader);
         reader->has_debug_info |= at(reader, "debug");
+        add_shared_ingredient(reader, reader->scanner.start);
         advance(reader);
     }
     if (!payload->target)
@@ -423,6 +433,7 @@ static void read_global(struct reader *reader, unsigned flags, bool is_external)
 /* Reads what starts at the current token, and stops at the token after it. */
 static void read_statement(struct reader *reader)
 {
+    uint64_t start = reader->scanner.start;
     bool is_external = at(reader, ".extern");
     unsigned flags = at(reader, ".weak") || at(reader, ".common") ? KBUNDLE_SYMBOL_WEAK : 0;
     if (flags || at(reader, ".visible"))
@@ -433,6 +444,7 @@ static void read_statement(struct reader *reader)
         read_function(reader, flags, is_external);
     } else if (at(reader, ".global") || at(reader, ".const") || at(reader, ".shared")) {
         read_global(reader, flags, is_external);
+        add_shared_ingredient(reader, start);
     } else if (at(reader, "{")) { /* only the sections of debug information are left */
         count_block(reader, KB_DEBUG);
         advance(reader);
@@ -442,6 +454,7 @@ static void read_statement(struct reader *reader)
         /* Line numbers refer to the table of source files. */
         reader->has_debug_info |= at(reader, ".file");
         bool needs_more = !*token(reader) || *token(reader) == '.';
+        add_shared_ingredient(reader, start);
         if (!*advance(reader) && needs_more)
             reader->fault = ends_in_declaration;
     }

@@ -146,7 +146,7 @@ static void pair_equal_images(struct kb_pairing *pairing, const struct bundle bu
 }
 
 static kbundle_error *pair_images(struct kb_pairing *pairing, struct kb_arena *arena,
-                                  const struct bundle bundles[2])
+                                  const struct bundle bundles[2], unsigned inspect_flags)
 {
     KB_TRY(kb_pairing_init(pairing, arena, bundles[KB_BEFORE].count, bundles[KB_AFTER].count));
     pair_equal_images(pairing, bundles, record_trait);
@@ -156,7 +156,7 @@ static kbundle_error *pair_images(struct kb_pairing *pairing, struct kb_arena *a
         struct item *item = &bundles[side].items[i];
         if (pairing->partners[side][i] != KB_MISSING)
             continue;
-        KB_TRY(kbundle_image_inspect(item->image, KBUNDLE_INSPECT_ARGUMENTS, &item->payload));
+        KB_TRY(kbundle_image_inspect(item->image, inspect_flags, &item->payload));
         KB_EACH_CHILD (kernel, item->payload->kernels)
             kb_pairing_add(pairing, side, i,
                            target_trait(arena, item, kb_get_string(kernel, "name")));
@@ -280,7 +280,9 @@ static kbundle_error *compare_bundles(const struct job *job, struct bundle befor
     const struct bundle bundles[2] = {old, new};
     KB_ARENA(arena);
     struct kb_pairing pairing;
-    KB_TRY(pair_images(&pairing, &arena, bundles));
+    /* If only some kernels count, the digest of their image cannot show a change for them. */
+    unsigned flags = job->options.kernel_count ? KBUNDLE_INSPECT_FINGERPRINTS : 0;
+    KB_TRY(pair_images(&pairing, &arena, bundles, flags | KBUNDLE_INSPECT_ARGUMENTS));
     for (size_t i = 0; i < old.count; i++) {
         size_t partner = pairing.partners[KB_BEFORE][i];
         if (partner < new.count && !job->options.kernel_count)
