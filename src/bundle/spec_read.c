@@ -1,6 +1,7 @@
 /* A spec is a JSON file that describes images to be written, with all that the command line could
  * say of each. Its paths start from its own directory. */
 #include "bundle/builder.h"
+#include "bundle/spec_write.h"
 #include "bytes/encode.h"
 
 struct reader {
@@ -66,6 +67,7 @@ static const char *const image_keys[] = {
     [KB_DRAFT_COMPILATION] = "compilation",
     [KB_DRAFT_COHERENCE] = "coherence",
     "file",
+    "trailing_zeros",
     "bundle",
     "version",
     "kind",
@@ -76,12 +78,43 @@ static const char *const image_keys[] = {
     "link_options",
 };
 
+/* A file and then the zeros that `unbundle` took off its end. */
+struct padded_file {
+    struct kb_source source;
+    struct kb_range file;
+};
+
+static kbundle_error *load_padded(struct kb_source *source)
+{
+    static const char zeros[KB_MAX_TRAILING_ZEROS];
+    struct kb_range file = ((const struct padded_file *)source)->file;
+    source->store.memory_limit = 16 * KB_MIB;
+    KB_TRY(kb_range_stream(file, kb_store_sink(&source->store)));
+    return kb_store_append(&source->store, zeros, source->size - file.size);
+}
+
+static kbundle_error *add_zeros(struct kb_pool *pool, struct kb_range *file, uint64_t count)
+{
+    struct padded_file *padded =
+        kb_source_new(pool, sizeof *padded, file->source->name, file->size + count);
+    if (!padded)
+        return kb_arena_error(&pool->arena);
+    padded->source.load = load_padded;
+    padded->file = *file;
+    *file = kb_whole(&padded->source);
+    return NULL;
+}
+
 static kbundle_error *take_member(struct reader *reader, kbundle_draft *draft,
                                   const kbundle_value *member)
 {
     for (enum kb_draft_part part = KB_DRAFT_MANIFEST; part <= KB_DRAFT_COHERENCE; part++) {
         if (kb_equal(member->key, image_keys[part]))
             return take_part(reader, draft, part, member);
+    }
+    if (kb_equal(member->key, "trailing_zeros")) {
+        KB_TRY(kb_json_expect_number(&reader->text, member, 0, KB_MAX_TRAILING_ZEROS));
+        return add_zeros(&reader->builder->pool, &draft->image.payload.bytes, member->number);
     }
     if (kb_equal(member->key, "bundle")) {
         KB_TRY(kb_json_expect_number(&reader->text, member, 0, UINT32_MAX));

@@ -45,6 +45,8 @@ static void put_image(struct kb_json *json, const struct kb_extracted *extracted
     const kbundle_image *image = extracted->image;
     kb_json_open(json, NULL, '{');
     kb_json_string(json, "file", extracted->name);
+    if (extracted->trailing_zeros)
+        kb_json_unsigned(json, "trailing_zeros", extracted->trailing_zeros);
     kb_json_unsigned(json, "bundle", image->bundle);
     if (image->version)
         kb_json_unsigned(json, "version", image->version);

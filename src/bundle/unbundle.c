@@ -21,6 +21,7 @@ struct task {
     const kbundle_image *image;
     const char *directory;
     enum kbundle_format format;
+    uint64_t trailing_zeros;
     struct kb_output payload, manifest;
     kbundle_error *damage;
 };
@@ -90,6 +91,17 @@ static kbundle_error *write_file(struct kb_output *file, const struct kb_buffer 
     return kb_range_write(bytes, file->fd, file->name);
 }
 
+/* A fatbin ends PTX with a NUL and may pad it with more, but ptxas refuses a file that has any. */
+static kbundle_error *trim_ptx(struct kb_range *ptx)
+{
+    char tail[KB_MAX_TRAILING_ZEROS];
+    size_t size = kb_min(ptx->size, sizeof tail);
+    KB_TRY(kb_range_read(*ptx, ptx->size - size, tail, size));
+    while (size && !tail[--size])
+        ptx->size--;
+    return NULL;
+}
+
 static kbundle_error *extract(struct task *task)
 {
     const kbundle_image *image = task->image;
@@ -105,7 +117,11 @@ static kbundle_error *extract(struct task *task)
     KB_BUFFER(path);
     kb_append_text(&path, task->directory);
     append_name(&path, image, is_text ? ".txt" : kb_payload_extension(task->format));
-    KB_TRY(write_file(&task->payload, &path, image->payload.bytes));
+    struct kb_range bytes = image->payload.bytes;
+    if (task->format == KBUNDLE_FORMAT_PTX)
+        KB_TRY(trim_ptx(&bytes));
+    task->trailing_zeros = image->payload.bytes.size - bytes.size;
+    KB_TRY(write_file(&task->payload, &path, bytes));
     if (image->manifest.bytes.size == 0)
         return NULL;
     kb_append_text(&path, ".manifest");
@@ -133,7 +149,8 @@ static kbundle_error *commit_file(struct job *job, struct kb_output *file, const
 static kbundle_error *commit_task(struct job *job, struct task *task)
 {
     if (!task->damage) {
-        struct kb_extracted extracted = {task->image, task->format, NULL, NULL};
+        struct kb_extracted extracted = {task->image, task->format,
+                                         .trailing_zeros = task->trailing_zeros};
         KB_TRY(commit_file(job, &task->payload, &extracted.name));
         KB_TRY(commit_file(job, &task->manifest, &extracted.manifest_name));
         KB_PUSH(&job->arena, &job->extracted, extracted);

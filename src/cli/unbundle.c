@@ -98,6 +98,18 @@ static kbundle_error *write_directory(struct cli *cli, const struct input *input
     return NULL;
 }
 
+/* ptxas refuses the NUL that PTX from a fatbin ends in. */
+static kbundle_error *print_ptx(const kbundle_image *image)
+{
+    const void *text;
+    size_t size;
+    KB_TRY(kbundle_image_data(image, &text, &size));
+    while (size && !((const char *)text)[size - 1])
+        size--;
+    fwrite(text, 1, size, stdout);
+    return NULL;
+}
+
 static kbundle_error *write_stdout(const struct input *input)
 {
     if (input->count > 1)
@@ -108,7 +120,11 @@ static kbundle_error *write_stdout(const struct input *input)
                            kbundle_file_name(input->file), NULL);
     if (isatty(STDOUT_FILENO))
         return kb_error(KBUNDLE_ERROR_INVALID, "will not write a payload to a terminal");
-    return kbundle_image_write(input->images[0], STDOUT_FILENO);
+    const kbundle_image *image = input->images[0];
+    enum kbundle_format format;
+    KB_TRY(kbundle_image_identify(image, &format));
+    return format == KBUNDLE_FORMAT_PTX ? print_ptx(image)
+                                        : kbundle_image_write(image, STDOUT_FILENO);
 }
 
 static kbundle_error *run(struct cli *cli)

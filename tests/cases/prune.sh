@@ -118,6 +118,7 @@ ASM
         "8 1 module role=am_metadata am_index=0" "8 0 code role=native am_index=0"
     prunes "gfx90a sm_80 sm_75 gfx90a" x --keep gfx90a,sm_80 --strip-debug
     kbundle unbundle "$FIXTURES/plain.fatbin" --format ptx --stdout >text
+    truncate -s "$(query '.images[].size' list "$FIXTURES/plain.fatbin" --format ptx)" text
     holds pruned stripped.hsaco "$FIXTURES/sm_80.cubin" text stripped.hsaco
     same "$(query '[.images[].entries[]]' show pruned --target gfx90a)" '["saxpy","saxpy"]'
     prunes spir64 x --keep spir64 --allow-missing
