@@ -184,7 +184,7 @@ static kbundle_error *read_metadata(struct kb_amdgpu *code, struct kb_range note
     const kbundle_value *kernels = kbundle_value_get(root, "amdhsa.kernels");
     if (kbundle_value_type(kernels) != KBUNDLE_VALUE_LIST)
         return kb_damaged(note, 0, "bad metadata: it has no list of kernels");
-    code->has_metadata = true;
+    code->metadata_notes++;
     for (kbundle_value *entry = kb_first_child(kernels); entry; entry = entry->next) {
         if (!kb_get_string(entry, "name"))
             return kb_damaged(note, 0, "bad metadata: a kernel has no name");
@@ -290,7 +290,7 @@ static kbundle_error *read_symbol_table(struct kb_amdgpu *code, uint32_t type)
     code->symbols_by_name = (struct kb_map){0};
     if (code->payload->flags & KB_INSPECT_NAMES_ONLY)
         return NULL;
-    kb_elf_code_complete_sizes(elf, code->symbols, code->symbol_count);
+    kb_elf_code_complete_sizes(code->payload, elf, code->symbols, code->symbol_count);
     for (size_t i = 0; i < code->symbol_count; i++) {
         if (code->symbols[i].is_defined)
             kb_map_add(&elf->arena, &code->symbols_by_name, code->symbols[i].name, i);
@@ -304,8 +304,10 @@ static bool needs_full_table(const struct kb_amdgpu *code)
 {
     if (code->elf->header.e_type != ET_DYN || !kb_elf_section_of_type(code->elf, SHT_SYMTAB))
         return false;
-    if (!code->has_metadata || (code->payload->flags & KB_INSPECT_NAMES_ONLY))
-        return !code->has_metadata;
+    if (!code->metadata_notes)
+        return true;
+    if (code->payload->flags & KB_INSPECT_NAMES_ONLY)
+        return false;
     for (size_t i = 0; i < code->entries.count; i++) {
         if (!kb_amdgpu_descriptor(code, code->entries.items[i]))
             return true;
@@ -323,14 +325,14 @@ static kbundle_error *read_contents(struct kb_amdgpu *code)
         KB_TRY(read_all_notes(code));
     if (needs_full_table(code))
         KB_TRY(read_symbol_table(code, SHT_SYMTAB));
-    if (!code->has_metadata)
+    if (!code->metadata_notes)
         add_kernels_from_symbols(code);
     /* The check comes first, because adding a kernel takes its entry apart. */
     if (payload->code_object_version && (payload->flags & KB_INSPECT_FAULTS))
         KB_TRY(kb_amdgpu_check(code));
     for (size_t i = 0; i < code->entries.count; i++)
         add_kernel(code, code->entries.items[i]);
-    payload->names_are_known = code->has_metadata || code->symbol_count;
+    payload->names_are_known = code->metadata_notes || code->symbol_count;
     KB_TRY(kb_add_elf_ingredients(payload, code->elf));
     return add_symbols(code, linkable, linkable_count);
 }

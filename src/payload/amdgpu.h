@@ -15,7 +15,8 @@ struct kb_amdgpu {
     kbundle_payload *payload;
     struct kb_elf *elf;
     struct kb_target target;
-    bool xnack_enabled, has_metadata;
+    bool xnack_enabled;
+    size_t metadata_notes;
     KB_VECTOR(kbundle_value *) entries; /* the kernels of the metadata */
     struct kb_elf_symbol *symbols;      /* of the table that has the kernels */
     size_t symbol_count;

@@ -29,10 +29,11 @@ struct check {
     struct kb_fault fault; /* its severity is 0 if all is well */
 };
 
-/* A compiler signs the section .comment, and an assembler does not. */
+/* A compiler signs the section .comment, and an assembler does not. A file that was linked from
+ * several objects may have both kinds of code. */
 static bool is_compiled(const struct kb_amdgpu *code)
 {
-    return kbundle_value_get(code->payload->details, "producer");
+    return kbundle_value_get(code->payload->details, "producer") && code->metadata_notes <= 1;
 }
 
 /* A kernel gets one finding: its first error, or else its first warning. */
@@ -81,7 +82,8 @@ static void expect_room(struct check *check, const char *key, uint64_t reserved)
 
 static void check_arguments(struct check *check)
 {
-    uint64_t end = 0, room = kb_get_unsigned(check->entry, "kernarg_segment_size");
+    const kbundle_value *stated = kbundle_value_get(check->entry, "kernarg_segment_size");
+    uint64_t end = 0, room = stated ? kbundle_value_unsigned(stated) : UINT64_MAX;
     size_t index = 0;
     KB_EACH_CHILD (argument, kbundle_value_get(check->entry, "args")) {
         uint64_t offset = kb_get_unsigned(argument, "offset");
@@ -236,15 +238,17 @@ static kbundle_error *check_entries(const struct kb_amdgpu *code, struct kb_faul
     return NULL;
 }
 
-/* Removing a note leaves its segment behind. Assembly may have other notes and no metadata. */
+/* Removing a note leaves its segment behind. Assembly may have other notes and no metadata, and so
+ * may the output of the first compilers for V2. */
 static bool has_lost_metadata(const struct kb_amdgpu *code)
 {
     const struct kb_elf *elf = code->elf;
     bool has_segment = false;
     for (size_t i = 0; i < elf->segment_count; i++)
         has_segment |= elf->segments[i].p_type == PT_NOTE;
-    return has_segment && !code->has_metadata &&
-           (is_compiled(code) || !kb_elf_section_of_type(elf, SHT_NOTE));
+    bool must_have_had = is_compiled(code) && code->payload->code_object_version > 2;
+    return has_segment && !code->metadata_notes &&
+           (must_have_had || !kb_elf_section_of_type(elf, SHT_NOTE));
 }
 
 /* AMD's runtime reads a code object by its sections, and fails without .symtab and .strtab. */
@@ -259,7 +263,7 @@ static void check_stripping(const struct kb_amdgpu *code)
         kb_add_fault(code->payload,
                      (struct kb_fault){KB_RULE_STRIPPED, .severity = KBUNDLE_SEVERITY_ERROR},
                      "the code object has lost its %s", lost);
-    else if (!code->has_metadata && code->payload->kernel_names.count)
+    else if (!code->metadata_notes && code->payload->kernel_names.count)
         kb_add_fault(code->payload,
                      (struct kb_fault){KB_RULE_STRIPPED, KBUNDLE_SEVERITY_WARNING,
                                        .advice = ADVICE_ON_METADATA},
@@ -270,7 +274,7 @@ kbundle_error *kb_amdgpu_check(const struct kb_amdgpu *code)
 {
     check_stripping(code);
     /* A file without symbols gets one finding for that, rather than one for each kernel. */
-    if (!code->has_metadata || code->symbol_count == 0)
+    if (!code->metadata_notes || code->symbol_count == 0)
         return NULL;
     struct kb_fault *faults = KB_NEW(&code->elf->arena, struct kb_fault, code->symbol_count);
     if (!faults)

@@ -116,7 +116,8 @@ static bool is_code_start(const struct kb_elf *elf, const struct kb_elf_symbol *
            offset_in_section(elf, symbol) < section->bytes.size;
 }
 
-void kb_elf_code_complete_sizes(struct kb_elf *elf, struct kb_elf_symbol *symbols, size_t count)
+void kb_elf_code_complete_sizes(kbundle_payload *payload, struct kb_elf *elf,
+                                struct kb_elf_symbol *symbols, size_t count)
 {
     struct start {
         uint64_t offset; /* in the file */
@@ -142,6 +143,9 @@ void kb_elf_code_complete_sizes(struct kb_elf *elf, struct kb_elf_symbol *symbol
         symbol->size = elf->sections[symbol->section].bytes.size - offset_in_section(elf, symbol);
         if (next < starts.count)
             symbol->size = kb_min(symbol->size, starts.items[next].offset - starts.items[i].offset);
+        /* These bytes may include a routine that other kernels call. */
+        kb_add_ingredient(
+            payload, (struct kb_ingredient){NULL, starts.items[i].offset, .size = symbol->size});
     }
 }
 

@@ -9,7 +9,8 @@ KB_MUST_CHECK kbundle_error *kb_elf_code_open(struct kb_elf *elf, struct kb_rang
                                               kbundle_payload *payload);
 /* Hand-written assembly mostly leaves out .size. Such a function is taken to reach up to the next
  * symbol that is more than a label, or to the end of its section. */
-void kb_elf_code_complete_sizes(struct kb_elf *elf, struct kb_elf_symbol *symbols, size_t count);
+void kb_elf_code_complete_sizes(kbundle_payload *payload, struct kb_elf *elf,
+                                struct kb_elf_symbol *symbols, size_t count);
 /* Gives the kernel the size and offset of a function's code, less a header in front of it. */
 void kb_elf_code_put_extent(kbundle_payload *payload, const struct kb_elf *elf,
                             const struct kb_elf_symbol *function, uint64_t header_size,

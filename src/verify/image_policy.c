@@ -46,15 +46,17 @@ static void check_kernel(const uint64_t *ceilings, const kbundle_image *image,
                        kb_get_string(kernel, "name"));
 }
 
-/* Only cubins and native code can lack a count. AMD's metadata leaves out just those that are 0,
- * and code that is still to be compiled has none to check. */
+/* Code that is not yet machine code has no counts, and only AMD's GPUs have scalar registers. */
 static void check_counts_are_known(const uint64_t *ceilings, const kbundle_image *image,
                                    const kbundle_payload *payload, struct kb_findings *findings)
 {
-    if (payload->format != KBUNDLE_FORMAT_CUBIN && payload->format != KBUNDLE_FORMAT_NATIVE)
+    bool is_amd = payload->format == KBUNDLE_FORMAT_AMDGPU;
+    if (!is_amd && payload->format != KBUNDLE_FORMAT_CUBIN &&
+        payload->format != KBUNDLE_FORMAT_NATIVE)
         return;
     for (size_t i = 0; i < KB_COUNT(budgets); i++) {
-        if (ceilings[budgets[i].ceiling] == KB_NO_CEILING || budgets[i].ceiling == KB_MAX_SGPRS)
+        if (ceilings[budgets[i].ceiling] == KB_NO_CEILING ||
+            (!is_amd && budgets[i].ceiling == KB_MAX_SGPRS))
             continue;
         bool is_known = true;
         KB_EACH_CHILD (kernel, payload->kernels)
