@@ -89,6 +89,36 @@ test_diff_of_targets_and_kernels() {
     has list "changed sm_75 reduce code "
 }
 
+# Changes one bit of a file, and expects `diff --kernel` to see that for just the given kernels.
+bit_changes() { # file, offset, kernels
+    cp "$1" changed
+    flip changed "$2"
+    exits $((${#3} > 0)) kbundle diff "$1" changed --kernel '*' --json
+    same "[$(jq -r '[.changes[].kernel] | unique | join(" ")' out)]" "[$3]"
+}
+
+test_diff_of_a_kernel_sees_all_that_it_may_use() {
+    local file=$FIXTURES/v5.hsaco table
+    bit_changes "$file" "$(query '.kernels[1].code_offset' kernels "$file")" gather
+    file=$FIXTURES/by_hand.hsaco
+    table=$(offset_of "$file" TABLE)
+    bit_changes "$file" "$(query '.kernels[1].code_offset' kernels "$file")" "first other_name"
+    bit_changes "$file" "$(offset_of "$file" HELP)" "first other_name"
+    bit_changes "$file" "$table" "first other_name"
+    bit_changes "$file" $((table - 128 + 50)) first # how its descriptor treats denormals
+    bit_changes "$file" "$(offset_of "$file" Linker)" ""
+    file=$FIXTURES/importer.amdgpu
+    bit_changes "$file" "$(offset_of "$file" shared_helper)" use_helper
+    file=$FIXTURES/unusual.cubin
+    bit_changes "$file" "$(query '.kernels[].code_offset' kernels "$file" --kernel large)" large
+    file=$FIXTURES/sources/unusual.ptx
+    bit_changes "$file" "$(offset_of "$file" xor)" "large recursive"
+    bit_changes "$file" "$(offset_of "$file" tex.1d)" large
+    bit_changes "$file" "$(offset_of "$file" Large)" ""
+    bit_changes "$FIXTURES/importer.spv" $(($(size_of "$FIXTURES/importer.spv") - 12)) use_helper
+    bit_changes "$FIXTURES/amdgcn.bc" "$(offset_of "$FIXTURES/amdgcn.bc" shared_helper)" use_helper
+}
+
 test_diff_of_records() {
     kbundle bundle "$SAMPLES/saxpy.spv" --compile-options=-O2 --properties <(echo '{"s": {"a": 1, "b": 2}}') \
         --compilation <(echo '{"optimization_level": "O2"}') -o a.kb

@@ -32,6 +32,7 @@ test_descriptors_must_agree_with_the_metadata() {
         descriptor_with $version 18 '\1' 1 "the descriptor does not lead to the kernel's code"
         descriptor_with $version 30 '\1' 0 "reserved bytes"
     done
+    descriptor_with v5 1 '\0' 0 "group_segment_fixed_size is 256 in the metadata, but 0"
     descriptor_with v5 57 '\4' 1 "wavefront_size is 64 in the metadata, but 32"
     descriptor_with v6 57 '\0' 1 "wavefront_size is 32 in the metadata, but 64"
     descriptor_with v5 57 '\10' 1 "uses_dynamic_stack is 0 in the metadata, but 1"

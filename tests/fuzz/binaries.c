@@ -10,7 +10,8 @@ static void look_into(const kbundle_file *file, const kbundle_image *image)
     const kbundle_image *best;
     kbundle_payload *payload;
     succeeds(kbundle_best_image(file, kbundle_image_bundle(image), "gfx90a:xnack+", NULL, &best));
-    succeeds(kbundle_image_inspect(image, KBUNDLE_INSPECT_ARGUMENTS, &payload));
+    succeeds(kbundle_image_inspect(image, KBUNDLE_INSPECT_ARGUMENTS | KBUNDLE_INSPECT_FINGERPRINTS,
+                                   &payload));
     kbundle_payload_free(payload);
     (void)kbundle_image_optimization_level(image);
 }

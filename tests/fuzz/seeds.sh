@@ -30,7 +30,7 @@ seed_cubin() {
 }
 
 seed_ptx() {
-    cp "$FIXTURES"/*.ptx ptx
+    cp "$FIXTURES"/{,sources/}*.ptx ptx
     cat >ptx/declarations <<'PTX'
 /* a comment */ .version 8.0
 .target sm_90a, debug
@@ -38,6 +38,9 @@ seed_ptx() {
 .file 1 "a\"b.cu"
 .extern .func (.param .b32 r) vprintf(.param .b64 a, .param .b64 b);
 .weak .global .align 4 .b8 table[4] = {1, 2, 3, 4};
+.global .attribute(.managed) .u32 a = 1, b[0x2];
+# 1 "marker"
+.func helper()
 .visible .func helper() .noreturn { ret; }
 .visible .entry k(.param .align 8 .b8 p[16], .param .u64 .ptr .global .align 4 q)
 .maxntid 256, 1, 1 .reqntid 8 .minnctapersm 2 .maxnreg 32 { .shared .u32 s[8]; { ret; } }

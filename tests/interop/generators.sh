@@ -1,0 +1,36 @@
+# shellcheck shell=bash
+# What assemblers and linkers make of device code, and what they take.
+# shellcheck source=tests/support/interop.sh
+. "$ROOT/tests/support/interop.sh"
+
+test_ptxas_takes_unbundled_ptx() {
+    need "$CUDA/bin/ptxas"
+    kbundle unbundle "$FIXTURES/plain.fatbin" -o parts >out
+    "$CUDA/bin/ptxas" -arch sm_80 parts/*.ptx -o x.cubin
+}
+
+test_a_hidden_kernel_cannot_be_launched() {
+    need llvm-mc-22 ld.lld-22
+    llvm-mc-22 -triple amdgcn-amd-amdhsa -mcpu=gfx942 -filetype=obj "$FIXTURES/sources/by_hand.s" -o x.o
+    echo '{ local: second*; };' >hide.map
+    ld.lld-22 -shared --version-script hide.map x.o -o x.hsaco
+    same "$(query '[.kernels[].code_size]' kernels x.hsaco)" '[256,12]'
+    finds 1 kernel-descriptor x.hsaco
+    has out "'other_name': the descriptor is a local symbol"
+    has out .globl
+}
+
+test_a_kernel_is_equal_however_its_neighbours_change() {
+    need clang-19 "$CUDA/bin/nvcc"
+    echo 'KERNEL void same(GLOBAL int *p) { p[0] = p[1] * 5; }' >old.cl
+    { echo 'KERNEL void new_one(GLOBAL int *p) { p[3] = p[2] / p[4]; }' && cat old.cl; } >new.cl
+    for name in old new; do
+        clang-19 -target amdgcn-amd-amdhsa -mcpu=gfx1030 -nogpulib -O2 -DKERNEL=kernel -DGLOBAL=global \
+            $name.cl -o $name.hsaco
+        "$CUDA/bin/nvcc" -x cu -ptx -DKERNEL='extern "C" __global__' -DGLOBAL= $name.cl -o $name.ptx
+        "$CUDA/bin/ptxas" -arch sm_80 $name.ptx -o $name.cubin
+    done
+    for format in hsaco ptx cubin; do
+        exits 0 kbundle diff old.$format new.$format --kernel same
+    done
+}
