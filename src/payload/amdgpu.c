@@ -63,20 +63,6 @@ static kbundle_error *read_isa_version(struct kb_amdgpu *code, struct kb_range n
     return NULL;
 }
 
-static const struct kb_elf_symbol *find_symbol(const struct kb_amdgpu *code, const char *name)
-{
-    size_t index = kb_map_find(&code->symbols_by_name, name);
-    return index == KB_MISSING ? NULL : &code->symbols[index];
-}
-
-/* V2's metadata names a symbol too, but one that is in no symbol table. */
-const struct kb_elf_symbol *kb_amdgpu_descriptor(const struct kb_amdgpu *code,
-                                                 const kbundle_value *entry)
-{
-    bool is_v2 = code->payload->code_object_version == 2;
-    return find_symbol(code, kb_get_string(entry, is_v2 ? "name" : "symbol"));
-}
-
 const struct kb_elf_symbol *kb_amdgpu_function(const struct kb_amdgpu *code,
                                                const struct kb_elf_symbol *descriptor)
 {
@@ -111,7 +97,7 @@ static void describe_code(const struct kb_amdgpu *code, kbundle_value *kernel,
     bool is_v2 = function == descriptor;
     kb_elf_code_put_extent(code->payload, code->elf, function, is_v2 ? KB_V2_KERNEL_HEADER_SIZE : 0,
                            kernel);
-    if (!is_v2)
+    if (!is_v2 && kb_wants_fingerprints(code->payload))
         add_descriptor_ingredients(code, kb_get_string(kernel, "name"), descriptor);
 }
 
@@ -123,12 +109,12 @@ static bool is_reserved(const char *key)
 }
 
 /* Moves every field of the metadata's entry to the kernel, also those that are not known here. */
-static void add_kernel(const struct kb_amdgpu *code, kbundle_value *entry)
+static void add_kernel(const struct kb_amdgpu *code, const struct kb_amdgpu_entry *entry)
 {
     kbundle_payload *payload = code->payload;
-    const struct kb_elf_symbol *descriptor = kb_amdgpu_descriptor(code, entry);
-    kbundle_value *kernel = kb_add_kernel(payload, kb_get_string(entry, "name")), *arguments = NULL;
-    for (kbundle_value *field = kb_first_child(entry), *next; kernel && field; field = next) {
+    kbundle_value *kernel = kb_add_kernel(payload, entry->name), *arguments = NULL;
+    for (kbundle_value *field = kb_first_child(entry->fields), *next; kernel && field;
+         field = next) {
         const char *key = field->key, *axis = kb_after(key, "max_num_work_groups_");
         next = field->next;
         if (kb_equal(key, "args"))
@@ -146,18 +132,16 @@ static void add_kernel(const struct kb_amdgpu *code, kbundle_value *entry)
     kb_put_once(kernel, "dynamic_call_stack", KBUNDLE_VALUE_BOOLEAN);
     if (!kbundle_value_get(kernel, "xnack_enabled"))
         kb_put_boolean(kernel, "xnack_enabled", code->xnack_enabled);
-    describe_code(code, kernel, descriptor);
+    describe_code(code, kernel, entry->descriptor);
     if (kb_wants_arguments(payload))
         kb_attach(kernel, "args",
                   arguments ? arguments : kb_value_new(&payload->arena, KBUNDLE_VALUE_LIST));
 }
 
 /* Most of the metadata is about arguments, which few jobs need. The checks need only their
- * offsets and sizes. What vendors add beside the kernels, no job needs. */
+ * offsets and sizes. */
 static bool is_wanted(unsigned flags, const char *key, unsigned depth)
 {
-    if (depth == 0)
-        return kb_after(key, "amdhsa.");
     if (flags & KBUNDLE_INSPECT_ARGUMENTS)
         return true;
     if (flags & KB_INSPECT_FAULTS)
@@ -167,9 +151,12 @@ static bool is_wanted(unsigned flags, const char *key, unsigned depth)
     return depth != KERNEL_DEPTH || !kb_equal(key, "args");
 }
 
-/* The keys of kernels and arguments start with a dot, which is dropped. */
+/* The keys of kernels and arguments start with a dot, which is dropped. What vendors add beside
+ * the kernels is skipped. */
 static const char *choose_key(const void *flags, const char *key, unsigned depth)
 {
+    if (depth == 0)
+        return kb_after(key, "amdhsa.") ? key : NULL;
     key += *key == '.';
     return is_wanted(*(const unsigned *)flags, key, depth) ? key : NULL;
 }
@@ -186,9 +173,10 @@ static kbundle_error *read_metadata(struct kb_amdgpu *code, struct kb_range note
         return kb_damaged(note, 0, "bad metadata: it has no list of kernels");
     code->metadata_notes++;
     for (kbundle_value *entry = kb_first_child(kernels); entry; entry = entry->next) {
-        if (!kb_get_string(entry, "name"))
+        const char *name = kb_get_string(entry, "name");
+        if (!name)
             return kb_damaged(note, 0, "bad metadata: a kernel has no name");
-        KB_PUSH(&payload->arena, &code->entries, entry);
+        KB_PUSH(&payload->arena, &code->entries, (struct kb_amdgpu_entry){name, .fields = entry});
     }
     KB_EACH_CHILD (format, kbundle_value_get(root, "amdhsa.printf")) {
         const char *text = kbundle_value_string(format);
@@ -298,21 +286,35 @@ static kbundle_error *read_symbol_table(struct kb_amdgpu *code, uint32_t type)
     return NULL;
 }
 
+/* Gives whether each entry has one. V2's metadata names a symbol too, but one that is in no table.
+ */
+static bool find_descriptors(struct kb_amdgpu *code)
+{
+    bool is_v2 = code->payload->code_object_version == 2, has_all = true;
+    for (size_t i = 0; i < code->entries.count; i++) {
+        struct kb_amdgpu_entry *entry = &code->entries.items[i];
+        size_t index = kb_map_find(&code->symbols_by_name,
+                                   is_v2 ? entry->name : kb_get_string(entry->fields, "symbol"));
+        entry->descriptor = index == KB_MISSING ? NULL : &code->symbols[index];
+        has_all &= index != KB_MISSING;
+    }
+    return has_all;
+}
+
 /* A linked file's exports are a small table that mostly has every kernel. Local kernels are only in
  * the full one, which in assembly may hold millions of labels. */
-static bool needs_full_table(const struct kb_amdgpu *code)
+static kbundle_error *find_kernels(struct kb_amdgpu *code)
 {
-    if (code->elf->header.e_type != ET_DYN || !kb_elf_section_of_type(code->elf, SHT_SYMTAB))
-        return false;
-    if (!code->metadata_notes)
-        return true;
-    if (code->payload->flags & KB_INSPECT_NAMES_ONLY)
-        return false;
-    for (size_t i = 0; i < code->entries.count; i++) {
-        if (!kb_amdgpu_descriptor(code, code->entries.items[i]))
-            return true;
+    if (code->metadata_notes &&
+        ((code->payload->flags & KB_INSPECT_NAMES_ONLY) || find_descriptors(code)))
+        return NULL;
+    if (code->elf->header.e_type == ET_DYN && kb_elf_section_of_type(code->elf, SHT_SYMTAB)) {
+        KB_TRY(read_symbol_table(code, SHT_SYMTAB));
+        find_descriptors(code);
     }
-    return false;
+    if (!code->metadata_notes)
+        add_kernels_from_symbols(code);
+    return NULL;
 }
 
 static kbundle_error *read_contents(struct kb_amdgpu *code)
@@ -323,15 +325,12 @@ static kbundle_error *read_contents(struct kb_amdgpu *code)
     size_t linkable_count = code->symbol_count;
     if (payload->code_object_version)
         KB_TRY(read_all_notes(code));
-    if (needs_full_table(code))
-        KB_TRY(read_symbol_table(code, SHT_SYMTAB));
-    if (!code->metadata_notes)
-        add_kernels_from_symbols(code);
+    KB_TRY(find_kernels(code));
     /* The check comes first, because adding a kernel takes its entry apart. */
     if (payload->code_object_version && (payload->flags & KB_INSPECT_FAULTS))
         KB_TRY(kb_amdgpu_check(code));
     for (size_t i = 0; i < code->entries.count; i++)
-        add_kernel(code, code->entries.items[i]);
+        add_kernel(code, &code->entries.items[i]);
     payload->names_are_known = code->metadata_notes || code->symbol_count;
     KB_TRY(kb_add_elf_ingredients(payload, code->elf));
     return add_symbols(code, linkable, linkable_count);

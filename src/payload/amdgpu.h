@@ -11,14 +11,21 @@ enum {
     KB_DESCRIPTOR_SIZE = 64,
 };
 
+/* What the metadata says of one kernel. */
+struct kb_amdgpu_entry {
+    const char *name;
+    kbundle_value *fields;
+    const struct kb_elf_symbol *descriptor; /* NULL if there is none */
+};
+
 struct kb_amdgpu {
     kbundle_payload *payload;
     struct kb_elf *elf;
     struct kb_target target;
     bool xnack_enabled;
     size_t metadata_notes;
-    KB_VECTOR(kbundle_value *) entries; /* the kernels of the metadata */
-    struct kb_elf_symbol *symbols;      /* of the table that has the kernels */
+    KB_VECTOR(struct kb_amdgpu_entry) entries;
+    struct kb_elf_symbol *symbols; /* of the table that has the kernels */
     size_t symbol_count;
     struct kb_map symbols_by_name; /* the defined ones */
     const char *noted_target;      /* what the notes say, for a processor that is not known here */
@@ -35,9 +42,6 @@ static inline bool kb_is_launchable(const struct kb_elf_symbol *symbol)
     return kb_is_kernel_descriptor(symbol) || symbol->type == KB_SYMBOL_V2_KERNEL;
 }
 
-/* The symbol of the descriptor that an entry of the metadata names, or NULL. */
-const struct kb_elf_symbol *kb_amdgpu_descriptor(const struct kb_amdgpu *code,
-                                                 const kbundle_value *entry);
 /* The symbol of the code that belongs to a descriptor, or NULL. In V2 the two are one. */
 const struct kb_elf_symbol *kb_amdgpu_function(const struct kb_amdgpu *code,
                                                const struct kb_elf_symbol *descriptor);

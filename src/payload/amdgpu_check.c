@@ -67,8 +67,10 @@ static void expect_equal(struct check *check, enum kbundle_severity severity, co
 /* The runtime allocates what the metadata asks for, so more than the code needs does no harm. */
 static void expect_memory(struct check *check, const char *key, uint64_t needed)
 {
-    bool is_short = kb_get_unsigned(check->entry, key) < needed;
-    expect_equal(check, is_short ? check->of_difference : KBUNDLE_SEVERITY_WARNING, key, needed);
+    uint64_t stated = kb_get_unsigned(check->entry, key);
+    if (stated != needed)
+        expect_equal(check, stated < needed ? check->of_difference : KBUNDLE_SEVERITY_WARNING, key,
+                     needed);
 }
 
 static void expect_room(struct check *check, const char *key, uint64_t reserved)
@@ -211,23 +213,24 @@ static kbundle_error *check_entry(struct check *check, struct kb_cursor *cursor)
  * `mildest` keeps, for each symbol, the fault of its best entry. */
 static kbundle_error *check_entries(const struct kb_amdgpu *code, struct kb_fault *mildest)
 {
+    enum kbundle_severity severity =
+        is_compiled(code) ? KBUNDLE_SEVERITY_ERROR : KBUNDLE_SEVERITY_WARNING;
     struct kb_cursor cursor;
     kb_cursor_init(&cursor, code->elf->range);
     for (size_t i = 0; i < code->entries.count; i++) {
-        const kbundle_value *entry = code->entries.items[i];
-        const char *name = kb_get_string(entry, "name");
+        const struct kb_amdgpu_entry *entry = &code->entries.items[i];
         struct check check = {
             code,
-            entry,
-            kb_amdgpu_descriptor(code, entry),
-            .of_difference = is_compiled(code) ? KBUNDLE_SEVERITY_ERROR : KBUNDLE_SEVERITY_WARNING,
-            .fault = {KB_RULE_KERNEL_DESCRIPTOR, .kernel = name},
+            entry->fields,
+            entry->descriptor,
+            .of_difference = severity,
+            .fault = {KB_RULE_KERNEL_DESCRIPTOR, .kernel = entry->name},
         };
         if (!check.symbol) {
             kb_add_fault(
                 code->payload,
                 (struct kb_fault){KB_RULE_KERNEL_DESCRIPTOR, .severity = KBUNDLE_SEVERITY_ERROR},
-                "kernel '%s' is in the metadata, but has no descriptor", name);
+                "kernel '%s' is in the metadata, but has no descriptor", entry->name);
             continue;
         }
         KB_TRY(check_entry(&check, &cursor));

@@ -46,7 +46,7 @@ struct reader {
 static const char ends_in_declaration[] = "truncated: the PTX ends inside a declaration";
 
 /* A NUL ends the text: fatbins store one. */
-static void step(struct scanner *scanner)
+static inline void step(struct scanner *scanner)
 {
     if (scanner->next)
         scanner->next = kb_left(&scanner->cursor) ? kb_u8(&scanner->cursor) : 0;
@@ -106,10 +106,10 @@ static const char *scan(struct scanner *scanner)
         else if (first == '#') /* the C preprocessor leaves line markers */
             skip_line(scanner);
         else if (!kb_is_space(first))
-            kb_append_le(scanner->token, 1, (uint64_t)first);
+            kb_append(scanner->token, &(char){(char)first}, 1);
         while ((first == '.' || is_name_character(first)) &&
                (is_name_character(scanner->next) || (scanner->next == '.' && kb_is_digit(first)))) {
-            kb_append_le(scanner->token, 1, (uint64_t)scanner->next);
+            kb_append(scanner->token, &(char){(char)scanner->next}, 1);
             step(scanner);
         }
     }

@@ -108,7 +108,7 @@ static inline struct token read_token(struct reader *reader)
 }
 
 /* Skips what belongs to a value whose token has been read. This does not recurse. */
-static void skip_rest(struct reader *reader, struct token token)
+static inline void skip_rest(struct reader *reader, struct token token)
 {
     for (uint64_t values = 0; !reader->fault; values--, token = read_token(reader)) {
         if (token.type == KBUNDLE_VALUE_STRING || token.type == KBUNDLE_VALUE_NULL)
