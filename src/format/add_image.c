@@ -30,6 +30,15 @@ static void inherit(kbundle_image *image, const kbundle_image *outer)
     image->manifest = outer->manifest;
 }
 
+/* When clang compiles HIP to generic SPIR-V, the label still ends in the AMD processor that was
+ * asked for, although the code has nothing to do with it. */
+static bool has_idle_processor(const kbundle_image *image)
+{
+    return image->kind == KBUNDLE_KIND_HIP &&
+           kb_triple_parse(image->triple).family == KB_FAMILY_SPIR64 &&
+           kb_label_parse(NULL, image->target).family == KB_FAMILY_AMDGPU;
+}
+
 static bool names_processor(const kbundle_image *image)
 {
     struct kb_target target = kb_label_parse(image->triple, image->target);
@@ -140,7 +149,7 @@ kbundle_error *kb_add_image(struct kb_walk *walk, struct kb_place *place,
         inherit(image, walk->outer->image);
         bundle = walk->outer->bundle;
     }
-    if (!image->target)
+    if (!image->target || (!(traits & KB_STATES_TARGET) && has_idle_processor(image)))
         image->target = kb_target_of_triple(walk->arena, image->triple);
     enum kb_family family = kb_label_parse(image->triple, image->target).family;
 

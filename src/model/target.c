@@ -97,14 +97,19 @@ const char *kb_target_parse(const char *text, struct kb_target *target)
     return NULL;
 }
 
+/* A version may follow the architecture, as in spirv1.6 and spirv64v1.2. */
+static size_t architecture_length(const char *triple)
+{
+    const char *rest = kb_after(triple, "spirv");
+    return rest ? (size_t)(rest - triple) + strcspn(rest, "v1-") : strcspn(triple, "-");
+}
+
 struct kb_target kb_triple_parse(const char *triple)
 {
     if (kb_after(triple, "spirv64-amd-amdhsa"))
         return (struct kb_target){.family = KB_FAMILY_AMDGCNSPIRV};
-    /* A version may follow the architecture, as in spirv1.6 and spirv64v1.2. */
-    const char *version = kb_after(triple, "spirv") ? strpbrk(triple + 5, "v1-") : NULL;
-    size_t length = version ? (size_t)(version - triple) : triple ? strcspn(triple, "-") : 0;
-    return architecture_target(triple ? find_architecture(triple, length) : NULL);
+    return architecture_target(triple ? find_architecture(triple, architecture_length(triple))
+                                      : NULL);
 }
 
 struct kb_target kb_label_parse(const char *triple, const char *target)
@@ -154,7 +159,7 @@ const char *kb_target_of_triple(struct kb_arena *arena, const char *triple)
 {
     if (kb_triple_parse(triple).family == KB_FAMILY_AMDGCNSPIRV)
         return "amdgcnspirv";
-    return triple && *triple ? kb_copy(arena, triple, strcspn(triple, "-")) : NULL;
+    return triple && *triple ? kb_copy(arena, triple, architecture_length(triple)) : NULL;
 }
 
 const char *kb_triple_of_target(const char *target)

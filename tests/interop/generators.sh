@@ -34,3 +34,20 @@ test_a_kernel_is_equal_however_its_neighbours_change() {
         exits 0 kbundle diff old.$format new.$format --kernel same
     done
 }
+
+test_a_version_in_the_triple_is_no_part_of_the_target() {
+    need llvm-as-19
+    for pair in spirv64v1.2-unknown-unknown=spirv64 spirv1.6-unknown-vulkan1.3=spirv spirv32v1.0=spirv32; do
+        echo "target triple = \"${pair%=*}\"" | llvm-as-19 -o x.bc
+        same "$(query '.images[].target' list x.bc)" "\"${pair#*=}\""
+        finds 0 "" x.bc
+    done
+}
+
+test_hip_that_is_compiled_to_spirv_is_for_no_amd_processor() {
+    need clang-22
+    clang-22 -x hip -nogpulib -nogpuinc --offload=spirv64 --offload-arch=gfx1030 -fgpu-rdc -c \
+        "$FIXTURES/sources/fill.hip" -o x.o
+    same "$(query '[.images[].target]' list x.o)" '["spirv64"]'
+    finds 0 "" x.o
+}
