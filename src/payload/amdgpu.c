@@ -63,6 +63,12 @@ static kbundle_error *read_isa_version(struct kb_amdgpu *code, struct kb_range n
     return NULL;
 }
 
+static const struct kb_elf_symbol *find_symbol(const struct kb_amdgpu *code, const char *name)
+{
+    size_t index = kb_map_find(&code->symbols_by_name, name);
+    return index == KB_MISSING ? NULL : &code->symbols[index];
+}
+
 const struct kb_elf_symbol *kb_amdgpu_function(const struct kb_amdgpu *code,
                                                const struct kb_elf_symbol *descriptor)
 {
@@ -92,12 +98,15 @@ static void describe_code(const struct kb_amdgpu *code, kbundle_value *kernel,
                           const struct kb_elf_symbol *descriptor)
 {
     const struct kb_elf_symbol *function = descriptor ? kb_amdgpu_function(code, descriptor) : NULL;
+    /* Without a descriptor the kernel cannot be launched, but its code may still be there. */
+    if (!function)
+        function = find_symbol(code, kb_get_string(kernel, "name"));
     if (!kernel || !function)
         return;
-    bool is_v2 = function == descriptor;
+    bool is_v2 = function->type == KB_SYMBOL_V2_KERNEL;
     kb_elf_code_put_extent(code->payload, code->elf, function, is_v2 ? KB_V2_KERNEL_HEADER_SIZE : 0,
                            kernel);
-    if (!is_v2 && kb_wants_fingerprints(code->payload))
+    if (descriptor && !is_v2 && kb_wants_fingerprints(code->payload))
         add_descriptor_ingredients(code, kb_get_string(kernel, "name"), descriptor);
 }
 
@@ -286,17 +295,16 @@ static kbundle_error *read_symbol_table(struct kb_amdgpu *code, uint32_t type)
     return NULL;
 }
 
-/* Gives whether each entry has one. V2's metadata names a symbol too, but one that is in no table.
- */
+/* Gives whether every entry has its descriptor. The symbol that V2's metadata names is in no table,
+ * so there the kernel's name is used. */
 static bool find_descriptors(struct kb_amdgpu *code)
 {
     bool is_v2 = code->payload->code_object_version == 2, has_all = true;
     for (size_t i = 0; i < code->entries.count; i++) {
         struct kb_amdgpu_entry *entry = &code->entries.items[i];
-        size_t index = kb_map_find(&code->symbols_by_name,
-                                   is_v2 ? entry->name : kb_get_string(entry->fields, "symbol"));
-        entry->descriptor = index == KB_MISSING ? NULL : &code->symbols[index];
-        has_all &= index != KB_MISSING;
+        entry->descriptor =
+            find_symbol(code, is_v2 ? entry->name : kb_get_string(entry->fields, "symbol"));
+        has_all &= entry->descriptor != NULL;
     }
     return has_all;
 }

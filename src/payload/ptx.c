@@ -10,6 +10,8 @@
 #include "bytes/cursor.h"
 #include "payload/fingerprint.h"
 
+static const char ends_in_declaration[] = "truncated: the PTX ends inside a declaration";
+
 struct scanner {
     struct kb_cursor cursor;
     int next; /* the character after the token; 0 at the end */
@@ -22,6 +24,7 @@ struct shared {
     uint64_t last_user; /* the offset of the block that named it last, so that it counts once */
 };
 
+/* A kernel's shared memory, which holds unless a later function turns out to use some too. */
 struct open_total {
     kbundle_value *kernel;
     uint64_t shared;
@@ -42,8 +45,6 @@ struct reader {
     bool has_debug_info;
     bool has_parameter_lists; /* before version 1.4, a kernel's parameters may be in its body */
 };
-
-static const char ends_in_declaration[] = "truncated: the PTX ends inside a declaration";
 
 /* A NUL ends the text: fatbins store one. */
 static inline void step(struct scanner *scanner)

@@ -65,6 +65,7 @@ test_each_kernel_has_a_descriptor_and_each_descriptor_a_kernel() {
     finds 1 kernel-descriptor x.hsaco
     has out "kernel 'blur' is in the metadata, but has no descriptor"
     has out "the descriptor 'blur.kd' is not in the metadata"
+    same "$(query '.kernels[0].code_size > 0' kernels x.hsaco)" true
 }
 
 test_arguments_must_fit_and_not_overlap() {
