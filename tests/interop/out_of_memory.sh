@@ -39,6 +39,7 @@ test_reading() {
     ar qcS all.a "$FIXTURES"/{hip19-compressed.o,hip22-embedded.bc,intel-wrapped.o,lz4.fatbin,several.intel}
     each_allocation list all.a --digests
     each_allocation verify all.a "$ROOT/tests/golden"
+    each_allocation verify "$FIXTURES"/by_hand.hsaco{,} "$FIXTURES/faulty"
     each_allocation unbundle "$ROOT/tests/golden/v1-zstd.kb" -o made/parts
 }
 
@@ -49,6 +50,7 @@ test_analysis() {
     each_allocation size "$FIXTURES/hip15.o" --by kernel
     each_allocation diff "$ROOT/tests/golden/v1-zstd.kb" "$FIXTURES/intel-wrapped.o"
     each_allocation diff "$FIXTURES"/{v5,spills}.hsaco --json
+    each_allocation diff "$FIXTURES"/{v5,spills}.hsaco --kernel blur
 }
 
 test_linking() {
