@@ -1,4 +1,4 @@
-/* AMD's GPUs, as of LLVM 22, with gfx940 and gfx941 from LLVM 19. */
+/* AMD's GPUs, as of LLVM 23, with gfx940 and gfx941 from LLVM 19. */
 #ifndef KB_MODEL_AMD_PROCESSORS_H
 #define KB_MODEL_AMD_PROCESSORS_H
 

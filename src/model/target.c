@@ -27,6 +27,10 @@ static const struct architecture {
 
 static const struct architecture *find_architecture(const char *name, size_t length)
 {
+    /* From LLVM 23 on, amdgcn is also spelled amdgpu, with or without a version. */
+    const char *version = kb_after(name, "amdgpu");
+    if (version && version + strspn(version, "0123456789abcdef.") == name + length)
+        return &architectures[0];
     for (size_t i = 0; i < KB_COUNT(architectures); i++) {
         if (kb_after(name, architectures[i].name) == name + length)
             return &architectures[i];
@@ -112,12 +116,36 @@ struct kb_target kb_triple_parse(const char *triple)
                                       : NULL);
 }
 
+bool kb_triple_is_for(const char *triple, const char *architecture)
+{
+    if (kb_equal(architecture, "amdgcn") || kb_equal(architecture, "amdgpu"))
+        return kb_after(triple, "amdgcn") || kb_after(triple, "amdgpu");
+    return kb_after(kb_after(triple, architecture), "-");
+}
+
 struct kb_target kb_label_parse(const char *triple, const char *target)
 {
     struct kb_target parsed = {0};
     if (target)
         kb_target_parse(target, &parsed);
     return parsed.family == KB_FAMILY_OTHER ? kb_triple_parse(triple) : parsed;
+}
+
+bool kb_target_narrow(struct kb_target *label, const struct kb_target *code)
+{
+    if (label->family != code->family || !code->processor[0])
+        return false;
+    if (!label->processor[0]) {
+        *label = *code;
+        return true;
+    }
+    bool takes_xnack = label->xnack == KB_ANY && code->xnack != KB_ANY;
+    bool takes_sramecc = label->sramecc == KB_ANY && code->sramecc != KB_ANY;
+    if (takes_xnack)
+        label->xnack = code->xnack;
+    if (takes_sramecc)
+        label->sramecc = code->sramecc;
+    return takes_xnack || takes_sramecc;
 }
 
 static bool setting_matches(enum kb_setting wanted, enum kb_setting found)
@@ -155,8 +183,28 @@ const char *kb_target_canonical(struct kb_arena *arena, const char *text)
     return kb_target_text(arena, &target);
 }
 
+/* The version in amdgpu9.0a is that of gfx90a. One with fewer than two digits after the dot is that
+ * of a generic target: amdgpu11 is gfx11-generic, and amdgpu9.4 is gfx9-4-generic. */
+static const char *processor_of_version(struct kb_arena *arena, const char *version)
+{
+    uint64_t major;
+    const char *rest = version ? kb_scan_decimal(version, &major) : NULL;
+    if (!rest)
+        return NULL;
+    const char *minor = rest + (*rest == '.');
+    size_t digits = strcspn(minor, "-");
+    if (digits == 2)
+        return kb_sprintf(arena, "gfx%" PRIu64 "%.2s", major, minor);
+    if (digits == 1)
+        return kb_sprintf(arena, "gfx%" PRIu64 "-%c-generic", major, *minor);
+    return digits == 0 && major >= 9 ? kb_sprintf(arena, "gfx%" PRIu64 "-generic", major) : NULL;
+}
+
 const char *kb_target_of_triple(struct kb_arena *arena, const char *triple)
 {
+    const char *processor = processor_of_version(arena, kb_after(triple, "amdgpu"));
+    if (processor)
+        return processor;
     if (kb_triple_parse(triple).family == KB_FAMILY_AMDGCNSPIRV)
         return "amdgcnspirv";
     return triple && *triple ? kb_copy(arena, triple, architecture_length(triple)) : NULL;
@@ -220,6 +268,9 @@ struct kb_label_fields kb_split_label(struct kb_arena *arena, const char *text, 
 
 const char *kb_target_of_fields(struct kb_arena *arena, const struct kb_label_fields *fields)
 {
+    /* HIP's driver ends the ID of SPIR-V in an AMD processor, although the code is for any. */
+    if (kb_after(fields->architecture, "spirv") && kb_after(fields->processor, "gfx"))
+        return NULL;
     const char *target = kb_sprintf(arena, "%s%s", fields->processor, fields->features);
     return target && *target && !kb_equal(target, "generic") ? kb_target_canonical(arena, target)
                                                              : NULL;

@@ -39,8 +39,12 @@ struct kb_target {
 /* Gives NULL, or what is wrong with the text. A name of no known family is not wrong. */
 const char *kb_target_parse(const char *text, struct kb_target *target);
 struct kb_target kb_triple_parse(const char *triple);
+/* Tells whether the triple, which may be NULL, has that architecture in any of its spellings. */
+bool kb_triple_is_for(const char *triple, const char *architecture);
 /* Parses the target, or the triple if the target is of no known family. Either may be NULL. */
 struct kb_target kb_label_parse(const char *triple, const char *target);
+/* Settles what the label leaves open as the code has it, and tells whether that changed it. */
+bool kb_target_narrow(struct kb_target *label, const struct kb_target *code);
 
 /* The pattern matches as a glob for the whole target or for its processor. It also matches if it
  * names the same processor, and only features that the target has. */
@@ -49,7 +53,7 @@ bool kb_target_matches(const char *pattern, const char *target);
 /* Spells a target without aliases, and with its features in order. Other text stays as it is. */
 const char *kb_target_canonical(struct kb_arena *arena, const char *text);
 const char *kb_target_text(struct kb_arena *arena, const struct kb_target *target);
-/* Gives the target for code that names no processor, which is usually the architecture. */
+/* Gives the target for code that has only a triple: its processor, or else its architecture. */
 const char *kb_target_of_triple(struct kb_arena *arena, const char *triple);
 /* Gives the usual triple for a target, or NULL. */
 const char *kb_triple_of_target(const char *target);

@@ -81,7 +81,8 @@ static void describe_target(const struct kb_bitcode_module *module, kbundle_payl
 
     enum kb_family family = kb_triple_parse(payload->triple).family;
     payload->is_host_code = family == KB_FAMILY_OTHER;
-    struct kb_target processor = kb_label_parse(NULL, attributes.processor);
+    struct kb_target processor =
+        kb_label_parse(NULL, attributes.processor ? attributes.processor : payload->target);
     if (processor.family != family || !processor.processor[0])
         return;
     if (!processor.amd || processor.amd->has_xnack)

@@ -78,11 +78,15 @@ static bool agrees(const kbundle_image *image, struct kb_target label, struct kb
            (payload->format == KBUNDLE_FORMAT_SPIRV && is_intermediate);
 }
 
+static const char *amd_system(const char *triple)
+{
+    return kb_after(triple, "amdg") ? kb_after(strchr(triple, '-'), "-amd-") : NULL;
+}
+
 /* AMD's compute and graphics runtimes do not load each other's code. */
 static bool system_agrees(const kbundle_image *image, const kbundle_payload *payload)
 {
-    const char *label = kb_after(image->triple, "amdgcn-amd-"),
-               *code = kb_after(payload->triple, "amdgcn-amd-");
+    const char *label = amd_system(image->triple), *code = amd_system(payload->triple);
     return !label || !code || strncmp(label, code, strcspn(code, "-")) == 0;
 }
 

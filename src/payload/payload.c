@@ -148,10 +148,25 @@ void kb_put_triplet(kbundle_value *map, const char *key, const uint64_t numbers[
         kb_put_unsigned(list, NULL, numbers[i]);
 }
 
+/* In code object V3, compilers set a feature's bit both for on and for any. AMD's loader takes it
+ * for on. */
+static struct kb_target loaded_target(const kbundle_payload *payload)
+{
+    struct kb_target target = kb_label_parse(payload->triple, payload->target);
+    if (payload->code_object_version != 3 || !target.amd)
+        return target;
+    if (target.amd->has_xnack && target.xnack == KB_ANY)
+        target.xnack = KB_ON;
+    if (target.amd->has_sramecc && target.sramecc == KB_ANY)
+        target.sramecc = KB_ON;
+    return target;
+}
+
 struct kb_summary kb_payload_summary(const kbundle_payload *payload)
 {
-    return (struct kb_summary){payload->format, payload->code_object_version, payload->is_host_code,
-                               payload->is_unlinked, payload->has_spec_constants};
+    return (struct kb_summary){
+        payload->format,      payload->code_object_version, payload->is_host_code,
+        payload->is_unlinked, payload->has_spec_constants,  loaded_target(payload)};
 }
 
 void kb_payload_default_entries(const kbundle_payload *payload, struct kb_arena *arena,

@@ -11,6 +11,7 @@
 #include "base/value.h"
 #include "bytes/source.h"
 #include "model/rules.h"
+#include "model/target.h"
 
 /* What the bytes of a payload are for. `size` reports those that no reader counts as "other". */
 enum kb_purpose {
@@ -59,6 +60,7 @@ struct kb_summary {
     enum kbundle_format format;
     unsigned code_object_version;
     bool is_host_code, is_unlinked, has_spec_constants;
+    struct kb_target target; /* It is what the loader takes the code to be for. */
 };
 
 struct kbundle_payload {

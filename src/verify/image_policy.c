@@ -113,8 +113,8 @@ static void check_forbidden(const kb_names *patterns, const kbundle_image *image
                             struct kb_findings *findings)
 {
     for (size_t i = 0; i < patterns->count; i++) {
-        const char *after_architecture = kb_after(image->triple, patterns->items[i]);
-        if (kb_image_matches(image, patterns->items[i]) || kb_after(after_architecture, "-")) {
+        if (kb_image_matches(image, patterns->items[i]) ||
+            kb_triple_is_for(image->triple, patterns->items[i])) {
             kb_add_finding(findings, KB_RULE_FORBIDDEN_TARGET, KBUNDLE_SEVERITY_ERROR, image,
                            "the target %s is forbidden", image->target);
             return;

@@ -53,7 +53,7 @@ test_amdgpu_v2_code_and_debug_properties() {
 
 test_unknown_amd_processor_is_named_by_its_metadata() {
     cp "$FIXTURES/v4.hsaco" future.hsaco
-    poke future.hsaco 48 '\x5e'
+    poke future.hsaco 48 '\xf0'
     poke future.hsaco "$(offset_of future.hsaco gfx90a)" gfx99z
     same "$(query '.images[0].target' list future.hsaco)" '"gfx99z:xnack+"'
 }

@@ -112,7 +112,7 @@ test_forbidden_targets_and_debug_information() {
     finds 1 forbidden-target "$FIXTURES/v4.hsaco" --forbid 'gfx9*'
     finds 0 "" "$FIXTURES/v4.hsaco" --forbid gfx90a:xnack- --no-debug-info
     refuses "in lower case" verify "$FIXTURES/v4.hsaco" --forbid GFX90A
-    for name in gfx9006 sm80 amdgpu; do
+    for name in gfx9006 sm80 radeon; do
         refuses "known targets" verify "$FIXTURES/v4.hsaco" --forbid $name
     done
     finds 1 forbidden-target "$FIXTURES/v4.hsaco" --forbid amdgcn

@@ -21,7 +21,9 @@ void kb_entry_id_describe(const char *text, struct kb_arena *arena, kbundle_imag
         return;
     KB_ARENA(scratch);
     struct kb_entry_id id = kb_entry_id_parse(&scratch, text);
-    image->kind = kb_entry_id_is_hip(&id)       ? KBUNDLE_KIND_HIP
+    /* HIP's runtime still takes the kind of its first compiler, hcc, which the bundlers do not. */
+    bool is_hip = kb_entry_id_is_hip(&id) || kb_equal(id.kind, "hcc");
+    image->kind = is_hip                        ? KBUNDLE_KIND_HIP
                   : kb_equal(id.kind, "openmp") ? KBUNDLE_KIND_OPENMP
                   : kb_equal(id.kind, "sycl")   ? KBUNDLE_KIND_SYCL
                                                 : KBUNDLE_KIND_NONE;
@@ -33,9 +35,9 @@ void kb_entry_id_describe(const char *text, struct kb_arena *arena, kbundle_imag
 }
 
 static const char *const architectures[] = {
-    "aarch64*", "amd64*", "amdgcn*",  "arm*",   "fpga*", "hexagon*", "i[3456]86*", "loongarch*",
-    "mips*",    "nvptx*", "powerpc*", "ppc*",   "r600*", "riscv*",   "s390x*",     "native_cpu*",
-    "sparc*",   "spir*",  "systemz*", "thumb*", "ve",    "wasm*",    "x86_64*",
+    "aarch64*",    "amd64*", "amdgcn*", "amdgpu*",  "arm*",   "fpga*", "hexagon*", "i[3456]86*",
+    "loongarch*",  "mips*",  "nvptx*",  "powerpc*", "ppc*",   "r600*", "riscv*",   "s390x*",
+    "native_cpu*", "sparc*", "spir*",   "systemz*", "thumb*", "ve",    "wasm*",    "x86_64*",
 };
 
 kbundle_error *kb_entry_id_check(const struct kb_entry_id *id)
