@@ -104,13 +104,16 @@ static kbundle_error *look_inside(struct kb_walk *walk, struct kb_bundle_key bun
 }
 
 /* Whether the image still needs a device link, but lies in a linked file. The runtimes of AMD and
- * NVIDIA do not link as the program runs. */
+ * NVIDIA do not link as the program runs, but OpenMP's does. A library may also link LTO code that
+ * it keeps as data, outside the runtime's sections. */
 static bool is_never_linked(const kbundle_image *image, enum kb_family family)
 {
-    bool is_unlinked = image->format == KBUNDLE_FORMAT_BITCODE;
+    bool is_unlinked =
+        image->format == KBUNDLE_FORMAT_BITCODE && image->kind != KBUNDLE_KIND_OPENMP;
     const struct kb_place *place = image->place;
     for (; place && place->contents != KB_HOLDS_HOST; place = place->parent)
-        is_unlinked |= place->use && place->use->kind == KB_SECTION_OF_UNLINKED;
+        is_unlinked |= place->use && (place->use->kind == KB_SECTION_OF_UNLINKED ||
+                                      image->stage == KB_STAGE_LINK_INPUT);
     return is_unlinked && place && place->is_linked &&
            (family == KB_FAMILY_AMDGPU || family == KB_FAMILY_NVPTX);
 }

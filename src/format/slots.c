@@ -26,7 +26,8 @@ kbundle_error *kb_read_slots(const struct kb_format *format, struct kb_host *hos
             .offset = section->bytes.offset + cursor.position + POINTER_OFFSET,
             .wrapper = kb_subrange(section->bytes, cursor.position, WRAPPER_SIZE),
         };
-        slot.has_magic = (uint32_t)kb_u64(&cursor) == format->slot_magic;
+        slot.has_magic = kb_u32(&cursor) == format->slot_magic;
+        slot.version = kb_u32(&cursor);
         slot.pointer.value = slot.stored = kb_u64(&cursor);
         kb_skip(&cursor, 8);
         /* Sanitizers put zeros between the wrappers. */

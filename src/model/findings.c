@@ -32,8 +32,8 @@ struct kbundle_finding *kb_add_finding(struct kb_findings *findings, enum kb_rul
     return &findings->list.items[findings->list.count - 1];
 }
 
-void kb_add_bundle_finding(struct kb_findings *findings, enum kb_rule rule,
-                           const kbundle_image *image, const char *format, ...)
+struct kbundle_finding *kb_add_bundle_finding(struct kb_findings *findings, enum kb_rule rule,
+                                              const kbundle_image *image, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -46,6 +46,7 @@ void kb_add_bundle_finding(struct kb_findings *findings, enum kb_rule rule,
         finding->fault = fault;
         finding->image = NULL;
     }
+    return finding;
 }
 
 void kb_findings_inherit_failure(struct kb_findings *findings, const struct kb_arena *scratch)

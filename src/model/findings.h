@@ -25,8 +25,8 @@ struct kbundle_finding *kb_add_finding(struct kb_findings *findings, enum kb_rul
 
 /* Adds an error about the whole bundle that `image` is in. The bundle's number leads the text. */
 KB_PRINTF(4, 5)
-void kb_add_bundle_finding(struct kb_findings *findings, enum kb_rule rule,
-                           const kbundle_image *image, const char *format, ...);
+struct kbundle_finding *kb_add_bundle_finding(struct kb_findings *findings, enum kb_rule rule,
+                                              const kbundle_image *image, const char *format, ...);
 /* Makes the findings fail if a check ran out of scratch memory, and so saw only a part. */
 void kb_findings_inherit_failure(struct kb_findings *findings, const struct kb_arena *scratch);
 

@@ -11,10 +11,12 @@
 
 struct kb_entry;
 struct kb_findings;
+struct kb_fit;
 struct kb_parser;
 struct kb_rewrite;
 struct kb_rewriter;
 struct kb_summary;
+struct kb_target;
 struct kb_write;
 
 enum kb_format_trait {
@@ -39,9 +41,10 @@ enum kb_format_trait {
     KB_NEEDS_LINKED_CODE = 1 << 14,   /* It loads no relocatable code object. */
     KB_TAKES_UNLINKED_CODE = 1 << 15, /* It compiles or links code as the program runs. */
     KB_KEEPS_LINK_INPUTS = 1 << 16,   /* The inputs of a device link stay beside its result. */
+    KB_IGNORES_BLANKS = 1 << 17, /* It never misses the code of a bundle that defines nothing. */
     /* Which of the options for writing it accepts: */
-    KB_TAKES_CCOB_VERSION = 1 << 17,
-    KB_TAKES_LLVM_VERSION = 1 << 18,
+    KB_TAKES_CCOB_VERSION = 1 << 18,
+    KB_TAKES_LLVM_VERSION = 1 << 19,
 };
 
 /* These are the parts of an image's record that only some formats can store. */
@@ -116,10 +119,15 @@ struct kb_format {
     bool (*must_stay_plain)(const kbundle_image *image);
     const char *why_fixed; /* This tells the user why it cannot be rewritten in a linked file. */
 
+    /* The device can run the image. This lowers the fit if the runtime would not hand it over. */
+    void (*limit_fit)(const kbundle_image *image, const struct kb_target *device,
+                      struct kb_fit *fit);
+
     /* Slots are the pointers through which a host program hands its containers to `runtime`. They
      * lie in `slot_section`, and must follow when a container moves. */
     const char *runtime, *slot_section;
     uint32_t slot_magic;
+    uint32_t link_slot_version; /* A slot of this version leads to the result of a device link. */
     /* Gives the reason if the slots show that the containers were taken out of the file. */
     const char *(*why_absent)(const struct kb_head *slots);
     /* Gives NULL if every version of the runtime reads the image as it is stored. */

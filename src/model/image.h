@@ -18,6 +18,15 @@ struct kb_content {
     const struct kb_digest *digest;
 };
 
+/* How far code has come on its way to a GPU. */
+enum kb_stage {
+    KB_STAGE_OF_FORMAT, /* The image's format tells. */
+    KB_STAGE_MACHINE,
+    KB_STAGE_PORTABLE,   /* The driver compiles it as it loads it. */
+    KB_STAGE_LINK_INPUT, /* Only a linker compiles it. */
+    KB_STAGE_UNKNOWN,    /* Not even its target is sure to mean what it does for other code. */
+};
+
 struct kbundle_image {
     kbundle_file *file; /* This is NULL while the image is being built. */
     size_t index, bundle;
@@ -29,6 +38,7 @@ struct kbundle_image {
     unsigned version;
     enum kbundle_kind kind;
     enum kbundle_format format;
+    enum kb_stage stage;
     const char *triple, *target;
     const char *compile_options, *link_options; /* NULL means the same as "". */
     kb_names entries;

@@ -37,6 +37,7 @@ struct kb_container_facts {
     struct kb_source *decoded; /* If it is compressed as a whole, this is its plain form. */
     unsigned ccob_version;     /* This is the version of a compressed offload bundle. */
     unsigned level;            /* This is its compression level, if it stores one. */
+    size_t unread_from;        /* If not 0, its runtime reads no entry from this one on. */
     bool is_later_version;     /* It is newer than the parser, which may have skipped parts. */
     bool is_bundle;            /* It is intact, and counts as a bundle even without images. */
     /* These bytes belong to no image. verify checks that they match their digest, or are zeros. */

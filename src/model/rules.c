@@ -25,8 +25,9 @@ static const struct kbundle_rule rules[] = {
          "An offload bundle has a target twice, or both with and without a feature.",
          "Keep one of the two."},
     [KB_RULE_UNKNOWN_KIND] = {"unknown-kind",
-                              "An offload bundle's entry has a kind that no runtime asks for.",
-                              "Start its ID with hip, hipv4, openmp or sycl."},
+                              "An offload bundle has an entry that its runtime may not find.",
+                              "Write the bundle again with 'kbundle bundle', and compress it if it "
+                              "has very many targets."},
     [KB_RULE_ENTRY_MISSING] = {"entry-missing",
                                "An entry is neither a kernel nor an export of the payload.",
                                "Take the entries from the same compilation as the payload."},

@@ -81,6 +81,7 @@ struct kb_slot {
     uint64_t offset, stored; /* Where it is in the source, and what is there before relocation. */
     struct kb_range wrapper; /* The structure that the pointer is in. */
     bool has_magic;          /* That structure starts as the runtime expects. */
+    uint32_t version;        /* It follows the magic number. */
     uint64_t new_offset;     /* In an edit: where in the section it is to lead. */
 };
 

@@ -67,7 +67,7 @@ static kbundle_error *find_best(struct kb_images bundle, const struct kb_target 
     *best = NULL;
     unsigned best_rank = 0;
     for (size_t i = 0; i < bundle.count; i++) {
-        unsigned rank = kb_device_rank(device, bundle.items[i]);
+        unsigned rank = kb_device_fit(device, bundle.items[i]).rank;
         bool is_better = rank > best_rank;
         if (is_better && kernel)
             KB_TRY(offers_kernel(bundle.items[i], kernel, &is_better));
@@ -99,7 +99,8 @@ static kbundle_error *keep_best(const struct kbundle_selector *selector,
             for (size_t i = first; best && i < end; i++)
                 is_kept[i] |= images[i] == best ||
                               (best->kind == KBUNDLE_KIND_SYCL && images[i]->kind == best->kind &&
-                               kb_equal(images[i]->target, best->target) && !images[i]->cannot_run);
+                               kb_equal(images[i]->target, best->target) &&
+                               kb_device_fit(&device, images[i]).rank);
         }
     }
     size_t kept = 0;

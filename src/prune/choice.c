@@ -1,10 +1,17 @@
 /* --keep and --drop choose the images that stay. A choice that would leave a bundle or a named
  * device with nothing is refused, since the program would only fail once it runs. */
 #include "model/device.h"
+#include "payload/blank.h"
 #include "prune/prune.h"
 
 enum {
     MAX_LISTED = 24
+};
+
+struct choice {
+    struct kb_rewriter *rewriter;
+    struct kb_target *devices; /* Those to keep. */
+    bool *is_blank;            /* For each bundle. */
 };
 
 static void apply_drops(struct kb_rewriter *rewriter, const struct kbundle_prune_options *options)
@@ -44,44 +51,44 @@ static kbundle_error *refuse(const struct kb_rewriter *rewriter, const char *sta
 }
 
 /* Whether the images keep code for the device, or for any if that is NULL. Images with only host
- * code have nothing to lose, and so pass. */
-static bool serves(const struct kb_rewriter *rewriter, struct kb_images bundle,
+ * code or blanks have nothing to lose, and so pass. */
+static bool serves(const struct choice *choice, struct kb_images bundle,
                    const struct kb_target *device)
 {
     bool has_device_code = false;
     for (size_t i = 0; i < bundle.count; i++) {
         const kbundle_image *image = bundle.items[i];
-        if (image->is_for_host)
+        if (image->is_for_host || choice->is_blank[image->bundle])
             continue;
         has_device_code = true;
-        if (kb_is_kept(rewriter, image) && (!device || kb_device_may_run(device, image)))
+        if (kb_is_kept(choice->rewriter, image) && (!device || kb_device_may_run(device, image)))
             return true;
     }
     return !has_device_code;
 }
 
 /* Counts the bundles that do not serve the device, and gives the first of them. */
-static size_t find_unserved(const struct kb_rewriter *rewriter, const struct kb_target *device,
+static size_t find_unserved(const struct choice *choice, const struct kb_target *device,
                             struct kb_images *first)
 {
-    struct kb_images rest = rewriter->file->root.images;
+    struct kb_images rest = choice->rewriter->file->root.images;
     size_t count = 0;
     while (rest.count) {
         struct kb_images bundle = kb_take_bundle(&rest);
-        if (!serves(rewriter, bundle, device) && count++ == 0)
+        if (!serves(choice, bundle, device) && count++ == 0)
             *first = bundle;
     }
     return count;
 }
 
-static kbundle_error *check_bundles(const struct kb_rewriter *rewriter,
-                                    const struct kbundle_prune_options *options,
-                                    const struct kb_target *devices)
+static kbundle_error *check_bundles(const struct choice *choice,
+                                    const struct kbundle_prune_options *options)
 {
+    const struct kb_rewriter *rewriter = choice->rewriter;
     struct kb_images first, all = rewriter->file->root.images;
     if (options->flags & KBUNDLE_PRUNE_ALLOW_MISSING)
         return NULL;
-    if (find_unserved(rewriter, NULL, &first)) {
+    if (find_unserved(choice, NULL, &first)) {
         const char *start =
             kb_sprintf(rewriter->arena, "bundle %zu would be left with no image%s; its targets are",
                        first.items[0]->bundle, options->keep_count ? " for the kept devices" : "");
@@ -89,14 +96,14 @@ static kbundle_error *check_bundles(const struct kb_rewriter *rewriter,
     }
     /* A device that nothing serves is likely a typing mistake, which would drop the code meant. */
     for (size_t i = 0; i < options->keep_count; i++) {
-        if (serves(rewriter, all, &devices[i]))
+        if (serves(choice, all, &choice->devices[i]))
             continue;
         const char *start = kb_sprintf(
             rewriter->arena, "no image would be left for %s; the targets are", options->keep[i]);
         return refuse(rewriter, start, all, NULL);
     }
     for (size_t i = 0; i < options->keep_count; i++) {
-        size_t count = find_unserved(rewriter, &devices[i], &first);
+        size_t count = find_unserved(choice, &choice->devices[i], &first);
         if (count)
             kb_rewriter_warn(rewriter, "%s has no image in %zu of %zu bundle%s", options->keep[i],
                              count, rewriter->file->bundle_count,
@@ -117,23 +124,43 @@ static void warn_of_plain_images(const struct kb_rewriter *rewriter)
                          count == 1 ? " is" : "s are");
 }
 
+/* A bundle that defines nothing serves as well as it is, so it is not left without images. */
+static kbundle_error *apply_keeps(struct choice *choice, size_t device_count,
+                                  struct kb_images bundle)
+{
+    bool *is_blank = &choice->is_blank[bundle.items[0]->bundle];
+    KB_TRY(kb_check_blank(bundle, is_blank));
+    struct kb_edit *edits = &choice->rewriter->edits[bundle.items[0]->index];
+    bool keeps_any = false;
+    for (size_t i = 0; i < bundle.count; i++) {
+        bool is_kept = !device_count || bundle.items[i]->is_for_host;
+        for (size_t j = 0; j < device_count; j++)
+            is_kept |= kb_device_may_run(&choice->devices[j], bundle.items[i]);
+        edits[i].action = is_kept ? KB_EDIT_KEEP : KB_EDIT_DROP;
+        keeps_any |= is_kept;
+    }
+    if (*is_blank && !keeps_any)
+        edits[0].action = KB_EDIT_KEEP;
+    return NULL;
+}
+
 kbundle_error *kb_choose_images(struct kb_rewriter *rewriter,
                                 const struct kbundle_prune_options *options)
 {
     const kbundle_file *file = rewriter->file;
-    struct kb_target *devices = KB_NEW(rewriter->arena, struct kb_target, options->keep_count);
-    if (!devices)
+    struct choice choice = {
+        .rewriter = rewriter,
+        .devices = KB_NEW(rewriter->arena, struct kb_target, options->keep_count),
+        .is_blank = KB_NEW(rewriter->arena, bool, file->bundle_count),
+    };
+    if (!choice.devices || !choice.is_blank)
         return kb_arena_error(rewriter->arena);
     for (size_t i = 0; i < options->keep_count; i++)
-        KB_TRY(kb_device_parse(options->keep[i], &devices[i]));
-    for (size_t i = 0; i < file->images.count; i++) {
-        bool is_kept = !options->keep_count || file->images.items[i]->is_for_host;
-        for (size_t j = 0; j < options->keep_count; j++)
-            is_kept |= kb_device_may_run(&devices[j], file->images.items[i]);
-        rewriter->edits[i].action = is_kept ? KB_EDIT_KEEP : KB_EDIT_DROP;
-    }
+        KB_TRY(kb_device_parse(options->keep[i], &choice.devices[i]));
+    for (struct kb_images rest = file->root.images; rest.count;)
+        KB_TRY(apply_keeps(&choice, options->keep_count, kb_take_bundle(&rest)));
     apply_drops(rewriter, options);
-    KB_TRY(check_bundles(rewriter, options, devices));
+    KB_TRY(check_bundles(&choice, options));
     warn_of_plain_images(rewriter);
     return NULL;
 }

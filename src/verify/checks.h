@@ -26,6 +26,9 @@ struct kb_verification {
     struct kb_arena names_arena; /* It has a limit, since the input decides what goes in. */
     KB_VECTOR(struct kb_named_kernels *) named; /* For each host that names kernels. */
     struct kb_named_kernels **named_by_image;   /* NULL, or its host's by the image's index. */
+
+    bool registers_openmp;
+    KB_VECTOR(const struct kb_place *) links; /* The containers that device links have made. */
 };
 
 /* image_checks.c: fills in `checked` and `summaries`. */
@@ -55,10 +58,19 @@ KB_MUST_CHECK kbundle_error *kb_check_forms(struct kb_host *host, const kb_compr
                                             struct kb_findings *findings);
 
 /* device_link.c */
+KB_MUST_CHECK kbundle_error *kb_find_device_links(struct kb_verification *job,
+                                                  const struct kb_place *place,
+                                                  struct kb_host *host);
 KB_MUST_CHECK kbundle_error *kb_check_device_link(struct kb_verification *job,
                                                   struct kb_findings *findings);
 /* Whether the image is unlinked code in a file that will not be linked again. */
 bool kb_is_stranded(const struct kb_verification *job, size_t index);
+/* Whether the image lies in the section for the inputs of a device link. */
+bool kb_is_link_input(const kbundle_image *image);
+
+/* requirements.c */
+KB_MUST_CHECK kbundle_error *kb_check_requirements(const struct kb_verification *job,
+                                                   struct kb_findings *findings);
 
 /* image_policy.c: `payload` is NULL if it could not be read. */
 void kb_apply_image_policy(const kbundle_policy *policy, const kbundle_image *image,

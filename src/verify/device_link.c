@@ -7,17 +7,67 @@
  *   SYCL          the section .tgtsym, which lists device symbols, but no descriptor
  *   new driver    a table of offload entries, but no call that registers an image
  *   any           only unlinked images
+ *
+ * nvcc keeps the inputs of its device link beside the result, which has only cubins. The driver can
+ * then compile their PTX for a later GPU, and link again.
  */
 #include "format/table.h"
+#include "payload/blank.h"
 #include "verify/checks.h"
 #include "verify/named_kernels.h"
+
+enum {
+    MAX_LINK_TARGETS = 64, /* No toolkit knows as many. */
+};
 
 bool kb_is_stranded(const struct kb_verification *job, size_t index)
 {
     const kbundle_image *image = job->images[index];
     enum kb_family family = kb_label_parse(image->triple, image->target).family;
-    return image->cannot_run || (job->file->root.is_linked && job->summaries[index].is_unlinked &&
+    const struct kb_summary *summary = &job->summaries[index];
+    bool is_for_jit = job->registers_openmp && image->kind == KBUNDLE_KIND_OPENMP &&
+                      summary->format == KBUNDLE_FORMAT_BITCODE;
+    return image->cannot_run || (job->file->root.is_linked && summary->is_unlinked && !is_for_jit &&
                                  (family == KB_FAMILY_AMDGPU || family == KB_FAMILY_NVPTX));
+}
+
+bool kb_is_link_input(const kbundle_image *image)
+{
+    const struct kb_place *section = kb_enclosing(image->place, KB_AS_SECTION);
+    return section && section->use && section->use->kind == KB_SECTION_OF_UNLINKED;
+}
+
+static kbundle_error *read_link_offsets(const struct kb_format *format, struct kb_host *host,
+                                        struct kb_map *offsets)
+{
+    kb_slots slots = {0};
+    KB_TRY(kb_read_slots(format, host, &slots));
+    for (size_t i = 0; i < slots.count; i++) {
+        struct kb_range bytes;
+        if (slots.items[i].version == format->link_slot_version &&
+            kb_host_bytes_at(host, slots.items[i].pointer.value, &bytes))
+            kb_map_intern(host->arena, offsets, &bytes.offset, sizeof bytes.offset, 0);
+    }
+    return kb_arena_check(host->arena);
+}
+
+kbundle_error *kb_find_device_links(struct kb_verification *job, const struct kb_place *place,
+                                    struct kb_host *host)
+{
+    struct kb_map offsets = {0};
+    KB_EACH_FORMAT (format) {
+        if (place->has_slots && format->link_slot_version)
+            KB_TRY(read_link_offsets(format, host, &offsets));
+    }
+    KB_EACH_PLACE (section, place) {
+        KB_EACH_PLACE (container, section) {
+            const uint64_t *offset = &container->range.offset;
+            if (container->facts.is_bundle &&
+                kb_map_get(&offsets, offset, sizeof *offset) != KB_MISSING)
+                KB_PUSH(&job->arena, &job->links, container);
+        }
+    }
+    return kb_arena_check(&job->arena);
 }
 
 struct imports {
@@ -72,18 +122,12 @@ static const char *find_leftover_section(const struct kb_verification *job,
     return kb_offload_entry_table(&job->host);
 }
 
-/* SYCL and OpenMP can compile bitcode as they run, and a program loads a .kb file as it likes. */
-static bool is_meant_to_be_unlinked(const kbundle_image *image, const struct imports *imports)
-{
-    return kb_lies_in(image, KB_TAKES_UNLINKED_CODE) ||
-           (image->kind == KBUNDLE_KIND_OPENMP && imports->registers_openmp);
-}
-
-static bool has_only_unlinked_code(const struct kb_verification *job, const struct imports *imports)
+/* SYCL can compile bitcode as it runs, and a program loads a .kb file as it likes. */
+static bool has_only_unlinked_code(const struct kb_verification *job)
 {
     size_t stranded = 0;
     for (size_t i = 0; i < job->count; i++)
-        stranded += kb_is_stranded(job, i) && !is_meant_to_be_unlinked(job->images[i], imports);
+        stranded += kb_is_stranded(job, i) && !kb_lies_in(job->images[i], KB_TAKES_UNLINKED_CODE);
     /* The payloads of images that are not selected were not read, so their labels must do. */
     size_t labelled = 0;
     for (size_t i = 0; i < job->file->images.count; i++)
@@ -103,10 +147,70 @@ static void check_code_objects(const struct kb_verification *job, struct kb_find
     }
 }
 
+struct link_targets {
+    struct kb_target items[MAX_LINK_TARGETS];
+    size_t count;
+};
+
+static void find_link_targets(const struct kb_verification *job, struct link_targets *targets)
+{
+    for (size_t i = 0; i < job->links.count; i++) {
+        struct kb_images images = job->links.items[i]->images;
+        for (size_t j = 0; j < images.count && targets->count < MAX_LINK_TARGETS; j++) {
+            struct kb_target target = kb_label_parse(NULL, images.items[j]->target);
+            bool is_new = true;
+            for (size_t k = 0; k < targets->count; k++)
+                is_new &= targets->items[k].sm != target.sm;
+            if (is_new)
+                targets->items[targets->count++] = target;
+        }
+    }
+}
+
+static bool can_be_linked(struct kb_images input, const struct link_targets *targets)
+{
+    for (size_t i = 0; i < input.count; i++) {
+        kbundle_image image = *input.items[i];
+        image.cannot_run = false;
+        if (image.stage != KB_STAGE_MACHINE)
+            return true;
+        for (size_t j = 0; j < targets->count; j++) {
+            if (kb_device_may_run(&targets->items[j], &image))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* nvlink only warns of an object that has nothing for its target, and leaves the object out. */
+static kbundle_error *check_link_inputs(const struct kb_verification *job,
+                                        struct kb_findings *findings)
+{
+    struct link_targets targets = {0};
+    find_link_targets(job, &targets);
+    for (struct kb_images rest = job->file->root.images; targets.count && rest.count;) {
+        struct kb_images input = kb_take_bundle(&rest);
+        bool is_blank;
+        if (!kb_is_link_input(input.items[0]) || can_be_linked(input, &targets))
+            continue;
+        KB_TRY(kb_check_blank(input, &is_blank));
+        struct kbundle_finding *finding =
+            is_blank ? NULL
+                     : kb_add_bundle_finding(findings, KB_RULE_UNLINKED, input.items[0],
+                                             "is for %s and has no PTX, but the device link was "
+                                             "for %s, so its kernels cannot be launched",
+                                             input.items[0]->target, targets.items[0].processor);
+        if (finding)
+            finding->advice = "Give the link the same -arch or -gencode options as the objects.";
+    }
+    return NULL;
+}
+
 static kbundle_error *check_host_file(struct kb_verification *job, struct kb_findings *findings)
 {
     struct imports imports = {0};
     KB_TRY(read_imports(&job->host, &imports));
+    job->registers_openmp = imports.registers_openmp;
     const char *section = find_leftover_section(job, &imports);
     if (imports.of_device_link)
         kb_add_finding(findings, KB_RULE_UNLINKED, KBUNDLE_SEVERITY_ERROR, NULL,
@@ -116,7 +220,7 @@ static kbundle_error *check_host_file(struct kb_verification *job, struct kb_fin
         kb_add_finding(findings, KB_RULE_UNLINKED, KBUNDLE_SEVERITY_ERROR, NULL,
                        "the device code was never linked: %s tells of code that is not here",
                        section);
-    else if (has_only_unlinked_code(job, &imports))
+    else if (!job->links.count && has_only_unlinked_code(job))
         kb_add_finding(findings, KB_RULE_UNLINKED, KBUNDLE_SEVERITY_ERROR, NULL,
                        "the device code was never linked: every image is relocatable or bitcode");
     else if (!job->file->images.count && !job->file->root.has_slots &&
@@ -127,7 +231,7 @@ static kbundle_error *check_host_file(struct kb_verification *job, struct kb_fin
                        "or renamed?");
     else
         check_code_objects(job, findings);
-    return NULL;
+    return check_link_inputs(job, findings);
 }
 
 kbundle_error *kb_check_device_link(struct kb_verification *job, struct kb_findings *findings)

@@ -3,91 +3,8 @@
 
 /* How many names a message lists. */
 enum {
-    MAX_TARGETS = 12,
     MAX_KERNELS = 3,
 };
-
-static const char *list_targets(struct kb_images images, struct kb_arena *arena)
-{
-    KB_BUFFER(list);
-    struct kb_map seen = {0};
-    for (size_t i = 0; i < images.count && seen.count <= MAX_TARGETS; i++) {
-        const char *name = kb_sprintf(arena, "%s%s", images.items[i]->target,
-                                      images.items[i]->cannot_run ? " (unlinked)" : "");
-        if (kb_set_add(arena, &seen, name) && name)
-            kb_append_item(&list, seen.count > MAX_TARGETS ? "..." : name);
-    }
-    const char *text = kb_copy_buffer(arena, &list);
-    return text ? text : "";
-}
-
-/* Gives all images of the file, since a selector must not hide a bundle that lacks a device. Where
- * reading a payload has shown that it cannot run, the image is a copy that says so. */
-static const kbundle_image **all_images(const struct kb_verification *job, struct kb_arena *arena)
-{
-    const kbundle_image **images = KB_NEW(arena, const kbundle_image *, job->file->images.count);
-    for (size_t i = 0; images && i < job->file->images.count; i++)
-        images[i] = job->file->images.items[i];
-    for (size_t i = 0; images && i < job->count; i++) {
-        kbundle_image *copy = kb_is_stranded(job, i) ? KB_NEW(arena, kbundle_image, 1) : NULL;
-        if (copy) {
-            *copy = *job->images[i];
-            copy->cannot_run = true;
-            images[copy->index] = copy;
-        }
-    }
-    return images;
-}
-
-static bool can_any_run(struct kb_images images)
-{
-    for (size_t i = 0; i < images.count; i++) {
-        if (!images.items[i]->cannot_run)
-            return true;
-    }
-    return false;
-}
-
-static void check_requirement(const struct kb_requirement *requirement, struct kb_images all,
-                              struct kb_findings *findings)
-{
-    KB_ARENA(scratch);
-    bool is_met_by_any = false, is_device_linked = can_any_run(all);
-    for (struct kb_images rest = all; rest.count;) {
-        struct kb_images bundle = kb_take_bundle(&rest);
-        /* nvcc leaves the inputs of its device link in the program, beside the result. */
-        if (is_device_linked && (bundle.items[0]->container->traits & KB_KEEPS_LINK_INPUTS) &&
-            !can_any_run(bundle))
-            continue;
-        bool is_met = kb_device_is_covered(&requirement->device, bundle.items, bundle.count);
-        is_met_by_any |= is_met;
-        if (!is_met && requirement->is_for_every_bundle)
-            kb_add_bundle_finding(findings, KB_RULE_MISSING_TARGET, bundle.items[0],
-                                  "has nothing that %s can run; it has %s", requirement->name,
-                                  list_targets(bundle, &scratch));
-    }
-    if (all.count && !is_met_by_any && !requirement->is_for_every_bundle)
-        kb_add_finding(findings, KB_RULE_MISSING_TARGET, KBUNDLE_SEVERITY_ERROR, NULL,
-                       "no bundle has anything that %s can run; the file has %s", requirement->name,
-                       list_targets(all, &scratch));
-    kb_findings_inherit_failure(findings, &scratch);
-}
-
-static void check_requirements(const struct kb_verification *job, struct kb_findings *findings)
-{
-    KB_ARENA(scratch);
-    struct kb_images all = {all_images(job, &scratch), job->file->images.count};
-    size_t empty = job->file->empty_bundle_count;
-    for (size_t i = 0; all.items && i < job->policy->requirements.count; i++) {
-        const struct kb_requirement *requirement = &job->policy->requirements.items[i];
-        check_requirement(requirement, all, findings);
-        if (empty && (requirement->is_for_every_bundle || all.count == 0))
-            kb_add_finding(findings, KB_RULE_MISSING_TARGET, KBUNDLE_SEVERITY_ERROR, NULL,
-                           "%zu bundle%s no image at all, and so none for %s", empty,
-                           empty == 1 ? " has" : "s have", requirement->name);
-    }
-    kb_findings_inherit_failure(findings, &scratch);
-}
 
 /* The kernels of one target, which in a SYCL bundle are spread over many images. */
 struct target {
@@ -171,8 +88,6 @@ void kb_apply_file_policy(struct kb_verification *job, struct kb_findings *findi
     if (job->count && size > ceiling)
         kb_add_finding(findings, KB_RULE_SIZE_BUDGET, KBUNDLE_SEVERITY_ERROR, NULL,
                        "the file's size is %" PRIu64 ", over the limit of %" PRIu64, size, ceiling);
-    if (job->policy->requirements.count)
-        check_requirements(job, findings);
     for (size_t first = 0, end; first < job->count; first = end) {
         end = kb_bundle_end(job->images, job->count, first);
         check_bundle(job, first, end, findings);

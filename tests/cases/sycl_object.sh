@@ -59,10 +59,38 @@ test_anchor_pulls_it_from_an_archive() {
     refuses "cannot write an object for the host" bundle "$SAMPLES/saxpy.spv" --host riscv64-linux-gnu -o x.o
 }
 
-test_processor_goes_into_compile_target() {
+compile_targets() {
+    query '[.images[].properties["SYCL/device requirements"].compile_target.text]' show "$1"
+}
+
+test_compile_target_is_added_only_to_tell_rivals_apart() {
     kbundle bundle "$FIXTURES"/{v4.hsaco,sm_80.cubin,v6.hsaco,kernels.spv} --host aarch64-linux-gnu -o x.o
-    same "$(query '[.images[] | .id, .target, .properties["SYCL/device requirements"].compile_target.text]' show x.o)" \
-        '["amdgcn","gfx90a:xnack+","amd_gpu_gfx90a","nvptx64","sm_80","nvidia_gpu_sm_80","amdgcn","gfx11-generic",null,"spir64","spir64",null]'
+    same "$(query '[.images[] | .id, .target]' list x.o)" \
+        '["amdgcn","gfx90a:xnack+","nvptx64","sm_80","amdgcn","gfx11-generic","spir64","spir64"]'
+    same "$(compile_targets x.o)" '["amd_gpu_gfx90a",null,null,null]'
+    finds 0 "" x.o --require sm_86,gfx1100
+    kbundle bundle "$FIXTURES"/{v4.hsaco,v5.hsaco} "$SAMPLES/gfx1100.hsaco" --image "$FIXTURES/zebin.intel" --target tgllp -o x.o
+    same "$(compile_targets x.o)" '[null,null,null,"intel_gpu_tgllp"]'
+}
+
+test_compile_target_ties_an_image_to_one_gpu() {
+    need_x86_64
+    sed s/sm_75/sm_100/ "$FIXTURES/reduce.ptx" >100.ptx
+    kbundle bundle "$FIXTURES"/{reduce.ptx,sm_90a.cubin} 100.ptx -o x.o
+    same "$(compile_targets x.o)" '["nvidia_gpu_sm_75","nvidia_gpu_sm_90","nvidia_gpu_sm_100"]'
+    finds 0 "" x.o --require sm_75,sm_90,sm_90a
+    finds 1 missing-target x.o --require sm_80
+    finds 0 missing-target x.o --require sm_100
+    kbundle prune x.o --keep sm_90 -o kept.o
+    same "$(compile_targets kept.o)" '["nvidia_gpu_sm_90"]'
+}
+
+test_prune_adds_no_compile_target() {
+    need_x86_64
+    kbundle bundle "$FIXTURES"/{reduce.ptx,sm_80.cubin,sm_90a.cubin} -o x.o
+    sed -i s/compile_target/compile_hidden/g x.o
+    kbundle prune x.o --keep sm_86 -o kept.o
+    same "$(compile_targets kept.o)" '[null,null]'
 }
 
 test_digest_catches_a_changed_payload() {

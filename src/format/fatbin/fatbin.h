@@ -34,6 +34,7 @@ enum kb_fatbin_kind {
     KB_FATBIN_PTX = 1,
     KB_FATBIN_CUBIN = 2,
     KB_FATBIN_NVVM = 8,
+    KB_FATBIN_TILE_IR = 128,
 };
 
 enum kb_fatbin_flag {

@@ -130,6 +130,21 @@ static kbundle_error *parse(struct kb_parser *parser)
     return NULL;
 }
 
+static enum kb_stage stage_of(uint64_t kind)
+{
+    switch (kind) {
+    case KB_FATBIN_CUBIN:
+        return KB_STAGE_MACHINE;
+    case KB_FATBIN_PTX:
+        return KB_STAGE_PORTABLE;
+    case KB_FATBIN_NVVM:
+    case KB_FATBIN_TILE_IR:
+        return KB_STAGE_LINK_INPUT;
+    default:
+        return KB_STAGE_UNKNOWN; /* With `fatbinary --concat`, one entry holds several cubins. */
+    }
+}
+
 static kbundle_error *describe(const struct kb_entry *stored, struct kb_arena *arena,
                                kbundle_image *image)
 {
@@ -151,6 +166,7 @@ static kbundle_error *describe(const struct kb_entry *stored, struct kb_arena *a
                 : kind == KB_FATBIN_PTX  ? kb_sprintf(arena, "compute_%s", number)
                 : kind == KB_FATBIN_NVVM ? kb_sprintf(arena, "lto_%s", number)
                                          : kb_sprintf(arena, "kind%" PRIu64 "_%s", kind, number);
+    image->stage = stage_of(kind);
     image->is_opaque = entry->is_opaque;
     image->may_be_anything = entry->is_opaque || (kind != KB_FATBIN_CUBIN && kind != KB_FATBIN_PTX);
     image->format = image->may_be_anything    ? KBUNDLE_FORMAT_UNKNOWN
@@ -167,7 +183,8 @@ const struct kb_format kb_fatbin = {
     .id = KBUNDLE_CONTAINER_CUDA_FATBIN,
     .name = "cuda-fatbin",
     .ending = ".fatbin",
-    .traits = KB_IS_PACKED | KB_CAN_COMPRESS | KB_ID_NAMES_TARGET | KB_KEEPS_LINK_INPUTS,
+    .traits = KB_IS_PACKED | KB_CAN_COMPRESS | KB_ID_NAMES_TARGET | KB_KEEPS_LINK_INPUTS |
+              KB_IGNORES_BLANKS,
     .magics = {"\x50\xed\x55\xba"},
     .sections = {{.name = ".nv_fatbin"}, {"__nv_relfatbin", .kind = KB_SECTION_OF_UNLINKED}},
     .parse = parse,
@@ -178,4 +195,5 @@ const struct kb_format kb_fatbin = {
     .slot_section = ".nvFatBinSegment",
     .slot_magic = 0x466243b1,
     .compressed_form = kb_fatbin_form,
+    .link_slot_version = 2,
 };

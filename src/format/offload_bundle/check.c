@@ -28,10 +28,14 @@ void kb_check_bundle_targets(const kbundle_image *const *images, size_t count,
         const kbundle_image *sibling = images[kb_map_add(
             &scratch, &processors, kb_sprintf(&scratch, "%s %s", scope, target.processor), i)];
         struct kb_target other = kb_label_parse(sibling->triple, sibling->target);
+        const char *missed = kb_why_entry_is_missed(image);
         if (image->kind == KBUNDLE_KIND_NONE && !image->is_for_host)
             kb_add_finding(findings, KB_RULE_UNKNOWN_KIND, KBUNDLE_SEVERITY_WARNING, image,
                            "the entry '%s' is of no kind that HIP, OpenMP or SYCL looks for",
                            image->id);
+        else if (missed)
+            kb_add_finding(findings, KB_RULE_UNKNOWN_KIND, KBUNDLE_SEVERITY_WARNING, image,
+                           "the entry '%s' may not be found: %s", image->id, missed);
         if (twin != i)
             kb_add_finding(findings, KB_RULE_DUPLICATE_TARGET, KBUNDLE_SEVERITY_ERROR, image,
                            "%s is in the bundle twice, and readers disagree on which one counts",

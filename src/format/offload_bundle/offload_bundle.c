@@ -49,6 +49,7 @@ const struct kb_format kb_offload_bundle = {
     .rewrite = kb_rewrite_bundle,
     .finish_rewrites = kb_finish_bundles,
     .must_stay_plain = lies_in_entry_section,
+    .limit_fit = kb_limit_fit_by_id,
     .runtime = "HIP",
     .slot_section = ".hipFatBinSegment",
     .slot_magic = 0x48495046,

@@ -82,6 +82,9 @@ static kbundle_error *take_entries(struct kb_parser *parser, struct kb_range byt
             continue;
         }
         end = kb_max(end, row->offset + row->size);
+        uint64_t row_end = i + 1 < table->rows.count ? row[1].row_offset : table->size;
+        if (!is_decoded && !parser->facts.unread_from && row_end > KB_BUNDLE_TABLE_LIMIT)
+            parser->facts.unread_from = i;
         struct kb_entry entry = entry_of(row->id, kb_subrange(bytes, row->offset, row->size));
         entry.is_worth_decoding = is_decoded;
         KB_TRY(parser->report(parser, NULL, parser->take(parser, &entry)));

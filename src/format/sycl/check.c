@@ -99,10 +99,9 @@ static void check_work_group_size(struct check *check)
 
 static void check_compile_target(struct check *check)
 {
-    const char *stated =
-        kb_properties_text(&check->image->properties, KB_SYCL_REQUIREMENTS, "compile_target");
+    const char *stated = kb_sycl_stated_target(check->image);
     const char *actual = kb_sycl_compile_target(&check->scratch, check->image);
-    if (kb_after(stated, "amd_gpu_") && actual && !kb_equal(stated, actual))
+    if (kb_after(stated, KB_SYCL_AMD) && actual && !kb_equal(stated, actual))
         CONTRADICTION(check, KBUNDLE_SEVERITY_ERROR,
                       "compile_target is %s, but the image is for %s", stated,
                       check->image->target);

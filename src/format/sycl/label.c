@@ -21,21 +21,6 @@ const char *kb_sycl_target_string(const kbundle_image *image)
     }
 }
 
-/* The runtime compares "compile_target" with its own names for devices. */
-static const char *const vendor_prefixes[] = {"amd_gpu_", "nvidia_gpu_", "intel_gpu_"};
-
-const char *kb_sycl_compile_target(struct kb_arena *arena, const kbundle_image *image)
-{
-    struct kb_target target = kb_label_parse(image->triple, image->target);
-    /* No device has a generic target's name, so naming one would keep the image from them all. */
-    if (target.processor[0] && !kb_ends_with(target.processor, "-generic"))
-        return kb_sprintf(arena, "%s%s", vendor_prefixes[target.family == KB_FAMILY_NVPTX],
-                          target.processor);
-    if (kb_equal(target.ahead_of_time, "spir64_gen") && !kb_equal(image->target, "spir64_gen"))
-        return kb_sprintf(arena, "%s%s", vendor_prefixes[2], image->target);
-    return NULL;
-}
-
 static void read_target_string(struct kb_arena *arena, kbundle_image *image)
 {
     const char *architecture =
@@ -46,17 +31,14 @@ static void read_target_string(struct kb_arena *arena, kbundle_image *image)
         image->target = architecture;
         image->triple = kb_triple_of_target(architecture);
     }
-    const char *device =
-        kb_properties_text(&image->properties, KB_SYCL_REQUIREMENTS, "compile_target");
+    const char *device = kb_sycl_stated_target(image);
     struct kb_target triple = kb_triple_parse(image->triple);
     /* AMD's names lack the features, which the payload has. */
-    if (triple.family == KB_FAMILY_AMDGPU)
-        return;
-    for (size_t i = 1; i < KB_COUNT(vendor_prefixes); i++) {
-        const char *processor = kb_after(device, vendor_prefixes[i]);
-        if (processor && *processor && (triple.family == KB_FAMILY_NVPTX || triple.ahead_of_time))
-            image->target = processor;
-    }
+    const char *processor = triple.family == KB_FAMILY_NVPTX ? kb_after(device, KB_SYCL_NVIDIA)
+                            : triple.ahead_of_time           ? kb_after(device, KB_SYCL_INTEL)
+                                                             : NULL;
+    if (processor && *processor)
+        image->target = processor;
 }
 
 static const struct kb_digest *stored_digest(const kbundle_image *image, const char *name)

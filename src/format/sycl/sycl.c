@@ -22,6 +22,7 @@ const struct kb_format kb_sycl_object = {
     .fields = KB_ALL_FIELDS,
     .rewrite = kb_rewrite_sycl_object,
     .why_fixed = "SYCL code cannot be moved once it is linked; prune the objects",
+    .limit_fit = kb_limit_fit_by_compile_target,
     .checks_image = kb_has_sycl_properties,
     .check_image = kb_check_sycl_properties,
     .check_file = kb_check_sycl_images,

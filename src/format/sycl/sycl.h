@@ -20,6 +20,7 @@
 #define KB_FORMAT_SYCL_SYCL_H
 
 #include "format/rewrite/rewrite.h"
+#include "format/sycl/compile_target.h"
 #include "format/writer.h"
 
 /* This section has a pointer and a size for each payload. The runtime does not use it. */
@@ -69,8 +70,6 @@ KB_MUST_CHECK kbundle_error *kb_read_sycl_binary(struct kb_host *host, uint64_t 
 
 /* The record's target string, which names only the architecture. */
 const char *kb_sycl_target_string(const kbundle_image *image);
-/* The runtime's name for the image's processor, for "compile_target"; or NULL. */
-const char *kb_sycl_compile_target(struct kb_arena *arena, const kbundle_image *image);
 /* Sets triple, target and the rest from `image->id` and the property sets. */
 void kb_sycl_read_label(struct kb_arena *arena, kbundle_image *image);
 

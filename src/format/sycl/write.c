@@ -21,6 +21,7 @@ struct offsets {
 struct writer {
     struct kb_write *write;
     struct kb_frame *frames;
+    struct kb_sycl_rivals rivals;
     struct kb_object object;
     struct kb_object_section payloads, constants, tables, image_table, calls, hooks[2];
     KB_VECTOR(struct kb_sycl_binary) records;
@@ -89,13 +90,15 @@ static struct kbundle_property digest_property(const char *name, const struct kb
 }
 
 /* The image's own sets, and those that say what the record cannot. */
-static struct kb_properties all_properties(struct kb_arena *arena, const struct kb_input *input)
+static struct kb_properties all_properties(struct writer *writer, const struct kb_input *input)
 {
+    struct kb_arena *arena = writer->write->arena;
     const kbundle_image *image = &input->image;
     struct kb_properties all = {0};
     kb_properties_merge(arena, &all, &image->properties);
-    const char *device = kb_sycl_compile_target(arena, image);
-    if (device && !kb_properties_find(&all, KB_SYCL_REQUIREMENTS, "compile_target"))
+    /* A rewrite leaves each image to the devices that took it before. */
+    const char *device = input->draft ? kb_sycl_needed_target(arena, &writer->rivals, image) : NULL;
+    if (device)
         kb_property_put(arena, kb_properties_open(arena, &all, KB_SYCL_REQUIREMENTS),
                         kb_bytes_property("compile_target", device, 8 * strlen(device)));
 
@@ -139,7 +142,7 @@ static void put_image(struct writer *writer, size_t index)
     KB_PUSH(arena, &writer->records,
             (struct kb_sycl_binary){image, kb_sycl_target_string(image),
                                     writer->frames ? KB_SYCL_FORMAT_ZSTD : 0, stored,
-                                    all_properties(arena, input)});
+                                    all_properties(writer, input)});
 
     uint8_t row[16] = {0};
     kb_store_le(row + 8, 8, stored.size);
@@ -206,6 +209,8 @@ kbundle_error *kb_write_sycl_object(struct kb_write *write, struct kb_plan *plan
     if (write->level)
         KB_TRY(compress_payloads(&writer));
     add_sections(&writer);
+    for (size_t i = 0; i < write->count; i++)
+        kb_sycl_note_rival(write->arena, &writer.rivals, &write->inputs[i].image);
     for (size_t i = 0; i < write->count; i++)
         put_image(&writer, i);
     KB_TRY(kb_arena_check(write->arena));

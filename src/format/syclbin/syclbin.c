@@ -1,6 +1,7 @@
 #include "format/syclbin/syclbin.h"
 
 #include "format/rewrite/rewrite.h"
+#include "format/sycl/compile_target.h"
 #include "model/property_text.h"
 #include "model/target.h"
 
@@ -209,4 +210,5 @@ const struct kb_format kb_syclbin = {
     .magics = {MAGIC},
     .parse = parse,
     .rewrite = rewrite,
+    .limit_fit = kb_limit_fit_by_compile_target,
 };
