@@ -1,6 +1,15 @@
 #include "bytes/hash.h"
 
+#include <nettle/version.h>
+
 #include "base/text.h"
+
+/* Nettle 4 has dropped the argument that says how much of a digest to write. */
+#if NETTLE_VERSION_MAJOR >= 4
+#define WHOLE_DIGEST(size, bytes) bytes
+#else
+#define WHOLE_DIGEST(size, bytes) size, bytes
+#endif
 
 void kb_hash_update(struct kb_hash *hash, const void *data, size_t size)
 {
@@ -32,9 +41,9 @@ struct kb_digest kb_hash_end(struct kb_hash *hash)
 {
     struct kb_digest digest = {0};
     if (hash->algorithm == KB_SHA256)
-        sha256_digest(&hash->sha256, SHA256_DIGEST_SIZE, digest.bytes);
+        sha256_digest(&hash->sha256, WHOLE_DIGEST(SHA256_DIGEST_SIZE, digest.bytes));
     else
-        md5_digest(&hash->md5, MD5_DIGEST_SIZE, digest.bytes);
+        md5_digest(&hash->md5, WHOLE_DIGEST(MD5_DIGEST_SIZE, digest.bytes));
     return digest;
 }
 

@@ -2,10 +2,9 @@
  * A checksum would stop every mutation at the door, so mutants are sealed again. Doing that here
  * rather than in the target keeps each finding a file that the kbundle command reads as it is.
  */
-#include <nettle/md5.h>
-#include <nettle/sha2.h>
 #include <zstd.h>
 
+#include "bytes/hash.h"
 #include "format/kb/kb.h"
 #include "fuzz.h"
 
@@ -22,13 +21,14 @@ UNWATCHED static void seal_blob(uint8_t *record, uint64_t record_size, const uin
                                 uint64_t blobs_size)
 {
     uint64_t offset = kb_load_le(record, 8), size = kb_load_le(record + 8, 8);
-    size_t place = kb_load_le(record + 24, 4) == KB_FILE_PLAIN ? 32 : BLOB_RECORD_SIZE;
-    if (!kb_fits(offset, size, blobs_size) || !kb_fits(place, SHA256_DIGEST_SIZE, record_size))
+    size_t digest_at = kb_load_le(record + 24, 4) == KB_FILE_PLAIN ? 32 : BLOB_RECORD_SIZE;
+    if (!kb_fits(offset, size, blobs_size) || !kb_fits(digest_at, SHA256_DIGEST_SIZE, record_size))
         return;
-    struct sha256_ctx hash;
-    sha256_init(&hash);
-    sha256_update(&hash, size, blobs + offset);
-    sha256_digest(&hash, SHA256_DIGEST_SIZE, record + place);
+    struct kb_hash hash;
+    kb_hash_begin(&hash, KB_SHA256, (struct kb_sink){0});
+    kb_hash_update(&hash, blobs + offset, size);
+    struct kb_digest digest = kb_hash_end(&hash);
+    memcpy(record + digest_at, digest.bytes, SHA256_DIGEST_SIZE);
 }
 
 UNWATCHED static void seal_kb(uint8_t *file, size_t size)
@@ -46,11 +46,12 @@ UNWATCHED static void seal_kb(uint8_t *file, size_t size)
         if (tag == KB_TAG_BLOB && length >= BLOB_RECORD_SIZE)
             seal_blob(index + at, length, file + blobs, size - blobs);
     }
-    struct sha256_ctx hash;
-    sha256_init(&hash);
-    sha256_update(&hash, KB_FILE_DIGEST_OFFSET, file);
-    sha256_update(&hash, index_size, index);
-    sha256_digest(&hash, SHA256_DIGEST_SIZE, file + KB_FILE_DIGEST_OFFSET);
+    struct kb_hash hash;
+    kb_hash_begin(&hash, KB_SHA256, (struct kb_sink){0});
+    kb_hash_update(&hash, file, KB_FILE_DIGEST_OFFSET);
+    kb_hash_update(&hash, index, index_size);
+    struct kb_digest digest = kb_hash_end(&hash);
+    memcpy(file + KB_FILE_DIGEST_OFFSET, digest.bytes, SHA256_DIGEST_SIZE);
 }
 
 /* Mutates the bundle inside a compressed one of version 2. Gives the new size, or 0. */
@@ -67,10 +68,11 @@ UNWATCHED static size_t mutate_inside_ccob(uint8_t *file, size_t size, size_t ro
         return 0;
     kb_store_le(file + 8, 4, CCOB_2_HEADER_SIZE + frame_size);
     kb_store_le(file + 12, 4, bundle_size);
-    struct md5_ctx hash;
-    md5_init(&hash);
-    md5_update(&hash, bundle_size, bundle);
-    md5_digest(&hash, 8, file + 16);
+    struct kb_hash hash;
+    kb_hash_begin(&hash, KB_MD5, (struct kb_sink){0});
+    kb_hash_update(&hash, bundle, bundle_size);
+    struct kb_digest digest = kb_hash_end(&hash);
+    memcpy(file + 16, digest.bytes, 8);
     return CCOB_2_HEADER_SIZE + frame_size;
 }
 
