@@ -5,7 +5,8 @@
  * is a set of images that are alternatives to each other. A file holds any number of bundles.
  *
  * Errors      A function that can fail returns NULL on success, else an error for the caller
- *             to free. The library never prints and never exits.
+ *             to free. The library never prints and never exits, and its writes raise no
+ *             signal: a closed pipe is an error like any other.
  * Lifetimes   A const pointer that a function returns belongs to the handle it came from, and
  *             lives as long as that handle. Every free and close function accepts NULL.
  * Threads     Any number of threads may use one file and its images at once. A builder, a

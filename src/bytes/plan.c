@@ -1,5 +1,6 @@
 #include "bytes/plan.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 static void add(struct kb_plan *plan, struct kb_piece piece)
@@ -112,7 +113,10 @@ static struct kb_range copy_in_kernel(struct kb_range range, int fd)
     const struct kb_store *store = &range.source->store;
     while (store->in_file && range.size) {
         off_t offset = (off_t)(store->start + range.offset);
+        sigset_t before;
+        kb_block_write_signals(&before);
         ssize_t count = copy_file_range(store->fd, &offset, fd, NULL, range.size, 0);
+        kb_unblock_write_signals(&before, count < 0 ? errno : 0);
         if (count <= 0)
             break;
         range = kb_rest(range, (uint64_t)count);

@@ -17,15 +17,46 @@ void *kb_allocate_bulk(size_t size)
     return memory;
 }
 
+static sigset_t write_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGPIPE);
+    sigaddset(&signals, SIGXFSZ);
+    return signals;
+}
+
+void kb_block_write_signals(sigset_t *before)
+{
+    sigset_t signals = write_signals();
+    pthread_sigmask(SIG_BLOCK, &signals, before);
+}
+
+void kb_unblock_write_signals(const sigset_t *before, int failure)
+{
+    /* The signal that came with the failure is pending now, and is taken off unhandled. */
+    sigset_t signals = write_signals();
+    if (failure == EPIPE || failure == EFBIG)
+        sigtimedwait(&signals, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, before, NULL);
+}
+
 int kb_write_all(int fd, const void *data, size_t size)
 {
-    for (size_t done = 0; done < size;) {
+    if (size == 0)
+        return 0;
+    sigset_t before;
+    kb_block_write_signals(&before);
+    int failure = 0;
+    for (size_t done = 0; done < size && !failure;) {
         ssize_t count = write(fd, (const char *)data + done, size - done);
-        if (count < 0 && errno != EINTR)
-            return errno;
-        done += count < 0 ? 0 : (size_t)count;
+        if (count >= 0)
+            done += (size_t)count;
+        else if (errno != EINTR)
+            failure = errno;
     }
-    return 0;
+    kb_unblock_write_signals(&before, failure);
+    return failure;
 }
 
 static const char *temporary_directory(void)

@@ -3,6 +3,8 @@
 #ifndef KB_BYTES_STORE_H
 #define KB_BYTES_STORE_H
 
+#include <signal.h>
+
 #include "base/error.h"
 
 /* A sink takes bytes in order: it may hash, compress, keep or write them. */
@@ -37,7 +39,12 @@ KB_MUST_CHECK kbundle_error *kb_store_stream(const struct kb_store *store, const
 /* Like malloc, but a large block gets huge pages, which are quicker to fill. */
 void *kb_allocate_bulk(size_t size);
 
-/* Gives 0 or an errno. */
+/* A write to a closed pipe or beyond `ulimit -f` raises a signal that would end the caller's
+ * program. Between these two calls it only fails, with the errno that is passed as `failure`. */
+void kb_block_write_signals(sigset_t *before);
+void kb_unblock_write_signals(const sigset_t *before, int failure);
+
+/* Gives 0 or an errno, and raises no signal. */
 int kb_write_all(int fd, const void *data, size_t size);
 /* Opens a file in $TMPDIR that has no name, and so vanishes however the process ends. */
 KB_MUST_CHECK kbundle_error *kb_temporary_file(int *fd);

@@ -13,6 +13,11 @@ test_errors_have_code_file_and_offset() {
     "$PROGRAMS/api" errors "$SAMPLES"
 }
 
+test_a_failed_write_raises_no_signal() {
+    { cat "$SAMPLES/gfx90a.hsaco"; seq 20000; } >long.hsaco
+    "$PROGRAMS/api" no-signals "$SAMPLES"
+}
+
 test_option_structs_of_other_releases() {
     "$PROGRAMS/api" option-sizes "$SAMPLES"
 }

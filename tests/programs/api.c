@@ -1,5 +1,9 @@
 /* api NAME SAMPLES: one test of the C API, in the working directory. */
+#include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "check.h"
 
@@ -95,6 +99,22 @@ static void errors(void)
     FAILS(kbundle_open("absent", NULL, &file), KBUNDLE_ERROR_IO);
     FAILS(kbundle_open_memory("hello", 5, NULL, NULL, &file), KBUNDLE_ERROR_UNRECOGNIZED);
     FAILS(kbundle_open_memory(NULL, 0, NULL, NULL, &file), KBUNDLE_ERROR_UNRECOGNIZED);
+}
+
+static void no_signals(void)
+{
+    kbundle_file *file;
+    OK(kbundle_open("long.hsaco", NULL, &file));
+    const kbundle_image *image = kbundle_file_image(file, 0);
+    int ends[2];
+    CHECK(signal(SIGPIPE, SIG_DFL) != SIG_ERR && signal(SIGXFSZ, SIG_DFL) != SIG_ERR);
+    CHECK(pipe(ends) == 0 && close(ends[0]) == 0);
+    FAILS(kbundle_image_write(image, ends[1]), KBUNDLE_ERROR_IO);
+    CHECK(setrlimit(RLIMIT_FSIZE, &(struct rlimit){1000, 1000}) == 0);
+    FAILS(kbundle_image_write(image, creat("copy", 0666)), KBUNDLE_ERROR_IO);
+    sigset_t blocked;
+    CHECK(pthread_sigmask(SIG_BLOCK, NULL, &blocked) == 0 && !sigismember(&blocked, SIGPIPE));
+    kbundle_close(file);
 }
 
 /* A program built against another release passes a shorter or a longer struct. */
@@ -253,6 +273,7 @@ int main(int argc, char **argv)
         {"in-place", in_place},
         {"threads", threads},
         {"errors", errors},
+        {"no-signals", no_signals},
         {"option-sizes", option_sizes},
         {"random-records", random_records},
     };
