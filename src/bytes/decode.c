@@ -195,15 +195,13 @@ static kbundle_error *decode_in_pieces(const struct kb_unit *unit, struct kb_sin
     return NULL;
 }
 
-static kbundle_error *load(struct kb_source *source)
+static kbundle_error *decode(const struct kb_unit *unit, struct kb_store *store)
 {
-    const struct kb_unit *unit = kb_unit_of(kb_whole(source));
     if (unit->check == KB_SHA256_OF_STORED)
         KB_TRY(kb_range_check(unit->stored, &unit->digest, "the compressed data"));
     if (unit->codec == KBUNDLE_COMPRESSION_LZ4)
-        return decode_lz4(unit, &source->store);
+        return decode_lz4(unit, store);
 
-    struct kb_store *store = &source->store;
     KB_TRY(decode_at_once(unit, store));
     bool is_done = store->data != NULL;
     store->memory_limit = unit->size <= MEMORY_LIMIT ? unit->size : 0;
@@ -220,6 +218,13 @@ static kbundle_error *load(struct kb_source *source)
     struct kb_digest found = kb_hash_end(&md5);
     memset(found.bytes + 8, 0, sizeof found.bytes - 8);
     return kb_digest_check(&found, &unit->digest, unit->stored, "the compressed data");
+}
+
+static kbundle_error *load(struct kb_source *source)
+{
+    const struct kb_unit *unit = kb_unit_of(kb_whole(source));
+    KB_HOLD(held, unit->stored);
+    return kb_blame_change(decode(unit, &source->store), unit->stored);
 }
 
 kbundle_error *kb_source_decoded(struct kb_pool *pool, const struct kb_unit *unit,

@@ -5,31 +5,48 @@
 
 #include "bytes/source.h"
 
-/* The file is open only while it is held, so that a job may have more inputs than the process has
- * descriptors. */
-struct file_source {
-    struct kb_source source;
+struct kb_stamp {
     dev_t device;
     ino_t inode;
+    off_t size;
     struct timespec modified;
 };
 
+static kbundle_error *add_stamp(struct kb_source *source, const struct stat *status)
+{
+    struct kb_stamp *stamp = KB_NEW(&source->pool->arena, struct kb_stamp, 1);
+    if (!stamp)
+        return kb_arena_error(&source->pool->arena);
+    *stamp = (struct kb_stamp){status->st_dev, status->st_ino, status->st_size, status->st_mtim};
+    source->stamp = stamp;
+    return NULL;
+}
+
+kbundle_error *kb_check_unchanged(struct kb_range range)
+{
+    const struct kb_stamp *stamp = range.source ? range.source->stamp : NULL;
+    if (!stamp)
+        return NULL;
+    struct stat now;
+    if (fstat(range.source->store.fd, &now) != 0)
+        return kb_system_error(range.source->name, "examine", errno);
+    if (now.st_dev == stamp->device && now.st_ino == stamp->inode && now.st_size == stamp->size &&
+        now.st_mtim.tv_sec == stamp->modified.tv_sec &&
+        now.st_mtim.tv_nsec == stamp->modified.tv_nsec)
+        return NULL;
+    return kb_fail(KBUNDLE_ERROR_IO, range, KBUNDLE_NO_OFFSET,
+                   "the file changed while it was being read");
+}
+
+/* A file that is known by its path is open only while it is held, so that a job may have more
+ * inputs than the process has descriptors. */
 static kbundle_error *reopen(struct kb_source *source)
 {
-    const struct file_source *file = (const void *)source;
     int fd = open(source->name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return kb_system_error(source->name, "open", errno);
     source->store = (struct kb_store){.size = source->size, .in_file = true, .fd = fd};
-    struct stat now;
-    if (fstat(fd, &now) != 0)
-        return kb_system_error(source->name, "examine", errno);
-    if (now.st_dev != file->device || now.st_ino != file->inode ||
-        (uint64_t)now.st_size != source->size || now.st_mtim.tv_sec != file->modified.tv_sec ||
-        now.st_mtim.tv_nsec != file->modified.tv_nsec)
-        return kb_error_in(kb_error(KBUNDLE_ERROR_IO, "the file changed while it was being read"),
-                           source->name, NULL);
-    return NULL;
+    return kb_check_unchanged(kb_whole(source));
 }
 
 static kbundle_error *read_to_end(struct kb_pool *pool, int fd, const char *name, bool is_device,
@@ -70,7 +87,8 @@ kbundle_error *kb_source_fd(struct kb_pool *pool, int fd, const char *name, stru
         return kb_system_error(name, "read", errno);
     store.start = kb_min((uint64_t)position, (uint64_t)status.st_size);
     store.size = (uint64_t)status.st_size - store.start;
-    return kb_source_store(pool, name, &store, out);
+    KB_TRY(kb_source_store(pool, name, &store, out));
+    return add_stamp(out->source, &status);
 }
 
 static kbundle_error *open_pipe_or_device(struct kb_pool *pool, const char *path,
@@ -98,15 +116,12 @@ kbundle_error *kb_source_path(struct kb_pool *pool, const char *path, enum kb_na
         return open_pipe_or_device(pool, path, out);
 
     const char *name = kb_copy_string(&pool->arena, path);
-    struct file_source *file = kb_source_new(pool, sizeof *file, name, (uint64_t)status.st_size);
-    if (!file)
+    struct kb_source *source = kb_source_new(pool, sizeof *source, name, (uint64_t)status.st_size);
+    if (!source)
         return kb_arena_error(&pool->arena);
-    file->source.load = reopen;
-    file->device = status.st_dev;
-    file->inode = status.st_ino;
-    file->modified = status.st_mtim;
-    *out = kb_whole(&file->source);
-    return NULL;
+    source->load = reopen;
+    *out = kb_whole(source);
+    return add_stamp(source, &status);
 }
 
 kbundle_error *kb_source_named(struct kb_pool *pool, const char *path, struct kb_range *out)

@@ -176,13 +176,22 @@ kbundle_error *kb_range_read(struct kb_range range, uint64_t offset, void *out, 
     return failure ? kb_system_error(range.source->name, "read", failure) : NULL;
 }
 
+kbundle_error *kb_blame_change(kbundle_error *error, struct kb_range range)
+{
+    kbundle_error *change = kb_check_unchanged(range);
+    if (!change)
+        return error;
+    kbundle_error_free(error);
+    return change;
+}
+
 kbundle_error *kb_range_stream(struct kb_range range, struct kb_sink sink)
 {
     KB_HOLD(held, range);
-    if (range.size == 0)
-        return NULL;
-    return kb_store_stream(&range.source->store, range.source->name, range.offset, range.size,
-                           sink);
+    kbundle_error *error = range.size ? kb_store_stream(&range.source->store, range.source->name,
+                                                        range.offset, range.size, sink)
+                                      : NULL;
+    return kb_blame_change(error, range);
 }
 
 kbundle_error *kb_range_load(struct kb_range range, struct kb_arena *arena, char **data)

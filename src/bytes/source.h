@@ -35,6 +35,7 @@ struct kb_source {
     uint64_t size;
     bool decoded;                               /* if so, its offsets are not the file's */
     kbundle_error *(*load)(struct kb_source *); /* fills `store`; NULL if that is always full */
+    const struct kb_stamp *stamp; /* what a file was like at first; NULL for other sources */
     pthread_mutex_t lock;
     pthread_cond_t loaded;
     bool is_loading;
@@ -78,6 +79,13 @@ KB_MUST_CHECK kbundle_error *kb_source_named(struct kb_pool *pool, const char *p
                                              struct kb_range *out);
 /* How much of a file's name to put before the relative paths in it. A pipe has no directory. */
 int kb_directory_length(struct kb_range file);
+
+/* Fails if the range is part of a file that has been written to since it was first seen. What was
+ * read before and after could then disagree, like a stored hash and its payload. So this follows
+ * every copying, hashing and decoding of a range. The source must be held. */
+KB_MUST_CHECK kbundle_error *kb_check_unchanged(struct kb_range range);
+/* The same after a read that gave `error`, which this takes over: a change is the truer cause. */
+KB_MUST_CHECK kbundle_error *kb_blame_change(kbundle_error *error, struct kb_range range);
 
 /* Declares a hold that is released when its scope ends. Returns from the function on failure. */
 #define KB_HOLD(name, range)                              \

@@ -61,7 +61,8 @@ static la_ssize_t read_stored(struct archive *archive, void *context, const void
     struct kb_unpacker *unpacker = context;
     size_t size = kb_min(unpacker->range.size - unpacker->position, KB_CHUNK);
     kbundle_error *error =
-        kb_range_read(unpacker->range, unpacker->position, unpacker->stored, size);
+        kb_blame_change(kb_range_read(unpacker->range, unpacker->position, unpacker->stored, size),
+                        unpacker->range);
     unpacker->position += size;
     *data = unpacker->stored;
     return error ? fail(unpacker, error) : (la_ssize_t)size;

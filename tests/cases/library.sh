@@ -18,6 +18,10 @@ test_a_failed_write_raises_no_signal() {
     "$PROGRAMS/api" no-signals "$SAMPLES"
 }
 
+test_an_input_that_changes_is_an_error() {
+    "$PROGRAMS/api" changed-input "$SAMPLES"
+}
+
 test_option_structs_of_other_releases() {
     "$PROGRAMS/api" option-sizes "$SAMPLES"
 }

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -115,6 +116,39 @@ static void no_signals(void)
     sigset_t blocked;
     CHECK(pthread_sigmask(SIG_BLOCK, NULL, &blocked) == 0 && !sigismember(&blocked, SIGPIPE));
     kbundle_close(file);
+}
+
+/* The same bytes again, at another time. */
+static void rewrite(const char *path)
+{
+    CHECK(utimensat(AT_FDCWD, path, (struct timespec[]){{1, 0}, {1, 0}}, 0) == 0);
+}
+
+static void changed_input(void)
+{
+    for (unsigned flags = 0; flags <= KBUNDLE_WRITE_COMPRESS; flags++) {
+        write_samples("input.kb", flags);
+        kbundle_file *file;
+        kbundle_builder *builder;
+        uint8_t digest[KBUNDLE_SHA256_SIZE];
+        OK(kbundle_open("input.kb", NULL, &file));
+        const kbundle_image *image = kbundle_file_image(file, 0);
+        OK(kbundle_builder_new(NULL, &builder));
+        OK(kbundle_builder_add_image(builder, image, NULL));
+        rewrite("input.kb");
+        FAILS(kbundle_builder_write(builder, "output.kb", NULL), KBUNDLE_ERROR_IO);
+        FAILS(kbundle_image_sha256(image, digest), KBUNDLE_ERROR_IO);
+        FAILS(kbundle_unbundle(&image, 1, "parts", NULL), KBUNDLE_ERROR_IO);
+        CHECK(access("output.kb", F_OK) != 0 && rmdir("parts") == 0);
+        kbundle_builder_free(builder);
+        kbundle_close(file);
+
+        /* An open file outlives its name. */
+        OK(kbundle_open("input.kb", NULL, &file));
+        CHECK(unlink("input.kb") == 0);
+        OK(kbundle_image_sha256(kbundle_file_image(file, 0), digest));
+        kbundle_close(file);
+    }
 }
 
 /* A program built against another release passes a shorter or a longer struct. */
@@ -274,6 +308,7 @@ int main(int argc, char **argv)
         {"threads", threads},
         {"errors", errors},
         {"no-signals", no_signals},
+        {"changed-input", changed_input},
         {"option-sizes", option_sizes},
         {"random-records", random_records},
     };
