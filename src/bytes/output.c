@@ -7,7 +7,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "bytes/plan.h"
+
+enum {
+    MAX_LINKS = 40, /* as many as the kernel follows */
+};
 
 /* The directory of `path`, as "DIRECTORY/." or just ".". */
 static void append_directory(struct kb_buffer *buffer, const char *path)
@@ -15,19 +20,50 @@ static void append_directory(struct kb_buffer *buffer, const char *path)
     kb_append_format(buffer, "%.*s.", (int)(kb_base_name(path) - path), path);
 }
 
-/* Unlike realpath, also follows a link whose target does not exist yet. */
-static kbundle_error *follow_links(struct kb_output *output)
+/* Moves `path` on to where its link leads. Unlike realpath, this needs no target that exists. */
+static bool follow_link(struct kb_buffer *path)
 {
-    for (int hops = 0; hops < 40 && !output->path.failed; hops++) {
-        char target[PATH_MAX];
-        ssize_t size = readlink(output->path.data, target, sizeof target);
-        if (size <= 0)
-            return NULL;
-        const char *path = output->path.data;
-        output->path.size = target[0] == '/' ? 0 : (size_t)(kb_base_name(path) - path);
-        kb_append(&output->path, target, (size_t)size);
+    char target[PATH_MAX];
+    ssize_t size = path->failed ? 0 : readlink(path->data, target, sizeof target);
+    if (size <= 0)
+        return false;
+    path->size = target[0] == '/' ? 0 : (size_t)(kb_base_name(path->data) - path->data);
+    kb_append(path, target, (size_t)size);
+    return true;
+}
+
+/* N if the path is /proc/self/fd/N, however its directory is spelt; else -1. */
+static int own_descriptor(const char *path)
+{
+    uint64_t fd;
+    char directory[PATH_MAX], ours[PATH_MAX], theirs[PATH_MAX];
+    if (!kb_parse_decimal(kb_base_name(path), INT_MAX, &fd))
+        return -1;
+    snprintf(directory, sizeof directory, "%.*s.", (int)(kb_base_name(path) - path), path);
+    bool is_own =
+        realpath("/proc/self/fd", ours) && realpath(directory, theirs) && kb_equal(ours, theirs);
+    return is_own ? (int)fd : -1;
+}
+
+/* Follows links as far as a file or a descriptor. `*fd` is the descriptor, or -1. */
+static kbundle_error *resolve(const char *name, struct kb_buffer *path, int *fd)
+{
+    for (int hops = 0; (*fd = own_descriptor(kb_buffer_text(path))) < 0 && follow_link(path);
+         hops++) {
+        if (hops == MAX_LINKS)
+            return kb_system_error(name, "open", ELOOP);
     }
-    return output->path.failed ? kb_out_of_memory() : kb_system_error(output->name, "open", ELOOP);
+    return path->failed ? kb_out_of_memory() : NULL;
+}
+
+kbundle_error *kb_names_descriptor(const char *name, bool *is_descriptor)
+{
+    KB_BUFFER(path);
+    int fd;
+    kb_append_text(&path, name);
+    KB_TRY(resolve(name, &path, &fd));
+    *is_descriptor = fd >= 0;
+    return NULL;
 }
 
 static kbundle_error *open_nameless(struct kb_output *output)
@@ -45,13 +81,16 @@ static kbundle_error *open_nameless(struct kb_output *output)
     return kb_temporary_file(&output->fd);
 }
 
-/* The descriptor that the name stands for, or 0. It may lead to a log that others write to as well,
- * so the file behind it must not be replaced. */
-static int standard_stream(const char *name)
+/* A descriptor may lead to a log that others write to as well, which must not be replaced. */
+static kbundle_error *open_direct(struct kb_output *output, int descriptor)
 {
-    return kb_equal(name, "/dev/stdout")   ? STDOUT_FILENO
-           : kb_equal(name, "/dev/stderr") ? STDERR_FILENO
-                                           : 0;
+    /* A file that is closed on exec was not inherited, and may well be another of our outputs. */
+    if (output->keeps_mode && fcntl(descriptor, F_GETFD) == FD_CLOEXEC)
+        return kb_system_error(output->name, "open", EBADF);
+    output->is_direct = true;
+    output->fd = descriptor >= 0 ? fcntl(descriptor, F_DUPFD_CLOEXEC, 0)
+                                 : open(output->name, O_WRONLY | O_CLOEXEC);
+    return output->fd < 0 ? kb_system_error(output->name, "open", errno) : NULL;
 }
 
 kbundle_error *kb_output_open(struct kb_output *output, const char *name, enum kb_existing existing)
@@ -68,17 +107,12 @@ kbundle_error *kb_output_open(struct kb_output *output, const char *name, enum k
         output->keeps_mode = true;
         output->mode = old.st_mode & 0777;
     }
-    int stream = standard_stream(name);
-    output->is_direct = exists && (stream || !S_ISREG(old.st_mode)) && existing == KB_WRITE_THROUGH;
-    if (output->is_direct) {
-        output->fd = stream ? fcntl(stream, F_DUPFD_CLOEXEC, 0) : open(name, O_WRONLY | O_CLOEXEC);
-        if (output->fd < 0)
-            return kb_system_error(name, "open", errno);
-    } else {
-        if (existing == KB_WRITE_THROUGH)
-            KB_TRY(follow_links(output));
-        KB_TRY(open_nameless(output));
-    }
+    int descriptor = -1;
+    if (existing == KB_WRITE_THROUGH)
+        KB_TRY(resolve(name, &output->path, &descriptor));
+    bool is_pipe_or_device = existing == KB_WRITE_THROUGH && exists && !S_ISREG(old.st_mode);
+    KB_TRY(descriptor >= 0 || is_pipe_or_device ? open_direct(output, descriptor)
+                                                : open_nameless(output));
     output->is_open = true;
     return NULL;
 }

@@ -2,7 +2,8 @@
  * Files that appear whole or not at all, so that a build never takes half an output for a new one.
  *
  * The bytes go to a file that has no name, so nothing is left behind even if the process is
- * killed. Committing gives it its name in one step. Pipes and devices are written directly.
+ * killed. Committing gives it its name in one step. Pipes, devices and descriptors such as
+ * /dev/fd/3 are written directly.
  */
 #ifndef KB_BYTES_OUTPUT_H
 #define KB_BYTES_OUTPUT_H
@@ -38,6 +39,8 @@ KB_MUST_CHECK kbundle_error *kb_output_write(struct kb_output *output,
 KB_MUST_CHECK kbundle_error *kb_output_commit(struct kb_output *output);
 void kb_output_close(struct kb_output *output);
 
+/* Whether a name leads to one of the process's descriptors, as /dev/stdin and /dev/fd/63 do. */
+KB_MUST_CHECK kbundle_error *kb_names_descriptor(const char *name, bool *is_descriptor);
 /* Whether two paths lead to the same name in the same directory. The file need not exist. */
 bool kb_is_same_name(const char *a, const char *b);
 /* Like mkdir -p. */

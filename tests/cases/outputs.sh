@@ -110,3 +110,16 @@ test_what_a_container_cannot_hold() {
         refuses "2 bundles" bundle "$SAMPLES/gfx90a.hsaco" --image "$SAMPLES/gfx1100.hsaco" --bundle 1 -o $output
     done
 }
+
+test_a_descriptor_is_written_to_and_not_replaced() {
+    kbundle link "$SAMPLES/saxpy.spv" -o x.kb --map map
+    ln -s /dev/fd/7 link
+    for name in /dev/stdout /dev/fd/1 /dev/fd/7 /proc/self/fd/7 //dev/./stdout link; do
+        { echo before && kbundle link "$SAMPLES/saxpy.spv" -o x.kb --map $name 7>&1 && echo after; } >log
+        same "$(cat log)" "$(echo before && cat map && echo after)"
+    done
+    # Some of these are the command's own files.
+    for fd in 3 4 5 6; do
+        refuses "/dev/fd/$fd: " link "$SAMPLES/saxpy.spv" -o x.kb --map map --depfile /dev/fd/$fd 3>&- 4>&- 5>&- 6>&-
+    done
+}
