@@ -84,6 +84,31 @@ test_depfile_makes_make_rebuild() {
     [ ! -e y.kb ]
 }
 
+test_depfile_names_that_make_reads_as_syntax() {
+    for name in 'a%b' 'a\%b' 'a&' 'a[1]' 'a(1).spv' define; do
+        cp "$SAMPLES/saxpy.spv" "$name"
+        kbundle bundle "$name" --emit kb -o "x$name" --depfile x.d --depfile-phony
+        printf 'include x.d\nx%%:\n\t@echo stale\n' >Makefile
+        touch -d '1 hour ago' "$name"
+        exits 0 make -q "x$name"
+        touch -d '2 hours ago' "x$name"
+        same "$(make "x$name")" stale
+        rm "$name"
+        same "$(make "x$name")" stale
+    done
+    touch b1
+    for name in 'b[1]' 'b*' 'lib(b)' 'b ' '~root' $'b\f'; do
+        cp "$SAMPLES/saxpy.spv" "$name"
+        refuses "a depfile cannot name" bundle "$name" -o y.kb --depfile y.d
+        refuses "a depfile cannot name" bundle "$SAMPLES/saxpy.spv" --emit kb -o "./$name" --depfile y.d
+    done
+}
+
+test_depfile_leaves_descriptors_out() {
+    kbundle link @<(echo --compress) /dev/stdin <(cat "$SAMPLES/gfx90a.hsaco") -o x.kb --depfile x.d <"$SAMPLES/saxpy.spv"
+    same "$(cat x.d)" x.kb:
+}
+
 test_embedded_containers_link() {
     cat >dump.c <<'C'
 #include <stdio.h>
