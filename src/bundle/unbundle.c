@@ -4,6 +4,9 @@
  * Threads write a batch of nameless files, and the calling thread then names them. Naming needs
  * signals blocked, which works only while no other thread is there to receive them.
  */
+#include <errno.h>
+#include <unistd.h>
+
 #include "base/parallel.h"
 #include "base/text.h"
 #include "bundle/spec_write.h"
@@ -29,6 +32,7 @@ struct task {
 struct job {
     struct kbundle_unbundle_options options;
     struct kb_arena arena;
+    const char *spec; /* its path */
     struct task batch[BATCH_SIZE];
     KB_VECTOR(struct kb_extracted) extracted;
 };
@@ -149,6 +153,9 @@ static kbundle_error *commit_file(struct job *job, struct kb_output *file, const
 static kbundle_error *commit_task(struct job *job, struct task *task)
 {
     if (!task->damage) {
+        /* If the run stops halfway, an old spec would rebuild a mixture of old and new files. */
+        if (job->extracted.count == 0 && unlink(job->spec) != 0 && errno != ENOENT)
+            return kb_system_error(job->spec, "replace", errno);
         struct kb_extracted extracted = {task->image, task->format,
                                          .trailing_zeros = task->trailing_zeros};
         KB_TRY(commit_file(job, &task->payload, &extracted.name));
@@ -191,7 +198,7 @@ kbundle_error *kbundle_unbundle(const kbundle_image *const *images, size_t count
     KB_TRY(kb_check_one_file(images, count));
     const char *slash = kb_ends_with(directory, "/") ? "" : "/";
     const char *prefix = kb_sprintf(&job.arena, "%s%s", directory, slash);
-    const char *spec = kb_sprintf(&job.arena, "%s%sbundle.json", directory, slash);
+    job.spec = kb_sprintf(&job.arena, "%s%sbundle.json", directory, slash);
     KB_TRY(kb_arena_check(&job.arena));
     KB_TRY(kb_make_directory(directory));
     for (size_t first = 0, size; first < count; first += size) {
@@ -199,7 +206,7 @@ kbundle_error *kbundle_unbundle(const kbundle_image *const *images, size_t count
         KB_TRY(unbundle_batch(&job, images + first, size, prefix));
     }
     if (job.extracted.count)
-        KB_TRY(kb_write_spec(spec, job.extracted.items, job.extracted.count));
+        KB_TRY(kb_write_spec(job.spec, job.extracted.items, job.extracted.count));
     if (job.extracted.count == count)
         return NULL;
     return kb_error_in(kb_error(KBUNDLE_ERROR_DAMAGED, "%zu of %zu images could not be taken out",

@@ -63,6 +63,21 @@ test_unbundle_stays_inside_its_directory() {
     same "$(cat victim)" precious
 }
 
+test_a_failed_unbundle_leaves_no_spec_for_a_mixture() {
+    for version in old new; do
+        echo $version >small
+        seq -f "$version %g" 50000 >large
+        kbundle bundle --format native @<(printf 'small %.0s' {1..40}) large -o $version.kb
+    done
+    kbundle unbundle old.kb -o parts >out
+    exits 2 bash -c 'ulimit -f 100; kbundle unbundle new.kb --index 0,40 -o parts'
+    kbundle bundle --spec parts/bundle.json -o again.kb
+    cmp old.kb again.kb
+    exits 2 bash -c 'ulimit -f 100; kbundle unbundle new.kb -o parts'
+    same "$(cat parts/00-*)" new
+    [ ! -e parts/bundle.json ]
+}
+
 test_depfile_makes_make_rebuild() {
     # shellcheck disable=SC2016 # the dollar sign is part of the name
     local odd='a b#c$d:e[1]%'

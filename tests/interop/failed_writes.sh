@@ -10,9 +10,13 @@ set_up() {
     { cat "$SAMPLES/gfx90a.hsaco"; seq 20000; } >long.hsaco
 }
 
-# Each file in made/ must be as it is in old/ or in new/, and none of old/ may be gone.
+# Each file in made/ must be as it is in old/ or in new/, and none of old/ may be gone. A spec
+# is the exception: it may be gone, and if it is there, all files must be of its age.
 is_old_or_new() {
-    for name in $(ls -A made) $(ls -A old); do
+    for age in old new; do
+        ! cmp -s {made,$age}/bundle.json || diff -r made $age || fail "a spec for a mixture: $*"
+    done
+    for name in $(ls -A made) $(ls -AI bundle.json old); do
         cmp -s "made/$name" "old/$name" || cmp -s "made/$name" "new/$name" || fail "$name is partial: $*"
     done
 }
