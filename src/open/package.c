@@ -67,11 +67,11 @@ kbundle_error *kbundle_package_open(const kbundle_file *file, kbundle_package **
 }
 
 /* Whether a file that starts with these bytes could have device code. */
-static kbundle_error *is_worth_keeping(const kbundle_package *package, struct kb_store start,
-                                       bool *is_worth)
+static kbundle_error *is_worth_keeping(const kbundle_package *package, const char *name,
+                                       struct kb_store start, bool *is_worth)
 {
     struct kb_pool pool = {.options = package->options};
-    struct kb_source source = {&pool, .name = "", .size = start.size, .store = start};
+    struct kb_source source = {&pool, .name = name, .size = start.size, .store = start};
     struct kb_head head;
     enum kb_packing packing;
     enum kbundle_format format = KBUNDLE_FORMAT_UNKNOWN;
@@ -79,7 +79,7 @@ static kbundle_error *is_worth_keeping(const kbundle_package *package, struct kb
     KB_TRY(kb_packing_of(kb_whole(&source), &packing));
     /* PTX may start with any amount of comment. */
     bool may_be_ptx = KB_HEAD_IS(&head, "//") || KB_HEAD_IS(&head, "/*");
-    *is_worth = packing || may_be_ptx || kb_holds_images(&head) ||
+    *is_worth = packing || kb_name_promises_package(name) || may_be_ptx || kb_holds_images(&head) ||
                 (package->options.flags & KBUNDLE_OPEN_SCAN);
     if (!*is_worth)
         KB_TRY(kb_payload_identify(kb_whole(&source), &format));
@@ -90,7 +90,7 @@ static kbundle_error *is_worth_keeping(const kbundle_package *package, struct kb
 /* Every member is read to its end, so that its checksum is compared. Only the start is kept of one
  * that cannot have device code. */
 static kbundle_error *unpack(kbundle_package *package, struct kb_unpacker *unpacker,
-                             uint64_t declared_size, struct kb_store *store)
+                             const char *name, uint64_t declared_size, struct kb_store *store)
 {
     if (++package->members > package->options.max_images)
         return kb_error(KBUNDLE_ERROR_LIMIT,
@@ -105,7 +105,7 @@ static kbundle_error *unpack(kbundle_package *package, struct kb_unpacker *unpac
         if (is_kept)
             KB_TRY(kb_store_append(store, package->chunk, size));
         if (is_kept && store->size == KB_CHUNK && size)
-            KB_TRY(is_worth_keeping(package, *store, &is_kept));
+            KB_TRY(is_worth_keeping(package, name, *store, &is_kept));
     }
     return NULL;
 }
@@ -163,7 +163,8 @@ static kbundle_error *step(kbundle_package *package, kbundle_file **member)
     if (name.failed)
         return kb_out_of_memory();
     KB_CLEANUP(kb_store_free) struct kb_store store = {.memory_limit = 4 * KB_MIB};
-    KB_TRY(kb_error_in(unpack(package, level->unpacker, size, &store), NULL, *path ? path : NULL));
+    KB_TRY(kb_error_in(unpack(package, level->unpacker, name.data, size, &store), NULL,
+                       *path ? path : NULL));
     kbundle_file *file;
     KB_TRY(kb_open_member(&store, name.data, &package->options, &file));
     if (file->is_package)

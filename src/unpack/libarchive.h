@@ -28,8 +28,10 @@
     X(archive_read_open)                        \
     X(archive_read_set_seek_callback)           \
     X(archive_read_support_filter_bzip2)        \
+    X(archive_read_support_filter_compress)     \
     X(archive_read_support_filter_lz4)          \
     X(archive_read_support_filter_lzip)         \
+    X(archive_read_support_filter_lzma)         \
     X(archive_read_support_filter_xz)           \
     X(archive_read_support_filter_zstd)         \
     X(archive_read_support_format_cpio)         \

@@ -1,10 +1,75 @@
 #include "unpack/packing.h"
 
 #include <endian.h>
+#include <zstd.h>
 
 #include "object/archive.h"
 
 #define MAGIC(offset, text) offset, sizeof(text) - 1, text
+#define ZIP_MEMBER_MAGIC "PK\3\4"
+
+enum {
+    TAR_HEADER_SIZE = 512,
+    TAR_CHECKSUM_AT = 148,
+    TAR_CHECKSUM_SIZE = 8,
+    ZIP_END_SIZE = 22,
+    ZIP64_LOCATOR_SIZE = 20,
+    ZIP64_END_SIZE = 56,
+};
+
+/* What the end record of a zip says of its index. */
+struct zip_end {
+    uint64_t offset; /* of the record itself, or KBUNDLE_NO_OFFSET if there is none */
+    uint64_t count, max_count;
+    uint64_t prefix_size; /* by how much the index lies later than the record says */
+};
+
+/* The end record is followed by a comment of up to 64 KiB. Numbers that are too large for it are in
+ * the zip64 record, which stands before it, with a locator between the two. */
+static kbundle_error *read_zip_end(struct kb_range zip, struct zip_end *end)
+{
+    KB_ARENA(scratch);
+    const size_t zip64_size = ZIP64_END_SIZE + ZIP64_LOCATOR_SIZE;
+    uint64_t start = zip.size - kb_min(zip.size, zip64_size + ZIP_END_SIZE + UINT16_MAX);
+    char *tail;
+    *end = (struct zip_end){.offset = KBUNDLE_NO_OFFSET};
+    KB_TRY(kb_range_load(kb_rest(zip, start), &scratch, &tail));
+    size_t at = zip.size - start;
+    while (at >= ZIP_END_SIZE && memcmp(tail + at - ZIP_END_SIZE, "PK\5\6", 4) != 0)
+        at--;
+    if (at < ZIP_END_SIZE)
+        return NULL;
+    at -= ZIP_END_SIZE;
+    *end = (struct zip_end){start + at, kb_load_le(tail + at + 10, 2), .max_count = UINT16_MAX};
+    uint64_t index_end = kb_load_le(tail + at + 12, 4) + kb_load_le(tail + at + 16, 4);
+    if (at >= zip64_size && memcmp(tail + at - zip64_size, "PK\6\6", 4) == 0) {
+        at -= zip64_size;
+        end->count = kb_load_le(tail + at + 32, 8);
+        end->max_count = UINT64_MAX;
+        index_end = kb_load_le(tail + at + 40, 8) + kb_load_le(tail + at + 48, 8);
+    }
+    end->prefix_size = start + at - kb_min(index_end, start + at);
+    return NULL;
+}
+
+/* A tar archive from before POSIX has no magic, but the checksum of its first header tells it. */
+static bool is_old_tar(const char header[TAR_HEADER_SIZE])
+{
+    char digits[TAR_CHECKSUM_SIZE + 1] = {0};
+    memcpy(digits, header + TAR_CHECKSUM_AT, TAR_CHECKSUM_SIZE);
+    unsigned long stated = strtoul(digits, NULL, 8), sum = 0;
+    for (size_t i = 0; stated && i < TAR_HEADER_SIZE; i++)
+        sum += i - TAR_CHECKSUM_AT < TAR_CHECKSUM_SIZE ? ' ' : (unsigned char)header[i];
+    return stated && sum == stated;
+}
+
+/* LZMA has no magic either, only its usual settings, and mostly the mark for an unknown size. */
+static bool is_lzma(const char *start, const char *name)
+{
+    return memcmp(start, "\x5d\0\0", 3) == 0 && start[13] == 0 &&
+           (kb_load_le(start + 5, 8) == UINT64_MAX || kb_ends_with(name, ".lzma") ||
+            kb_ends_with(name, ".tlz"));
+}
 
 kbundle_error *kb_packing_of(struct kb_range range, enum kb_packing *packing)
 {
@@ -13,7 +78,7 @@ kbundle_error *kb_packing_of(struct kb_range range, enum kb_packing *packing)
         const char *magic;
         enum kb_packing packing;
     } magics[] = {
-        {MAGIC(0, "PK\3\4"), KB_PACKING_ZIP},
+        {MAGIC(0, ZIP_MEMBER_MAGIC), KB_PACKING_ZIP},
         {MAGIC(0, "PK\5\6"), KB_PACKING_ZIP},
         {MAGIC(0, KB_ARCHIVE_MAGIC "debian-binary"), KB_PACKING_DEB},
         {MAGIC(0, "\xed\xab\xee\xdb"), KB_PACKING_RPM},
@@ -24,10 +89,11 @@ kbundle_error *kb_packing_of(struct kb_range range, enum kb_packing *packing)
         {MAGIC(0, "\x50\x2a\x4d\x18"), KB_PACKING_ZSTD}, /* as pzstd starts */
         {MAGIC(0, "\x04\x22\x4d\x18"), KB_PACKING_LZ4},
         {MAGIC(0, "LZIP\1"), KB_PACKING_LZIP},
+        {MAGIC(0, "\x1f\x9d\x90"), KB_PACKING_COMPRESS},
         {MAGIC(257, "ustar\00000"), KB_PACKING_TAR}, /* a NUL, then the version 00 */
         {MAGIC(257, "ustar  \0"), KB_PACKING_TAR},
     };
-    char start[272];
+    char start[TAR_HEADER_SIZE] = {0};
     size_t size = kb_min(range.size, sizeof start);
     *packing = KB_NOT_PACKED;
     KB_TRY(kb_range_read(range, 0, start, size));
@@ -36,15 +102,28 @@ kbundle_error *kb_packing_of(struct kb_range range, enum kb_packing *packing)
             memcmp(start + magics[i].offset, magics[i].magic, magics[i].size) == 0)
             *packing = magics[i].packing;
     }
+    if (*packing || size == 0)
+        return NULL;
+    const char *name = range.source->name;
+    if (is_old_tar(start)) {
+        *packing = KB_PACKING_TAR;
+    } else if (is_lzma(start, name)) {
+        *packing = KB_PACKING_LZMA;
+    } else if (kb_ends_with(name, ".zip") || kb_ends_with(name, ".whl")) {
+        /* A zip is read from its end, so a script or a program may stand before it. */
+        struct zip_end end;
+        KB_TRY(read_zip_end(range, &end));
+        *packing = end.offset == KBUNDLE_NO_OFFSET ? KB_NOT_PACKED : KB_PACKING_ZIP;
+    }
     return NULL;
 }
 
 bool kb_name_promises_package(const char *name)
 {
     static const char *const endings[] = {
-        ".whl",     ".zip",     ".deb",     ".rpm",    ".conda",    ".tar",
-        ".tgz",     ".txz",     ".tbz2",    ".tzst",   ".tar.gz",   ".tar.xz",
-        ".tar.bz2", ".tar.zst", ".tar.lz4", ".tar.lz", ".tar.lzma", ".tar.Z",
+        ".whl",     ".zip",    ".deb",      ".rpm",    ".conda",  ".tar",     ".tgz",
+        ".txz",     ".tbz2",   ".tzst",     ".tar.gz", ".tar.xz", ".tar.bz2", ".tar.zst",
+        ".tar.lz4", ".tar.lz", ".tar.lzma", ".tar.Z",  ".tlz",
     };
     for (size_t i = 0; i < KB_COUNT(endings); i++) {
         if (kb_ends_with(name, endings[i]))
@@ -87,8 +166,27 @@ static kbundle_error *find_rpm_payload(struct kb_range *range)
     return NULL;
 }
 
+/* A prefix that was simply joined to a zip is not counted in the zip's offsets. */
+static kbundle_error *skip_zip_prefix(struct kb_range *range)
+{
+    struct zip_end end;
+    struct kb_head first, later;
+    KB_TRY(read_zip_end(*range, &end));
+    KB_TRY(kb_range_head(*range, &first));
+    KB_TRY(kb_range_head(kb_rest(*range, end.prefix_size), &later));
+    if (!end.prefix_size || !KB_HEAD_IS(&later, ZIP_MEMBER_MAGIC))
+        return NULL;
+    if (KB_HEAD_IS(&first, ZIP_MEMBER_MAGIC))
+        return kb_damaged(*range, end.prefix_size,
+                          "a second zip follows the first, and hides its members");
+    *range = kb_rest(*range, end.prefix_size);
+    return NULL;
+}
+
 kbundle_error *kb_find_package_contents(struct kb_range *range, enum kb_packing *packing)
 {
+    if (*packing == KB_PACKING_ZIP)
+        return skip_zip_prefix(range);
     if (*packing != KB_PACKING_DEB && *packing != KB_PACKING_RPM)
         return NULL;
     KB_TRY(*packing == KB_PACKING_DEB ? find_deb_data(range) : find_rpm_payload(range));
@@ -98,30 +196,36 @@ kbundle_error *kb_find_package_contents(struct kb_range *range, enum kb_packing 
     return NULL;
 }
 
-/* The end record is 22 bytes and a comment. Its count has 16 bits; a larger one is in the zip64
- * record, to which the 20 bytes before it lead. */
+kbundle_error *kb_declared_size(struct kb_range range, enum kb_packing packing, uint64_t *size)
+{
+    enum {
+        LZ4_HAS_SIZE = 8
+    };
+    struct kb_head head;
+    KB_TRY(kb_range_head(range, &head));
+    *size = 0;
+    if (packing == KB_PACKING_ZSTD)
+        *size = ZSTD_getFrameContentSize(head.bytes, head.size);
+    else if (packing == KB_PACKING_LZ4 && (head.bytes[4] & LZ4_HAS_SIZE))
+        *size = kb_load_le(head.bytes + 6, 8);
+    else if (packing == KB_PACKING_LZMA)
+        *size = kb_load_le(head.bytes + 5, 8);
+    /* The two largest numbers stand for an unknown size and for a bad header. */
+    if (*size >= ZSTD_CONTENTSIZE_ERROR)
+        *size = 0;
+    return NULL;
+}
+
 kbundle_error *kb_check_zip_count(struct kb_range zip, uint64_t entries)
 {
-    KB_ARENA(scratch);
-    struct kb_range tail = kb_rest(zip, zip.size - kb_min(zip.size, 20 + 22 + UINT16_MAX));
-    char *bytes;
-    KB_TRY(kb_range_load(tail, &scratch, &bytes));
-    size_t end = tail.size;
-    while (end >= 22 && memcmp(bytes + end - 22, "PK\5\6", 4) != 0)
-        end--;
-    if (end < 22)
+    struct zip_end end;
+    KB_TRY(read_zip_end(zip, &end));
+    if (end.offset == KBUNDLE_NO_OFFSET)
         return kb_damaged(zip, zip.size, "truncated or damaged: the zip has no end record");
-    const char *record = bytes + end - 22;
-    uint64_t count = kb_load_le(record + 10, 2), found = entries & UINT16_MAX;
-    if (end >= 42 && memcmp(record - 20, "PK\6\7", 4) == 0) {
-        uint8_t field[8];
-        KB_TRY(kb_range_read(zip, kb_load_le(record - 12, 8) + 32, field, sizeof field));
-        count = kb_load_le(field, sizeof field);
-        found = entries;
-    }
-    if (found == count)
+    /* Without a zip64 record, some writers let the count wrap around. */
+    if ((entries & end.max_count) == end.count)
         return NULL;
-    return kb_damaged(tail, end - 22,
+    return kb_damaged(zip, end.offset,
                       "the zip should have %" PRIu64 " entries, but its index leads to %" PRIu64,
-                      count, entries);
+                      end.count, entries);
 }

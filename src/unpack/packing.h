@@ -18,6 +18,8 @@ enum kb_packing {
     KB_PACKING_ZSTD,
     KB_PACKING_LZ4,
     KB_PACKING_LZIP,
+    KB_PACKING_LZMA,
+    KB_PACKING_COMPRESS, /* .Z */
 };
 
 static inline bool kb_is_compressed(enum kb_packing packing)
@@ -25,13 +27,17 @@ static inline bool kb_is_compressed(enum kb_packing packing)
     return packing >= KB_PACKING_GZIP;
 }
 
+/* Goes by the first bytes. Where those prove too little, the name of the source must agree. */
 KB_MUST_CHECK kbundle_error *kb_packing_of(struct kb_range range, enum kb_packing *packing);
 /* Whether the name ends like that of a package. */
 bool kb_name_promises_package(const char *name);
 
-/* Narrows a deb or rpm to the archive that has its files. Leaves other packings as they are. */
+/* Narrows a deb or rpm to the archive that has its files, and takes a prefix off a zip. */
 KB_MUST_CHECK kbundle_error *kb_find_package_contents(struct kb_range *range,
                                                       enum kb_packing *packing);
+/* The size that the header of a compressed file declares for its contents; 0 if it has none. */
+KB_MUST_CHECK kbundle_error *kb_declared_size(struct kb_range range, enum kb_packing packing,
+                                              uint64_t *size);
 /* Fails unless the end record of a zip counts `entries`. libarchive silently skips an entry whose
  * row in the index is damaged. */
 KB_MUST_CHECK kbundle_error *kb_check_zip_count(struct kb_range zip, uint64_t entries);

@@ -153,6 +153,8 @@ static kbundle_error *open_filter(struct kb_unpacker *unpacker)
         [KB_PACKING_ZSTD] = library->archive_read_support_filter_zstd,
         [KB_PACKING_LZ4] = library->archive_read_support_filter_lz4,
         [KB_PACKING_LZIP] = library->archive_read_support_filter_lzip,
+        [KB_PACKING_LZMA] = library->archive_read_support_filter_lzma,
+        [KB_PACKING_COMPRESS] = library->archive_read_support_filter_compress,
     };
     struct archive *filter = unpacker->filter = library->archive_read_new();
     if (!filter)
@@ -207,6 +209,9 @@ kbundle_error *kb_unpacker_open(const struct kb_libarchive *library, struct kb_r
     KB_TRY(kb_packing_of(range, &own->packing));
     own->may_be_one_file = kb_is_compressed(own->packing);
     KB_TRY(kb_find_package_contents(&own->range, &own->packing));
+    uint64_t declared_size;
+    KB_TRY(kb_declared_size(own->range, own->packing, &declared_size));
+    KB_TRY(kb_check_unpacked(own->range, 0, declared_size));
     if (kb_is_compressed(own->packing))
         KB_TRY(open_filter(own));
     return open_archive(own);

@@ -22,7 +22,15 @@ test_every_packing_holds_the_same() {
     for ending in tar tar.gz tar.xz tar.bz2 tar.zst; do
         pack x.$ending
     done
+    xz --format=lzma -k x.tar
+    tar --sort=name --format=v7 -C tree -cf x.v7.tar .
     (cd tree && LC_ALL=C.UTF-8 zip -qry ../x.whl . -x '*same*')
+    (cd tree && LC_ALL=C.UTF-8 zip -qryfz ../x.64.zip . -x '*same*')
+    echo '#!/usr/bin/env python3' | tee x.joined{,64}.zip >/dev/null
+    cat x.whl >>x.joined.zip
+    cat x.64.zip >>x.joined64.zip
+    cp x.joined.zip x.adjusted.zip
+    LC_ALL=C.UTF-8 zip -qA x.adjusted.zip
     echo 2.0 >debian-binary
     cp x.tar.xz data.tar.xz
     ar rc x.deb debian-binary data.tar.xz
@@ -108,16 +116,30 @@ test_a_damaged_index_hides_no_member() {
     zip -qfz large.zip gfx90a.hsaco gfx1100.hsaco
     finds 0 "" large.zip
     poke x.zip $(($(offset_of x.zip $'PK\1\2' 2) + 42)) '\0\0\0\0'
-    for package in x.tar twice.tar x.zip; do
+    cat large.zip large.zip >twice.zip
+    for package in x.tar twice.tar x.zip twice.zip; do
         finds 1 structure $package
     done
 }
 
 test_what_is_unusual_but_sound() {
-    need zstd
+    need zstd zip
     { seq -f '// %g' 30000 && cat "$FIXTURES/reduce.ptx"; } >long.ptx
     tar -cf - long.ptx | zstd -q | cat <(printf '\x50\x2a\x4d\x18\0\0\0\0') - >x.tzst
     finds 0 "" x.tzst --require sm_80
+
+    # Only the end of this member says that it is worth keeping.
+    zip -qj inner.zip "$SAMPLES/gfx90a.hsaco"
+    seq 100000 | cat - inner.zip >installer.zip
+    tar -cf x.tar installer.zip
+    holds x.tar "$SAMPLES/gfx90a.hsaco"
+
+    # The codes of compress are 9 bits long at first, and these are all plain bytes.
+    printf '.version 8.0\n.target sm_80\n.address_size 64\n' >x.ptx
+    od -An -v -tu1 -w1 x.ptx | awk 'BEGIN { print ".byte 0x1f, 0x9d, 0x90" }
+        { rest += $1 * 2^bits; for (bits += 9; bits >= 8; bits -= 8) { print ".byte", rest % 256; rest = int(rest / 256) } }
+        END { print ".byte", rest }' | assemble x.ptx.Z
+    holds x.ptx.Z x.ptx
 }
 
 test_a_package_cannot_unpack_without_bound() {
@@ -134,6 +156,15 @@ test_a_package_cannot_unpack_without_bound() {
     done
     tar -cf many.tar -C "$SAMPLES" saxpy.spv saxpy.bc saxpy.cl
     finds 1 limit many.tar --max-images 2
+}
+
+test_a_declared_size_is_refused_before_it_is_decoded() {
+    assemble x.zst <<<'.long 0xfd2fb528; .byte 0xc0, 0x38; .quad 17 << 30'
+    assemble x.lz4 <<<'.long 0x184d2204; .byte 0x68, 0x40; .quad 17 << 30'
+    assemble x.lzma <<<'.byte 0x5d; .long 1 << 23; .quad 17 << 30; .byte 0'
+    for package in x.*; do
+        finds 1 limit "$package"
+    done
 }
 
 test_nothing_is_unpacked_under_its_own_name() {

@@ -117,6 +117,9 @@ seed_package() {
     ar qcS package/x.deb debian-binary data.tar.gz
     gzip <a.spv | cat - data.tar.gz >package/two.gz
     "$PROGRAMS/encode" zstd data.tar >package/x.tar.zst
+    tar -cf package/old.tar -b 1 --format=v7 a.spv
+    xz --format=lzma --lzma1=dict=64KiB <data.tar >package/x.tar.lzma
+    printf '\37\235\220a\304\0' >package/x.Z
     tar -cf package/nested.tar -b 1 data.tar.gz
     assemble package/x.rpm <<ASM
 .long 0xdbeeabed; .fill 92; .rept 2; .long 0x01e8ad8e, 0, 1 << 24, 8 << 24; .fill 24; .endr
