@@ -13,7 +13,9 @@ struct kb_listed_image {
 struct kb_listed_file {
     const char *name;
     KB_VECTOR(struct kb_listed_image) images;
-    bool was_seen;
+    size_t original; /* its own index, unless it is a link to that file, or repeats its listing */
+    bool was_seen;   /* under this name */
+    bool was_found;  /* of an original: under any of its names */
 };
 
 /* The listed files whose paths have one ending, such as "lib/a.so". */
@@ -26,6 +28,7 @@ struct kb_baseline {
     struct kb_arena *arena;
     const char *path; /* NULL if there is none */
     KB_VECTOR(struct kb_listed_file) files;
+    size_t original_count;
     KB_VECTOR(struct kb_ending) endings;
     struct kb_map by_ending, by_name;
     struct kb_map paired; /* from the name of a file that was verified to its listed one */
@@ -44,6 +47,8 @@ KB_MUST_CHECK kbundle_error *kb_baseline_load(struct kb_baseline *baseline, stru
 /* `digests` has an element for each image of the file: NULL for one that is not to be compared. */
 void kb_baseline_compare(struct kb_baseline *baseline, const kbundle_file *file,
                          const struct kb_digest *const *digests, struct kb_findings *findings);
+/* Notes that `name` is a link to the file `target`, which has been compared in its stead. */
+void kb_baseline_add_link(struct kb_baseline *baseline, const char *name, const char *target);
 /* Reports the listed files that were never compared. */
 void kb_baseline_conclude(const struct kb_baseline *baseline, struct kb_findings *findings);
 

@@ -176,6 +176,22 @@ build/b/x.hipfb: the listed file was not found, or has no device code"
     refuses "--digests" verify dist --against plain.json
 }
 
+test_unchanged_files_match_their_own_listing() {
+    mkdir dist
+    cp "$SAMPLES/gfx90a.hsaco" dist/$'caf\xe8.co'
+    cp "$SAMPLES/gfx1100.hsaco" dist/$'caf\xe9.co'
+    kbundle bundle "$SAMPLES/saxpy.manifest" --format native --target $'caf\xe9' -o dist/x.kb
+    for name in gfx90a gfx1100; do
+        tar -rf dist/twice.tar -C "$SAMPLES" --transform 's/.*/same.co/' $name.hsaco
+    done
+    kbundle list --json --digests dist dist/x.kb >listing.json
+    cp -r dist copy
+    finds 0 "" dist --against listing.json
+    finds 0 "" copy copy --against listing.json
+    rm copy/$'caf\xe9.co'
+    finds 1 baseline copy --against listing.json
+}
+
 test_waivers_go_by_rule_and_path() {
     mkdir -p dist/legacy
     cp "$FIXTURES/v4.hsaco" dist/legacy/old.hsaco
