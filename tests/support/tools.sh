@@ -7,6 +7,7 @@
 : "${NEWEST_CLANG:=$KBUNDLE_TOOLS/clang23/bin/clang-23}"
 : "${ROCM_LIBRARIES:=$KBUNDLE_TOOLS/rocm/usr/lib/x86_64-linux-gnu}"
 : "${ROCRAND_DEB:=$KBUNDLE_TOOLS/librocrand1.deb}"
+: "${KBUNDLE_CORPUS:=${XDG_CACHE_HOME:-$HOME/.cache}/kbundle-corpus}"
 
 if [ -z "${DPCPP:-}" ]; then
     DPCPP=$KBUNDLE_TOOLS/dpcpp
