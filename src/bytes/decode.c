@@ -154,10 +154,22 @@ static kbundle_error *decode_lz4(const struct kb_unit *unit, struct kb_store *st
     return store->size == unit->size ? NULL : wrong_size(unit, false);
 }
 
-static kbundle_error *check_limit(const struct kb_pool *pool, const struct kb_unit *unit)
+kbundle_error *kb_add_decoded_size(const struct kb_pool *pool, uint64_t *total, uint64_t more)
+{
+    uint64_t limit = pool->options.max_total_decoded_size;
+    *total += kb_min(more, UINT64_MAX - *total);
+    if (*total <= limit)
+        return NULL;
+    return kb_error(KBUNDLE_ERROR_LIMIT,
+                    "decodes to more than the limit of %" PRIu64
+                    " bytes in all (max-total-decoded-size)",
+                    limit);
+}
+
+static kbundle_error *count_unit(struct kb_pool *pool, const struct kb_unit *unit)
 {
     if (unit->size <= pool->options.max_decoded_size)
-        return NULL;
+        return kb_add_decoded_size(pool, &pool->decoded_size, unit->size);
     return kb_fail(KBUNDLE_ERROR_LIMIT, unit->stored, 0,
                    "decodes to %" PRIu64 " bytes, over the limit of %" PRIu64 " (max-decoded-size)",
                    unit->size, pool->options.max_decoded_size);
@@ -230,7 +242,7 @@ static kbundle_error *load(struct kb_source *source)
 kbundle_error *kb_source_decoded(struct kb_pool *pool, const struct kb_unit *unit,
                                  struct kb_range *out)
 {
-    KB_TRY(check_limit(pool, unit));
+    KB_TRY(count_unit(pool, unit));
     struct decoded_source *decoded =
         kb_source_new(pool, sizeof *decoded, unit->stored.source->name, unit->size);
     if (!decoded)
@@ -267,8 +279,11 @@ kbundle_error *kb_decode_start(const struct kb_unit *unit, uint64_t size, struct
 
 kbundle_error *kb_decode_measure(struct kb_pool *pool, struct kb_unit *unit)
 {
-    KB_TRY(check_limit(pool, unit));
-    return decode_stream(unit, UINT64_MAX, (struct kb_sink){0}, &unit->stored.size);
+    KB_TRY(count_unit(pool, unit));
+    KB_TRY(decode_stream(unit, UINT64_MAX, (struct kb_sink){0}, &unit->stored.size));
+    /* A sound unit is counted when it becomes a source. */
+    pool->decoded_size -= unit->size;
+    return NULL;
 }
 
 kbundle_error *kb_zstd_content_size(struct kb_range frame, uint64_t *size)

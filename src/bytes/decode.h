@@ -24,6 +24,10 @@ struct kb_unit {
 
 KB_MUST_CHECK kbundle_error *kb_source_decoded(struct kb_pool *pool, const struct kb_unit *unit,
                                                struct kb_range *out);
+/* Adds `more` to `*total`, and fails if that is then over the pool's max-total-decoded-size. A
+ * limit on each unit alone would let a small file with many units take hours. */
+KB_MUST_CHECK kbundle_error *kb_add_decoded_size(const struct kb_pool *pool, uint64_t *total,
+                                                 uint64_t more);
 /* The unit behind a range of a decoded source; else NULL. */
 const struct kb_unit *kb_unit_of(struct kb_range range);
 

@@ -16,6 +16,8 @@ kbundle_error *kb_pool_init(struct kb_pool *pool, const struct kbundle_open_opti
     own->max_depth = own->max_depth ? own->max_depth : 16;
     own->max_images = own->max_images ? own->max_images : UINT64_C(1) << 20;
     own->max_decoded_size = own->max_decoded_size ? own->max_decoded_size : 16 * KB_GIB;
+    if (!own->max_total_decoded_size)
+        own->max_total_decoded_size = kb_max(64 * KB_GIB, own->max_decoded_size);
     own->max_text_size = own->max_text_size ? own->max_text_size : 64 * KB_MIB;
     own->max_table_size = own->max_table_size ? own->max_table_size : 64 * KB_MIB;
     return NULL;

@@ -22,6 +22,7 @@ struct kb_pool {
     struct kbundle_open_options options; /* with the defaults filled in */
     struct kb_source *sources;
     struct kb_source *spool; /* See spool.h. */
+    uint64_t decoded_size;   /* that the decoded sources declare, in all */
     /* The pool itself holds the sources that were decoded last, since neighbouring images tend
      * to come from the same one, or to have it as their prefix. */
     pthread_mutex_t lock;

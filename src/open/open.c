@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "bytes/decode.h"
 #include "format/walk.h"
 #include "payload/payload.h"
 #include "unpack/packing.h"
@@ -31,6 +32,9 @@ static kbundle_error *find_images(kbundle_file *file)
                            "is a package or a compressed file, which only list and verify look "
                            "into; unpack it first");
     KB_TRY(kb_walk_file(file));
+    /* The images below this limit would still take long to decode, so none of them is given. */
+    KB_TRY(kb_error_in(kb_add_decoded_size(&file->pool, &file->pool.decoded_size, 0),
+                       kbundle_file_name(file), NULL));
     if (file->images.count || file->problems.count ||
         !(file->pool.options.flags & KBUNDLE_OPEN_ANY_FILE) ||
         !kb_name_promises_package(kbundle_file_name(file)))

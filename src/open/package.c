@@ -1,5 +1,6 @@
 /* The members of a package as files, so that a release can be checked as it is shipped. Nothing is
  * unpacked under its own name: a member lives in memory or in a nameless file while it is open. */
+#include "bytes/decode.h"
 #include "format/walk.h"
 #include "open/open.h"
 #include "payload/payload.h"
@@ -17,6 +18,7 @@ struct kbundle_package {
     struct kb_libarchive library;
     struct kbundle_open_options options;
     uint64_t members, unpacked; /* so far, on all levels */
+    uint64_t decoded_size;      /* that the members so far declare */
     size_t depth;
     struct level levels[64];
     char chunk[KB_CHUNK];
@@ -169,8 +171,13 @@ static kbundle_error *step(kbundle_package *package, kbundle_file **member)
     KB_TRY(kb_open_member(&store, name.data, &package->options, &file));
     if (file->is_package)
         return enter(package, file, path);
-    *member = file;
-    return NULL;
+    kbundle_error *error =
+        kb_add_decoded_size(&package->file->pool, &package->decoded_size, file->pool.decoded_size);
+    if (error)
+        kbundle_close(file);
+    else
+        *member = file;
+    return error;
 }
 
 kbundle_error *kbundle_package_next(kbundle_package *package, kbundle_file **member)

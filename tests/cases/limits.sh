@@ -38,6 +38,18 @@ test_a_small_file_that_decodes_to_gigabytes() {
     has out "decodes to fewer than the"
 }
 
+test_many_units_that_are_each_within_the_limit() {
+    long_bundle one.hipfb 15360 1
+    cat one.hipfb{,,,} >four.hipfb
+    same "$(query '.images | length' list four.hipfb)" 4
+    cat four.hipfb{,,} >twelve.hipfb
+    refuses "twelve.hipfb: decodes to more than the limit of 68719476736 bytes in all" list twelve.hipfb
+    finds 1 limit twelve.hipfb
+    same "$(query '.images | length' list twelve.hipfb --max-decoded-size 200G)" 12
+    tar -cf x.tar four.hipfb one.hipfb
+    refuses "(max-total-decoded-size)" list x.tar
+}
+
 test_the_limit_on_decoding_holds_for_every_container() {
     : >nothing
     long_frame frame nothing 17408

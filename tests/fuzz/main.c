@@ -19,6 +19,7 @@ const struct kbundle_open_options fuzz_options = {
     KBUNDLE_OPEN_KEEP_GOING,
     .threads = 1,
     .max_decoded_size = 4 * KB_MIB,
+    .max_total_decoded_size = 64 * KB_MIB,
     .max_table_size = 4 * KB_MIB,
 };
 
