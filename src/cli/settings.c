@@ -12,6 +12,7 @@ static const struct option general_options[] = {
     {"max-depth", "N", .help = "limit on containers inside containers (16)"},
     {"max-images", "N", .help = "limit on the images of one file (1048576)"},
     {"max-decoded-size", "SIZE", .help = "limit on one compressed unit or pipe (16G)"},
+    {"max-total-decoded-size", "SIZE", .help = "limit on all the units of one file (64G)"},
     {"max-text-size", "SIZE", .help = "limit on a spec or other text input (64M)"},
     {"max-table-size", "SIZE",
      .help = "limit on tables in memory, beyond 32 times the input (64M)"},
@@ -92,6 +93,7 @@ kbundle_error *read_settings(struct cli *cli)
         {"max-depth", 64, &open->max_depth},
         {"max-images", UINT32_MAX, &open->max_images},
         {"max-decoded-size", INT64_MAX, &open->max_decoded_size},
+        {"max-total-decoded-size", INT64_MAX, &open->max_total_decoded_size},
         {"max-text-size", UINT32_MAX, &open->max_text_size},
         {"max-table-size", INT64_MAX, &open->max_table_size},
     };

@@ -46,6 +46,8 @@ test_many_units_that_are_each_within_the_limit() {
     refuses "twelve.hipfb: decodes to more than the limit of 68719476736 bytes in all" list twelve.hipfb
     finds 1 limit twelve.hipfb
     same "$(query '.images | length' list twelve.hipfb --max-decoded-size 200G)" 12
+    same "$(query '.images | length' list twelve.hipfb --max-total-decoded-size 200G)" 12
+    finds 1 limit four.hipfb --max-total-decoded-size 60G
     tar -cf x.tar four.hipfb one.hipfb
     refuses "(max-total-decoded-size)" list x.tar
 }
