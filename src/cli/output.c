@@ -1,4 +1,6 @@
 /* What all commands print: errors, lines that are safe for a terminal, sizes, and JSON. */
+#include <poll.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -11,10 +13,20 @@ void raise_status(struct cli *cli, enum status status)
         cli->status = status;
 }
 
+/* The library raises no SIGPIPE, but a command whose reader has gone is expected to end quietly. */
+static void end_if_unheard(void)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    if (poll(&output, 1, 0) == 1 && (output.revents & POLLERR))
+        raise(SIGPIPE);
+}
+
 void report_problem(struct cli *cli, const kbundle_error *error)
 {
     enum kbundle_code code = kbundle_error_code(error);
     fflush(stdout);
+    if (code == KBUNDLE_ERROR_IO)
+        end_if_unheard();
     fprintf(stderr, "kbundle: %s\n", kbundle_error_message(error));
     bool is_a_no = code == KBUNDLE_ERROR_NO_MATCH || code == KBUNDLE_ERROR_UNRESOLVED;
     if (code != KBUNDLE_ERROR_ABSENT)
