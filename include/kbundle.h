@@ -606,6 +606,10 @@ kbundle_error *kbundle_verify(const kbundle_file *file,
  * input is not to blame, this gives a copy of `failure` instead. `policy` may be NULL. */
 kbundle_error *kbundle_verify_failure(const kbundle_error *failure, kbundle_policy *policy,
                                       kbundle_report **report);
+/* Tells "against" that `name` is a link to `target`, a file that has been verified with the policy,
+ * so that a listed file of that name is not missed. */
+kbundle_error *kbundle_policy_add_link(kbundle_policy *policy, const char *name,
+                                       const char *target);
 /* After the last file: that none had device code, and the files that "against" misses. */
 kbundle_error *kbundle_verify_end(kbundle_policy *policy, kbundle_report **report);
 

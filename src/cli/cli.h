@@ -95,11 +95,17 @@ struct command {
 extern const struct command bundle_command, link_command, list_command, show_command,
     kernels_command, size_command, unbundle_command, verify_command, diff_command, prune_command;
 
+/* A further name of a file in a directory, which is visited only as `target`. */
+struct link {
+    const char *name, *target;
+};
+
 struct cli {
     const struct command *command;
     struct kb_arena arena;
     KB_VECTOR(struct argument) arguments; /* in the order given */
     kb_names operands, response_files;
+    KB_VECTOR(struct link) links; /* that visit_operands() has passed over */
     struct kbundle_open_options open;
     struct kbundle_selector selector;
     bool wants_json;

@@ -29,6 +29,7 @@ struct listing {
     bool wants_digests;
     struct row *rows; /* of the current file */
     size_t files, images;
+    struct kb_map names; /* of the files that are listed with digests */
     uint64_t size;
     /* This is the first such error in a directory. It is reported only if nothing matches at
      * all. */
@@ -189,9 +190,33 @@ static kbundle_error *list_file(struct cli *cli, const struct visit *visit, void
     if (error || input.count == 0)
         return error;
     KB_TRY(list_images(listing, &input, visit->was_found || cli->operands.count > 1));
+    if (listing->wants_digests)
+        kb_set_add(&cli->arena, &listing->names,
+                   kb_copy_string(&cli->arena, kbundle_file_name(input.file)));
     listing->files++;
     listing->images += input.count;
     return NULL;
+}
+
+/* With these, `verify --against` knows a copy of the directory in which links have become files. */
+static void print_links(const struct listing *listing)
+{
+    struct cli *cli = listing->cli;
+    bool is_first = true;
+    for (size_t i = 0; i < cli->links.count; i++) {
+        const struct link *link = &cli->links.items[i];
+        if (!kb_set_has(&listing->names, link->target))
+            continue;
+        if (is_first) {
+            kb_json_close(&cli->json, ']');
+            kb_json_open(&cli->json, "links", '[');
+        }
+        is_first = false;
+        kb_json_open_flat(&cli->json, NULL, '{');
+        kb_json_string(&cli->json, "file", link->name);
+        kb_json_string(&cli->json, "to", link->target);
+        kb_json_close(&cli->json, '}');
+    }
 }
 
 static kbundle_error *run(struct cli *cli)
@@ -199,6 +224,8 @@ static kbundle_error *run(struct cli *cli)
     struct listing listing = {.cli = cli, .wants_digests = option_value(cli, "digests")};
     json_begin(cli, "images");
     visit_operands(cli, list_file, &listing);
+    if (cli->wants_json && listing.wants_digests)
+        print_links(&listing);
     if (listing.images == 0 && listing.no_match)
         return listing.no_match;
     kbundle_error_free(listing.no_match);

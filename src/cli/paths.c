@@ -21,16 +21,31 @@ struct search {
     void *context;
     struct kb_arena arena;
     struct kb_map seen;
-    kb_names files, links;
+    kb_names seen_paths, files, links;
 };
 
-static bool is_new(struct search *search, const struct stat *status)
+/* Gives the path by which the file was first reached, or NULL if that is this one. */
+static const char *earlier_path(struct search *search, const char *path, const struct stat *status)
 {
     struct identity identity = {status->st_dev, status->st_ino};
-    size_t next = search->seen.count;
-    return kb_map_intern(&search->arena, &search->seen,
-                         kb_copy(&search->arena, &identity, sizeof identity), sizeof identity,
-                         next) == next;
+    size_t index = kb_map_intern(&search->arena, &search->seen,
+                                 kb_copy(&search->arena, &identity, sizeof identity),
+                                 sizeof identity, search->seen_paths.count);
+    if (index < search->seen_paths.count)
+        return search->seen_paths.items[index];
+    KB_PUSH(&search->arena, &search->seen_paths, path);
+    return NULL;
+}
+
+static void add_file(struct search *search, const char *path, const struct stat *status)
+{
+    struct kb_arena *lasting = &search->cli->arena;
+    const char *target = earlier_path(search, path, status);
+    if (target)
+        KB_PUSH(lasting, &search->cli->links,
+                (struct link){kb_copy_string(lasting, path), kb_copy_string(lasting, target)});
+    else
+        KB_PUSH(&search->arena, &search->files, path);
 }
 
 static kbundle_error *read_directory(struct search *search, const char *path, kb_names *paths)
@@ -59,9 +74,9 @@ static void find_files(struct search *search, const char *path, bool follows_lin
         report(search->cli, dangles ? NULL : kb_system_error(path, "examine", errno));
     } else if (S_ISLNK(status.st_mode)) {
         KB_PUSH(&search->arena, &search->links, path);
-    } else if (S_ISREG(status.st_mode) && is_new(search, &status)) {
-        KB_PUSH(&search->arena, &search->files, path);
-    } else if (S_ISDIR(status.st_mode) && is_new(search, &status)) {
+    } else if (S_ISREG(status.st_mode)) {
+        add_file(search, path, &status);
+    } else if (S_ISDIR(status.st_mode) && !earlier_path(search, path, &status)) {
         kb_names paths = {0};
         report(search->cli, read_directory(search, path, &paths));
         for (size_t i = 0; i < paths.count && !search->arena.failure; i++)

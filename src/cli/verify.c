@@ -136,6 +136,9 @@ static kbundle_error *run(struct cli *cli)
     if (job.form->begin)
         job.form->begin(cli);
     visit_operands(cli, verify_file, &job);
+    for (size_t i = 0; i < cli->links.count; i++)
+        report(cli, kbundle_policy_add_link(job.policy, cli->links.items[i].name,
+                                            cli->links.items[i].target));
     /* The last checks look for what no file had. They are skipped if a file could not be read. */
     kbundle_report *result = NULL;
     if (cli->status != STATUS_TROUBLE)

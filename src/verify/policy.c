@@ -198,6 +198,12 @@ kbundle_error *kbundle_policy_set(kbundle_policy *policy, const char *name, cons
     return kb_arena_check(&policy->pool.arena);
 }
 
+kbundle_error *kbundle_policy_add_link(kbundle_policy *policy, const char *name, const char *target)
+{
+    kb_baseline_add_link(&policy->baseline, name, target);
+    return kb_arena_check(&policy->pool.arena);
+}
+
 /* The glob may match the whole path, or what follows any slash or colon in it. One that has neither
  * of those is for the file's own name, and its stars stop at slashes. */
 static bool path_matches(const char *glob, const char *path)

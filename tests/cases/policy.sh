@@ -192,6 +192,29 @@ test_unchanged_files_match_their_own_listing() {
     finds 1 baseline copy --against listing.json
 }
 
+test_against_lets_links_and_copies_stand_for_each_other() {
+    mkdir linked
+    cp "$SAMPLES/gfx90a.hsaco" linked/a.co
+    cp "$SAMPLES/gfx1100.hsaco" linked/other.co
+    ln linked/a.co linked/hard.co
+    ln -s a.co linked/soft.co
+    cp -rL linked copied
+    tar -cf packed.tar -C linked hard.co a.co soft.co other.co
+    for tree in linked copied; do
+        kbundle list --json --digests $tree >$tree.json
+        finds 0 "" linked --against $tree.json
+        finds 0 "" copied --against $tree.json
+    done
+    same "$(jq -c '.links[]' linked.json)" '{"file":"linked/hard.co","to":"linked/a.co"}
+{"file":"linked/soft.co","to":"linked/a.co"}'
+    finds 0 "" packed.tar --against linked.json
+
+    cp linked/other.co copied/hard.co
+    finds 1 baseline copied --against linked.json
+    ln -sf other.co linked/soft.co
+    finds 1 baseline linked --against copied.json
+}
+
 test_waivers_go_by_rule_and_path() {
     mkdir -p dist/legacy
     cp "$FIXTURES/v4.hsaco" dist/legacy/old.hsaco
