@@ -111,7 +111,7 @@ struct cli {
     bool wants_json;
     struct kb_json json;
     enum status status;
-    char *(*demangler)(const char *name, char *buffer, size_t *size, int *status); /* or NULL */
+    struct demangler *demangler; /* or NULL */
 };
 
 /* arguments.c */
@@ -169,6 +169,7 @@ void input_close(struct input *input);
 
 /* demangle.c: these do nothing unless --demangle was given. */
 KB_MUST_CHECK kbundle_error *load_demangler(struct cli *cli);
+void unload_demangler(struct cli *cli);
 /* A name that is not mangled comes back as it is. */
 const char *demangle(const struct cli *cli, struct kb_arena *arena, const char *name);
 

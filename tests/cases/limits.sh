@@ -105,3 +105,14 @@ test_text_of_very_many_small_things() {
     refuses "more JSON values than the limit of 2097152" bundle --spec values -o x.kb
     refuses "nested more than 64 deep" bundle --spec <(tr '\n' '[' <lines) -o x.kb
 }
+
+# Each part of the name refers twice to the part before it.
+test_a_name_that_demangles_to_terabytes() {
+    local name=_Z1f1AIiiE
+    for i in {0..9} {A..X}; do name+=S_IS${i}_S${i}_E; done
+    { printf '.version 8.0\n.target sm_80\n'; printf '.visible .entry %s() { ret; }\n' _Z1gi "$name"; } >x.ptx
+    exits 0 confined kbundle kernels x.ptx --demangle --json
+    same "$(jq -r '.kernels[].demangled' out)" $'g(int)\n'"$name"
+    has err "takes too long to demangle"
+    exits 0 confined kbundle size x.ptx --by kernel --demangle
+}
