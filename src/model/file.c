@@ -38,8 +38,7 @@ void kbundle_close(kbundle_file *file)
 {
     if (!file)
         return;
-    for (size_t i = 0; i < file->images.count; i++)
-        kb_image_close_views(file->images.items[i]);
+    kb_file_close_views(file);
     for (size_t i = 0; i < file->problems.count; i++)
         kbundle_error_free(file->problems.items[i]);
     pthread_mutex_destroy(&file->views_lock);

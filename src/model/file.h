@@ -15,6 +15,9 @@ struct kbundle_file {
     /* This is the first problem that does not lie inside an entry of a container. */
     const kbundle_error *first_outer_problem;
     bool is_package, is_in_package;
+    /* What kbundle_image_data() has handed out, for each image. It is kept apart from the images,
+     * which never change, so that any thread may copy one. */
+    struct kb_image_views *views;
     pthread_mutex_t views_lock;
 };
 
@@ -25,6 +28,8 @@ KB_DEFINE_RELEASE(kb_file_release, kbundle_file, kbundle_close)
 /* Makes an empty file without a source. The caller closes it, even after an error. */
 KB_MUST_CHECK kbundle_error *kb_file_new(const struct kbundle_open_options *options,
                                          kbundle_file **file);
+
+void kb_file_close_views(kbundle_file *file);
 
 /* Gives the images of the first bundle, and removes them from the front of `images`. */
 struct kb_images kb_take_bundle(struct kb_images *images);

@@ -47,12 +47,11 @@ struct kbundle_image {
     const kbundle_value *compilation, *coherence; /* These are its annotations, or NULL. */
 
     uint64_t stored_size;
-    bool is_for_host;             /* It is a bundle's entry for the host, not device code. */
-    bool has_entry_table;         /* If so, empty `entries` mean "none", not "unknown". */
-    bool is_opaque;               /* Only its vendor can decode the payload. */
-    bool may_be_anything;         /* The payload need not be code, and may be source text. */
-    bool cannot_run;              /* It is unlinked, in a file that will not be linked again. */
-    struct kb_image_views *views; /* These hold what kbundle_image_data() has handed out. */
+    bool is_for_host;     /* It is a bundle's entry for the host, not device code. */
+    bool has_entry_table; /* If so, empty `entries` mean "none", not "unknown". */
+    bool is_opaque;       /* Only its vendor can decode the payload. */
+    bool may_be_anything; /* The payload need not be code, and may be source text. */
+    bool cannot_run;      /* It is unlinked, in a file that will not be linked again. */
 };
 
 /* A run of consecutive images of one file, such as a bundle. */
@@ -82,8 +81,6 @@ KB_MUST_CHECK kbundle_error *kb_annotations_check(const kbundle_image *image);
 bool kb_image_matches(const kbundle_image *image, const char *pattern);
 /* Refuses a pattern whose spelling could match no target. `option` is its name, without dashes. */
 KB_MUST_CHECK kbundle_error *kb_check_target_pattern(const char *option, const char *pattern);
-
-void kb_image_close_views(kbundle_image *image);
 
 /* Gives an error the file, location and number of an image. */
 KB_MUST_CHECK kbundle_error *kb_error_in_image(kbundle_error *error, const kbundle_image *image);

@@ -46,19 +46,19 @@ static kbundle_error *open_checked(struct kb_view *view, const struct kb_content
 static const char *keep_view(const kbundle_image *image, bool of_manifest, struct kb_view *offer)
 {
     kbundle_file *file = image->file;
-    kbundle_image *own = file->images.items[image->index];
     const char *data = NULL;
     pthread_mutex_lock(&file->views_lock);
-    if (!own->views)
-        own->views = calloc(1, sizeof *own->views);
-    if (own->views) {
-        struct kb_view *view = of_manifest ? &own->views->manifest : &own->views->payload;
+    if (!file->views)
+        file->views = calloc(file->images.count, sizeof *file->views);
+    if (file->views) {
+        struct kb_image_views *views = &file->views[image->index];
+        struct kb_view *view = of_manifest ? &views->manifest : &views->payload;
         if (!view->data) {
             *view = *offer;
             *offer = (struct kb_view){0};
         }
         data = view->data;
-        own->views->users += data != NULL;
+        views->users += data != NULL;
     }
     pthread_mutex_unlock(&file->views_lock);
     return data;
@@ -93,14 +93,19 @@ kbundle_error *kbundle_image_manifest(const kbundle_image *image, const void **d
     return get_bytes(image, true, data, size);
 }
 
-void kb_image_close_views(kbundle_image *image)
+static void close_views(struct kb_image_views *views)
 {
-    if (image->views) {
-        kb_view_close(&image->views->payload);
-        kb_view_close(&image->views->manifest);
+    kb_view_close(&views->payload);
+    kb_view_close(&views->manifest);
+}
+
+void kb_file_close_views(kbundle_file *file)
+{
+    for (size_t i = 0; file->views && i < file->images.count; i++) {
+        if (file->views[i].users)
+            close_views(&file->views[i]);
     }
-    free(image->views);
-    image->views = NULL;
+    free(file->views);
 }
 
 void kbundle_image_release(const kbundle_image *image)
@@ -109,8 +114,9 @@ void kbundle_image_release(const kbundle_image *image)
         return;
     kbundle_file *file = image->file;
     pthread_mutex_lock(&file->views_lock);
-    if (image->views && image->views->users && --image->views->users == 0)
-        kb_image_close_views(file->images.items[image->index]);
+    struct kb_image_views *views = file->views ? &file->views[image->index] : NULL;
+    if (views && views->users && --views->users == 0)
+        close_views(views);
     pthread_mutex_unlock(&file->views_lock);
 }
 

@@ -75,6 +75,20 @@ static void *read_all_images(void *file)
     return NULL;
 }
 
+/* These copy whole images, while the other threads take and release their bytes. */
+static void *check_and_prune(void *file)
+{
+    struct kbundle_prune_options options = {sizeof options, .flags = KBUNDLE_PRUNE_DECOMPRESS};
+    for (size_t i = 0; i < 20; i++) {
+        kbundle_report *report;
+        OK(kbundle_verify(file, NULL, &report));
+        CHECK(kbundle_report_passes(report));
+        kbundle_report_free(report);
+        OK(kbundle_prune(file, NULL, &options, NULL));
+    }
+    return NULL;
+}
+
 static void threads(void)
 {
     write_samples("packed.kb", KBUNDLE_WRITE_COMPRESS);
@@ -82,7 +96,8 @@ static void threads(void)
     OK(kbundle_open("packed.kb", NULL, &file));
     pthread_t readers[4];
     for (size_t i = 0; i < 4; i++)
-        CHECK(pthread_create(&readers[i], NULL, read_all_images, file) == 0);
+        CHECK(pthread_create(&readers[i], NULL, i % 2 ? read_all_images : check_and_prune, file) ==
+              0);
     for (size_t i = 0; i < 4; i++)
         pthread_join(readers[i], NULL);
     kbundle_close(file);
