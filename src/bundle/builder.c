@@ -42,8 +42,7 @@ kbundle_error *kb_builder_open(kbundle_builder *builder, const char *path,
         *range = builder->files.items[index];
         return NULL;
     }
-    KB_TRY(named_by == KB_NAMED_BY_USER ? kb_source_named(&builder->pool, path, range)
-                                        : kb_source_path(&builder->pool, path, named_by, range));
+    KB_TRY(kb_source_named(&builder->pool, path, named_by, range));
     if (KB_PUSH(arena, &builder->files, *range))
         kb_map_add(arena, &builder->files_by_path, kb_copy_string(arena, path),
                    builder->files.count - 1);

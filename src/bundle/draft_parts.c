@@ -154,6 +154,8 @@ kbundle_error *kb_draft_load(kbundle_draft *draft, enum kb_draft_part part, cons
                              enum kb_named_by named_by)
 {
     struct kb_range range;
+    if (named_by == KB_NAMED_BY_USER && part != KB_DRAFT_MANIFEST)
+        named_by = KB_NAMED_AS_TEXT;
     KB_TRY(kb_builder_open(draft->builder, path, named_by, &range));
     if (part != KB_DRAFT_MANIFEST)
         return take_text(draft, part, range);

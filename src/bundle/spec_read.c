@@ -167,7 +167,7 @@ kbundle_error *kbundle_builder_add_spec(kbundle_builder *builder, const char *pa
     struct reader reader = {builder, .arena = &arena};
     struct kb_range range;
     const kbundle_value *root;
-    KB_TRY(kb_builder_open(builder, path, KB_NAMED_BY_USER, &range));
+    KB_TRY(kb_builder_open(builder, path, KB_NAMED_AS_TEXT, &range));
     reader.directory_length = kb_directory_length(range);
     KB_TRY(kb_text_load(&reader.text, range, &arena));
     KB_TRY(kb_json_parse(&reader.text, &arena, &root));

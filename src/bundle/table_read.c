@@ -85,7 +85,7 @@ kbundle_error *kbundle_builder_add_table(kbundle_builder *builder, const char *p
     struct kb_range range;
     struct kb_text text;
     struct layout layout = {0};
-    KB_TRY(kb_builder_open(builder, path, KB_NAMED_BY_USER, &range));
+    KB_TRY(kb_builder_open(builder, path, KB_NAMED_AS_TEXT, &range));
     KB_TRY(kb_text_load(&text, range, &arena));
     KB_TRY(read_titles(&text, &layout));
     for (char *line; (line = kb_next_line(&text));)

@@ -50,9 +50,10 @@ static kbundle_error *reopen(struct kb_source *source)
 }
 
 static kbundle_error *read_to_end(struct kb_pool *pool, int fd, const char *name, bool is_device,
-                                  struct kb_range *out)
+                                  bool is_text, struct kb_range *out)
 {
     KB_CLEANUP(kb_store_free) struct kb_store store = {.memory_limit = 4 * KB_MIB};
+    uint64_t limit = is_text ? pool->options.max_text_size : pool->options.max_decoded_size;
     char chunk[16 * KB_KIB];
     for (ssize_t count; (count = read(fd, chunk, sizeof chunk)) != 0;) {
         if (count < 0 && errno == EINTR)
@@ -62,23 +63,24 @@ static kbundle_error *read_to_end(struct kb_pool *pool, int fd, const char *name
         /* /dev/null is a fair input; /dev/zero would never end. */
         if (is_device)
             return kb_error(KBUNDLE_ERROR_IO, "is a device, not a file");
-        if (store.size + (size_t)count > pool->options.max_decoded_size)
-            return kb_error(KBUNDLE_ERROR_LIMIT,
-                            "longer than the limit of %" PRIu64 " bytes (max-decoded-size)",
-                            pool->options.max_decoded_size);
+        if (store.size + (size_t)count > limit)
+            return kb_error(KBUNDLE_ERROR_LIMIT, "longer than the limit of %" PRIu64 " bytes (%s)",
+                            limit, is_text ? "max-text-size" : "max-decoded-size");
         KB_TRY(kb_store_append(&store, chunk, (size_t)count));
     }
     return kb_source_store(pool, name, &store, out);
 }
 
-kbundle_error *kb_source_fd(struct kb_pool *pool, int fd, const char *name, struct kb_range *out)
+static kbundle_error *from_descriptor(struct kb_pool *pool, int fd, const char *name,
+                                      enum kb_named_by named_by, struct kb_range *out)
 {
     struct stat status;
     if (fstat(fd, &status) != 0)
         return kb_system_error(name, "read", errno);
     if (!S_ISREG(status.st_mode)) {
         bool is_device = (S_ISCHR(status.st_mode) && !isatty(fd)) || S_ISBLK(status.st_mode);
-        return kb_error_in(read_to_end(pool, fd, name, is_device, out), name, NULL);
+        return kb_error_in(
+            read_to_end(pool, fd, name, is_device, named_by == KB_NAMED_AS_TEXT, out), name, NULL);
     }
     off_t position = lseek(fd, 0, SEEK_CUR);
     struct kb_store store = {.in_file = true};
@@ -91,13 +93,18 @@ kbundle_error *kb_source_fd(struct kb_pool *pool, int fd, const char *name, stru
     return add_stamp(out->source, &status);
 }
 
+kbundle_error *kb_source_fd(struct kb_pool *pool, int fd, const char *name, struct kb_range *out)
+{
+    return from_descriptor(pool, fd, name, KB_NAMED_BY_USER, out);
+}
+
 static kbundle_error *open_pipe_or_device(struct kb_pool *pool, const char *path,
-                                          struct kb_range *out)
+                                          enum kb_named_by named_by, struct kb_range *out)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return kb_system_error(path, "open", errno);
-    kbundle_error *error = kb_source_fd(pool, fd, path, out);
+    kbundle_error *error = from_descriptor(pool, fd, path, named_by, out);
     close(fd);
     return error;
 }
@@ -113,7 +120,7 @@ kbundle_error *kb_source_path(struct kb_pool *pool, const char *path, enum kb_na
     if (!S_ISREG(status.st_mode) && named_by == KB_NAMED_BY_INPUT)
         return kb_error_in(kb_error(KBUNDLE_ERROR_IO, "is not a regular file"), path, NULL);
     if (!S_ISREG(status.st_mode))
-        return open_pipe_or_device(pool, path, out);
+        return open_pipe_or_device(pool, path, named_by, out);
 
     const char *name = kb_copy_string(&pool->arena, path);
     struct kb_source *source = kb_source_new(pool, sizeof *source, name, (uint64_t)status.st_size);
@@ -124,10 +131,12 @@ kbundle_error *kb_source_path(struct kb_pool *pool, const char *path, enum kb_na
     return add_stamp(source, &status);
 }
 
-kbundle_error *kb_source_named(struct kb_pool *pool, const char *path, struct kb_range *out)
+kbundle_error *kb_source_named(struct kb_pool *pool, const char *path, enum kb_named_by named_by,
+                               struct kb_range *out)
 {
-    return kb_equal(path, "-") ? kb_source_fd(pool, STDIN_FILENO, "standard input", out)
-                               : kb_source_path(pool, path, KB_NAMED_BY_USER, out);
+    return kb_equal(path, "-")
+               ? from_descriptor(pool, STDIN_FILENO, "standard input", named_by, out)
+               : kb_source_path(pool, path, named_by, out);
 }
 
 int kb_directory_length(struct kb_range file)

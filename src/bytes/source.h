@@ -64,20 +64,20 @@ KB_MUST_CHECK kbundle_error *kb_source_memory(struct kb_pool *pool, const char *
 KB_MUST_CHECK kbundle_error *kb_source_store(struct kb_pool *pool, const char *name,
                                              struct kb_store *store, struct kb_range *out);
 
-/* Who names a file decides what it may be. */
+/* Who names a file, and as what, decides what it may be. */
 enum kb_named_by {
     KB_NAMED_BY_USER,  /* may be a pipe, which is read to its end */
+    KB_NAMED_AS_TEXT,  /* the same, but a pipe is given up at max-text-size */
     KB_NAMED_BY_INPUT, /* must be a regular file, so that opening it cannot block */
 };
 
 KB_MUST_CHECK kbundle_error *kb_source_path(struct kb_pool *pool, const char *path,
                                             enum kb_named_by named_by, struct kb_range *out);
+/* The same for a path that the user names, where "-" is standard input. */
+KB_MUST_CHECK kbundle_error *kb_source_named(struct kb_pool *pool, const char *path,
+                                             enum kb_named_by named_by, struct kb_range *out);
 KB_MUST_CHECK kbundle_error *kb_source_fd(struct kb_pool *pool, int fd, const char *name,
                                           struct kb_range *out);
-
-/* Opens a file that the user names, where "-" is standard input. */
-KB_MUST_CHECK kbundle_error *kb_source_named(struct kb_pool *pool, const char *path,
-                                             struct kb_range *out);
 /* How much of a file's name to put before the relative paths in it. A pipe has no directory. */
 int kb_directory_length(struct kb_range file);
 

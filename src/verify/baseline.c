@@ -113,7 +113,7 @@ kbundle_error *kb_baseline_load(struct kb_baseline *baseline, struct kb_pool *po
     struct kb_range range;
     struct kb_text text;
     const kbundle_value *root;
-    KB_TRY(kb_source_named(pool, path, &range));
+    KB_TRY(kb_source_named(pool, path, KB_NAMED_AS_TEXT, &range));
     KB_TRY(kb_text_load(&text, range, &scratch));
     KB_TRY(kb_json_parse(&text, &scratch, &root));
     const kbundle_value *rows = kbundle_value_get(root, "images");

@@ -104,7 +104,7 @@ kbundle_error *kbundle_policy_load(kbundle_policy *policy, const char *path,
     struct reader reader = {policy, other, context, .arena = &arena};
     struct kb_range range;
     const kbundle_value *root;
-    KB_TRY(kb_source_named(&policy->pool, path, &range));
+    KB_TRY(kb_source_named(&policy->pool, path, KB_NAMED_AS_TEXT, &range));
     reader.directory_length = kb_directory_length(range);
     KB_TRY(kb_text_load(&reader.text, range, &arena));
     KB_TRY(kb_json_parse(&reader.text, &arena, &root));

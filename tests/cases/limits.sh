@@ -96,6 +96,18 @@ test_text_of_more_than_64_mib() {
     refuses "limited to 64 MiB" list @<(yes || true)
 }
 
+test_endless_text_is_refused_at_its_own_limit() {
+    ulimit -f 20000
+    for option in spec table entries properties compilation coherence warnings; do
+        refuses "longer than the limit of 1048576 bytes (max-text-size)" \
+            bundle "$SAMPLES/saxpy.spv" "--$option" - --max-text-size 1M -o x.kb < <(yes)
+    done
+    for option in policy against; do
+        refuses "(max-text-size)" verify "$SAMPLES/saxpy.spv" "--$option" <(yes) --max-text-size 1M
+    done
+    kbundle bundle "$SAMPLES/saxpy.spv" --manifest <(seq 1000) --max-text-size 100 -o x.kb
+}
+
 test_text_of_very_many_small_things() {
     head -n $(((2 << 20) + 1)) <(yes '' || true) >lines
     refuses "more lines than the limit of 2097152 (max-text-size / 32)" \
