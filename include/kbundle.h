@@ -166,6 +166,9 @@ enum kbundle_open_flag {
     /* For walking directories: an unknown file opens with no images, unless the ending of its
      * name promises a container or payload. */
     KBUNDLE_OPEN_ANY_FILE = 1 << 2,
+    /* For keeping more files open than there are descriptors: kbundle_open() keeps none, and the
+     * path is opened again for each use. It must go on leading to the same file. */
+    KBUNDLE_OPEN_BY_PATH = 1 << 3,
 };
 
 struct kbundle_open_options {

@@ -6,7 +6,7 @@
 static kbundle_error *depend_on_members(kbundle_builder *builder, const kbundle_file *file)
 {
     for (const struct kb_source *source = file->pool.sources; source; source = source->next) {
-        if (source->load && !source->decoded)
+        if (source->load && !source->decoded && source != file->range.source)
             KB_TRY(kbundle_builder_add_dependency(builder, source->name));
     }
     return NULL;

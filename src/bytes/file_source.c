@@ -98,8 +98,8 @@ kbundle_error *kb_source_fd(struct kb_pool *pool, int fd, const char *name, stru
     return from_descriptor(pool, fd, name, KB_NAMED_BY_USER, out);
 }
 
-static kbundle_error *open_pipe_or_device(struct kb_pool *pool, const char *path,
-                                          enum kb_named_by named_by, struct kb_range *out)
+kbundle_error *kb_source_open(struct kb_pool *pool, const char *path, enum kb_named_by named_by,
+                              struct kb_range *out)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
@@ -120,7 +120,7 @@ kbundle_error *kb_source_path(struct kb_pool *pool, const char *path, enum kb_na
     if (!S_ISREG(status.st_mode) && named_by == KB_NAMED_BY_INPUT)
         return kb_error_in(kb_error(KBUNDLE_ERROR_IO, "is not a regular file"), path, NULL);
     if (!S_ISREG(status.st_mode))
-        return open_pipe_or_device(pool, path, named_by, out);
+        return kb_source_open(pool, path, named_by, out);
 
     const char *name = kb_copy_string(&pool->arena, path);
     struct kb_source *source = kb_source_new(pool, sizeof *source, name, (uint64_t)status.st_size);

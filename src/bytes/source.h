@@ -71,6 +71,10 @@ enum kb_named_by {
     KB_NAMED_BY_INPUT, /* must be a regular file, so that opening it cannot block */
 };
 
+/* Opens a file now, and keeps it open, so that it may lose its name. */
+KB_MUST_CHECK kbundle_error *kb_source_open(struct kb_pool *pool, const char *path,
+                                            enum kb_named_by named_by, struct kb_range *out);
+/* A regular file is open only while it is held. */
 KB_MUST_CHECK kbundle_error *kb_source_path(struct kb_pool *pool, const char *path,
                                             enum kb_named_by named_by, struct kb_range *out);
 /* The same for a path that the user names, where "-" is standard input. */

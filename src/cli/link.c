@@ -27,14 +27,15 @@ static void inputs_free(struct inputs *inputs)
         input_close(&inputs->items[i]);
 }
 
-/* Every input stays open until the output is written, and there may be thousands. */
-static void allow_many_open_files(void)
+/* Every input stays open until the output is written, and there may be thousands. Gives how many of
+ * them may keep a descriptor. The rest are left for temporary files and the inputs of linkers. */
+static uint64_t allow_many_open_files(void)
 {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return 0;
+    limit.rlim_cur = limit.rlim_max;
+    return setrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_max / 4 : 0;
 }
 
 /* An input without images, such as a plain host object, is an error only if all are so. `*no_match`
@@ -78,7 +79,7 @@ static kbundle_error *run(struct cli *cli)
     write.link = &link;
     if (kb_equal(map, "-") && kb_equal(option_value(cli, "output"), "-"))
         return kb_error(KBUNDLE_ERROR_INVALID, "the map and the output are the same file");
-    allow_many_open_files();
+    uint64_t descriptors = allow_many_open_files();
 
     KB_CLEANUP(inputs_free)
     struct inputs inputs = {KB_NEW(&cli->arena, struct input, cli->operands.count), 0};
@@ -86,9 +87,12 @@ static kbundle_error *run(struct cli *cli)
     BUILDER(builder);
     KB_TRY(kb_arena_check(&cli->arena));
     KB_TRY(kbundle_builder_new(&cli->open, &builder));
-    for (size_t i = 0; i < cli->operands.count; i++)
+    for (size_t i = 0; i < cli->operands.count; i++) {
+        if (i == descriptors)
+            cli->open.flags |= KBUNDLE_OPEN_BY_PATH;
         KB_TRY(add_input(cli, builder, cli->operands.items[i], &inputs.items[inputs.count++],
                          &no_match));
+    }
     if (cli->status != STATUS_YES)
         return NULL;
     if (kbundle_builder_draft_count(builder) == 0)

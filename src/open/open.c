@@ -4,10 +4,6 @@
  */
 #include "open/open.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "bytes/decode.h"
 #include "format/walk.h"
 #include "payload/payload.h"
@@ -44,15 +40,21 @@ static kbundle_error *find_images(kbundle_file *file)
         "not the kind of package that its name promises, or one that is too old to read");
 }
 
+static kbundle_error *read_file(kbundle_file *file)
+{
+    KB_HOLD(held, file->range);
+    KB_TRY(kb_blame_change(find_images(file), file->range));
+    if (file->problems.count && !(file->pool.options.flags & KBUNDLE_OPEN_KEEP_GOING))
+        return kb_error_copy(file->problems.items[0]);
+    return NULL;
+}
+
 /* Reads a file that has its source, unless getting that far gave `error`. On failure the file is
  * closed and set to NULL. */
 static kbundle_error *finish_opening(kbundle_file **file, kbundle_error *error)
 {
     if (!error)
-        error = find_images(*file);
-    if (!error && (*file)->problems.count &&
-        !((*file)->pool.options.flags & KBUNDLE_OPEN_KEEP_GOING))
-        error = kb_error_copy((*file)->problems.items[0]);
+        error = read_file(*file);
     if (error) {
         kbundle_close(*file);
         *file = NULL;
@@ -72,13 +74,12 @@ kbundle_error *kbundle_open_fd(int fd, const char *name, const struct kbundle_op
 kbundle_error *kbundle_open(const char *path, const struct kbundle_open_options *options,
                             kbundle_file **file)
 {
-    *file = NULL;
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return kb_system_error(path, "open", errno);
-    kbundle_error *error = kbundle_open_fd(fd, path, options, file);
-    close(fd);
-    return error;
+    kbundle_error *error = kb_file_new(options, file);
+    if (!error && ((*file)->pool.options.flags & KBUNDLE_OPEN_BY_PATH))
+        error = kb_source_path(&(*file)->pool, path, KB_NAMED_BY_USER, &(*file)->range);
+    else if (!error)
+        error = kb_source_open(&(*file)->pool, path, KB_NAMED_BY_USER, &(*file)->range);
+    return finish_opening(file, error);
 }
 
 kbundle_error *kbundle_open_memory(const void *data, size_t size, const char *name,

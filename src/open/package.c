@@ -15,6 +15,7 @@ struct level {
 
 struct kbundle_package {
     const kbundle_file *file;
+    struct kb_source *held;
     struct kb_libarchive library;
     struct kbundle_open_options options;
     uint64_t members, unpacked; /* so far, on all levels */
@@ -44,6 +45,7 @@ void kbundle_package_close(kbundle_package *package)
     while (package->depth)
         leave(package);
     kb_libarchive_unload(&package->library);
+    kb_release(&package->held);
     free(package);
 }
 
@@ -61,6 +63,8 @@ kbundle_error *kbundle_package_open(const kbundle_file *file, kbundle_package **
     own->options.flags |= KBUNDLE_OPEN_KEEP_GOING | KBUNDLE_OPEN_ANY_FILE;
     own->levels[own->depth++].name = kbundle_file_name(file);
     kbundle_error *error = kb_libarchive_load(&own->library);
+    if (!error)
+        error = kb_hold(file->range, &own->held);
     if (error)
         kbundle_package_close(own);
     else

@@ -211,6 +211,7 @@ static kbundle_error *prune(const kbundle_file *file, const char *path, int fd,
         *result = NULL;
     KB_TRY(kb_copy_options(&own, sizeof own, options));
     KB_TRY(check_options(&own));
+    KB_HOLD(held, file->range);
     KB_CLEANUP(kb_rewriter_free) struct kb_rewriter rewriter = {0};
     struct kb_rewrite pruned = {0};
     KB_TRY(kb_rewriter_init(&rewriter, file));

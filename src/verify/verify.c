@@ -51,6 +51,7 @@ static kbundle_error *verify(const kbundle_file *file, const struct kbundle_veri
     KB_CLEANUP(job_free) struct kb_verification job = {file, options->policy, .count = 0};
     bool allows_empty =
         (options->flags & KBUNDLE_VERIFY_ALLOW_EMPTY) || job.policy->demands[KB_ALLOW_EMPTY];
+    KB_HOLD(held, file->range);
     KB_TRY(kb_check_tree(&job, allows_empty, findings));
     job.images = KB_NEW(&job.arena, const kbundle_image *, file->images.count);
     if (!job.images)
@@ -72,7 +73,7 @@ static kbundle_error *verify(const kbundle_file *file, const struct kbundle_veri
         kb_findings_add_error(findings, KB_RULE_NO_DEVICE_CODE, NULL, no_match);
     job.policy->saw_device_code |= file->images.count != 0;
     report->image_count = job.count;
-    return NULL;
+    return kb_check_unchanged(file->range);
 }
 
 /* Applies the waivers and gives the verdict. After an error, it frees the report instead. */

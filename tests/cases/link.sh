@@ -185,6 +185,14 @@ test_more_inputs_than_descriptors() {
     done
     (ulimit -Sn 32 && kbundle link ./*.spv -o x.kb)
     holds x.kb 1.spv
+
+    ar qcsT thin.a "$FIXTURES/hip15.o"
+    local inputs=(./*.spv thin.a "$FIXTURES"/{hip19-compressed.o,intel-wrapped.o,lz4.fatbin})
+    kbundle link "${inputs[@]}" --whole-archive --compress -o x.kb --depfile x.d
+    mkdir expected && mv x.kb x.d expected
+    (ulimit -n 32 && kbundle link "${inputs[@]}" --whole-archive --compress -o x.kb --depfile x.d)
+    cmp x.kb expected/x.kb
+    cmp x.d expected/x.d
 }
 
 test_what_combine_refuses() {
