@@ -94,6 +94,25 @@ static bool stat_input(const kbundle_file *file, struct stat *status)
     return store->in_file && fstat(store->fd, status) == 0 && status->st_nlink;
 }
 
+static bool leads_to_input(const char *path, const kbundle_file *file)
+{
+    struct stat input, named;
+    return stat_input(file, &input) && stat(path, &named) == 0 && named.st_dev == input.st_dev &&
+           named.st_ino == input.st_ino;
+}
+
+/* The only copy is about to go, so the new one must outlast a crash, and no later work be lost. */
+static kbundle_error *prepare_to_replace(const kbundle_file *file, const struct kb_output *output)
+{
+    if (fsync(output->fd) != 0 && errno != EINVAL)
+        return kb_system_error(output->name, "write", errno);
+    if (!leads_to_input(output->name, file))
+        return kb_error_in(
+            kb_error(KBUNDLE_ERROR_IO, "the file was replaced while it was being read"),
+            output->name, NULL);
+    return kb_check_unchanged(file->range);
+}
+
 /* A copy belongs to whoever makes it, so only the file itself keeps its set-ID bits, and only if
  * it keeps its owner. */
 static kbundle_error *inherit_mode(struct kb_output *output, const struct stat *input,
@@ -108,24 +127,25 @@ static kbundle_error *inherit_mode(struct kb_output *output, const struct stat *
 }
 
 static kbundle_error *write_to_path(struct kb_rewriter *rewriter, const struct kb_rewrite *pruned,
-                                    const char *path)
+                                    const char *path, bool is_in_place)
 {
-    struct stat input, old;
-    bool has_mode = stat_input(rewriter->file, &input);
-    bool is_in_place = has_mode && stat(path, &old) == 0 && old.st_dev == input.st_dev &&
-                       old.st_ino == input.st_ino;
     if (is_in_place && pruned->fate == KB_UNCHANGED)
         return NULL;
     KB_OUTPUT(output);
     KB_TRY(kb_output_open(&output, path, KB_WRITE_THROUGH));
+    if (output.is_direct && is_in_place)
+        return kb_error_in(
+            kb_error(KBUNDLE_ERROR_INVALID,
+                     "a file cannot be replaced through a descriptor; give its name"),
+            path, NULL);
     if (output.is_direct)
         return write_to_stream(rewriter, &pruned->plan, output.fd, path);
     KB_TRY(write_and_verify(rewriter, &pruned->plan, output.fd, path));
-    if (has_mode)
+    struct stat input;
+    if (stat_input(rewriter->file, &input))
         KB_TRY(inherit_mode(&output, &input, is_in_place));
-    /* The only copy is about to go, so the new one must outlast a crash. */
-    if (is_in_place && fsync(output.fd) != 0 && errno != EINVAL)
-        return kb_system_error(path, "write", errno);
+    if (is_in_place)
+        KB_TRY(prepare_to_replace(rewriter->file, &output));
     return kb_output_commit(&output);
 }
 
@@ -212,6 +232,7 @@ static kbundle_error *prune(const kbundle_file *file, const char *path, int fd,
     KB_TRY(kb_copy_options(&own, sizeof own, options));
     KB_TRY(check_options(&own));
     KB_HOLD(held, file->range);
+    bool is_in_place = path && leads_to_input(path, file);
     KB_CLEANUP(kb_rewriter_free) struct kb_rewriter rewriter = {0};
     struct kb_rewrite pruned = {0};
     KB_TRY(kb_rewriter_init(&rewriter, file));
@@ -219,7 +240,7 @@ static kbundle_error *prune(const kbundle_file *file, const char *path, int fd,
     /* The result is made first, so that nothing can fail once the output is there. */
     if (result)
         KB_TRY(describe(&rewriter, &pruned, result));
-    kbundle_error *error = path      ? write_to_path(&rewriter, &pruned, path)
+    kbundle_error *error = path      ? write_to_path(&rewriter, &pruned, path, is_in_place)
                            : fd >= 0 ? write_to_stream(&rewriter, &pruned.plan, fd, "output")
                                      : NULL;
     return result ? kb_result_finish(result, error) : error;

@@ -22,6 +22,12 @@ test_an_input_that_changes_is_an_error() {
     "$PROGRAMS/api" changed-input "$SAMPLES"
 }
 
+test_pruning_in_place_does_not_undo_a_later_build() {
+    kbundle bundle "$FIXTURES/v5.hsaco" "$SAMPLES/gfx1100.hsaco" -o input.kb
+    "$PROGRAMS/api" replaced-input "$SAMPLES"
+    holds input.kb "$SAMPLES"/{saxpy.{spv,bc},gfx90a.hsaco,gfx1100.hsaco}
+}
+
 test_option_structs_of_other_releases() {
     "$PROGRAMS/api" option-sizes "$SAMPLES"
 }

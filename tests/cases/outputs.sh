@@ -158,6 +158,9 @@ test_a_descriptor_is_written_to_and_not_replaced() {
         { echo before && kbundle link "$SAMPLES/saxpy.spv" -o x.kb --map $name 7>&1 && echo after; } >log
         same "$(cat log)" "$(echo before && cat map && echo after)"
     done
+    cp "$FIXTURES/hip15.o" x.o
+    refuses "through a descriptor" prune /dev/fd/7 --keep gfx906 --in-place 7<>x.o
+    cmp x.o "$FIXTURES/hip15.o"
     # Some of these are the command's own files.
     for fd in 3 4 5 6; do
         refuses "/dev/fd/$fd: " link "$SAMPLES/saxpy.spv" -o x.kb --map map --depfile /dev/fd/$fd 3>&- 4>&- 5>&- 6>&-

@@ -166,6 +166,24 @@ static void changed_input(void)
     }
 }
 
+static void replace_input(void *context, const char *message)
+{
+    (void)context, (void)message;
+    write_samples("input.kb", KBUNDLE_WRITE_COMPRESS);
+}
+
+/* The warning of lost kernels comes between reading the input and replacing it. */
+static void replaced_input(void)
+{
+    static const char *const keep[] = {"gfx1100"};
+    struct kbundle_prune_options options = {sizeof options, .keep = keep, .keep_count = 1,
+                                            .warn = replace_input};
+    kbundle_file *file;
+    OK(kbundle_open("input.kb", NULL, &file));
+    FAILS(kbundle_prune(file, "input.kb", &options, NULL), KBUNDLE_ERROR_IO);
+    kbundle_close(file);
+}
+
 /* A program built against another release passes a shorter or a longer struct. */
 static void option_sizes(void)
 {
@@ -323,6 +341,7 @@ int main(int argc, char **argv)
         {"threads", threads},
         {"errors", errors},
         {"no-signals", no_signals},
+        {"replaced-input", replaced_input},
         {"changed-input", changed_input},
         {"option-sizes", option_sizes},
         {"random-records", random_records},
