@@ -1,6 +1,7 @@
 #include "object/elf_edit.h"
 
 #include "base/sorted.h"
+#include "bytes/cursor.h"
 
 kbundle_error *kb_elf_edit_begin(struct kb_elf_edit *edit, struct kb_elf *elf,
                                  struct kb_arena *arena)
@@ -170,6 +171,24 @@ static kbundle_error *place_sections(struct kb_elf_edit *edit, uint64_t fixed_si
     return kb_arena_check(&scratch);
 }
 
+kbundle_error *kb_plan_elf_trailer(struct kb_plan *plan, const struct kb_elf *elf)
+{
+    uint64_t end;
+    KB_TRY(measure_fixed_part(elf, &end));
+    end = kb_max(end, elf->header.e_shoff + elf->section_count * sizeof(Elf64_Shdr));
+    for (size_t i = 0; i < elf->section_count; i++) {
+        if (elf->sections[i].bytes.size)
+            end = kb_max(end, elf->sections[i].header.sh_offset + elf->sections[i].bytes.size);
+    }
+    struct kb_cursor cursor;
+    KB_HOLD(held, elf->range);
+    kb_cursor_init(&cursor, kb_rest(elf->range, kb_min(end, elf->range.size)));
+    kb_skip_zeros(&cursor);
+    if (kb_left(&cursor))
+        kb_plan_range(plan, cursor.range);
+    return kb_cursor_check(&cursor, "the end of the file");
+}
+
 kbundle_error *kb_elf_edit_finish(struct kb_elf_edit *edit, struct kb_plan *plan)
 {
     KB_TRY(kb_arena_check(edit->arena));
@@ -204,6 +223,7 @@ kbundle_error *kb_elf_edit_finish(struct kb_elf_edit *edit, struct kb_plan *plan
     kb_plan_range(plan, kb_subrange(elf->range, sizeof header, fixed_size - sizeof header));
     kb_plan_append(plan, &body);
     kb_plan_elf_table(plan, elf->header.e_ident[EI_DATA], ELF_T_SHDR, table, count);
+    KB_TRY(kb_plan_elf_trailer(plan, elf));
     KB_TRY(kb_arena_check(edit->arena));
     return kb_arena_check(plan->arena);
 }

@@ -44,6 +44,10 @@ void kb_elf_append(struct kb_elf_edit *edit, const char *name, uint64_t flags,
 /* Adds the whole file to an empty plan. */
 KB_MUST_CHECK kbundle_error *kb_elf_edit_finish(struct kb_elf_edit *edit, struct kb_plan *plan);
 
+/* Adds whatever has been appended to a 64-bit ELF file, unless that is only zeros. No header tells
+ * of such bytes, but some tool may look for them. */
+KB_MUST_CHECK kbundle_error *kb_plan_elf_trailer(struct kb_plan *plan, const struct kb_elf *elf);
+
 /* Adds records of one ELF_T_ type to a plan. It turns them into `byte_order` where they are, so
  * they are of no use afterwards. */
 void kb_plan_elf_table(struct kb_plan *plan, unsigned byte_order, Elf_Type type, void *records,

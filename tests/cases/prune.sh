@@ -350,6 +350,18 @@ test_faults_of_the_input_are_named_as_such() {
     [ ! -e refused ]
 }
 
+test_what_is_appended_to_a_file_stays() {
+    kbundle bundle "$SAMPLES"/gfx{90a,1100}.hsaco -o sycl.o
+    cp "$FIXTURES/hip15.o" hip.o
+    cc -shared hip.o -o hip.so
+    for file in sycl.o hip.o hip.so; do
+        echo APPENDED >>$file
+        kbundle prune $file --compress -o pruned >out 2>err
+        exits 1 cmp $file pruned
+        same "$(tail -c 9 pruned)" APPENDED
+    done
+}
+
 test_outputs_and_modes() {
     install -m 751 "$FIXTURES/hip15.o" x.o
     kbundle prune x.o --keep gfx906 -o copy.o >out

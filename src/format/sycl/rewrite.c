@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "format/offload_bundle/offload_bundle.h"
 #include "format/sycl/sycl.h"
+#include "object/elf_edit.h"
 #include "object/elf_host.h"
 
 #define HOST_CODE "its SYCL object holds host code as well"
@@ -126,6 +127,10 @@ kbundle_error *kb_rewrite_sycl_object(struct kb_rewriter *rewriter, struct kb_re
             !kb_equal(image->id, kb_sycl_target_string(image)))
             obstacle = "its SYCL object has images that kbundle cannot write";
     }
-    return obstacle ? kb_refuse_edits(rewriter, images, obstacle)
-                    : kb_rebuild(rewriter, container, options);
+    if (obstacle)
+        return kb_refuse_edits(rewriter, images, obstacle);
+    KB_TRY(kb_rebuild(rewriter, container, options));
+    return container->fate == KB_CHANGED
+               ? kb_plan_elf_trailer(&container->plan, &kb_elf_host(host)->elf)
+               : NULL;
 }
