@@ -12,11 +12,18 @@ void kb_add_ingredient(kbundle_payload *payload, struct kb_ingredient ingredient
         KB_PUSH(&payload->arena, &payload->ingredients, ingredient);
 }
 
-/* A section such as .text.NAME or .nv.constant2.NAME belongs to the kernel of that name. */
+/* A section such as .text.NAME or .nv.constant2.NAME belongs to the kernel of that name, but
+ * .nv.global.init does not belong to a kernel named init. */
 static const char *owner_of(kbundle_payload *payload, const struct kb_section *section)
 {
+    static const char *const kinds[] = {".text.", ".nv.info.", ".nv.constant"};
     const char *dot = strrchr(section->name, '.');
-    bool is_owned = dot && dot != section->name && kb_set_has(&payload->kernel_names, dot + 1);
+    bool is_owned = false;
+    for (size_t i = 0; i < KB_COUNT(kinds); i++) {
+        const char *kind = strstr(section->name, kinds[i]);
+        is_owned |= kind && dot >= kind + strlen(kinds[i]) - 1;
+    }
+    is_owned = is_owned && kb_set_has(&payload->kernel_names, dot + 1);
     return is_owned ? kb_copy_string(&payload->arena, dot + 1) : NULL;
 }
 

@@ -35,6 +35,16 @@ test_a_kernel_is_equal_however_its_neighbours_change() {
     done
 }
 
+test_a_kernel_does_not_own_every_section_that_ends_in_its_name() {
+    need "$CUDA/bin/nvcc"
+    echo '__device__ int t[2] = {N, 7}; extern "C" __global__ void init() {}
+          extern "C" __global__ void use(int *p) { *p = t[*p]; }' >x.cu
+    for n in 1 2; do
+        "$CUDA/bin/nvcc" -cubin -arch=sm_80 -DN=$n x.cu -o $n.cubin
+    done
+    exits 1 kbundle diff 1.cubin 2.cubin --kernel use
+}
+
 test_a_version_in_the_triple_is_no_part_of_the_target() {
     need llvm-as-19
     for pair in spirv64v1.2-unknown-unknown=spirv64 spirv1.6-unknown-vulkan1.3=spirv spirv32v1.0=spirv32; do
