@@ -187,11 +187,11 @@ static kbundle_error *check_entry(struct check *check, struct kb_cursor *cursor)
     uint64_t start = symbol->value - section->header.sh_addr;
     size_t size = is_v2 ? KB_V2_KERNEL_HEADER_SIZE : KB_DESCRIPTOR_SIZE;
     bool has_shape = is_v2 ? symbol->type == KB_SYMBOL_V2_KERNEL
-                           : symbol->type == STT_OBJECT && symbol->size == size;
+                           : kb_is_kernel_descriptor(symbol) && symbol->size == size;
     if (!has_shape || symbol->value % KB_DESCRIPTOR_SIZE ||
         !kb_fits(start, size, section->bytes.size)) {
         complain(check, KBUNDLE_SEVERITY_ERROR,
-                 "the symbol '%s' has the wrong type, size or address for a descriptor",
+                 "the symbol '%s' has the wrong name, type, size or address for a descriptor",
                  symbol->name);
         return NULL;
     }
@@ -204,6 +204,11 @@ static kbundle_error *check_entry(struct check *check, struct kb_cursor *cursor)
         check->fault.advice = "Give the kernel .globl, and do not hide it when linking.";
         return NULL;
     }
+    /* Assembly may call a kernel what it likes, but a compiler names both after the function. */
+    if (!is_v2 && is_compiled(code) &&
+        !kb_equal(kb_after(symbol->name, check->fault.kernel), ".kd"))
+        complain(check, KBUNDLE_SEVERITY_ERROR, "the metadata names '%s' as its descriptor",
+                 symbol->name);
     (is_v2 ? check_v2_descriptor : check_descriptor)(check);
     check_arguments(check);
     return NULL;

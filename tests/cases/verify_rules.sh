@@ -68,6 +68,15 @@ test_each_kernel_has_a_descriptor_and_each_descriptor_a_kernel() {
     same "$(query '.kernels[0].code_size > 0' kernels x.hsaco)" true
 }
 
+test_the_name_of_a_descriptor() {
+    LC_ALL=C sed 's/second\.kd/second.kx/g' "$FIXTURES/by_hand.hsaco" >x.hsaco
+    finds 1 kernel-descriptor x.hsaco
+    has out "'second.kx' has the wrong name"
+    LC_ALL=C sed 's/blur\.kd/slur.kd/g' "$FIXTURES/v5.hsaco" >x.hsaco
+    finds 1 kernel-descriptor x.hsaco
+    has out "the metadata names 'slur.kd' as its descriptor"
+}
+
 test_arguments_must_fit_and_not_overlap() {
     local second
     second=$(($(offset_of "$FIXTURES/v5.hsaco" .offset 2) + 7))
