@@ -295,8 +295,8 @@ static kbundle_error *read_symbol_table(struct kb_amdgpu *code, uint32_t type)
     return NULL;
 }
 
-/* Gives whether every entry has its descriptor. The symbol that V2's metadata names is in no table,
- * so there the kernel's name is used. */
+/* Gives whether every entry has its descriptor and its code. The symbol that V2's metadata names is
+ * in no table, so there the kernel's name is used. */
 static bool find_descriptors(struct kb_amdgpu *code)
 {
     bool is_v2 = code->payload->code_object_version == 2, has_all = true;
@@ -304,7 +304,7 @@ static bool find_descriptors(struct kb_amdgpu *code)
         struct kb_amdgpu_entry *entry = &code->entries.items[i];
         entry->descriptor =
             find_symbol(code, is_v2 ? entry->name : kb_get_string(entry->fields, "symbol"));
-        has_all &= entry->descriptor != NULL;
+        has_all &= entry->descriptor && kb_amdgpu_function(code, entry->descriptor);
     }
     return has_all;
 }

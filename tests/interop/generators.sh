@@ -20,6 +20,15 @@ test_a_hidden_kernel_cannot_be_launched() {
     has out .globl
 }
 
+test_only_the_descriptors_need_to_be_exported() {
+    need llvm-mc-22 ld.lld-22
+    llvm-mc-22 -triple amdgcn-amd-amdhsa -mcpu=gfx942 -filetype=obj "$FIXTURES/sources/by_hand.s" -o x.o
+    echo '{ global: *.kd; local: *; };' >hide.map
+    ld.lld-22 -shared --version-script hide.map x.o -o x.hsaco
+    same "$(query '[.kernels[].code_size]' kernels x.hsaco)" '[256,12]'
+    finds 0 kernel-descriptor x.hsaco
+}
+
 test_a_kernel_is_equal_however_its_neighbours_change() {
     need clang-19 "$CUDA/bin/nvcc"
     echo 'KERNEL void same(GLOBAL int *p) { p[0] = p[1] * 5; }' >old.cl
