@@ -114,7 +114,8 @@ static void describe_code(const struct kb_amdgpu *code, kbundle_value *kernel,
 static bool is_reserved(const char *key)
 {
     return kb_equal(key, "name") || kb_equal(key, "attrs") || kb_equal(key, "code_size") ||
-           kb_equal(key, "code_offset") || kb_equal(key, "fingerprint");
+           kb_equal(key, "code_offset") || kb_equal(key, "fingerprint") ||
+           kb_equal(key, "demangled");
 }
 
 /* Moves every field of the metadata's entry to the kernel, also those that are not known here. */

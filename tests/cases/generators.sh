@@ -15,6 +15,9 @@ test_vendors_may_extend_the_metadata() {
         '{"-1":0.5,"7":[null]}'
     kbundle kernels --json "$FIXTURES/by_hand.hsaco" >out
     same "$(grep -o code_size out | wc -l)" 2
+    LC_ALL=C sed 's/\.code_size/.demangled/' "$FIXTURES/by_hand.hsaco" >x.hsaco
+    kbundle kernels --json --demangle x.hsaco >out
+    same "$(grep -o demangled out | wc -l)" 2
 }
 
 test_careless_metadata_in_assembly_is_a_warning() {
