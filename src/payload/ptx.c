@@ -43,6 +43,8 @@ struct reader {
     bool has_prototype;
     KB_VECTOR(struct open_total) open_totals;
     bool has_debug_info;
+    bool is_in_directive; /* such as .file, whose operands no semicolon ends */
+    bool has_stray_text;
     bool has_parameter_lists; /* before version 1.4, a kernel's parameters may be in its body */
 };
 
@@ -435,6 +437,11 @@ static void read_global(struct reader *reader, unsigned flags, bool is_external)
 static void read_statement(struct reader *reader)
 {
     uint64_t start = reader->scanner.start;
+    unsigned char first = (unsigned char)*token(reader);
+    /* Old compilers start each line of debug information with @@DWARF. */
+    bool is_in_directive = reader->is_in_directive || first == '.' || first == '@';
+    reader->has_stray_text |= (!is_in_directive && first != ';') || first < ' ' || first > '~';
+    reader->is_in_directive = false;
     bool is_external = at(reader, ".extern");
     unsigned flags = at(reader, ".weak") || at(reader, ".common") ? KBUNDLE_SYMBOL_WEAK : 0;
     if (flags || at(reader, ".visible"))
@@ -454,6 +461,7 @@ static void read_statement(struct reader *reader)
     } else {
         /* Line numbers refer to the table of source files. */
         reader->has_debug_info |= at(reader, ".file");
+        reader->is_in_directive = is_in_directive && first != ';';
         bool needs_more = !*token(reader) || *token(reader) == '.';
         add_shared_ingredient(reader, start);
         if (!*advance(reader) && needs_more)
@@ -464,7 +472,7 @@ static void read_statement(struct reader *reader)
 kbundle_error *kb_read_ptx(kbundle_payload *payload, struct kb_range range)
 {
     KB_BUFFER(word);
-    struct reader reader = {.scanner.token = &word, .payload = payload};
+    struct reader reader = {.scanner.token = &word, .payload = payload, .is_in_directive = true};
     scanner_init(&reader.scanner, range);
     read_header(&reader);
     while (*token(&reader) && !reader.fault && !payload->arena.failure)
@@ -477,6 +485,9 @@ kbundle_error *kb_read_ptx(kbundle_payload *payload, struct kb_range range)
     if (reader.fault || kb_left(cursor))
         return kb_damaged(range, cursor->position, "%s",
                           reader.fault ? reader.fault : "the PTX has a NUL byte in it");
+    if (reader.has_stray_text)
+        kb_add_fault(payload, (struct kb_fault){KB_RULE_PAYLOAD, .severity = KBUNDLE_SEVERITY_ERROR},
+                     "the PTX has text that is part of no declaration");
     for (size_t i = 0; i < reader.symbols.count; i++)
         kb_add_symbol(payload, reader.symbols.items[i].name, reader.symbols.items[i].flags);
     for (size_t i = 0; !reader.functions_use_shared && i < reader.open_totals.count; i++)

@@ -143,6 +143,22 @@ test_bytes_after_the_end_of_a_payload() {
     done
 }
 
+test_text_after_the_end_of_ptx() {
+    for stray in stray '}' $'.file 1 "k.cu" \177ELF'; do
+        cat "$FIXTURES/reduce.ptx" - <<<"$stray" >x.ptx
+        finds 1 payload x.ptx
+        has out "part of no declaration"
+    done
+    cat "$FIXTURES/reduce.ptx" - >x.ptx <<'PTX'
+@@DWARF .section .debug_info, "", @progbits
+@@DWARF .byte 0x01, 0x02
+.pragma "nounroll";
+.file 1 "k.cu", 12, 13
+.section .debug_str { .b8 0 } // the end
+PTX
+    finds 0 "" x.ptx
+}
+
 test_a_fault_of_many_files_is_one_entry() {
     for name in a b c d; do
         cp "$FIXTURES/faulty/undefined.hsaco" $name.co
