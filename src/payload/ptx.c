@@ -139,10 +139,12 @@ static const char *copy_token(struct reader *reader)
     return kb_copy_string(&reader->payload->arena, token(reader));
 }
 
-/* Numbers are written as in C. Gives 0 for anything else. */
+/* Numbers are written as in C, or in binary. Gives 0 for anything else. */
 static uint64_t next_number(struct reader *reader)
 {
     const char *text = advance(reader);
+    if (kb_after(text, "0b") || kb_after(text, "0B"))
+        return strtoull(text + 2, NULL, 2);
     return kb_is_digit(*text) ? strtoull(text, NULL, 0) : 0;
 }
 

@@ -59,7 +59,7 @@ test_ptx_declarations_in_every_form() {
 .visible .global .attribute(.managed) .u32 managed;
 .common .global .u32 merged;
 .entry numbers(.param .u8 a, .param .align 0x10 .b8 b[0x20], .param .f16x2 c) .maxntid 0x40
-{ .shared .u32 x, y[3]; }
+{ .shared .u32 x, y[0b11]; }
 .entry opaque(.param .u32 a, .param .texref t, .param .u32 b) { }
 .visible .func early(.param .u32 a) { }
 PTX
