@@ -38,6 +38,10 @@ static bool setting_agrees(enum kb_setting label, enum kb_setting code,
  * GPUs than the PTX compiles for, but not more. The suffix a means one GPU, and f one family. */
 static bool ptx_agrees(struct kb_target label, struct kb_target code)
 {
+    if (code.sm_suffix) { /* sm_101 was renamed sm_110, and is not of sm_100's family */
+        code.sm = code.sm == 101 ? 110 : code.sm;
+        label.sm = label.sm == 101 ? 110 : label.sm;
+    }
     if (code.sm_suffix == 'a')
         return label.sm_suffix == 'a' && label.sm == code.sm;
     if (code.sm_suffix == 'f' && (!label.sm_suffix || label.sm / 10 != code.sm / 10))

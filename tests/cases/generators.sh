@@ -88,6 +88,10 @@ sm_90a sm_90 2
 sm_90a sm_100a 2
 sm_100f sm_103a 0
 sm_100f sm_120f 2
+sm_101f sm_110f 0
+sm_101f sm_103f 2
+sm_100f sm_101f 2
+sm_101 sm_103 0
 PAIRS
 }
 
