@@ -168,7 +168,8 @@ static kbundle_error *read_node(struct reader *reader, kbundle_value *parent, st
     }
 }
 
-/* LLVM 5 wrote these as exponents of two. Its wavefront size of 6 gives it away. */
+/* LLVM 5 wrote the wavefront size and the alignments as exponents of two, so a wavefront size of 6
+ * marks its metadata. Gives whether it was such. */
 static bool expand_exponents(kbundle_value *kernel)
 {
     if (kb_get_unsigned(kernel, "wavefront_size") != 6)

@@ -19,8 +19,7 @@ static inline bool kb_wants_fingerprints(const kbundle_payload *payload)
 
 /* Does nothing unless fingerprints were asked for. */
 void kb_add_ingredient(kbundle_payload *payload, struct kb_ingredient ingredient);
-/* Adds the code and data of an ELF file that is in no ingredient yet, and what its relocations say.
- */
+/* Adds an ELF file's relocations, and its code and data that is in no ingredient yet. */
 KB_MUST_CHECK kbundle_error *kb_add_elf_ingredients(kbundle_payload *payload, struct kb_elf *elf);
 /* Gives each kernel its "fingerprint". */
 KB_MUST_CHECK kbundle_error *kb_put_fingerprints(kbundle_payload *payload, struct kb_range range);
