@@ -488,7 +488,8 @@ kbundle_error *kb_read_ptx(kbundle_payload *payload, struct kb_range range)
         return kb_damaged(range, cursor->position, "%s",
                           reader.fault ? reader.fault : "the PTX has a NUL byte in it");
     if (reader.has_stray_text)
-        kb_add_fault(payload, (struct kb_fault){KB_RULE_PAYLOAD, .severity = KBUNDLE_SEVERITY_ERROR},
+        kb_add_fault(payload,
+                     (struct kb_fault){KB_RULE_PAYLOAD, .severity = KBUNDLE_SEVERITY_ERROR},
                      "the PTX has text that is part of no declaration");
     for (size_t i = 0; i < reader.symbols.count; i++)
         kb_add_symbol(payload, reader.symbols.items[i].name, reader.symbols.items[i].flags);
