@@ -12,6 +12,7 @@
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -37,10 +38,10 @@ struct cache {
     kb_names answers;
 };
 
-/* Each message on the socket is one name with its NUL. An empty name means that there is no answer.
- */
+/* Each message on the socket is one name with its NUL. An empty name stands for no answer. */
 struct demangler {
     pthread_mutex_t lock;
+    pid_t child;
     int socket;
     bool has_ended;
     struct cache cache;
@@ -61,6 +62,10 @@ static bool receive_name(struct demangler *end)
 
 static _Noreturn void serve(struct demangler *end, cxa_demangle *function)
 {
+    /* The timer's signal ends this process, even if the caller had it ignored or blocked. */
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGPROF, SIG_DFL);
     for (uint64_t deadline = MAX_TIME; receive_name(end);) {
         uint64_t now = (uint64_t)clock();
@@ -86,7 +91,7 @@ static kbundle_error *start_child(struct demangler *demangler, cxa_demangle *fun
     pid_t child = fork();
     if (child < 0)
         return kb_system_error(NULL, "start the demangler", errno);
-    *demangler = (struct demangler){PTHREAD_MUTEX_INITIALIZER, .socket = ends[child == 0]};
+    *demangler = (struct demangler){PTHREAD_MUTEX_INITIALIZER, child, .socket = ends[child == 0]};
     close(ends[child != 0]);
     if (child == 0)
         serve(demangler, function);
@@ -111,8 +116,13 @@ kbundle_error *load_demangler(struct cli *cli)
 
 void unload_demangler(struct cli *cli)
 {
-    if (cli->demangler)
-        kb_arena_free(&cli->demangler->cache.arena);
+    struct demangler *demangler = cli->demangler;
+    if (!demangler || !demangler->child)
+        return;
+    /* In a container whose first process reaps nothing, an orphan would stay for good. */
+    close(demangler->socket);
+    waitpid(demangler->child, NULL, 0);
+    kb_arena_free(&demangler->cache.arena);
 }
 
 /* Gives "" if there is no answer. */

@@ -127,4 +127,5 @@ test_a_name_that_demangles_to_terabytes() {
     same "$(jq -r '.kernels[].demangled' out)" $'g(int)\n'"$name"
     has err "takes too long to demangle"
     exits 0 confined kbundle size x.ptx --by kernel --demangle
+    exits 0 confined timeout 2 env --block-signal=PROF kbundle kernels x.ptx --demangle
 }
