@@ -168,11 +168,12 @@ static kbundle_error *commit_task(struct job *job, struct task *task)
     return kb_arena_check(&job->arena);
 }
 
-/* Large images come in small batches, so that the caller hears of progress. */
+/* Large images come in small batches, so that the caller hears of progress. Each image of a batch
+ * takes up to four descriptors, for its two files and their decoded bytes. Half are kept free. */
 static size_t batch_size(const kbundle_image *const *images, size_t count)
 {
-    size_t size = 0;
-    for (uint64_t bytes = 0; size < kb_min(count, BATCH_SIZE) && bytes < 256 * KB_MIB; size++)
+    size_t size = 0, most = kb_min(BATCH_SIZE, kb_max(1, (uint64_t)sysconf(_SC_OPEN_MAX) / 8));
+    for (uint64_t bytes = 0; size < kb_min(count, most) && bytes < 256 * KB_MIB; size++)
         bytes += images[size]->payload.bytes.size;
     return size;
 }

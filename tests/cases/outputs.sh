@@ -78,6 +78,12 @@ test_a_failed_unbundle_leaves_no_spec_for_a_mixture() {
     [ ! -e parts/bundle.json ]
 }
 
+test_unbundle_with_few_descriptors() {
+    cp "$SAMPLES/saxpy.spv" .
+    kbundle bundle @<(printf -- '--image saxpy.spv --manifest saxpy.spv %.0s' {1..40}) -o x.kb
+    exits 0 bash -c 'ulimit -n 32; kbundle unbundle x.kb -o parts'
+}
+
 test_depfile_makes_make_rebuild() {
     # shellcheck disable=SC2016 # the dollar sign is part of the name
     local odd='a b#c$d:e[1]%'
