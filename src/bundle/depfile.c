@@ -1,6 +1,8 @@
 /* A depfile is a Make rule that names the files from which an output was made, so that a build tool
  * knows when to make it again. Its escapes are those that GNU Make and Ninja both read. */
 #include <glob.h>
+#include <limits.h>
+#include <stdio.h>
 
 #include "bundle/builder.h"
 #include "bytes/output.h"
@@ -12,17 +14,16 @@ static kbundle_error *refuse(const char *path, const char *reason)
         NULL);
 }
 
-/* Make expands wildcards, and takes a name as it stands only if that finds no other file. */
-static kbundle_error *check_wildcards(const char *path)
+/* Make expands wildcards and ~USER, and takes a name as it stands only if that finds no other file.
+ * `pattern` is the part of `path` to try. */
+static kbundle_error *check_expansion(const char *path, const char *pattern)
 {
-    if (!strpbrk(path, "*?["))
-        return NULL;
     KB_CLEANUP(globfree) glob_t found = {0};
-    if (glob(path, GLOB_NOSORT, NULL, &found) == GLOB_NOSPACE)
+    if (glob(pattern, GLOB_NOSORT | GLOB_TILDE, NULL, &found) == GLOB_NOSPACE)
         return kb_out_of_memory();
     for (size_t i = 0; i < found.gl_pathc; i++) {
-        if (!kb_equal(found.gl_pathv[i], path))
-            return refuse(path, "Make would take for a pattern that matches another file");
+        if (!kb_equal(found.gl_pathv[i], pattern))
+            return refuse(path, "Make would expand to the name of another file");
     }
     return NULL;
 }
@@ -37,7 +38,12 @@ static kbundle_error *check_path(const char *path)
     const char *bare = path;
     while (kb_after(bare, "./"))
         bare += strlen("./");
-    return *bare == '~' ? refuse(path, "starts with a tilde") : check_wildcards(path);
+    if (*bare == '~') {
+        char home[NAME_MAX + 1];
+        snprintf(home, sizeof home, "%.*s", (int)strcspn(bare, "/"), bare);
+        KB_TRY(check_expansion(path, home));
+    }
+    return strpbrk(path, "*?[") ? check_expansion(path, path) : NULL;
 }
 
 static void append_path(struct kb_buffer *text, const char *path, const char *escaped)

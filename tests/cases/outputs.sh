@@ -106,7 +106,7 @@ test_depfile_makes_make_rebuild() {
 }
 
 test_depfile_names_that_make_reads_as_syntax() {
-    for name in 'a%b' 'a\%b' 'a&' 'a[1]' 'a(1).spv' define; do
+    for name in 'a%b' 'a\%b' 'a&' 'a[1]' 'a(1).spv' '~old.spv' define; do
         cp "$SAMPLES/saxpy.spv" "$name"
         kbundle bundle "$name" --emit kb -o "x$name" --depfile x.d --depfile-phony
         printf 'include x.d\nx%%:\n\t@echo stale\n' >Makefile
@@ -118,7 +118,7 @@ test_depfile_names_that_make_reads_as_syntax() {
         same "$(make "x$name")" stale
     done
     touch b1
-    for name in 'b[1]' 'b*' 'lib(b)' 'b ' '~root' $'b\f'; do
+    for name in 'b[1]' 'b*' 'lib(b)' 'b ' '~root' '~' $'b\f'; do
         cp "$SAMPLES/saxpy.spv" "$name"
         refuses "a depfile cannot name" bundle "$name" -o y.kb --depfile y.d
         refuses "a depfile cannot name" bundle "$SAMPLES/saxpy.spv" --emit kb -o "./$name" --depfile y.d
