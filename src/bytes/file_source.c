@@ -142,7 +142,7 @@ kbundle_error *kb_source_named(struct kb_pool *pool, const char *path, enum kb_n
 int kb_directory_length(struct kb_range file)
 {
     const char *path = file.source->name;
-    bool has_directory =
-        file.source->load == reopen && !kb_equal(path, "/dev/stdin") && !kb_after(path, "/dev/fd/");
+    bool has_directory = file.source->load == reopen && !kb_equal(path, "/dev/stdin") &&
+                         !kb_after(path, "/dev/fd/") && !kb_after(path, "/proc/self/fd/");
     return has_directory ? (int)(kb_base_name(path) - path) : 0;
 }

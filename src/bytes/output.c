@@ -32,7 +32,15 @@ static bool follow_link(struct kb_buffer *path)
     return true;
 }
 
-/* N if the path is /proc/self/fd/N, however its directory is spelt; else -1. */
+static bool is_open_as(const char *path, int fd)
+{
+    struct stat x, y;
+    return stat(path, &x) == 0 && fstat(fd, &y) == 0 && x.st_dev == y.st_dev &&
+           x.st_ino == y.st_ino;
+}
+
+/* N if the path is /proc/self/fd/N, however its directory is spelt, or the same descriptor in a
+ * process that shares it, such as the calling shell; else -1. */
 static int own_descriptor(const char *path)
 {
     uint64_t fd;
@@ -40,8 +48,10 @@ static int own_descriptor(const char *path)
     if (!kb_parse_decimal(kb_base_name(path), INT_MAX, &fd))
         return -1;
     snprintf(directory, sizeof directory, "%.*s.", (int)(kb_base_name(path) - path), path);
+    if (!realpath(directory, theirs) || !kb_after(theirs, "/proc/") || !kb_ends_with(theirs, "/fd"))
+        return -1;
     bool is_own =
-        realpath("/proc/self/fd", ours) && realpath(directory, theirs) && kb_equal(ours, theirs);
+        (realpath("/proc/self/fd", ours) && kb_equal(ours, theirs)) || is_open_as(path, (int)fd);
     return is_own ? (int)fd : -1;
 }
 

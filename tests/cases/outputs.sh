@@ -125,6 +125,14 @@ test_depfile_names_that_make_reads_as_syntax() {
     done
 }
 
+test_a_spec_behind_a_descriptor_has_no_directory() {
+    cp "$SAMPLES/saxpy.spv" .
+    echo '{"images": [{"file": "saxpy.spv"}]}' >spec.json
+    for name in /dev/fd/7 /proc/self/fd/7; do
+        kbundle bundle --spec $name -o x.kb 7<spec.json
+    done
+}
+
 test_depfile_leaves_descriptors_out() {
     kbundle link @<(echo --compress) /dev/stdin <(cat "$SAMPLES/gfx90a.hsaco") -o x.kb --depfile x.d <"$SAMPLES/saxpy.spv"
     same "$(cat x.d)" x.kb:
@@ -160,8 +168,8 @@ test_what_a_container_cannot_hold() {
 test_a_descriptor_is_written_to_and_not_replaced() {
     kbundle link "$SAMPLES/saxpy.spv" -o x.kb --map map
     ln -s /dev/fd/7 link
-    for name in /dev/stdout /dev/fd/1 /dev/fd/7 /proc/self/fd/7 //dev/./stdout link; do
-        { echo before && kbundle link "$SAMPLES/saxpy.spv" -o x.kb --map $name 7>&1 && echo after; } >log
+    for name in /dev/stdout /dev/fd/1 /dev/fd/7 /proc/{self,thread-self,$BASHPID}/fd/1 //dev/./stdout link; do
+        { echo before && kbundle link "$SAMPLES/saxpy.spv" -o x.kb --map "$name" 7>&1 && echo after; } >log
         same "$(cat log)" "$(echo before && cat map && echo after)"
     done
     cp "$FIXTURES/hip15.o" x.o
