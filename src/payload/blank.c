@@ -13,12 +13,8 @@ static kbundle_error *check_image(const kbundle_image *image, bool *is_blank)
     KB_HOLD(held, image->payload.bytes);
     KB_PAYLOAD(payload);
     KB_TRY(kb_payload_read(image->payload.bytes, KB_INSPECT_NAMES_ONLY, &payload));
-    *is_blank = payload->names_are_known && payload->kernel_names.count == 0;
-    /* ptxas adds weak symbols of its own to every cubin for the later GPUs. */
-    for (size_t i = 0; i < payload->symbols.count; i++) {
-        unsigned flags = payload->symbols.items[i].flags;
-        *is_blank &= !(flags & KBUNDLE_SYMBOL_DEFINED) || (flags & KBUNDLE_SYMBOL_WEAK);
-    }
+    *is_blank =
+        payload->names_are_known && !payload->kernel_names.count && !payload->has_definitions;
     return NULL;
 }
 

@@ -212,8 +212,11 @@ static kbundle_error *read_kernels(struct reader *reader)
             KB_TRY(describe_kernel(reader, &symbols[i], kernels[i]));
     }
     KB_TRY(put_resources(reader, symbols, kernels, count));
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         kb_elf_code_add_symbol(payload, &symbols[i]);
+        /* The symbols that ptxas defines of its own accord have no size. */
+        payload->has_definitions |= symbols[i].is_defined && symbols[i].size;
+    }
     payload->names_are_known = true;
     return kb_add_elf_ingredients(payload, elf);
 }

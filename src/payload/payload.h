@@ -76,6 +76,7 @@ struct kbundle_payload {
     bool is_host_code;
     bool is_unlinked;
     bool names_are_known; /* every kernel and export of the code is listed */
+    bool has_definitions; /* a cubin or PTX defines a function or variable, even a local one */
     bool has_spec_constants;
     /* Some formats cannot tell a feature that is on, or one that is off, from one left open. */
     bool unstated_may_be_on, unstated_may_be_off;

@@ -451,8 +451,10 @@ static void read_statement(struct reader *reader)
     if (flags || is_external)
         advance(reader);
     if (at(reader, ".entry") || at(reader, ".func")) {
+        reader->payload->has_definitions |= !is_external;
         read_function(reader, flags, is_external);
     } else if (at(reader, ".global") || at(reader, ".const") || at(reader, ".shared")) {
+        reader->payload->has_definitions |= !is_external;
         read_global(reader, flags, is_external);
         add_shared_ingredient(reader, start);
     } else if (at(reader, "{")) { /* only the sections of debug information are left */
