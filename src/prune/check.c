@@ -163,6 +163,11 @@ static kbundle_error *compare_findings(struct kb_rewriter *rewriter,
         lost_kernels += !is_old && is_of(finding, KB_RULE_KERNEL_MISSING);
         if (!is_old && (is_of(finding, KB_RULE_KERNEL_MISSING) || is_of(finding, KB_RULE_RUNTIME)))
             continue;
+        /* A runtime may find an entry only in a plain container, or only in a compressed one. */
+        if (!is_old && is_of(finding, KB_RULE_UNKNOWN_KIND) && !rewriter->is_forced)
+            return blame_pruning(rewriter, kb_error(KBUNDLE_ERROR_DAMAGED,
+                                                    "%s%s; --force writes it all the same", where,
+                                                    finding->message));
         if (is_error && !is_old)
             return blame_pruning(rewriter, kb_error(KBUNDLE_ERROR_DAMAGED, "%s%s [%s]", where,
                                                     finding->message, finding->rule));

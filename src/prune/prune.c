@@ -45,6 +45,7 @@ static kbundle_error *make_plan(struct kb_rewriter *rewriter,
     rewriter->recoding = (struct kb_recoding){options->flags & KBUNDLE_PRUNE_COMPRESS,
                                               options->flags & KBUNDLE_PRUNE_DECOMPRESS,
                                               options->compression_level, options->ccob_version};
+    rewriter->is_forced = options->flags & KBUNDLE_PRUNE_FORCE;
     rewriter->warn = options->warn;
     rewriter->warn_context = options->warn_context;
     KB_TRY(kb_choose_images(rewriter, options));
@@ -56,7 +57,7 @@ static kbundle_error *make_plan(struct kb_rewriter *rewriter,
     if (pruned->fate == KB_GONE)
         return kb_fail(KBUNDLE_ERROR_NO_MATCH, file->range, KBUNDLE_NO_OFFSET,
                        "nothing would be left: a file of this kind cannot be without images");
-    if (!(options->flags & KBUNDLE_PRUNE_FORCE))
+    if (!rewriter->is_forced)
         KB_TRY(kb_refuse_unreadable_forms(rewriter));
     if (leaves_bitcode)
         kb_rewriter_warn(rewriter, "bitcode is not stripped; strip what is linked from it");

@@ -33,6 +33,7 @@ struct kb_rewriter {
     struct kb_arena *arena; /* The pool's. */
     struct kb_edit *edits;  /* By the image's index. */
     struct kb_recoding recoding;
+    bool is_forced; /* The output may be in a form that its runtime cannot use. */
     void (*warn)(void *context, const char *message);
     void *warn_context;
     kb_compressed_forms forms; /* Those that the result uses. */
