@@ -70,7 +70,7 @@ bool kb_is_link_input(const kbundle_image *image);
 
 /* requirements.c */
 KB_MUST_CHECK kbundle_error *kb_check_requirements(const struct kb_verification *job,
-                                                   struct kb_findings *findings);
+                                                   bool allows_empty, struct kb_findings *findings);
 
 /* image_policy.c: `payload` is NULL if it could not be read. */
 void kb_apply_image_policy(const kbundle_policy *policy, const kbundle_image *image,

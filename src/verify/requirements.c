@@ -33,7 +33,8 @@ struct survey {
     struct bundle *bundles;
     size_t bundle_count;
     size_t empty_count; /* Bundles without an image, but for those of device links. */
-    bool needs_relink;  /* The file is linked, and its device links have produced no code. */
+    bool allows_empty;
+    bool needs_relink; /* The file is linked, and its device links have produced no code. */
 };
 
 static void survey_free(struct survey *survey)
@@ -217,7 +218,8 @@ static void report_file(const char *device, struct kb_images images, struct kb_f
     if (!fit.rank)
         kb_add_finding(findings, KB_RULE_MISSING_TARGET, KBUNDLE_SEVERITY_ERROR, NULL,
                        "no bundle has anything that %s can run; the file has %s", device,
-                       list_targets(images, &scratch));
+                       images.count ? list_targets(images, &scratch)
+                                    : "only images that define nothing");
     else if (fit.doubt)
         kb_add_finding(findings, KB_RULE_MISSING_TARGET, KBUNDLE_SEVERITY_WARNING, NULL,
                        "no bundle has anything that %s is sure to run; the file has %s, and %s",
@@ -246,8 +248,11 @@ static void check_requirement(const struct kb_requirement *requirement, const st
         if (requirement->is_for_every_bundle)
             report_bundle(requirement->name, bundle->images, fit, findings);
     }
-    if (has_code && !requirement->is_for_every_bundle)
-        report_file(requirement->name, (struct kb_images){survey->images, file->images.count}, best,
+    /* A file of blanks has no code for any device, and passes only where an empty one would. */
+    if (!requirement->is_for_every_bundle &&
+        (has_code || (file->images.count && !survey->allows_empty)))
+        report_file(requirement->name,
+                    (struct kb_images){survey->images, has_code ? file->images.count : 0}, best,
                     findings);
     size_t empty = survey->empty_count;
     if (empty && (requirement->is_for_every_bundle || !has_code))
@@ -256,12 +261,12 @@ static void check_requirement(const struct kb_requirement *requirement, const st
                        empty == 1 ? " has" : "s have", requirement->name);
 }
 
-kbundle_error *kb_check_requirements(const struct kb_verification *job,
+kbundle_error *kb_check_requirements(const struct kb_verification *job, bool allows_empty,
                                      struct kb_findings *findings)
 {
     if (!job->policy->requirements.count)
         return NULL;
-    KB_CLEANUP(survey_free) struct survey survey = {0};
+    KB_CLEANUP(survey_free) struct survey survey = {.allows_empty = allows_empty};
     KB_TRY(take_survey(&survey, job));
     for (size_t i = 0; i < job->policy->requirements.count; i++)
         check_requirement(&job->policy->requirements.items[i], &survey, job->file, findings);

@@ -66,7 +66,7 @@ static kbundle_error *verify(const kbundle_file *file, const struct kbundle_veri
     check_by_format(&job, findings);
     kb_report_missing_kernels(&job, findings);
     KB_TRY(kb_check_device_link(&job, findings));
-    KB_TRY(kb_check_requirements(&job, findings));
+    KB_TRY(kb_check_requirements(&job, allows_empty, findings));
     kb_apply_file_policy(&job, findings);
     /* A file that could not be read is not known to be empty. */
     if (no_match && !allows_empty && findings->list.count == 0)

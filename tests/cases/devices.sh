@@ -23,6 +23,8 @@ fatbin() { # output, entries
         case $entry in
         sm_*) kind=2 && cp "$FIXTURES/sm_80.cubin" "$entry" ;;
         blank_*) kind=2 && cp "$FIXTURES/blank.cubin" "$entry" ;;
+        variable_*) kind=2 && cp "$FIXTURES/variable.cubin" "$entry" ;;
+        given_*) kind=1 && cp given.ptx "$entry" ;;
         compute_*) kind=1 && sed "s/sm_75/sm_$sm/" "$FIXTURES/reduce.ptx" >"$entry" ;;
         lto_*) kind=8 && echo unreadable >"$entry" ;;
         opaque_*) kind=2 flags=0x10001 && echo unreadable >"$entry" ;;
@@ -126,6 +128,26 @@ test_a_blank_device_link_neither_serves_nor_fails() {
     same "$(verdicts x.so sm_80)" no
 }
 
+test_a_file_of_blanks_has_code_for_no_device() {
+    cuda_host "link blank_75"
+    finds 0 "" x.so --require sm_90
+    finds 1 missing-target x.so --require-any sm_75
+    finds 0 "" x.so --require-any sm_75 --allow-empty
+}
+
+# Without -rdc, nvcc makes every variable local, and the host reaches it by its name.
+test_a_fatbin_of_variables_is_no_blank() {
+    local text
+    fatbin x.fatbin variable_75
+    same "$(verdicts x.fatbin sm_75 sm_90)" "yes no"
+    for text in '.const .u32 v;' '.weak .global .u32 v;' '.weak .func f() { ret; }'; do
+        printf '.version 7.0\n.target sm_80\n.address_size 64\n%s\n' "$text" >given.ptx
+        fatbin x.fatbin given_80
+        same "$(verdicts x.fatbin sm_75 sm_80)" "no yes"
+        exits 1 kbundle prune x.fatbin --keep sm_75 -o kept
+    done
+}
+
 test_the_driver_links_relocatable_ptx_again() {
     cuda_host "link sm_80" "input sm_80 compute_80" "input sm_80 sm_90"
     same "$(verdicts x.so sm_75 sm_80 sm_90 sm_100)" "no yes yes no"
@@ -198,7 +220,8 @@ test_ids_that_the_runtime_misses() {
         bundle_under "$SAMPLES/gfx90a.hsaco" "$id"
         finds 0 "" x.hipfb --require gfx90a
     done
-    kbundle prune x.hipfb --compress -o compressed.hipfb >out 2>err
+    refuses "--force writes it" prune x.hipfb --compress -o compressed.hipfb
+    kbundle prune x.hipfb --compress --force -o compressed.hipfb >out 2>err
     same "$(verdicts compressed.hipfb gfx90a)" doubtful
     for id in hipv4-amdgcn-amd-amdhsa-{unknown-,}gfx90a; do
         bundle_under "$SAMPLES/gfx90a.hsaco" "$id"
@@ -206,9 +229,11 @@ test_ids_that_the_runtime_misses() {
         same "$(verdicts x.hipfb gfx90a)" doubtful
         kbundle prune x.hipfb --keep gfx90a --compress -o compressed.hipfb >out
         finds 0 "" compressed.hipfb --require gfx90a
+        refuses "--force writes it" prune compressed.hipfb --decompress -o plain.hipfb
     done
     bundle_under "$SAMPLES/gfx90a.hsaco" openmp-amdgcn-amd-amdhsa--gfx90a
-    finds 0 "" x.hipfb --require gfx90a
+    finds 0 "" x.hipfb
+    same "$(verdicts x.hipfb gfx90a)" doubtful
     as -o x.o <<<'.section .hip_fatbin, "a"; .incbin "x.hipfb"'
     same "$(verdicts x.o gfx90a)" doubtful
 }

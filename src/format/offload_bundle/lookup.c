@@ -6,6 +6,8 @@
 #include "format/offload_bundle/offload_bundle.h"
 #include "model/device.h"
 
+#define OTHER_KIND "HIP's runtime looks only for the kinds hip, hipv4 and hcc"
+
 static bool is_in_hip_section(const kbundle_image *image)
 {
     const struct kb_place *section = kb_enclosing(image->place, KB_AS_SECTION);
@@ -16,7 +18,7 @@ static const char *why_missed_in_plain_bundle(const kbundle_image *image)
 {
     if (image->kind == KBUNDLE_KIND_NONE ||
         (image->kind != KBUNDLE_KIND_HIP && is_in_hip_section(image)))
-        return "HIP's runtime looks only for the kinds hip, hipv4 and hcc";
+        return OTHER_KIND;
     if (image->kind != KBUNDLE_KIND_HIP)
         return NULL;
     /* Runtimes that take LLVM 23's triples come with a later comgr, whose rules are not known. */
@@ -30,15 +32,20 @@ static const char *why_missed_in_plain_bundle(const kbundle_image *image)
     return NULL;
 }
 
+/* Other entries are for compilers and linkers, or are labelled by an outer container. */
+static bool is_looked_up(const kbundle_image *image)
+{
+    const struct kb_place *place = image->place;
+    return place && place->format == &kb_offload_bundle && !kb_enclosing(place, KB_AS_ENTRY) &&
+           image->format != KBUNDLE_FORMAT_BITCODE &&
+           kb_label_parse(image->triple, image->target).family == KB_FAMILY_AMDGPU;
+}
+
 const char *kb_why_entry_is_missed(const kbundle_image *image)
 {
-    /* Other entries are for compilers and linkers, or are labelled by an outer container. */
-    const struct kb_place *place = image->place;
-    if (!place || place->format != &kb_offload_bundle || kb_enclosing(place, KB_AS_ENTRY) ||
-        image->format == KBUNDLE_FORMAT_BITCODE ||
-        kb_label_parse(image->triple, image->target).family != KB_FAMILY_AMDGPU)
+    if (!is_looked_up(image))
         return NULL;
-    if (place->facts.ccob_version)
+    if (image->place->facts.ccob_version)
         return kb_after(image->id, "hcc-") || image->kind == KBUNDLE_KIND_NONE
                    ? "HIP's runtime does not look for this kind in a compressed bundle"
                    : NULL;
@@ -51,4 +58,8 @@ void kb_limit_fit_by_id(const kbundle_image *image, const struct kb_target *devi
     (void)device;
     if (!fit->doubt)
         fit->doubt = kb_why_entry_is_missed(image);
+    /* Such an entry is no fault, as a linker may be its reader. But no runtime would load it. */
+    if (!fit->doubt && image->kind == KBUNDLE_KIND_OPENMP && is_looked_up(image) &&
+        image->format == KBUNDLE_FORMAT_AMDGPU && !image->place->facts.ccob_version)
+        fit->doubt = OTHER_KIND;
 }
