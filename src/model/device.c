@@ -109,7 +109,7 @@ static bool nvidia_runs(unsigned sm, const struct kb_target *code, bool is_machi
     /* CUDA 13 renamed sm_101 to sm_110. */
     if (code->sm == sm || (code->sm == 101 && sm == 110))
         return true;
-    if (code->sm == 110 && sm == 101) {
+    if (sm == 101 && code->sm > sm && nvidia_runs(110, code, is_machine_code, doubt)) {
         *doubt = "only the drivers of CUDA 13 and later know sm_101 as sm_110";
         return true;
     }

@@ -86,6 +86,7 @@ test_sm_101_was_renamed_sm_110() {
     done
     serves compute_101 "sm_100 sm_103 sm_110" "no yes yes"
     serves sm_110 "sm_101 sm_103 sm_110" "doubtful no yes"
+    serves compute_103 "sm_100 sm_101 sm_110" "no doubtful yes"
 }
 
 test_a_doubtful_image_is_kept_chosen_last_and_warned_of() {
