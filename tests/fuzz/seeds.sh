@@ -6,6 +6,8 @@
 . "$ROOT/tests/cases/offload_bundles.sh"
 # shellcheck source=tests/cases/other_containers.sh
 . "$ROOT/tests/cases/other_containers.sh"
+# shellcheck source=tests/cases/hosts.sh
+. "$ROOT/tests/cases/hosts.sh"
 
 small_spirv=$FIXTURES/importer.spv
 small_amdgpu=$FIXTURES/debug_props.amdgpu
@@ -99,6 +101,9 @@ seed_host() {
     cc -shared -nostdlib "$small_library" -s -Wl,-z,pack-relative-relocs sycl.o -o host/stripped.so
     [ "$(uname -m)" != x86_64 ] || cc -shared -nostdlib "$small_library" "$FIXTURES/hip19-compressed.o" -o host/hip.so
     mv sycl.o host
+    cuda_object host/cuda.o zstd <<<'.asciz "_Z4stepILi64EEvPi"; _Z24__device_stub__Z5plainPiPi:'
+    cc -shared -nostdlib "$small_library" -Wl,-soname,libcudart.so.11.0 -xc /dev/null -o runtime.so
+    cc -shared -nostdlib "$small_library" host/cuda.o -Wl,--no-as-needed runtime.so -o host/cuda.so
 
     cp "$small_spirv" a_rather_long_member_name.spv
     echo 'int x;' | cc -xc -c - -o host.o
