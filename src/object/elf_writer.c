@@ -208,8 +208,8 @@ static void put(struct layout *layout, Elf64_Shdr header, const struct kb_plan *
 static void put_symbols(struct layout *layout, struct kb_object *object, uint32_t names_index)
 {
     struct kb_plan table = {.arena = object->arena};
-    for (uint16_t i = 0; i < object->sections.count; i++) {
-        Elf64_Sym record = {.st_info = i ? STT_SECTION : STT_NOTYPE, .st_shndx = i};
+    for (size_t i = 0; i < object->sections.count; i++) {
+        Elf64_Sym record = {.st_info = i ? STT_SECTION : STT_NOTYPE, .st_shndx = (uint16_t)i};
         kb_plan_elf_table(&table, ELFDATA2LSB, ELF_T_SYM, &record, 1);
     }
     for (size_t i = 0; i < object->symbols.count; i++) {
@@ -243,7 +243,7 @@ kbundle_error *kb_object_finish(struct kb_object *object, struct kb_plan *plan)
     struct layout layout = {.body.arena = object->arena, .names.arena = object->arena};
     KB_PUSH(object->arena, &layout.headers, (Elf64_Shdr){add_name(&layout, "", ""), .sh_size = 0});
     uint16_t symbols_index = (uint16_t)object->sections.count, names_index = symbols_index + 1;
-    for (uint16_t i = 1; i < object->sections.count; i++) {
+    for (size_t i = 1; i < object->sections.count; i++) {
         const struct kb_object_section *section = object->sections.items[i];
         put(&layout,
             (Elf64_Shdr){add_name(&layout, "", section->name), section->elf_type, section->flags,
@@ -253,7 +253,7 @@ kbundle_error *kb_object_finish(struct kb_object *object, struct kb_plan *plan)
             names_index++;
     }
     put_symbols(&layout, object, names_index);
-    for (uint16_t i = 1; i < object->sections.count; i++) {
+    for (size_t i = 1; i < object->sections.count; i++) {
         if (object->sections.items[i]->relocations.count)
             put_relocations(&layout, object->sections.items[i], symbols_index);
     }
