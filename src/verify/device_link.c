@@ -11,6 +11,7 @@
  * nvcc keeps the inputs of its device link beside the result, which has only cubins. The driver can
  * then compile their PTX for a later GPU, and link again.
  */
+#include "base/sorted.h"
 #include "format/table.h"
 #include "payload/blank.h"
 #include "verify/checks.h"
@@ -38,7 +39,7 @@ bool kb_is_link_input(const kbundle_image *image)
 }
 
 static kbundle_error *read_link_offsets(const struct kb_format *format, struct kb_host *host,
-                                        struct kb_map *offsets)
+                                        kb_addresses *offsets)
 {
     kb_slots slots = {0};
     KB_TRY(kb_read_slots(format, host, &slots));
@@ -46,7 +47,7 @@ static kbundle_error *read_link_offsets(const struct kb_format *format, struct k
         struct kb_range bytes;
         if (slots.items[i].version == format->link_slot_version &&
             kb_host_bytes_at(host, slots.items[i].pointer.value, &bytes))
-            kb_map_intern(host->arena, offsets, &bytes.offset, sizeof bytes.offset, 0);
+            KB_PUSH(host->arena, offsets, bytes.offset);
     }
     return kb_arena_check(host->arena);
 }
@@ -54,16 +55,16 @@ static kbundle_error *read_link_offsets(const struct kb_format *format, struct k
 kbundle_error *kb_find_device_links(struct kb_verification *job, const struct kb_place *place,
                                     struct kb_host *host)
 {
-    struct kb_map offsets = {0};
+    kb_addresses offsets = {0};
     KB_EACH_FORMAT (format) {
         if (place->has_slots && format->link_slot_version)
             KB_TRY(read_link_offsets(format, host, &offsets));
     }
+    kb_sort_keyed(KB_BY_VALUE(&offsets));
     KB_EACH_PLACE (section, place) {
         KB_EACH_PLACE (container, section) {
-            const uint64_t *offset = &container->range.offset;
             if (container->facts.is_bundle &&
-                kb_map_get(&offsets, offset, sizeof *offset) != KB_MISSING)
+                kb_find_key(KB_BY_VALUE(&offsets), container->range.offset))
                 KB_PUSH(&job->arena, &job->links, container);
         }
     }
