@@ -64,6 +64,12 @@ kb_walker kb_walk_archive, kb_walk_host, kb_walk_payload;
 kb_walker kb_walk_sequence; /* Containers back to back, with zeros between them. */
 kb_walker kb_walk_scan;     /* Whatever is sound as a container, anywhere in the place. */
 
+/* The same for a file or member that starts like nothing that is read. */
+KB_MUST_CHECK kbundle_error *kb_walk_unknown_file(struct kb_walk *walk, struct kb_place *place,
+                                                  const struct kb_head *head);
+/* Gives each place its images. A failure is left in the file's arena. */
+void kb_number_images(kbundle_file *file);
+
 /* Parses one container in `parent`. Of `*parser`, the caller sets the bytes, and the host or the
  * nearby cursor if there is one. It receives the facts, even after an error. */
 KB_MUST_CHECK kbundle_error *kb_walk_container(struct kb_walk *walk, struct kb_place *parent,

@@ -1,5 +1,6 @@
 /* Host objects, programs and libraries: the tables and sections that hold device code. */
 #include "format/lto.h"
+#include "format/search_host.h"
 #include "format/walk.h"
 
 struct visit {
@@ -7,6 +8,7 @@ struct visit {
     struct kb_place *place;
     struct kb_host *host;
     struct kb_claims claims;
+    struct kb_host_search search;
     const struct kb_format *absent; /* Its containers were taken out of the file. */
 };
 
@@ -41,18 +43,15 @@ static kbundle_error *walk_section(struct visit *visit, size_t number)
     if (use && (use->kind == KB_SECTION_OF_ENTRY || format == visit->absent))
         return NULL;
     bool is_left_out = section->is_left_out && use && use->kind != KB_SECTION_OF_SYMBOLS;
-    bool is_scanned = (walk->file->pool.options.flags & KBUNDLE_OPEN_SCAN) &&
-                      !kb_claims_part_of(&visit->claims, section->bytes);
-    if (!kb_holds_containers(use) && !is_scanned && !is_left_out)
-        return NULL;
+    if (!kb_holds_containers(use) && !is_left_out)
+        return kb_search_section(&visit->search, number);
     struct kb_place *place;
     KB_TRY(kb_add_section(walk, visit->place, section, &place));
     place->number = number;
     return kb_walk_report(
         walk, place,
         is_left_out ? absent(place, "the section has no bytes, as in a separate debug file")
-        : kb_holds_containers(use) ? walk_container_section(visit, place)
-                                   : kb_walk_scan(walk, place));
+                    : walk_container_section(visit, place));
 }
 
 /* Following the slots is left to verify, since it means loading the relocations. */
@@ -98,7 +97,8 @@ kbundle_error *kb_walk_host(struct kb_walk *walk, struct kb_place *place)
     const kbundle_file *file = walk->file;
     size_t found_before = file->images.count + file->problems.count;
     KB_TRY(kb_walk_report(walk, place, check_section_names(&host)));
-    struct visit visit = {walk, place, .host = &host};
+    struct visit visit = {walk, place, .host = &host,
+                          .search = {walk, place, &host, &visit.claims}};
     KB_EACH_FORMAT (format) {
         struct kb_parser parser = {place->range, .host = &host, .claims = &visit.claims};
         if (format->is_in_hosts)
@@ -109,8 +109,8 @@ kbundle_error *kb_walk_host(struct kb_walk *walk, struct kb_place *place)
     for (size_t i = 0; i < host.sections.count; i++)
         KB_TRY(walk_section(&visit, i));
     /* Without a section table, only a search can tell whether there are containers. */
-    if (host.sections.count == 0 && visit.claims.offsets.count == 0)
-        KB_TRY(kb_walk_scan(walk, place));
+    if (host.sections.count == 0)
+        KB_TRY(kb_search_whole_host(&visit.search));
     if (file->images.count + file->problems.count == found_before)
         KB_TRY(kb_walk_report(walk, place, kb_refuse_slim_lto(&host)));
     return NULL;

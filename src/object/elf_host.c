@@ -225,10 +225,15 @@ static kbundle_error *read_symbol_table(struct kb_host *host, uint32_t type, kb_
     struct kb_elf_symbol *symbols;
     size_t count;
     KB_TRY(kb_elf_symbols(elf, kb_elf_section_of_type(elf, type), &symbols, &count));
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        const struct kb_elf_symbol *symbol = &symbols[i];
+        uint64_t base = host->is_linked ? 0 : made_up_address(symbol->section);
+        bool has_address = symbol->section && symbol->type != STT_TLS;
         KB_PUSH(host->arena, found,
-                (struct kb_host_symbol){symbols[i].name, symbols[i].is_defined,
-                                        symbols[i].binding == STB_WEAK});
+                (struct kb_host_symbol){symbol->name, symbol->is_defined,
+                                        symbol->binding == STB_WEAK,
+                                        has_address ? base + symbol->value : 0, symbol->size});
+    }
     return kb_arena_check(host->arena);
 }
 

@@ -40,6 +40,8 @@ struct kb_pointer {
 struct kb_host_symbol {
     const char *name;
     bool is_defined, is_weak;
+    uint64_t address; /* It counts like those of sections, and is 0 if the symbol is in none. */
+    uint64_t size;    /* It is 0 if the file does not tell. */
 };
 
 typedef KB_VECTOR(struct kb_pointer) kb_pointers;
