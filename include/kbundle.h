@@ -110,6 +110,7 @@ enum kbundle_container {
     KBUNDLE_CONTAINER_OFFLOAD_BINARY = 5,
     KBUNDLE_CONTAINER_CUDA_FATBIN = 6,
     KBUNDLE_CONTAINER_SYCLBIN = 7,
+    KBUNDLE_CONTAINER_KPACK = 8,
 };
 
 enum kbundle_compression {
@@ -510,6 +511,10 @@ kbundle_error *kbundle_size(const kbundle_image *const *images, size_t count,
 kbundle_error *kbundle_diff(const kbundle_image *const *old_images, size_t old_count,
                             const kbundle_image *const *new_images, size_t new_count,
                             const struct kbundle_diff_options *options, kbundle_result **result);
+/* Like kbundle_size(), but `count` may be 0: a file without device code still has its "parts". */
+kbundle_error *kbundle_size_file(const kbundle_file *file, const kbundle_image *const *images,
+                                 size_t count, const struct kbundle_size_options *options,
+                                 kbundle_result **result);
 const kbundle_value *kbundle_result_value(const kbundle_result *result);
 void kbundle_result_free(kbundle_result *result);
 

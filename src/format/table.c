@@ -3,7 +3,7 @@
 #include "model/names.h"
 
 extern const struct kb_format kb_kb_file, kb_sycl_object, kb_intel_image_table, kb_offload_bundle,
-    kb_section_bundle, kb_offload_binary, kb_fatbin, kb_syclbin, kb_intel_spirv_wrapper;
+    kb_section_bundle, kb_offload_binary, kb_fatbin, kb_syclbin, kb_intel_spirv_wrapper, kb_kpack;
 
 const struct kb_format kb_no_container = {KBUNDLE_CONTAINER_BARE, "bare",
                                           .traits = KB_STATES_TARGET};
@@ -13,7 +13,7 @@ const struct kb_format *const kb_formats[] = {
     &kb_no_container,        &kb_kb_file,        &kb_sycl_object,
     &kb_intel_image_table,   &kb_offload_bundle, &kb_section_bundle,
     &kb_offload_binary,      &kb_fatbin,         &kb_syclbin,
-    &kb_intel_spirv_wrapper,
+    &kb_intel_spirv_wrapper, &kb_kpack,
 };
 
 const char *kbundle_container_name(enum kbundle_container container)

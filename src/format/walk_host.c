@@ -60,9 +60,9 @@ static kbundle_error *note_slots(struct visit *visit, const struct kb_format *fo
     const struct kb_host_section *slots = kb_host_section(visit->host, format->slot_section);
     if (!slots)
         return NULL;
-    struct kb_head head;
-    KB_TRY(kb_range_head(slots->bytes, &head));
-    const char *reason = format->why_absent ? format->why_absent(&head) : NULL;
+    const char *reason = NULL;
+    if (format->why_absent)
+        KB_TRY(format->why_absent(visit->host, slots->bytes, &reason));
     if (!reason) {
         visit->place->has_slots = visit->host->is_64_bit_le;
         return NULL;

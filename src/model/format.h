@@ -128,8 +128,8 @@ struct kb_format {
     const char *runtime, *slot_section;
     uint32_t slot_magic;
     uint32_t link_slot_version; /* A slot of this version leads to the result of a device link. */
-    /* Gives the reason if the slots show that the containers were taken out of the file. */
-    const char *(*why_absent)(const struct kb_head *slots);
+    /* Sets `*reason`, in the host's arena, if the slots show that the containers were taken out. */
+    kbundle_error *(*why_absent)(struct kb_host *host, struct kb_range slots, const char **reason);
     /* Gives NULL if every version of the runtime reads the image as it is stored. */
     const struct kb_compressed_form *(*compressed_form)(const kbundle_image *image);
 

@@ -254,6 +254,27 @@ static kbundle_error *check_layout(struct kb_host *host)
     return kb_loads_read(&loads, &kb_elf_host(host)->elf);
 }
 
+/* Most tables have a type of their own. The others are known by how their names start. */
+static bool is_table(const struct kb_section *section)
+{
+    static const char *const names[] = {
+        ".debug",    ".zdebug", ".gdb_index", ".stab",    ".gnu_debug", ".gcc_except_table",
+        ".eh_frame", ".sframe", ".got",       ".comment", ".interp",    ".note",
+    };
+    for (size_t i = 0; i < KB_COUNT(names); i++) {
+        if (kb_after(section->name, names[i]))
+            return true;
+    }
+    return section->header.sh_type != SHT_PROGBITS;
+}
+
+static void note_headers(struct kb_host *host, uint64_t offset, uint64_t size)
+{
+    if (offset < host->range.size)
+        KB_PUSH(host->arena, &host->headers,
+                kb_subrange(host->range, offset, kb_min(size, host->range.size - offset)));
+}
+
 static struct kb_host_section describe_section(const struct kb_elf *elf, size_t index)
 {
     const struct kb_section *section = &elf->sections[index];
@@ -267,6 +288,8 @@ static struct kb_host_section describe_section(const struct kb_elf *elf, size_t 
         .is_loaded = header->sh_flags & SHF_ALLOC,
         .is_data = header->sh_type == SHT_PROGBITS &&
                    (header->sh_flags & (SHF_ALLOC | SHF_EXECINSTR)) == SHF_ALLOC,
+        .is_code = header->sh_flags & SHF_EXECINSTR,
+        .is_table = is_table(section),
         .is_large = header->sh_flags & KB_SECTION_IS_LARGE,
         .is_left_out = header->sh_type == SHT_NOBITS && header->sh_size,
     };
@@ -288,6 +311,9 @@ static kbundle_error *open_elf(struct kb_host *host)
                                                                : NULL;
     for (size_t i = 1; i < elf->section_count; i++)
         KB_PUSH(host->arena, &host->sections, describe_section(elf, i));
+    note_headers(host, 0, elf->header.e_ehsize);
+    note_headers(host, elf->header.e_phoff, elf->segment_count * elf->header.e_phentsize);
+    note_headers(host, elf->header.e_shoff, elf->section_count * elf->header.e_shentsize);
     return kb_arena_check(host->arena);
 }
 

@@ -18,6 +18,8 @@ struct kb_host_section {
     uint32_t elf_type;
     bool is_loaded;
     bool is_data;     /* It is loaded, and is neither code nor a table of the loader. */
+    bool is_code;     /* It holds the CPU's instructions. */
+    bool is_table;    /* It holds symbols, relocations, debug information or the like. */
     bool is_large;    /* It is placed beyond the 2 GiB that code can reach directly. */
     bool is_left_out; /* It has a size, but the file has none of its bytes. */
 };
@@ -54,6 +56,8 @@ struct kb_host {
     struct kb_range range;
     struct kb_arena *arena; /* It lasts until the file is closed. */
     KB_VECTOR(struct kb_host_section) sections;
+    /* Its headers, and the tables that lie in no section. They may overlap. */
+    KB_VECTOR(struct kb_range) headers;
     const char *architecture; /* NULL unless kbundle can write objects for it. */
     bool is_linked;
     bool is_64_bit_le; /* Only such a file can be mapped or edited. */

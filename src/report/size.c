@@ -14,6 +14,7 @@ struct row {
 };
 
 struct job {
+    const kbundle_file *file;
     const kbundle_image *const *images;
     size_t count;
     struct kbundle_size_options options;
@@ -125,8 +126,7 @@ static kbundle_error *measure_images(struct job *job)
         if (first != i)
             job->may_repeat[first] = job->may_repeat[i] = true;
     }
-    return kb_parallel_for(job->count, job->images[0]->file->pool.options.threads, measure_image,
-                           job);
+    return kb_parallel_for(job->count, job->file->pool.options.threads, measure_image, job);
 }
 
 static struct row add_up_images(struct job *job)
@@ -172,7 +172,7 @@ static kbundle_error *measure(struct job *job, kbundle_result *result)
     struct row total = add_up_images(job);
     KB_TRY(kb_arena_check(&job->arena));
     kb_sort(job->rows.items, job->rows.count, sizeof *job->rows.items, largest_first);
-    kb_put_unsigned(result->root, "file_size", kbundle_file_size(job->images[0]->file));
+    kb_put_unsigned(result->root, "file_size", kbundle_file_size(job->file));
     kb_put_unsigned(result->root, "total", total.size);
     put_costs(result->root, &total);
     kbundle_value *problems = kb_put_list(result->root, "problems");
@@ -193,15 +193,27 @@ static kbundle_error *measure(struct job *job, kbundle_result *result)
     return NULL;
 }
 
-kbundle_error *kbundle_size(const kbundle_image *const *images, size_t count,
-                            const struct kbundle_size_options *options, kbundle_result **result)
+kbundle_error *kbundle_size_file(const kbundle_file *file, const kbundle_image *const *images,
+                                 size_t count, const struct kbundle_size_options *options,
+                                 kbundle_result **result)
 {
     *result = NULL;
-    KB_CLEANUP(job_free) struct job job = {images, count, .lock = PTHREAD_MUTEX_INITIALIZER};
+    KB_CLEANUP(job_free) struct job job = {file, images, count, .lock = PTHREAD_MUTEX_INITIALIZER};
     KB_TRY(kb_copy_options(&job.options, sizeof job.options, options));
-    KB_TRY(kb_check_one_file(images, count));
+    if (count)
+        KB_TRY(kb_check_one_file(images, count));
+    if (count && images[0]->file != file)
+        return kb_error(KBUNDLE_ERROR_INVALID, "the images are of another file");
     if (job.options.grouping > KBUNDLE_BY_CONTENT)
         return kb_error(KBUNDLE_ERROR_INVALID, "unknown grouping %" PRIu64, job.options.grouping);
     KB_TRY(kb_result_new(result));
     return kb_result_finish(result, measure(&job, *result));
+}
+
+kbundle_error *kbundle_size(const kbundle_image *const *images, size_t count,
+                            const struct kbundle_size_options *options, kbundle_result **result)
+{
+    *result = NULL;
+    KB_TRY(kb_check_one_file(images, count));
+    return kbundle_size_file(images[0]->file, images, count, options, result);
 }

@@ -142,7 +142,9 @@ static const char *read_key(struct reader *reader, unsigned depth)
         key = kb_sprintf(reader->arena, "-%" PRIu64, -token.number);
     else
         skip_rest(reader, token);
-    return key ? reader->options.choose_key(reader->options.context, key, depth) : NULL;
+    if (!key || !reader->options.choose_key)
+        return key;
+    return reader->options.choose_key(reader->options.context, key, depth);
 }
 
 static kbundle_value *read_value(struct reader *reader, unsigned depth)
@@ -169,6 +171,14 @@ static kbundle_value *read_value(struct reader *reader, unsigned depth)
         }
     }
     return value;
+}
+
+bool kb_starts_msgpack_map(const struct kb_head *head)
+{
+    struct kb_head copy = *head;
+    uint8_t *start = (uint8_t *)copy.bytes;
+    return read_token(&(struct reader){start, start + copy.size, .next = *start}).type ==
+           KBUNDLE_VALUE_MAP;
 }
 
 kbundle_error *kb_msgpack_read(struct kb_range range, struct kb_msgpack_options options,

@@ -9,10 +9,12 @@
 struct kb_msgpack_options {
     const char *what; /* names the document in errors */
     /* Gives the key to keep a member under, or NULL to skip it. `depth` counts the maps and lists
-     * around the member's map. */
+     * around the member's map. If this is NULL, all members are kept. */
     const char *(*choose_key)(const void *context, const char *key, unsigned depth);
     const void *context;
 };
+
+bool kb_starts_msgpack_map(const struct kb_head *head);
 
 /* Reads one value, which only zeros may follow, into `arena`. What JSON has no form for is not an
  * error: an integer key becomes its digits, a member with any other key that is no string is left

@@ -2,6 +2,7 @@
  * that could be found by a magic. */
 #include "format/offload_bundle/offload_bundle.h"
 
+#include "format/kpack/kpack.h"
 #include "format/offload_bundle/entry_id.h"
 
 static bool is_text_bundle(const struct kb_head *head)
@@ -27,12 +28,6 @@ static bool lies_in_entry_section(const kbundle_image *image)
     return false;
 }
 
-/* ROCm's kpack moves the code to an archive, and gives the wrappers a magic number of its own. */
-static const char *why_absent(const struct kb_head *slots)
-{
-    return KB_HEAD_IS(slots, "HIPK") ? "kpack has moved it to a .kpack archive" : NULL;
-}
-
 const struct kb_format kb_offload_bundle = {
     .id = KBUNDLE_CONTAINER_OFFLOAD_BUNDLE,
     .name = "offload-bundle",
@@ -53,7 +48,7 @@ const struct kb_format kb_offload_bundle = {
     .runtime = "HIP",
     .slot_section = ".hipFatBinSegment",
     .slot_magic = 0x48495046,
-    .why_absent = why_absent,
+    .why_absent = kb_why_kpack_took_code,
     .compressed_form = kb_bundle_form,
     .check_bundle = kb_check_bundle_targets,
 };
