@@ -33,8 +33,7 @@ static bool is_generic(const struct kb_target *target)
     return kb_ends_with(target->processor, "-generic");
 }
 
-/* It is 11 for gfx1100 and for gfx11-7-generic. A processor's last two digits are not part of it.
- */
+/* Measures the "gfx11" of gfx1100 or gfx11-7-generic. A processor has two more digits. */
 static size_t major_length(const struct kb_target *target)
 {
     size_t length = strcspn(target->processor, "-");

@@ -24,6 +24,12 @@ skip() {
     exit 77
 }
 
+# CI can install any tool, but it cannot provide hardware.
+skip_anywhere() {
+    echo "$*"
+    exit 76
+}
+
 # Each argument is a command or a path.
 need() {
     for tool; do
