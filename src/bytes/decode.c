@@ -45,6 +45,10 @@ static kbundle_error *zstd_check(const struct kb_unit *unit, size_t result)
 {
     if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
         return kb_out_of_memory();
+    if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge)
+        return kb_fail(KBUNDLE_ERROR_LIMIT, unit->stored, 0,
+                       "the compressed data needs a window over the limit of %" PRIu64 " MiB",
+                       KB_MAX_WINDOW / KB_MIB);
     return ZSTD_isError(result) ? undecodable(unit, ZSTD_getErrorName(result)) : NULL;
 }
 
@@ -70,6 +74,25 @@ static kbundle_error *decoder_init(struct decoder *decoder)
     if (unit->codec == KBUNDLE_COMPRESSION_ZLIB)
         return inflateInit(&decoder->zlib) == Z_OK ? NULL : kb_out_of_memory();
     return start_zstd(decoder);
+}
+
+bool kb_narrow_zstd_window(uint8_t *window)
+{
+    /* The upper five bits are an exponent that starts at 1 KiB, and the others a fraction. */
+    const uint8_t widest = (KB_MAX_WINDOW_LOG - 10) << 3;
+    if (*window <= widest)
+        return false;
+    *window = widest;
+    return true;
+}
+
+/* The decoder has the first bytes of a frame. No window need be larger than the content. */
+static void fit_window(struct decoder *decoder)
+{
+    uint8_t *frame = (uint8_t *)decoder->chunks;
+    if (decoder->unit->size <= KB_MAX_WINDOW && decoder->in.size > KB_ZSTD_WINDOW_OFFSET &&
+        kb_load_le(frame, 4) == ZSTD_MAGICNUMBER && !(frame[4] & KB_ZSTD_SINGLE_SEGMENT))
+        kb_narrow_zstd_window(frame + KB_ZSTD_WINDOW_OFFSET);
 }
 
 static kbundle_error *step_zstd(struct decoder *decoder)
@@ -117,6 +140,8 @@ static kbundle_error *decode_stream(const struct kb_unit *unit, uint64_t wanted,
             decoder.in.pos = 0;
             decoder.in.size = kb_min(unit->stored.size - taken, kb_min(KB_CHUNK, 2 * taken + 4096));
             KB_TRY(kb_range_read(unit->stored, taken, decoder.chunks, decoder.in.size));
+            if (taken == 0 && decoder.zstd)
+                fit_window(&decoder);
             taken += decoder.in.size;
         }
         decoder.out.pos = 0;

@@ -7,6 +7,16 @@
 
 /* The largest zstd window that is written or read: zstd's own default limit, 128 MiB. */
 #define KB_MAX_WINDOW_LOG 27
+#define KB_MAX_WINDOW (UINT64_C(1) << KB_MAX_WINDOW_LOG)
+
+/* A zstd frame has its magic, a byte of flags, and then a byte for the size of its window, unless
+ * this flag is set. */
+#define KB_ZSTD_SINGLE_SEGMENT 0x20
+#define KB_ZSTD_WINDOW_OFFSET 5
+
+/* Lowers that byte to the largest window that is read, and tells whether it was higher. The frame
+ * then decodes as before, provided that its content is no larger than KB_MAX_WINDOW. */
+bool kb_narrow_zstd_window(uint8_t *window);
 
 /* A unit is what must be decoded as a whole: one zstd frame, zlib stream or LZ4 block. */
 struct kb_unit {

@@ -84,7 +84,7 @@ kbundle_error *kb_packing_of(struct kb_range range, enum kb_packing *packing)
         {MAGIC(0, "\xed\xab\xee\xdb"), KB_PACKING_RPM},
         {MAGIC(0, "\x1f\x8b\x08"), KB_PACKING_GZIP},
         {MAGIC(4, "1AY&SY"), KB_PACKING_BZIP2},
-        {MAGIC(0, "\3757zXZ\0"), KB_PACKING_XZ},
+        {MAGIC(0, KB_XZ_MAGIC), KB_PACKING_XZ},
         {MAGIC(0, "\x28\xb5\x2f\xfd"), KB_PACKING_ZSTD},
         {MAGIC(0, "\x50\x2a\x4d\x18"), KB_PACKING_ZSTD}, /* as pzstd starts */
         {MAGIC(0, "\x04\x22\x4d\x18"), KB_PACKING_LZ4},

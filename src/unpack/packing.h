@@ -5,6 +5,8 @@
 
 #include "bytes/source.h"
 
+#define KB_XZ_MAGIC "\3757zXZ\0"
+
 enum kb_packing {
     KB_NOT_PACKED,
     KB_PACKING_ZIP,

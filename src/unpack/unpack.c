@@ -9,6 +9,8 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "unpack/window.h"
+
 struct kb_unpacker {
     const struct kb_libarchive *library;
     struct kb_range range;
@@ -18,6 +20,7 @@ struct kb_unpacker {
     uint64_t decoded;        /* how many bytes have come out of the codec */
     uint64_t end_of_content; /* the offset after the last decoded byte that is not zero */
     uint64_t entries;
+    struct kb_windows windows;
     z_stream gzip;
     bool gzip_ended;
     struct archive *filter;  /* decompresses all but gzip; NULL if there is nothing to decode */
@@ -63,6 +66,8 @@ static la_ssize_t read_stored(struct archive *archive, void *context, const void
     kbundle_error *error =
         kb_blame_change(kb_range_read(unpacker->range, unpacker->position, unpacker->stored, size),
                         unpacker->range);
+    if (!error)
+        error = kb_narrow_windows(&unpacker->windows, unpacker->position, unpacker->stored, size);
     unpacker->position += size;
     *data = unpacker->stored;
     return error ? fail(unpacker, error) : (la_ssize_t)size;
@@ -139,6 +144,8 @@ static la_ssize_t read_plain(struct archive *archive, void *context, const void 
         unpacker->end_of_content = unpacker->decoded + content;
     kbundle_error *error = kb_check_unpacked(unpacker->range, unpacker->decoded, (uint64_t)size);
     unpacker->decoded += (uint64_t)size;
+    if (!error)
+        error = kb_check_windows(&unpacker->windows, unpacker->decoded);
     return error ? fail(unpacker, error) : size;
 }
 
@@ -209,6 +216,7 @@ kbundle_error *kb_unpacker_open(const struct kb_libarchive *library, struct kb_r
     KB_TRY(kb_packing_of(range, &own->packing));
     own->may_be_one_file = kb_is_compressed(own->packing);
     KB_TRY(kb_find_package_contents(&own->range, &own->packing));
+    kb_windows_init(&own->windows, own->range, own->packing);
     uint64_t declared_size;
     KB_TRY(kb_declared_size(own->range, own->packing, &declared_size));
     KB_TRY(kb_check_unpacked(own->range, 0, declared_size));

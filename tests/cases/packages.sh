@@ -158,6 +158,67 @@ test_a_package_cannot_unpack_without_bound() {
     finds 1 limit many.tar --max-images 2
 }
 
+# Makes an xz stream of one block ask for a dictionary of 4 GiB. gzip works out the header's CRC.
+widen_xz() {
+    poke "$1" 16 '\x28'
+    head -c 20 "$1" | tail -c 8 | gzip | tail -c 8 | dd of="$1" bs=1 seek=20 count=4 conv=notrunc status=none
+}
+
+test_a_window_that_is_larger_than_the_contents() {
+    need zip xz zstd
+    tar -cf x.tar -C "$SAMPLES" gfx90a.hsaco
+    zstd -q --long=31 <x.tar >data.tar.zst
+    xz -0 -T1 -c x.tar >data.tar.xz
+    widen_xz data.tar.xz
+    xz -0 --format=lzma -c x.tar >p.tar.lzma
+    poke p.tar.lzma 1 '\0\0\0\xc0'
+    echo 2.0 >debian-binary
+    for ending in zst xz; do
+        cp data.tar.$ending p.tar.$ending
+        ar rc p.$ending.deb debian-binary data.tar.$ending
+        assemble p.$ending.rpm <<<".long 0xdbeeabed; .org 96; .rept 2; .quad 0x01e8ad8e, 0; .endr
+            .incbin \"data.tar.$ending\""
+    done
+    zip -q0 p.conda data.tar.zst
+    # Each frame or stream has its own header. This one lies across two of the pieces that are read.
+    xz -0 --check=sha256 </dev/null >p.late.tar.xz
+    truncate -s $((128 * 1024 - 16)) p.late.tar.xz
+    cat data.tar.xz >>p.late.tar.xz
+    head -c 1000 x.tar | zstd -q | cat - <(tail -c +1001 x.tar | zstd -q --long=31) >p.late.tar.zst
+    for package in p.*; do
+        exits 0 confined kbundle verify "$package"
+        holds "$package" "$SAMPLES/gfx90a.hsaco"
+    done
+    flip p.tar.xz 20
+    finds 1 structure p.tar.xz
+}
+
+test_a_large_window_that_is_needed_is_over_the_limit() {
+    need xz zstd
+    # These blocks are runs of 128 KiB, in a window of 2 GiB.
+    local blocks='.rept 1025; .byte 2, 0, 0x10, 0; .endr; .byte 1, 0, 0'
+    assemble x.zst <<<".long 0xfd2fb528; .byte 0, 0xa8; $blocks"
+    assemble x.declared.zst <<<".long 0xfd2fb528; .byte 0x80, 0xa8; .long 1025 << 17; $blocks"
+    # These chunks each claim 2 MiB.
+    echo text | xz -0 -T1 >start
+    widen_xz start
+    assemble x.xz <<<'.incbin "start", 0, 24; .rept 129; .byte 0xff, 0xff, 0xff, 0, 0, 0, 0; .endr'
+    for package in x.*; do
+        finds 1 limit "$package"
+        has out "decompress it first"
+    done
+}
+
+test_a_compressed_bundle_with_a_large_window() {
+    need zstd
+    kbundle bundle "$SAMPLES/gfx90a.hsaco" -o plain.hipfb
+    kbundle bundle "$SAMPLES/gfx90a.hsaco" --compress --ccob-version 2 -o usual.hipfb
+    zstd -q --long=31 <plain.hipfb >frame
+    assemble x.hipfb <<<'0: .incbin "usual.hipfb", 0, 8; .long 1f - 0b; .incbin "usual.hipfb", 12, 12
+        .incbin "frame"; 1:'
+    holds x.hipfb "$SAMPLES/gfx90a.hsaco"
+}
+
 test_a_declared_size_is_refused_before_it_is_decoded() {
     assemble x.zst <<<'.long 0xfd2fb528; .byte 0xc0, 0x38; .quad 17 << 30'
     assemble x.lz4 <<<'.long 0x184d2204; .byte 0x68, 0x40; .quad 17 << 30'
