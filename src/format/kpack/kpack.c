@@ -80,7 +80,8 @@ const struct kb_format kb_kpack = {
     .id = KBUNDLE_CONTAINER_KPACK,
     .name = "kpack",
     .ending = ".kpack",
-    .traits = KB_SHARES_PAYLOADS | KB_STATES_TARGET | KB_HOLDS_BUNDLES | KB_NEEDS_LINKED_CODE,
+    .traits = KB_SHARES_PAYLOADS | KB_CAN_COMPRESS | KB_STATES_TARGET | KB_HOLDS_BUNDLES |
+              KB_NEEDS_LINKED_CODE,
     .is_file = is_archive,
     .parse = kb_parse_kpack,
     .rewrite = rewrite,
