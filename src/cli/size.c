@@ -1,4 +1,4 @@
-/* `kbundle size` prints the library's division of a file's device code as a table, or as JSON. */
+/* `kbundle size` prints the library's divisions of the device code, and of the whole file. */
 #include "cli/table.h"
 
 static const struct option options[] = {
@@ -26,6 +26,11 @@ static void add_amounts(struct amounts *sum, const kbundle_value *row)
     sum->images += kb_get_unsigned(row, "images");
 }
 
+static const char *percentage(struct kb_arena *arena, uint64_t part, uint64_t whole)
+{
+    return kb_sprintf(arena, "%.1f%%", whole ? 100 * (double)part / (double)whole : 0);
+}
+
 /* The bar is drawn in proportion to `largest`, and left out if that is 0. */
 static void add_row(struct table *table, const char *name, struct amounts row, struct amounts total,
                     uint64_t largest)
@@ -36,8 +41,7 @@ static void add_row(struct table *table, const char *name, struct amounts row, s
         memset(bar, '#',
                kb_min((uint64_t)(BAR_WIDTH * (double)row.size / (double)largest + 0.5), BAR_WIDTH));
     table_add(table, readable_size(arena, row.size));
-    table_add(table, kb_sprintf(arena, "%.1f%%",
-                                total.size ? 100 * (double)row.size / (double)total.size : 0));
+    table_add(table, percentage(arena, row.size, total.size));
     table_add(table, bar);
     table_add(table, row.images && total.stored_size != total.size
                          ? readable_size(arena, row.stored_size)
@@ -78,6 +82,54 @@ static kbundle_error *print_table(struct cli *cli, const kbundle_value *result, 
     return NULL;
 }
 
+static void add_part(struct table *table, const char *name, uint64_t size, uint64_t file_size)
+{
+    table_add(table, readable_size(&table->arena, size));
+    table_add(table, percentage(&table->arena, size, file_size));
+    table_add(table, name);
+}
+
+static kbundle_error *print_parts(const kbundle_value *result)
+{
+    static const struct column columns[] = {
+        {"SIZE", RIGHT}, {"SHARE", RIGHT}, {"PART OF THE FILE", ELASTIC}};
+    static const struct {
+        const char *key, *title;
+    } parts[] = {
+        {"device_code", "device code"},
+        {"unselected_code", "device code that is not selected"},
+        {"containers", "containers' headers and padding"},
+        {"host_code", "host code"},
+        {"tables", "symbols, relocations, debug information and other tables"},
+        {"padding", "padding"},
+        {"other_data", "other data"},
+    };
+    TABLE(table, columns);
+    uint64_t file_size = kb_get_unsigned(result, "file_size");
+    for (size_t i = 0; i < KB_COUNT(parts); i++) {
+        uint64_t size = kb_get_unsigned(kbundle_value_get(result, "parts"), parts[i].key);
+        if (size)
+            add_part(&table, parts[i].title, size, file_size);
+        KB_EACH_CHILD (section, kbundle_value_get(result, "large_sections")) {
+            if (kb_equal(kb_get_string(section, "part"), parts[i].key))
+                add_part(&table,
+                         kb_sprintf(&table.arena, "  in %s", kb_get_string(section, "name")),
+                         kb_get_unsigned(section, "size"), file_size);
+        }
+    }
+    add_part(&table, "whole file", file_size, file_size);
+    return table_print(&table);
+}
+
+static kbundle_error *print_result(struct cli *cli, const kbundle_value *result, uint64_t top)
+{
+    if (kb_get_unsigned(result, "images")) {
+        KB_TRY(print_table(cli, result, top));
+        print_line(cli, "%s", "");
+    }
+    return print_parts(result);
+}
+
 static kbundle_error *run(struct cli *cli)
 {
     static const char *const groupings[] = {"target", "bundle", "kernel", "content"};
@@ -96,8 +148,13 @@ static kbundle_error *run(struct cli *cli)
     INPUT(input);
     KB_CLEANUP(result_release) kbundle_result *result = NULL;
     kbundle_error *error = open_input(cli, cli->operands.items[0], &input);
-    if (!error && input.count)
-        error = kbundle_size(input.images, input.count, &size, &result);
+    /* A sound file without device code is still measured: its data may be code that is not read. */
+    if (input.file && !kbundle_file_image_count(input.file) && cli->status != STATUS_TROUBLE) {
+        report(cli, error);
+        error = NULL;
+    }
+    if (!error && (input.count || cli->status != STATUS_TROUBLE))
+        error = kbundle_size_file(input.file, input.images, input.count, &size, &result);
     if (!result) {
         json_begin(cli, "rows");
         return error;
@@ -105,7 +162,7 @@ static kbundle_error *run(struct cli *cli)
     KB_EACH_CHILD (problem, kbundle_value_get(kbundle_result_value(result), "problems"))
         report(cli, kb_error(KBUNDLE_ERROR_DAMAGED, "%s", problem->string));
     if (!cli->wants_json)
-        return print_table(cli, kbundle_result_value(result), top);
+        return print_result(cli, kbundle_result_value(result), top);
     json_result(cli, result);
     return NULL;
 }
@@ -117,7 +174,8 @@ const struct command size_command = {
     .description =
         "Divides the decoded size of the device code among targets, bundles, kernels or sorts of\n"
         "content, so that the rows add up to the total. DUPLICATES are payloads that equal an\n"
-        "earlier one.\n",
+        "earlier one. Then divides the file itself: what is neither device code, nor host code,\n"
+        "nor a table is \"other data\", and the sections with much of it are named.\n",
     .examples = "  kbundle size librocsparse.so\n"
                 "  kbundle size librocsparse.so --by content\n"
                 "  kbundle size app --by kernel --top 20 --demangle\n",

@@ -1,12 +1,13 @@
 /*
  * kbundle_size() tells where a file's bytes go: it divides the decoded payloads among targets,
  * bundles, kernels or sorts of content. Every byte is in exactly one row, so the rows add up.
+ * parts.c does the same for the bytes of the whole file.
  */
 #include "base/parallel.h"
 #include "base/result.h"
 #include "base/text.h"
-#include "model/file.h"
 #include "payload/payload.h"
+#include "report/parts.h"
 
 struct row {
     const char *name;
@@ -190,7 +191,8 @@ static kbundle_error *measure(struct job *job, kbundle_result *result)
         if (!looks_inside(job))
             put_costs(map, row);
     }
-    return NULL;
+    return kb_error_in(kb_put_parts(result, job->file, total.stored_size),
+                       kbundle_file_name(job->file), NULL);
 }
 
 kbundle_error *kbundle_size_file(const kbundle_file *file, const kbundle_image *const *images,
