@@ -5,7 +5,7 @@
 
 #include "bytes/decode.h"
 
-/* xz calls the window a dictionary. No preset of xz or 7-Zip has a larger one. */
+/* xz calls the window a dictionary. This limit is four times what `xz -9` uses. */
 #define MAX_DICTIONARY (256 * KB_MIB)
 
 enum {
