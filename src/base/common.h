@@ -4,11 +4,10 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "kbundle.h"
+#include "portable/basics.h"
 
-#define KB_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define KB_PRINTF(string, first) __attribute__((format(printf, string, first)))
 #define KB_MUST_CHECK __attribute__((warn_unused_result))
 
@@ -54,52 +53,15 @@ static inline uint64_t kb_align(uint64_t value, uint64_t alignment)
     return (value + alignment - 1) / alignment * alignment;
 }
 
-/* Whether [offset, offset + size) lies within `total`. Cannot overflow. */
-static inline bool kb_fits(uint64_t offset, uint64_t size, uint64_t total)
-{
-    return offset <= total && size <= total - offset;
-}
-
 static inline uint64_t kb_bytes_for_bits(uint64_t bits)
 {
     return bits / 8 + (bits % 8 != 0);
-}
-
-static inline uint64_t kb_load_le(const void *data, size_t size)
-{
-    uint64_t value = 0;
-#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
-    memcpy(&value, data, size);
-#else
-    while (size--)
-        value = value << 8 | ((const uint8_t *)data)[size];
-#endif
-    return value;
 }
 
 static inline void kb_store_le(void *data, size_t size, uint64_t value)
 {
     for (size_t i = 0; i < size; i++, value >>= 8)
         ((uint8_t *)data)[i] = (uint8_t)value;
-}
-
-/* NULL equals nothing, not even NULL. */
-static inline bool kb_equal(const char *a, const char *b)
-{
-    return a && b && *a == *b && strcmp(a, b) == 0;
-}
-
-/* Gives what follows `prefix` in `text`, or NULL if `text` is NULL or starts otherwise. */
-static inline const char *kb_after(const char *text, const char *prefix)
-{
-    size_t length = strlen(prefix);
-    return text && strncmp(text, prefix, length) == 0 ? text + length : NULL;
-}
-
-static inline bool kb_ends_with(const char *text, const char *suffix)
-{
-    size_t length = strlen(text), suffix_length = strlen(suffix);
-    return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
 
 static inline const char *kb_base_name(const char *path)

@@ -90,20 +90,6 @@ int kb_hex_digit(int c)
     return c >= 'a' && c <= 'f' ? c - 'a' + 10 : -1;
 }
 
-const char *kb_scan_decimal(const char *text, uint64_t *value)
-{
-    *value = 0;
-    if (!text || !kb_is_digit(*text))
-        return NULL;
-    for (; kb_is_digit(*text); text++) {
-        unsigned digit = (unsigned)(*text - '0');
-        if (*value > (UINT64_MAX - digit) / 10)
-            return NULL;
-        *value = *value * 10 + digit;
-    }
-    return text;
-}
-
 bool kb_parse_decimal(const char *text, uint64_t maximum, uint64_t *value)
 {
     const char *end = kb_scan_decimal(text, value);

@@ -4,11 +4,6 @@
 
 #include "base/buffer.h"
 
-static inline bool kb_is_digit(int c)
-{
-    return c >= '0' && c <= '9';
-}
-
 static inline bool kb_is_space(int c)
 {
     return c == ' ' || (c >= '\t' && c <= '\r');
@@ -53,8 +48,6 @@ static inline size_t kb_write_decimal(char digits[KB_MAX_DIGITS], uint64_t value
     return start;
 }
 
-/* Reads decimal digits and gives what follows them; NULL if there are none, or on overflow. */
-const char *kb_scan_decimal(const char *text, uint64_t *value);
 /* Succeeds if the whole string is a decimal number of at most `maximum`. */
 bool kb_parse_decimal(const char *text, uint64_t maximum, uint64_t *value);
 

@@ -8,6 +8,7 @@
 #include "bytes/hash.h"
 #include "model/format.h"
 #include "model/properties.h"
+#include "portable/fit.h"
 
 /* New images get this version of the record, which is the one that SYCL runtimes read. */
 #define KB_RECORD_VERSION 2
@@ -16,15 +17,6 @@
 struct kb_content {
     struct kb_range bytes;
     const struct kb_digest *digest;
-};
-
-/* How far code has come on its way to a GPU. */
-enum kb_stage {
-    KB_STAGE_OF_FORMAT, /* The image's format tells. */
-    KB_STAGE_MACHINE,
-    KB_STAGE_PORTABLE,   /* The driver compiles it as it loads it. */
-    KB_STAGE_LINK_INPUT, /* Only a linker compiles it. */
-    KB_STAGE_UNKNOWN,    /* Not even its target is sure to mean what it does for other code. */
 };
 
 struct kbundle_image {

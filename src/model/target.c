@@ -1,135 +1,8 @@
 #include "model/target.h"
 
 #include <fnmatch.h>
-#include <stdio.h>
 
 #include "base/text.h"
-
-static const struct architecture {
-    const char *name;
-    enum kb_family family;
-    const char *triple;
-} architectures[] = {
-    {"amdgcn", KB_FAMILY_AMDGPU, "amdgcn-amd-amdhsa"},
-    {"r600", KB_FAMILY_AMDGPU, "r600-unknown-unknown"},
-    {"nvptx64", KB_FAMILY_NVPTX, "nvptx64-nvidia-cuda"},
-    {"nvptx", KB_FAMILY_NVPTX, "nvptx-nvidia-cuda"},
-    {"spir64", KB_FAMILY_SPIR64, "spir64-unknown-unknown"},
-    {"spir64_x86_64", KB_FAMILY_SPIR64, "spir64_x86_64-unknown-unknown"},
-    {"spir64_gen", KB_FAMILY_SPIR64, "spir64_gen-unknown-unknown"},
-    {"spir64_fpga", KB_FAMILY_SPIR64, "spir64_fpga-unknown-unknown"},
-    {"spirv64", KB_FAMILY_SPIR64, "spirv64-unknown-unknown"},
-    {"spir", KB_FAMILY_SPIR32, "spir-unknown-unknown"},
-    {"spirv32", KB_FAMILY_SPIR32, "spirv32-unknown-unknown"},
-    {"spirv", KB_FAMILY_VULKAN, "spirv-unknown-vulkan"},
-    {"amdgcnspirv", KB_FAMILY_AMDGCNSPIRV, "spirv64-amd-amdhsa"},
-};
-
-static const struct architecture *find_architecture(const char *name, size_t length)
-{
-    /* From LLVM 23 on, amdgcn is also spelled amdgpu, with or without a version. */
-    const char *version = kb_after(name, "amdgpu");
-    if (version && version + strspn(version, "0123456789abcdef.") == name + length)
-        return &architectures[0];
-    for (size_t i = 0; i < KB_COUNT(architectures); i++) {
-        if (kb_after(name, architectures[i].name) == name + length)
-            return &architectures[i];
-    }
-    return NULL;
-}
-
-static struct kb_target architecture_target(const struct architecture *architecture)
-{
-    struct kb_target target = {0};
-    if (architecture) {
-        target.family = architecture->family;
-        target.ahead_of_time = kb_after(architecture->name, "spir64_") ? architecture->name : NULL;
-    }
-    return target;
-}
-
-static const char *parse_features(const char *text, struct kb_target *target)
-{
-    const struct kb_amd_processor *amd = target->amd;
-    while (*text == ':' && text[1]) {
-        const char *xnack = kb_after(text, ":xnack"), *sramecc = kb_after(text, ":sramecc");
-        const char *sign = xnack ? xnack : sramecc;
-        if (!sign || (*sign != '+' && *sign != '-') || (sign[1] && sign[1] != ':'))
-            return "a feature is one of sramecc+, sramecc-, xnack+ and xnack-";
-        enum kb_setting *setting = xnack ? &target->xnack : &target->sramecc;
-        if (*setting != KB_ANY)
-            return "a feature is given twice";
-        if (amd && !(xnack ? amd->has_xnack : amd->has_sramecc))
-            return "this processor does not have that feature";
-        *setting = *sign == '+' ? KB_ON : KB_OFF;
-        text = sign + 1;
-    }
-    return NULL;
-}
-
-static const char *parse_sm(const char *digits, struct kb_target *target)
-{
-    uint64_t number;
-    const char *suffix = kb_scan_decimal(digits, &number);
-    if (!suffix || number > 9999 || (*suffix && !kb_equal(suffix, "a") && !kb_equal(suffix, "f")))
-        return "an NVIDIA target looks like sm_80, sm_90a or sm_100f";
-    target->sm = (unsigned)number;
-    target->sm_suffix = *suffix;
-    return NULL;
-}
-
-const char *kb_target_parse(const char *text, struct kb_target *target)
-{
-    const struct architecture *architecture = find_architecture(text, strlen(text));
-    *target = architecture_target(architecture);
-    size_t length = strcspn(text, ":");
-    if (architecture || length >= sizeof target->processor)
-        return NULL;
-    memcpy(target->processor, text, length);
-    target->amd = kb_after(text, "sm_") ? NULL : kb_amd_processor_named(target->processor);
-    if (target->amd)
-        snprintf(target->processor, sizeof target->processor, "%s", target->amd->name);
-    if (kb_after(target->processor, "gfx")) {
-        target->family = KB_FAMILY_AMDGPU;
-        return parse_features(text + length, target);
-    }
-    if (kb_after(text, "sm_")) {
-        target->family = KB_FAMILY_NVPTX;
-        return parse_sm(text + strlen("sm_"), target);
-    }
-    *target = (struct kb_target){0};
-    return NULL;
-}
-
-/* A version may follow the architecture, as in spirv1.6 and spirv64v1.2. */
-static size_t architecture_length(const char *triple)
-{
-    const char *rest = kb_after(triple, "spirv");
-    return rest ? (size_t)(rest - triple) + strcspn(rest, "v1-") : strcspn(triple, "-");
-}
-
-struct kb_target kb_triple_parse(const char *triple)
-{
-    if (kb_after(triple, "spirv64-amd-amdhsa"))
-        return (struct kb_target){.family = KB_FAMILY_AMDGCNSPIRV};
-    return architecture_target(triple ? find_architecture(triple, architecture_length(triple))
-                                      : NULL);
-}
-
-bool kb_triple_is_for(const char *triple, const char *architecture)
-{
-    if (kb_equal(architecture, "amdgcn") || kb_equal(architecture, "amdgpu"))
-        return kb_after(triple, "amdgcn") || kb_after(triple, "amdgpu");
-    return kb_after(kb_after(triple, architecture), "-");
-}
-
-struct kb_target kb_label_parse(const char *triple, const char *target)
-{
-    struct kb_target parsed = {0};
-    if (target)
-        kb_target_parse(target, &parsed);
-    return parsed.family == KB_FAMILY_OTHER ? kb_triple_parse(triple) : parsed;
-}
 
 bool kb_target_narrow(struct kb_target *label, const struct kb_target *code)
 {
@@ -207,18 +80,7 @@ const char *kb_target_of_triple(struct kb_arena *arena, const char *triple)
         return processor;
     if (kb_triple_parse(triple).family == KB_FAMILY_AMDGCNSPIRV)
         return "amdgcnspirv";
-    return triple && *triple ? kb_copy(arena, triple, architecture_length(triple)) : NULL;
-}
-
-const char *kb_triple_of_target(const char *target)
-{
-    const struct architecture *architecture = find_architecture(target, strlen(target));
-    enum kb_family family = kb_label_parse(NULL, target).family;
-    for (size_t i = 0; !architecture && i < KB_COUNT(architectures); i++) {
-        if (architectures[i].family == family)
-            architecture = &architectures[i];
-    }
-    return architecture ? architecture->triple : NULL;
+    return triple && *triple ? kb_copy(arena, triple, kb_architecture_length(triple)) : NULL;
 }
 
 /* Copies the text without its trailing dashes. Gives `fallback` if nothing is left. */

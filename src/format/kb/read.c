@@ -59,29 +59,36 @@ static kbundle_error *read_header(struct reader *reader, struct kb_range *index)
     KB_TRY(kb_range_head(range, &head));
     if (head.size < KB_FILE_HEADER_SIZE)
         return kb_damaged(range, range.size, "truncated: the .kb header is cut short");
-    uint64_t major = kb_load_le(head.bytes + 8, 2), encoding = kb_load_le(head.bytes + 12, 4);
-    uint64_t size = kb_load_le(head.bytes + 16, 8);
-    struct kb_unit unit = {KBUNDLE_COMPRESSION_ZSTD, .size = kb_load_le(head.bytes + 40, 8)};
+    uint64_t major = kb_load_le(head.bytes + KB_FILE_MAJOR_OFFSET, 2);
+    uint64_t encoding = kb_load_le(head.bytes + KB_FILE_ENCODING_OFFSET, 4);
+    uint64_t size = kb_load_le(head.bytes + KB_FILE_SIZE_OFFSET, 8);
+    struct kb_unit unit = {KBUNDLE_COMPRESSION_ZSTD,
+                           .size = kb_load_le(head.bytes + KB_FILE_INDEX_SIZE_OFFSET, 8)};
     if (major != KB_FILE_MAJOR)
         return kb_unsupported(
-            range, 8, ".kb format version %" PRIu64 " is not known to kbundle " KBUNDLE_VERSION,
-            major);
-    KB_TRY(kb_slice(range, 0, size, 16, "the .kb file", &reader->file));
-    KB_TRY(kb_slice(reader->file, KB_FILE_HEADER_SIZE, kb_load_le(head.bytes + 32, 8), 32,
-                    "the index", &unit.stored));
+            range, KB_FILE_MAJOR_OFFSET,
+            ".kb format version %" PRIu64 " is not known to kbundle " KBUNDLE_VERSION, major);
+    KB_TRY(kb_slice(range, 0, size, KB_FILE_SIZE_OFFSET, "the .kb file", &reader->file));
+    uint64_t stored_size = kb_load_le(head.bytes + KB_FILE_STORED_INDEX_SIZE_OFFSET, 8);
+    KB_TRY(kb_slice(reader->file, KB_FILE_HEADER_SIZE, stored_size,
+                    KB_FILE_STORED_INDEX_SIZE_OFFSET, "the index", &unit.stored));
     KB_TRY(check_header_digest(reader->file, &head, unit.stored));
     reader->parser->facts.size = size;
-    reader->parser->facts.is_later_version = kb_load_le(head.bytes + 10, 2) > KB_FILE_MINOR;
+    reader->parser->facts.is_later_version =
+        kb_load_le(head.bytes + KB_FILE_MINOR_OFFSET, 2) > KB_FILE_MINOR;
     reader->end_of_data = KB_FILE_HEADER_SIZE + unit.stored.size;
-    reader->start_of_data = kb_load_le(head.bytes + 24, 8);
+    reader->start_of_data = kb_load_le(head.bytes + KB_FILE_DATA_START_OFFSET, 8);
     *index = unit.stored;
     if (reader->start_of_data < reader->end_of_data || reader->start_of_data > size)
-        return kb_damaged(range, 24, "the data cannot start where the header says");
+        return kb_damaged(range, KB_FILE_DATA_START_OFFSET,
+                          "the data cannot start where the header says");
     if (encoding > KB_FILE_ZSTD)
-        return kb_unsupported(range, 12, "the index has the unknown encoding %" PRIu64, encoding);
+        return kb_unsupported(range, KB_FILE_ENCODING_OFFSET,
+                              "the index has the unknown encoding %" PRIu64, encoding);
     if (encoding == KB_FILE_PLAIN ? unit.size != unit.stored.size
                                   : unit.size > KB_FILE_MAX_INDEX_RATIO * unit.stored.size)
-        return kb_damaged(range, 40, "the index cannot have the size that the header gives");
+        return kb_damaged(range, KB_FILE_INDEX_SIZE_OFFSET,
+                          "the index cannot have the size that the header gives");
     if (encoding == KB_FILE_PLAIN)
         return NULL;
     KB_TRY(kb_source_decoded(reader->parser->pool, &unit, index));

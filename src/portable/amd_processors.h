@@ -1,14 +1,14 @@
 /* AMD's GPUs, as of LLVM 23, with gfx940 and gfx941 from LLVM 19. */
-#ifndef KB_MODEL_AMD_PROCESSORS_H
-#define KB_MODEL_AMD_PROCESSORS_H
+#ifndef KB_PORTABLE_AMD_PROCESSORS_H
+#define KB_PORTABLE_AMD_PROCESSORS_H
 
-#include "base/common.h"
+#include "portable/basics.h"
 
 struct kb_amd_processor {
-    const char *name;
+    char name[16];
     uint8_t number; /* the low byte of e_flags */
     bool has_xnack, has_sramecc;
-    const char *generic; /* the generic target whose code it runs */
+    uint8_t generic; /* the number of the generic target whose code it runs, or 0 */
 };
 
 /* NULL for a processor that is not in the table. Names may be aliases such as "fiji". */
