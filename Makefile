@@ -1,4 +1,4 @@
-# make          builds build/kbundle, libkbundle.a and libkbundle.so
+# make          builds build/kbundle, libkbundle.a, libkbundle.so and kbundle_loader.h
 # make deps     installs the Debian packages that the build and the tests need
 # make demo     bundles, lists, verifies and unbundles the samples
 # make test     runs the tests that need no reference tool
@@ -33,7 +33,7 @@ STEP = $(if $(V),,@printf '%s\n' '$@';)
 SONAME := libkbundle.so.0
 SOURCES := $(sort $(wildcard src/*/*.c src/*/*/*.c))
 CLI_SOURCES := $(filter src/cli/% src/compat/%,$(SOURCES))
-LIBRARY_SOURCES := $(filter-out $(CLI_SOURCES) src/install/%,$(SOURCES))
+LIBRARY_SOURCES := $(filter-out $(CLI_SOURCES) src/install/% src/loader/%,$(SOURCES))
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))

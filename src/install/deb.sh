@@ -47,7 +47,7 @@ Priority: optional
 Description: write, read and check GPU fat binaries
  kbundle bundles, links, unbundles and verifies the device code of SYCL, HIP,
  OpenMP and CUDA programs. This package has the command, the drop-in tools,
- and the C library with its header.
+ the C library with its header, and the single-file loader.
 CONTROL
 echo "libkbundle ${SONAME##*.} kbundle (>= $VERSION)" >"$root/DEBIAN/shlibs"
 echo "activate-noawait ldconfig" >"$root/DEBIAN/triggers"

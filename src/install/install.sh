@@ -108,6 +108,7 @@ for name in $DROP_IN_NAMES; do
 done
 
 entry "$INCLUDEDIR/kbundle.h" install -m 644 -- include/kbundle.h
+entry "$INCLUDEDIR/kbundle_loader.h" install -m 644 -- "$BUILD/kbundle_loader.h"
 entry "$LIBDIR/libkbundle.a" install -m 644 -- "$BUILD/libkbundle.a"
 entry "$LIBDIR/libkbundle.so.$VERSION" install -m 755 -- "$BUILD/$SONAME"
 entry "$LIBDIR/$SONAME" ln -s -- "libkbundle.so.$VERSION"

@@ -52,4 +52,11 @@ enum kb_file_tag {
 /* A reader skips a record that it does not know, unless its tag has this bit. */
 #define KB_TAG_REQUIRED UINT32_C(0x80000000)
 
+/* This is the last of the types of a property. */
+#define KB_FILE_STRING_TYPE 3
+
+/* An image's name is stored as a property, which readers that know no names keep like any other. */
+#define KB_NAME_SET "kbundle/name"
+#define KB_NAME_PROPERTY "name"
+
 #endif

@@ -23,7 +23,7 @@ files_named() (
 
 test_every_directory_is_a_known_layer() {
     same "$(find "$ROOT/src" -mindepth 1 -maxdepth 1 \( -xtype d -o -name '*.[ch]' \) -printf '%f\n' | sort | xargs)" \
-        "$(printf '%s\n' "${LAYERS[@]}" install | sort | xargs)"
+        "$(printf '%s\n' "${LAYERS[@]}" install loader | sort | xargs)"
 }
 
 test_includes_point_down_only() {

@@ -63,6 +63,18 @@ seed_kb() {
     kbundle bundle "$FIXTURES"/v[45].hsaco --compress -o kb/prefixed.kb
 }
 
+seed_loader() {
+    cp "$ROOT"/tests/golden/*.kb loader
+    local target images=()
+    for target in gfx90a:xnack+ gfx9-generic amdgcnspirv fiji sm_80 sm_100f spir64 spir64_gen; do
+        echo "some code that is much like the others, but for $target" >"$target"
+        images+=(--image "$target" --format native --target "$target")
+    done
+    kbundle bundle "${images[@]}" --force -o loader/plain.kb 2>err
+    kbundle bundle "${images[@]}" --force --compress -o loader/zstd.kb 2>err
+    kbundle bundle "$FIXTURES"/v[345].hsaco --compress -o loader/prefixed.kb
+}
+
 seed_offload_bundle() {
     : >empty
     cp "$FIXTURES"/hip22-{compressed.hipfb,text.i} offload_bundle

@@ -16,6 +16,8 @@ works_from() {
     kbundle bundle samples/gfx90a.hsaco --embed kernels -o kernels.o
     with_flags "$flags" cc -std=c11 -Wall -Wextra -Wpedantic -Werror samples/pick_image.c -o c
     with_flags "$flags" c++ -std=c++11 -Wall -Wextra -Wpedantic -Werror samples/cmake/list_embedded.cpp kernels.o -o cxx
+    with_flags "${flags% --libs}" cc -DKBUNDLE_LOADER_ZSTD "$ROOT/tests/support/load_image.c" -lzstd -o load
+    ./load x.kb - gfx1100 | cmp - samples/gfx1100.hsaco
     export LD_LIBRARY_PATH=${PKG_CONFIG_PATH%/*}
     ldd c cxx >libraries
     same "$(grep -cF "libkbundle.so.0 => $LD_LIBRARY_PATH/" libraries)" 2
@@ -45,7 +47,7 @@ test_staged_install_and_uninstall() {
     echo mine >"$stage$prefix/share/kbundle/notes"
     (umask 077 && make_here install DESTDIR="$stage" PREFIX="$prefix/" LIBDIR=lib64 >listed)
     same "$(sort listed)" "$(find "$stage" ! -type d ! -name notes | sort)"
-    (cd "$stage$prefix" && ls bin/kbundle include/kbundle.h lib64/libkbundle.{a,so,so.0} share/man/man1/kbundle.1 \
+    (cd "$stage$prefix" && ls bin/kbundle include/kbundle{,_loader}.h lib64/libkbundle.{a,so,so.0} share/man/man1/kbundle.1 \
         share/kbundle/{spec,policy}.schema.json share/doc/kbundle/install.md) >out
     find "$stage" -mindepth 4 \( ! -perm -444 -o -xtype l -o -lname '/*' \) >unusable
     is_empty unusable
