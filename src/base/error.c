@@ -149,6 +149,11 @@ kbundle_error *kb_forgive_input(kbundle_error *error, bool *was_bad)
     return NULL;
 }
 
+kbundle_error *kb_forgive_damage(kbundle_error *error)
+{
+    return error && error->code == KBUNDLE_ERROR_LIMIT ? error : kb_forgive_input(error, NULL);
+}
+
 kbundle_error *kb_copy_options(void *ours, size_t our_size, const void *theirs)
 {
     memset(ours, 0, our_size);

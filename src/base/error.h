@@ -52,11 +52,18 @@ bool kb_error_is_in_input(const kbundle_error *error);
 /* For callers that can go on without a damaged part. If the input is to blame, this frees the
  * error, sets `*was_bad` unless that is NULL, and gives NULL. Any other error passes through. */
 KB_MUST_CHECK kbundle_error *kb_forgive_input(kbundle_error *error, bool *was_bad);
+/* Does the same, but gives back an error about a limit: what lies beyond that may be sound. */
+KB_MUST_CHECK kbundle_error *kb_forgive_damage(kbundle_error *error);
 
 /* Copies a caller's options struct, or zeros for NULL. Its first member is its size, since the
  * caller may have been built with an older or newer kbundle.h. Members that we lack must be 0. */
 KB_MUST_CHECK kbundle_error *kb_copy_options(void *ours, size_t our_size, const void *theirs);
 /* Refuses flags beyond `highest`, which a later release may have given a meaning. */
 KB_MUST_CHECK kbundle_error *kb_check_flags(uint64_t flags, uint64_t highest);
+
+/* The message for a file without images, which must not hide that a part was left unread. */
+#define KB_NO_DEVICE_CODE(is_searched) \
+    ((is_searched) ? "no device code"  \
+                   : "no section for device code has any, and embedded code was not searched for")
 
 #endif

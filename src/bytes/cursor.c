@@ -115,6 +115,14 @@ size_t kb_peek(struct kb_cursor *cursor, size_t needed, const uint8_t **bytes)
     return kb_min(cursor->window_size - in_window, kb_left(cursor));
 }
 
+void kb_peek_head(struct kb_cursor *cursor, struct kb_head *head)
+{
+    const uint8_t *bytes;
+    size_t size = kb_min(kb_left(cursor), sizeof head->bytes - 1);
+    *head = (struct kb_head){.size = kb_peek(cursor, size, &bytes) ? size : 0};
+    memcpy(head->bytes, bytes, head->size);
+}
+
 void kb_read(struct kb_cursor *cursor, void *out, size_t size)
 {
     const uint8_t *bytes;

@@ -51,6 +51,9 @@ void kb_read(struct kb_cursor *cursor, void *out, size_t size);
  * at most KB_MAX_PEEK, or else 0. */
 size_t kb_peek(struct kb_cursor *cursor, size_t needed, const uint8_t **bytes);
 
+/* Copies the bytes at the position without moving. */
+void kb_peek_head(struct kb_cursor *cursor, struct kb_head *head);
+
 /* A little-endian number of at most 8 bytes. */
 static inline uint64_t kb_le(struct kb_cursor *cursor, size_t size)
 {

@@ -143,6 +143,7 @@ static kbundle_error *decode_stream(const struct kb_unit *unit, uint64_t wanted,
             if (taken == 0 && decoder.zstd)
                 fit_window(&decoder);
             taken += decoder.in.size;
+            *consumed = taken;
         }
         decoder.out.pos = 0;
         decoder.out.size = kb_min(KB_CHUNK, wanted - produced);
@@ -305,7 +306,15 @@ kbundle_error *kb_decode_start(const struct kb_unit *unit, uint64_t size, struct
 kbundle_error *kb_decode_measure(struct kb_pool *pool, struct kb_unit *unit)
 {
     KB_TRY(count_unit(pool, unit));
-    KB_TRY(decode_stream(unit, UINT64_MAX, (struct kb_sink){0}, &unit->stored.size));
+    uint64_t consumed = 0;
+    KB_CLEANUP(kb_error_release)
+    kbundle_error *error = decode_stream(unit, UINT64_MAX, (struct kb_sink){0}, &consumed);
+    /* The offset tells a search how much was read in vain. */
+    if (kb_error_is_in_input(error))
+        return kb_damaged(unit->stored, consumed, "%s", kbundle_error_cause(error));
+    if (error)
+        return kb_error_copy(error);
+    unit->stored.size = consumed;
     /* A sound unit is counted when it becomes a source. */
     pool->decoded_size -= unit->size;
     return NULL;
