@@ -9,6 +9,7 @@
 
 #include "base/sorted.h"
 #include "bytes/table_limit.h"
+#include "payload/extent.h"
 
 enum {
     BLOCK_MODULE = 8,
@@ -364,7 +365,7 @@ kbundle_error *kb_read_bitcode(kbundle_payload *payload, struct kb_range range)
     struct kb_cursor *cursor = &reader.stream.cursor;
     kb_limit_tables(&scratch, range);
     kb_bitstream_init(&reader.stream, range, &scratch);
-    if (kb_u32(cursor) != kb_load_le("BC\xc0\xde", 4))
+    if (kb_u32(cursor) != kb_load_le(KB_BITCODE_MAGIC, 4))
         return kb_damaged(range, 0, "truncated or damaged: the bitcode has no magic number");
 
     struct kb_bit_block top = {.end = range.size, .width = 2}, block;
@@ -387,4 +388,24 @@ kbundle_error *kb_read_bitcode(kbundle_payload *payload, struct kb_range range)
     if (reader.modules.count == 0)
         return kb_damaged(range, range.size, "truncated: the bitcode holds no module");
     return NULL;
+}
+
+/* At the top level, a block starts with a word that has 1 in two bits, its ID in eight and a width
+ * in four. The next word counts the words that follow. */
+kbundle_error *kb_measure_bitcode(struct kb_range rest, struct kb_extent *extent)
+{
+    struct kb_cursor cursor;
+    kb_cursor_init(&cursor, rest);
+    kb_skip(&cursor, strlen(KB_BITCODE_MAGIC));
+    for (;;) {
+        uint32_t first = kb_u32(&cursor), id = first >> 2 & 0xff;
+        bool is_known = id == BLOCK_IDENTIFICATION || id == BLOCK_MODULE ||
+                        id == BLOCK_STRING_TABLE || id == BLOCK_SYMBOL_TABLE;
+        if ((first & 3) != 1 || !is_known || first >> 14 || !(first >> 10))
+            break;
+        kb_skip(&cursor, 4 * (uint64_t)kb_u32(&cursor));
+        if (!cursor.failed)
+            extent->size = cursor.position;
+    }
+    return kb_forgive_input(kb_cursor_check(&cursor, "the data"), NULL);
 }

@@ -1,6 +1,7 @@
 #include "payload/elf_code.h"
 
 #include "base/sorted.h"
+#include "payload/extent.h"
 
 /* A cubin keeps the kind of a variable's memory in its symbol's st_other. */
 enum {
@@ -53,7 +54,7 @@ static kbundle_error *read_producer(const struct kb_elf *elf, kbundle_payload *p
 }
 
 /* An ELF file states no length, so it ends with the last thing that its header leads to. */
-static kbundle_error *check_extent(const struct kb_elf *elf, kbundle_payload *payload)
+static kbundle_error *find_end(const struct kb_elf *elf, uint64_t *size)
 {
     const GElf_Ehdr *header = &elf->header;
     uint64_t end = sizeof *header;
@@ -75,15 +76,42 @@ static kbundle_error *check_extent(const struct kb_elf *elf, kbundle_payload *pa
             kb_slice(elf->range, segment->p_offset, segment->p_filesz, row, "a segment", &bytes));
         end = kb_max(end, segment->p_offset + segment->p_filesz);
     }
-    /* What a lost section table led to is not stray. */
-    return elf->section_count ? kb_check_end(payload, elf->range, kb_min(end, elf->range.size))
-                              : NULL;
+    *size = kb_min(end, elf->range.size);
+    return NULL;
+}
+
+/* Intel's older binaries, which name no machine, end in zeros up to a multiple of eight bytes. */
+static kbundle_error *add_padding(struct kb_range rest, uint64_t *size)
+{
+    uint64_t padding = 0, count = kb_align(*size, sizeof padding) - *size;
+    if (!kb_fits(*size, count, rest.size))
+        return NULL;
+    KB_TRY(kb_range_read(rest, *size, &padding, count));
+    *size += padding ? 0 : count;
+    return NULL;
+}
+
+/* A header that leads to no section is what a compiler keeps to start its output with. */
+kbundle_error *kb_measure_elf_code(struct kb_range rest, struct kb_extent *extent)
+{
+    KB_ELF(elf);
+    kbundle_error *error = kb_elf_open(&elf, rest);
+    if (!error && elf.section_count > 1)
+        error = find_end(&elf, &extent->size);
+    if (extent->size && elf.header.e_machine == EM_NONE)
+        error = add_padding(rest, &extent->size);
+    extent->reach = elf.arena.total;
+    return kb_forgive_input(error, NULL);
 }
 
 kbundle_error *kb_elf_code_open(struct kb_elf *elf, struct kb_range range, kbundle_payload *payload)
 {
+    uint64_t end = 0;
     KB_TRY(kb_elf_open(elf, range));
-    KB_TRY(check_extent(elf, payload));
+    KB_TRY(find_end(elf, &end));
+    /* What a lost section table led to is not stray. */
+    if (elf->section_count)
+        KB_TRY(kb_check_end(payload, range, end));
     /* Cubins have sections that share bytes, which must count once. */
     struct kb_map offsets = {0};
     for (size_t i = 0; i < elf->section_count; i++) {

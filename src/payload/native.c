@@ -12,6 +12,7 @@
 #include "model/target.h"
 #include "object/archive.h"
 #include "payload/elf_code.h"
+#include "payload/extent.h"
 
 enum {
     MACHINE_INTEL_GPU = 205,
@@ -161,6 +162,22 @@ kbundle_error *kb_is_intel_archive(struct kb_range range, bool *is_intel)
     *is_intel = false;
     KB_TRY(kb_archive_open(&archive, range));
     return kb_forgive_input(next_device_member(&archive, &member, is_intel), NULL);
+}
+
+/* An archive ends where no member's header follows. */
+kbundle_error *kb_measure_intel_archive(struct kb_range rest, struct kb_extent *extent)
+{
+    KB_ARCHIVE(archive);
+    KB_TRY(kb_archive_open(&archive, rest));
+    struct kb_member member;
+    bool has_ended = false, is_intel = true;
+    while (!has_ended && is_intel) {
+        KB_TRY(kb_forgive_input(next_device_member(&archive, &member, &is_intel), &has_ended));
+        has_ended |= !member.name;
+    }
+    extent->reach = archive.position;
+    extent->size = has_ended ? kb_min(archive.position, rest.size) : 0;
+    return NULL;
 }
 
 kbundle_error *kb_read_intel_archive(kbundle_payload *payload, struct kb_range range)

@@ -28,9 +28,9 @@ static kbundle_error *find_reader(struct kb_range range, struct reader *reader)
     KB_TRY(kb_range_head(range, &head));
     *reader = (struct reader){KBUNDLE_FORMAT_UNKNOWN, NULL};
     bool matches;
-    if (KB_HEAD_IS(&head, "\x03\x02\x23\x07") || KB_HEAD_IS(&head, "\x07\x23\x02\x03")) {
+    if (KB_HEAD_IS(&head, KB_SPIRV_MAGIC) || KB_HEAD_IS(&head, KB_SWAPPED_SPIRV_MAGIC)) {
         *reader = (struct reader){KBUNDLE_FORMAT_SPIRV, kb_read_spirv};
-    } else if (KB_HEAD_IS(&head, "BC\xc0\xde") || KB_HEAD_IS(&head, "\xde\xc0\x17\x0b")) {
+    } else if (KB_HEAD_IS(&head, KB_BITCODE_MAGIC) || KB_HEAD_IS(&head, "\xde\xc0\x17\x0b")) {
         *reader = (struct reader){KBUNDLE_FORMAT_BITCODE, kb_read_bitcode};
     } else if (elf_machine(&head) == EM_AMDGPU) {
         *reader = (struct reader){KBUNDLE_FORMAT_AMDGPU, kb_read_amdgpu};

@@ -13,6 +13,11 @@
 #include "model/rules.h"
 #include "model/target.h"
 
+#define KB_SPIRV_MAGIC "\x03\x02\x23\x07"
+#define KB_SWAPPED_SPIRV_MAGIC "\x07\x23\x02\x03"
+#define KB_BITCODE_MAGIC "BC\xc0\xde"
+#define KB_PTX_MAGIC ".version" /* Comments may come before it. */
+
 /* What the bytes of a payload are for. `size` reports those that no reader counts as "other". */
 enum kb_purpose {
     KB_CODE,

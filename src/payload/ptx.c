@@ -8,6 +8,8 @@
  */
 #include "base/text.h"
 #include "bytes/cursor.h"
+#include "bytes/table_limit.h"
+#include "payload/extent.h"
 #include "payload/fingerprint.h"
 
 static const char ends_in_declaration[] = "truncated: the PTX ends inside a declaration";
@@ -94,7 +96,7 @@ static bool is_name_character(int c)
     return kb_is_word(c) || c == '$' || c == '%';
 }
 
-/* Gives "" at the end. A dot starts a new word, except in a number. */
+/* Gives "" at the end. A dot starts a new word, except for the first in a number. */
 static const char *scan(struct scanner *scanner)
 {
     kb_buffer_clear(scanner->token);
@@ -110,8 +112,10 @@ static const char *scan(struct scanner *scanner)
             skip_line(scanner);
         else if (!kb_is_space(first))
             kb_append(scanner->token, &(char){(char)first}, 1);
+        bool takes_dot = kb_is_digit(first);
         while ((first == '.' || is_name_character(first)) &&
-               (is_name_character(scanner->next) || (scanner->next == '.' && kb_is_digit(first)))) {
+               (is_name_character(scanner->next) || (scanner->next == '.' && takes_dot))) {
+            takes_dot &= scanner->next != '.';
             kb_append(scanner->token, &(char){(char)scanner->next}, 1);
             step(scanner);
         }
@@ -166,7 +170,7 @@ kbundle_error *kb_is_ptx(struct kb_range range, bool *is_ptx)
     KB_BUFFER(word);
     struct scanner scanner = {.token = &word};
     scanner_init(&scanner, kb_subrange(range, 0, kb_min(range.size, KB_MIB)));
-    *is_ptx = kb_equal(scan(&scanner), ".version");
+    *is_ptx = kb_equal(scan(&scanner), KB_PTX_MAGIC);
     return word.failed ? kb_out_of_memory() : kb_cursor_check(&scanner.cursor, "the text");
 }
 
@@ -471,6 +475,25 @@ static void read_statement(struct reader *reader)
         if (!*advance(reader) && needs_more)
             reader->fault = ends_in_declaration;
     }
+}
+
+kbundle_error *kb_measure_ptx_statements(struct kb_range text, struct kb_extent *extent)
+{
+    KB_BUFFER(word);
+    kbundle_payload payload = {.format = KBUNDLE_FORMAT_PTX};
+    struct reader reader = {.scanner.token = &word, .payload = &payload, .is_in_directive = true};
+    kb_limit_tables(&payload.arena, text);
+    scanner_init(&reader.scanner, text);
+    read_header(&reader);
+    uint64_t start = 0;
+    while (*token(&reader) && !reader.fault && !reader.has_stray_text && !payload.arena.failure) {
+        start = reader.scanner.start;
+        read_statement(&reader);
+    }
+    extent->size = reader.has_stray_text ? start : reader.fault ? 0 : text.size;
+    kbundle_error *error = word.failed ? kb_out_of_memory() : kb_arena_check(&payload.arena);
+    kb_arena_free(&payload.arena);
+    return error ? error : kb_cursor_check(&reader.scanner.cursor, "the PTX");
 }
 
 kbundle_error *kb_read_ptx(kbundle_payload *payload, struct kb_range range)
