@@ -162,7 +162,8 @@ enum kbundle_open_flag {
     /* Succeed on a damaged or unknown file, with the images that could be read and a list of
      * problems. Without this flag the first problem is the error. */
     KBUNDLE_OPEN_KEEP_GOING = 1 << 0,
-    /* Also search for containers outside the sections that are meant for them. */
+    /* Search as KBUNDLE_OPEN_EMBEDDED does, but in all sections and in files of unknown type.
+     * kbundle_prune() then treats embedded code like any other. */
     KBUNDLE_OPEN_SCAN = 1 << 1,
     /* For walking directories: an unknown file opens with no images, unless the ending of its
      * name promises a container or payload. */
@@ -170,6 +171,9 @@ enum kbundle_open_flag {
     /* For keeping more files open than there are descriptors: kbundle_open() keeps none, and the
      * path is opened again for each use. It must go on leading to the same file. */
     KBUNDLE_OPEN_BY_PATH = 1 << 3,
+    /* Search the data of host files for embedded code, as the commands do: containers and bare
+     * payloads that lie outside the sections meant for them. Other images keep their indexes. */
+    KBUNDLE_OPEN_EMBEDDED = 1 << 4,
 };
 
 struct kbundle_open_options {
@@ -186,7 +190,8 @@ struct kbundle_open_options {
     uint64_t max_total_decoded_size;
 };
 
-/* Opening reads headers only. A host file without device code opens, with no images. */
+/* Opening reads headers only, unless it is to search. A host file without device code opens, with
+ * no images. */
 kbundle_error *kbundle_open(const char *path, const struct kbundle_open_options *options,
                             kbundle_file **file);
 /* Reads from the current position to the end. `fd` stays the caller's; `name` is for messages. */
@@ -214,6 +219,8 @@ size_t kbundle_image_bundle(const kbundle_image *image);
 enum kbundle_container kbundle_image_container(const kbundle_image *image);
 const char *kbundle_image_location(const kbundle_image *image); /* through members and sections */
 const char *kbundle_image_id(const kbundle_image *image);       /* the label as stored */
+const char *kbundle_image_name(const kbundle_image *image);     /* such as its symbol */
+bool kbundle_image_is_embedded(const kbundle_image *image);     /* only a search finds it */
 unsigned kbundle_image_version(const kbundle_image *image);     /* of the record; 0 if none */
 enum kbundle_kind kbundle_image_kind(const kbundle_image *image);
 enum kbundle_format kbundle_image_format(const kbundle_image *image);

@@ -17,6 +17,9 @@
 
 enum {
     BATCH_SIZE = 32,
+    /* With these, the longest name of a file stays below 255 bytes. */
+    MAX_PART = 60,
+    MAX_IMAGE_NAME = 90,
 };
 
 /* One image on its way to its files. */
@@ -54,10 +57,10 @@ static void job_free(struct job *job)
 }
 
 /* Text from the input is reduced to what is harmless in a file name and in a shell. */
-static void append_name_part(struct kb_buffer *name, const char *text)
+static void append_name_part(struct kb_buffer *name, const char *text, size_t most)
 {
     kb_append_text(name, "-");
-    for (size_t i = 0; text[i] && i < 60; i++) {
+    for (size_t i = 0; text[i] && i < most; i++) {
         bool is_safe = kb_is_word(text[i]) || text[i] == '+' || text[i] == '-';
         kb_append(name, is_safe ? text + i : "_", 1);
     }
@@ -77,12 +80,14 @@ static void append_name(struct kb_buffer *name, const kbundle_image *image, cons
     const kbundle_file *file = image->file;
     kb_append_format(name, "%0*zu", digits_of(file->images.count), image->index);
     if (kb_member_name(image))
-        append_name_part(name, kb_base_name(kb_member_name(image)));
-    else if (file->bundle_count > 1)
+        append_name_part(name, kb_base_name(kb_member_name(image)), MAX_PART);
+    else if (file->bundle_count > 1 && !image->name)
         kb_append_format(name, "-bundle%0*zu", digits_of(file->bundle_count), image->bundle);
-    append_name_part(name, image->target);
-    if (image->entries.count == 1)
-        append_name_part(name, image->entries.items[0]);
+    append_name_part(name, image->target, MAX_PART);
+    if (image->name)
+        append_name_part(name, image->name, MAX_IMAGE_NAME);
+    else if (image->entries.count == 1)
+        append_name_part(name, image->entries.items[0], MAX_PART);
     kb_append_text(name, extension);
 }
 

@@ -67,8 +67,9 @@ enum {
     {"format", "F,...", .help = "spirv, bitcode, amdgpu, cubin, ptx, native or unknown",    \
      .choices = FORMAT_CHOICES},                                                            \
     {"kernel", "GLOB,...", .help = "images that have such a kernel"},                       \
-    {"index", "N,...", .help = "by the number that list shows"},                            \
-    {"scan", .help = "also search sections that are not meant for device code"}
+    {"index", "N,...", .help = "by the number that list shows"}
+
+#define NO_SCAN_OPTION {"no-scan", .help = "do not search the data of host files for embedded code"}
 /* clang-format on */
 
 /* An option as it was given. An operand has an option without a name. */
@@ -113,6 +114,11 @@ struct cli {
     enum status status;
     struct demangler *demangler; /* or NULL */
 };
+
+static inline bool searches(const struct cli *cli)
+{
+    return cli->open.flags & (KBUNDLE_OPEN_EMBEDDED | KBUNDLE_OPEN_SCAN);
+}
 
 /* arguments.c */
 /* Sets `*attached` to the value that is part of the word, if there is one. */
@@ -163,6 +169,8 @@ KB_MUST_CHECK kbundle_error *open_file(struct cli *cli, const char *path, bool w
  * problem has already said why. */
 KB_MUST_CHECK kbundle_error *select_input(struct cli *cli, const kbundle_file *file, bool was_found,
                                           struct input *input);
+/* The error for operands in which nothing was found. `path` may be NULL. */
+KB_NEW_ERROR kbundle_error *no_device_code(const struct cli *cli, const char *path);
 /* Calls open_file() and then select_input(). */
 KB_MUST_CHECK kbundle_error *open_input(struct cli *cli, const char *path, struct input *input);
 void input_close(struct input *input);

@@ -37,6 +37,12 @@ kbundle_error *select_input(struct cli *cli, const kbundle_file *file, bool was_
     return kbundle_select(file, &cli->selector, input->images, &input->count);
 }
 
+kbundle_error *no_device_code(const struct cli *cli, const char *path)
+{
+    return kb_error_in(kb_error(KBUNDLE_ERROR_NO_MATCH, "%s", KB_NO_DEVICE_CODE(searches(cli))),
+                       path, NULL);
+}
+
 kbundle_error *open_input(struct cli *cli, const char *path, struct input *input)
 {
     KB_TRY(open_file(cli, path, false, &input->own_file));

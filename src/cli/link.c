@@ -13,6 +13,8 @@ static const struct option options[] = {
     {"llvm-link", "PROGRAM", .help = "the same", .path = TO_FILE},
     {"lld", "PROGRAM", .help = "the same, for ld.lld", .path = TO_FILE},
     SELECTOR_OPTIONS,
+    {"scan", .help = "also take embedded code, from any section or file"},
+    NO_SCAN_OPTION,
     {0},
 };
 
@@ -38,12 +40,36 @@ static uint64_t allow_many_open_files(void)
     return setrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_max / 4 : 0;
 }
 
+/* Embedded code belongs to the program that holds it, so it is taken only on request. */
+static kbundle_error *leave_embedded_code(struct cli *cli, struct input *input)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < input->count; i++) {
+        if (!kbundle_image_is_embedded(input->images[i]) || (cli->open.flags & KBUNDLE_OPEN_SCAN))
+            input->images[count++] = input->images[i];
+    }
+    size_t left = input->count - count;
+    input->count = count;
+    if (left && cli->status != STATUS_TROUBLE) {
+        KB_CLEANUP(kb_error_release)
+        kbundle_error *warning = kb_error_in(
+            kb_error(KBUNDLE_ERROR_NO_MATCH, "%zu embedded image%s left out; --scan takes %s", left,
+                     left == 1 ? " is" : "s are", left == 1 ? "it" : "them"),
+            kbundle_file_name(input->file), NULL);
+        print_warning(NULL, kbundle_error_message(warning));
+    }
+    return left && !count ? kb_error(KBUNDLE_ERROR_NO_MATCH, "there is only embedded code to link")
+                          : NULL;
+}
+
 /* An input without images, such as a plain host object, is an error only if all are so. `*no_match`
  * keeps the error for that case, preferring one from a file whose images were all deselected. */
 static kbundle_error *add_input(struct cli *cli, kbundle_builder *builder, const char *path,
                                 struct input *input, kbundle_error **no_match)
 {
     kbundle_error *error = open_input(cli, path, input);
+    if (!error)
+        error = leave_embedded_code(cli, input);
     if (error && kbundle_error_code(error) != KBUNDLE_ERROR_NO_MATCH)
         return error;
     if (error && (!*no_match || kbundle_file_image_count(input->file))) {

@@ -54,9 +54,9 @@ static kbundle_error *fill_row(void *context, size_t index)
 static kbundle_error *print_rows(const struct row *rows, size_t count)
 {
     static const struct column columns[] = {
-        {"INDEX", RIGHT},      {"BUNDLE", RIGHT}, {"KIND", LEFT},
-        {"FORMAT", LEFT},      {"TARGET", LEFT},  {"SIZE", RIGHT},
-        {"COMPRESSION", LEFT}, {"SHA-256", LEFT}, {"LOCATION", ELASTIC},
+        {"INDEX", RIGHT},      {"BUNDLE", RIGHT}, {"KIND", LEFT},        {"FORMAT", LEFT},
+        {"TARGET", LEFT},      {"SIZE", RIGHT},   {"COMPRESSION", LEFT}, {"SHA-256", LEFT},
+        {"LOCATION", ELASTIC}, {"NAME", ELASTIC},
     };
     TABLE(table, columns);
     for (const struct row *row = rows; row < rows + count; row++) {
@@ -72,6 +72,7 @@ static kbundle_error *print_rows(const struct row *rows, size_t count)
                               ? kb_copy_hex(&table.arena, row->digest, sizeof row->digest)
                               : NULL);
         table_add(&table, kbundle_image_location(row->image));
+        table_add(&table, kbundle_image_name(row->image));
     }
     return table_print(&table);
 }
@@ -123,11 +124,12 @@ static kbundle_error *print_file(struct listing *listing, const struct input *in
                                  bool has_heading)
 {
     struct cli *cli = listing->cli;
-    size_t bundles = 0;
+    size_t bundles = 0, embedded = 0;
     uint64_t size = 0, stored_size = 0;
     for (size_t i = 0; i < input->count; i++) {
         bundles += i == 0 || kbundle_image_bundle(input->images[i]) !=
                                  kbundle_image_bundle(input->images[i - 1]);
+        embedded += kbundle_image_is_embedded(input->images[i]);
         size += kbundle_image_size(input->images[i]);
         stored_size += kbundle_image_stored_size(input->images[i]);
     }
@@ -141,10 +143,11 @@ static kbundle_error *print_file(struct listing *listing, const struct input *in
     KB_TRY((is_long || option_value(cli, "summary") ? print_summary : print_rows)(listing->rows,
                                                                                   input->count));
     const char *stored = readable_size(&cli->arena, stored_size);
-    print_line(cli, "%zu image%s in %zu bundle%s, %s%s%s%s", input->count, kb_plural(input->count),
-               bundles, kb_plural(bundles), readable_size(&cli->arena, size),
-               stored_size == size ? "" : ", stored in ", stored_size == size ? "" : stored,
-               is_long ? "; --all gives a row for each" : "");
+    const char *share = embedded ? kb_sprintf(&cli->arena, " (%zu embedded)", embedded) : NULL;
+    print_line(cli, "%zu image%s%s in %zu bundle%s, %s%s%s%s", input->count,
+               kb_plural(input->count), share ? share : "", bundles, kb_plural(bundles),
+               readable_size(&cli->arena, size), stored_size == size ? "" : ", stored in ",
+               stored_size == size ? "" : stored, is_long ? "; --all gives a row for each" : "");
     return NULL;
 }
 
@@ -230,8 +233,7 @@ static kbundle_error *run(struct cli *cli)
         return listing.no_match;
     kbundle_error_free(listing.no_match);
     if (listing.images == 0 && cli->status == STATUS_YES)
-        return kb_error_in(kb_error(KBUNDLE_ERROR_NO_MATCH, "no device code"),
-                           cli->operands.count == 1 ? cli->operands.items[0] : NULL, NULL);
+        return no_device_code(cli, cli->operands.count == 1 ? cli->operands.items[0] : NULL);
     /* As with grep, something found in one file is a yes. */
     if (listing.images && cli->status == STATUS_NO)
         cli->status = STATUS_YES;
@@ -249,7 +251,7 @@ const struct command list_command = {
     .summary = "show a row for each image in files, directories or packages",
     .description =
         "Lists the images in containers, objects, libraries, archives, directories and packages.\n"
-        "It reads headers only, so a format is '?' where learning it would take decoding.\n",
+        "It decodes nothing, so a format is '?' where learning it would take that.\n",
     .examples = "  kbundle list saxpy.kb\n"
                 "  kbundle list /opt/rocm/lib --target 'gfx11*'\n"
                 "  kbundle list --json --digests app\n",

@@ -133,6 +133,8 @@ void json_image_members(struct cli *cli, const kbundle_image *image, enum kbundl
     kb_json_unsigned(json, "bundle", kbundle_image_bundle(image));
     kb_json_string(json, "location", kbundle_image_location(image));
     kb_json_string(json, "container", kbundle_container_name(kbundle_image_container(image)));
+    kb_json_boolean(json, "embedded", kbundle_image_is_embedded(image));
+    kb_json_string(json, "name", kbundle_image_name(image));
     kb_json_string(json, "id", kbundle_image_id(image));
     kb_json_string(json, "kind", kbundle_kind_name(kbundle_image_kind(image)));
     kb_json_string(json, "format", kbundle_format_name(format));

@@ -113,9 +113,7 @@ static void visit_path(const struct search *search, const char *path, bool was_f
     }
     /* A package that is named is expected to have device code, as a file is. */
     if (is_empty && !was_found)
-        visit_one(search, NULL,
-                  kb_error_in(kb_error(KBUNDLE_ERROR_NO_MATCH, "no device code"), path, NULL), path,
-                  false);
+        visit_one(search, NULL, no_device_code(search->cli, path), path, false);
     kbundle_package_close(package);
     kbundle_close(file);
 }

@@ -23,6 +23,8 @@ static const struct option options[] = {
      .help = "of compressed offload bundles (as they are, or 2 where it fits)", .choices = "2 3"},
     {"strip-debug", .help = "remove the debug sections of AMDGPU code objects",
      .flag = KBUNDLE_PRUNE_STRIP_DEBUG},
+    {"scan", .help = "also choose among embedded code, and fail if some would have to go"},
+    NO_SCAN_OPTION,
     {"json", .help = "print one JSON object"},
     {0},
 };
@@ -120,6 +122,12 @@ static kbundle_error *print_summary(struct cli *cli, const kbundle_value *result
     if (stripped)
         kb_append_format(&text, "  stripped the debug sections of %" PRIu64 " image%s\n", stripped,
                          kb_plural(stripped));
+    const kbundle_value *embedded = kbundle_value_get(result, "embedded");
+    uint64_t staying = kb_get_unsigned(embedded, "images");
+    if (staying)
+        kb_append_format(&text, "  embedded code stays: %" PRIu64 " image%s, %s\n", staying,
+                         kb_plural(staying),
+                         readable_size(&cli->arena, kb_get_unsigned(embedded, "stored_size")));
     KB_EACH_CHILD (form, kbundle_value_get(result, "compression"))
         kb_append_format(&text, "  compressed as %s, which loads with %s\n",
                          kb_get_string(form, "name"), kb_get_string(form, "runtimes"));

@@ -3,6 +3,8 @@
 
 static const struct option reading_options[] = {
     SELECTOR_OPTIONS,
+    {"scan", .help = "search all sections for embedded code, and files of unknown type"},
+    NO_SCAN_OPTION,
     {"json", .help = "print one JSON object"},
     {0},
 };
@@ -81,6 +83,17 @@ static kbundle_error *read_selector(struct cli *cli)
     return NULL;
 }
 
+/* The later of the two options counts, so that a command line can overrule a policy file. */
+static unsigned search_flag(const struct cli *cli)
+{
+    for (size_t i = cli->arguments.count; i--;) {
+        const char *name = cli->arguments.items[i].option->name;
+        if (kb_equal(name, "scan") || kb_equal(name, "no-scan"))
+            return kb_equal(name, "scan") ? KBUNDLE_OPEN_SCAN : 0;
+    }
+    return KBUNDLE_OPEN_EMBEDDED;
+}
+
 kbundle_error *read_settings(struct cli *cli)
 {
     struct kbundle_open_options *open = &cli->open;
@@ -102,7 +115,7 @@ kbundle_error *read_settings(struct cli *cli)
                                numbers[i].most, numbers[i].number));
     open->size = sizeof *open;
     open->threads = (unsigned)threads;
-    open->flags = KBUNDLE_OPEN_KEEP_GOING | (option_value(cli, "scan") ? KBUNDLE_OPEN_SCAN : 0);
+    open->flags = KBUNDLE_OPEN_KEEP_GOING | search_flag(cli);
     cli->wants_json = option_value(cli, "json");
     return cli->command->reads || cli->command->selects ? read_selector(cli) : NULL;
 }

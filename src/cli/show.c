@@ -191,6 +191,8 @@ static void print_text(struct cli *cli, struct facts *facts)
                kbundle_image_bundle(image), kbundle_image_target(image));
     print_field(cli, 2, "container", kbundle_container_name(kbundle_image_container(image)));
     print_field(cli, 2, "location", kbundle_image_location(image));
+    print_field(cli, 2, "embedded", kbundle_image_is_embedded(image) ? "yes" : NULL);
+    print_field(cli, 2, "name", kbundle_image_name(image));
     print_field(cli, 2, "id", kbundle_image_id(image));
     print_field(cli, 2, "kind", kbundle_kind_name(kbundle_image_kind(image)));
     print_field(cli, 2, "format", kbundle_format_name(facts->format));

@@ -43,6 +43,7 @@ struct verification {
     kbundle_policy *policy;
     const struct report_form *form;
     struct tally tally;
+    bool saw_image;
 };
 
 static void verification_free(struct verification *job)
@@ -118,9 +119,23 @@ static kbundle_error *verify_file(struct cli *cli, const struct visit *visit, vo
     kbundle_report *result;
     KB_TRY(visit->file ? kbundle_verify(visit->file, &verify, &result)
                        : kbundle_verify_failure(visit->failure, job->policy, &result));
+    job->saw_image |= visit->file && kbundle_file_image_count(visit->file);
     job->tally.files += kbundle_report_image_count(result) ||
                         kbundle_report_finding_count(result) || !visit->was_found;
     add_report(job, result, visit->origin);
+    return NULL;
+}
+
+/* The library would end such a run with "no device code", which is more than is known. */
+static kbundle_error *report_unsearched(struct verification *job)
+{
+    struct cli *cli = job->cli;
+    if (searches(cli) || job->saw_image || cli->status != STATUS_YES)
+        return NULL;
+    KB_CLEANUP(kb_error_release) kbundle_error *failure = no_device_code(cli, NULL);
+    kbundle_report *result;
+    KB_TRY(kbundle_verify_failure(failure, job->policy, &result));
+    add_report(job, result, cli->operands.items[0]);
     return NULL;
 }
 
@@ -139,6 +154,7 @@ static kbundle_error *run(struct cli *cli)
     for (size_t i = 0; i < cli->links.count; i++)
         report(cli, kbundle_policy_add_link(job.policy, cli->links.items[i].name,
                                             cli->links.items[i].target));
+    report(cli, report_unsearched(&job));
     /* The last checks look for what no file had. They are skipped if a file could not be read. */
     kbundle_report *result = NULL;
     if (cli->status != STATUS_TROUBLE)

@@ -200,7 +200,7 @@ static void end(struct cli *cli, const struct tally *tally)
            tally->warnings, kb_plural(tally->warnings));
     if (tally->waived)
         printf(", %zu waived", tally->waived);
-    putchar('\n');
+    puts(searches(cli) ? "" : "; embedded code was not searched for");
 }
 
 const struct report_form text_report = {NULL, add, end};

@@ -104,7 +104,7 @@ static kbundle_error *look_inside(struct kb_walk *walk, struct kb_bundle_key bun
 }
 
 /* Whether the image still needs a device link, but lies in a linked file. The runtimes of AMD and
- * NVIDIA do not link as the program runs, but OpenMP's does. A library may also link LTO code that
+ * NVIDIA do not link as the program runs, but OpenMP's does. A library may also link the code that
  * it keeps as data, outside the runtime's sections. */
 static bool is_never_linked(const kbundle_image *image, enum kb_family family)
 {
@@ -114,7 +114,7 @@ static bool is_never_linked(const kbundle_image *image, enum kb_family family)
     for (; place && place->contents != KB_HOLDS_HOST; place = place->parent)
         is_unlinked |= place->use && (place->use->kind == KB_SECTION_OF_UNLINKED ||
                                       image->stage == KB_STAGE_LINK_INPUT);
-    return is_unlinked && place && place->is_linked &&
+    return is_unlinked && !image->is_embedded && place && place->is_linked &&
            (family == KB_FAMILY_AMDGPU || family == KB_FAMILY_NVPTX);
 }
 
@@ -126,13 +126,13 @@ static kbundle_error *append(struct kb_walk *walk, struct kb_bundle_key bundle,
     kbundle_image *copy = KB_NEW(walk->arena, kbundle_image, 1);
     if (!copy || !KB_PUSH(walk->arena, &file->images, copy))
         return kb_arena_error(walk->arena);
-    file->bundle_count +=
-        bundle.place != walk->last_bundle.place || bundle.number != walk->last_bundle.number;
-    walk->last_bundle = bundle;
+    struct kb_last_bundle *last = &walk->last_bundle;
+    if (bundle.place != last->key.place || bundle.number != last->key.number)
+        *last = (struct kb_last_bundle){bundle, file->bundle_count++};
     *copy = *image;
     copy->file = file;
     copy->index = file->images.count - 1;
-    copy->bundle = file->bundle_count - 1;
+    copy->bundle = last->index;
     if (!copy->target)
         copy->target = "unknown";
     return NULL;
@@ -143,6 +143,7 @@ kbundle_error *kb_add_image(struct kb_walk *walk, struct kb_place *place,
 {
     unsigned traits = image->container->traits;
     image->place = place;
+    image->is_embedded = walk->finds_embedded_code;
     if (!(traits & KB_SHARES_PAYLOADS)) {
         KB_TRY(kb_charge_for_reading(walk->arena, image->payload.bytes));
         KB_TRY(kb_charge_for_reading(walk->arena, image->manifest.bytes));

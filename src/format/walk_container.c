@@ -1,4 +1,4 @@
-/* Containers: one by itself, several back to back, and those that only a search finds. */
+/* Containers: one by itself, several back to back, and what may be one. */
 #include "format/walk.h"
 
 /* The parse of one container, whose entries become images as they come. */
@@ -23,12 +23,12 @@ static kbundle_error *find_place(struct visit *visit, const struct kb_host_secti
     return NULL;
 }
 
-static struct kb_bundle_key bundle_of(const struct kb_place *container,
-                                      const struct kb_entry *entry)
+static struct kb_bundle_key bundle_of(const struct visit *visit, const struct kb_entry *entry)
 {
-    const struct kb_place *owner = container;
-    while ((container->format->traits & KB_SPANS_OBJECT) && owner->role != KB_AS_MEMBER &&
-           owner->role != KB_AS_FILE)
+    const struct kb_place *owner = visit->container;
+    bool spans_object =
+        (owner->format->traits & KB_SPANS_OBJECT) && !visit->walk->finds_embedded_code;
+    while (spans_object && owner->role != KB_AS_MEMBER && owner->role != KB_AS_FILE)
         owner = owner->parent;
     return (struct kb_bundle_key){owner, entry->bundle};
 }
@@ -53,7 +53,7 @@ static kbundle_error *take_entry(struct kb_parser *parser, const struct kb_entry
     /* Listing must be quick, so compressed content is looked into only if the format asks. */
     bool is_at_hand = !entry->content.size || entry->content.source == parser->bytes.source ||
                       entry->is_worth_decoding;
-    return kb_add_image(visit->walk, place, bundle_of(visit->container, entry), is_at_hand, &image);
+    return kb_add_image(visit->walk, place, bundle_of(visit, entry), is_at_hand, &image);
 }
 
 static kbundle_error *report_damage(struct kb_parser *parser, const struct kb_host_section *section,
@@ -64,8 +64,7 @@ static kbundle_error *report_damage(struct kb_parser *parser, const struct kb_ho
     return kb_walk_report(visit->walk, has_place ? visit->in_section : visit->container, error);
 }
 
-/* Takes back the place that was added to `parent` after `previous`, if there is one. */
-static void take_back(struct kb_walk *walk, struct kb_place *parent, struct kb_place *previous)
+void kb_take_back_place(struct kb_walk *walk, struct kb_place *parent, struct kb_place *previous)
 {
     if (parent->last_child != previous)
         walk->unused_place = parent->last_child;
@@ -100,72 +99,45 @@ kbundle_error *kb_walk_container(struct kb_walk *walk, struct kb_place *parent,
     file->empty_bundle_count += container->facts.is_bundle && !walk->is_probing && !walk->outer;
     /* A format that has no magic is tried on every host, and mostly finds nothing. */
     if (!container->facts.size)
-        take_back(walk, parent, previous);
+        kb_take_back_place(walk, parent, previous);
     return error;
 }
 
-/* Keeps the container only if all of it is sound. Else its size stays 0. */
-static kbundle_error *probe(struct kb_walk *walk, struct kb_place *parent,
-                            const struct kb_format *format, struct kb_parser *parser)
+kbundle_error *kb_probe_container(struct kb_walk *walk, struct kb_place *parent,
+                                  const struct kb_format *format, struct kb_parser *parser,
+                                  uint64_t *reach)
 {
     kbundle_file *file = walk->file;
-    struct kb_walk before = *walk;
+    struct kb_last_bundle last_bundle = walk->last_bundle;
     struct kb_place *previous = parent->last_child;
-    size_t images = file->images.count, bundles = file->bundle_count;
+    size_t images = file->images.count;
     walk->is_probing = true;
     kbundle_error *error = kb_walk_container(walk, parent, format, parser);
-    walk->is_probing = before.is_probing;
-    if (!kb_error_is_in_input(error) || walk->has_stopped || walk->arena->failure)
+    walk->is_probing = false;
+    if (error ? walk->has_stopped || walk->arena->failure : file->images.count > images)
         return error;
-    kbundle_error_free(error);
-    take_back(walk, parent, previous);
-    walk->last_bundle = before.last_bundle;
+    uint64_t fault = error ? kbundle_error_offset(error) - parser->bytes.offset : 0;
+    *reach = kb_max(parser->facts.size, fault <= parser->bytes.size ? fault : 0);
+    kb_take_back_place(walk, parent, previous);
+    walk->last_bundle = last_bundle;
     file->images.count = images;
-    file->bundle_count = bundles;
     parser->facts.size = 0;
+    return kb_forgive_damage(error);
+}
+
+/* Moves the cursor to the next magic of a container, or to the end. */
+static kbundle_error *find_next_container(struct kb_walk *walk, struct kb_cursor *cursor)
+{
+    const struct kb_magics *magics;
+    KB_TRY(kb_walk_magics(walk, &magics));
+    for (kb_skip(cursor, 1); kb_find_magic(cursor, magics, cursor->limit); kb_skip(cursor, 1)) {
+        struct kb_head head;
+        kb_peek_head(cursor, &head);
+        if (kb_format_by_magic(&head))
+            return NULL;
+    }
+    kb_seek(cursor, cursor->limit);
     return NULL;
-}
-
-/* Where each magic occurs next, so that no byte is searched twice for the same one. */
-struct search {
-    struct kb_cursor *cursor;
-    uint64_t next[KB_FORMAT_COUNT][KB_COUNT(kb_no_container.magics)];
-};
-
-/* Moves the cursor to the first magic from `position` on, or to the end. */
-static const struct kb_format *find_magic(struct search *search, uint64_t position)
-{
-    const struct kb_format *found = NULL;
-    uint64_t first = search->cursor->limit;
-    for (size_t i = 0; i < KB_FORMAT_COUNT; i++) {
-        for (size_t j = 0; j < KB_COUNT(search->next[i]) && kb_formats[i]->magics[j]; j++) {
-            const char *magic = kb_formats[i]->magics[j];
-            uint64_t *next = &search->next[i][j];
-            if (*next <= position) {
-                kb_seek(search->cursor, position);
-                kb_find(search->cursor, magic, strlen(magic));
-                *next = search->cursor->position;
-            }
-            found = *next < first ? kb_formats[i] : found;
-            first = kb_min(first, *next);
-        }
-    }
-    kb_seek(search->cursor, first);
-    return kb_left(search->cursor) ? found : NULL;
-}
-
-kbundle_error *kb_walk_scan(struct kb_walk *walk, struct kb_place *place)
-{
-    struct kb_cursor cursor;
-    kb_cursor_init(&cursor, place->range);
-    struct search search = {.cursor = &cursor};
-    uint64_t position = 0;
-    for (const struct kb_format *format; (format = find_magic(&search, position));) {
-        struct kb_parser parser = {.bytes = kb_rest(place->range, cursor.position)};
-        KB_TRY(probe(walk, place, format, &parser));
-        position = cursor.position + kb_max(parser.facts.size, 1);
-    }
-    return kb_cursor_check(&cursor, "the section");
 }
 
 /* Steps by each container's own size. Only after damage has lost the way does it search. */
@@ -175,14 +147,12 @@ kbundle_error *kb_walk_sequence(struct kb_walk *walk, struct kb_place *place)
     place->contents = KB_HOLDS_SEQUENCE;
     struct kb_cursor cursor;
     kb_cursor_init(&cursor, place->range);
-    struct search search = {.cursor = &cursor};
     for (kb_skip_zeros(&cursor); kb_left(&cursor); kb_skip_zeros(&cursor)) {
         struct kb_parser parser = {kb_rest(place->range, cursor.position), .nearby = &cursor};
-        struct kb_head head = {.size = kb_min(parser.bytes.size, sizeof head.bytes - 1)};
-        const uint8_t *bytes;
-        if (!kb_peek(&cursor, head.size, &bytes))
+        struct kb_head head;
+        kb_peek_head(&cursor, &head);
+        if (!head.size)
             break;
-        memcpy(head.bytes, bytes, head.size);
         const struct kb_format *format = kb_format_by_magic(&head);
         KB_TRY(kb_walk_report(walk, place,
                               format
@@ -192,7 +162,7 @@ kbundle_error *kb_walk_sequence(struct kb_walk *walk, struct kb_place *place)
         if (parser.facts.size)
             kb_skip(&cursor, parser.facts.size);
         else
-            find_magic(&search, cursor.position + 1);
+            KB_TRY(find_next_container(walk, &cursor));
     }
     return kb_cursor_check(&cursor, "the section");
 }

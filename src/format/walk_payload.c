@@ -33,12 +33,19 @@ kbundle_error *kb_walk_payload(struct kb_walk *walk, struct kb_place *place)
     KB_TRY(kb_payload_read(place->range, KB_INSPECT_EMBEDDED | KB_INSPECT_NAMES_ONLY, &payload));
     if (payload->is_host_code)
         return walk_host_bitcode(walk, place, payload);
-    return kb_add_image(walk, place, (struct kb_bundle_key){place, 0}, true,
+    return kb_add_bare_image(walk, place, place->range, payload);
+}
+
+/* Nothing tells that payloads in one place are alternatives, so each is a bundle by itself. */
+kbundle_error *kb_add_bare_image(struct kb_walk *walk, struct kb_place *place,
+                                 struct kb_range bytes, const kbundle_payload *payload)
+{
+    return kb_add_image(walk, place, (struct kb_bundle_key){place, bytes.offset}, true,
                         &(kbundle_image){
                             .container = &kb_no_container,
                             .format = payload->format,
                             .triple = kb_copy_string(walk->arena, payload->triple),
                             .target = kb_copy_string(walk->arena, payload->target),
-                            .payload.bytes = place->range,
+                            .payload.bytes = bytes,
                         });
 }

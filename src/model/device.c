@@ -10,6 +10,12 @@ kbundle_error *kb_device_parse(const char *name, struct kb_target *device)
     return NULL;
 }
 
+bool kb_is_of_vendor(const struct kb_target *device, const kbundle_image *image)
+{
+    enum kb_family family = kb_label_parse(image->triple, image->target).family;
+    return (family == KB_FAMILY_AMDGCNSPIRV ? KB_FAMILY_AMDGPU : family) == device->family;
+}
+
 struct kb_fit kb_device_fit(const struct kb_target *device, const kbundle_image *image)
 {
     struct kb_code code = {image->triple, image->target, image->format, image->stage};

@@ -39,6 +39,11 @@ size_t kb_bundle_end(const kbundle_image *const *images, size_t count, size_t fi
 /* Fails unless there are images, all of one file and in index order. */
 KB_MUST_CHECK kbundle_error *kb_check_one_file(const kbundle_image *const *images, size_t count);
 
+static inline bool kb_is_searched(const kbundle_file *file)
+{
+    return file->pool.options.flags & (KBUNDLE_OPEN_EMBEDDED | KBUNDLE_OPEN_SCAN);
+}
+
 static inline const kbundle_image *const *kb_file_images(const kbundle_file *file)
 {
     return (const kbundle_image *const *)file->images.items;

@@ -68,7 +68,7 @@ void kb_findings_add_error(struct kb_findings *findings, enum kb_rule rule,
         return;
     if (code == KBUNDLE_ERROR_FOREIGN) {
         finding->severity = KBUNDLE_SEVERITY_WARNING;
-        finding->advice = "Only ELF hosts are read; check this one with the tools of its platform.";
+        finding->advice = "Check this file with the tools of its platform.";
     }
     finding->offset = kbundle_error_offset(error);
     if (kbundle_error_location(error))

@@ -38,6 +38,16 @@ const char *kbundle_image_id(const kbundle_image *image)
     return image->id;
 }
 
+const char *kbundle_image_name(const kbundle_image *image)
+{
+    return image->name;
+}
+
+bool kbundle_image_is_embedded(const kbundle_image *image)
+{
+    return image->is_embedded;
+}
+
 unsigned kbundle_image_version(const kbundle_image *image)
 {
     return image->version;

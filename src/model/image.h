@@ -26,6 +26,7 @@ struct kbundle_image {
     struct kb_place *place; /* Like `file`, this is NULL while the image is being built. */
     size_t entry_number;    /* This is its position among the entries of its container. */
     const char *id;
+    const char *name; /* This is NULL unless the file gives it one, as by a symbol. */
 
     unsigned version;
     enum kbundle_kind kind;
@@ -39,11 +40,13 @@ struct kbundle_image {
     const kbundle_value *compilation, *coherence; /* These are its annotations, or NULL. */
 
     uint64_t stored_size;
-    bool is_for_host;     /* It is a bundle's entry for the host, not device code. */
-    bool has_entry_table; /* If so, empty `entries` mean "none", not "unknown". */
-    bool is_opaque;       /* Only its vendor can decode the payload. */
-    bool may_be_anything; /* The payload need not be code, and may be source text. */
-    bool cannot_run;      /* It is unlinked, in a file that will not be linked again. */
+    bool is_for_host;      /* It is a bundle's entry for the host, not device code. */
+    bool has_entry_table;  /* If so, empty `entries` mean "none", not "unknown". */
+    bool is_opaque;        /* Only its vendor can decode the payload. */
+    bool may_be_anything;  /* The payload need not be code, and may be source text. */
+    bool cannot_run;       /* It is unlinked, in a file that will not be linked again. */
+    bool is_embedded;      /* Its host keeps it as ordinary data, and a search has found it. */
+    bool is_numbered_last; /* See format/walk_order.c. */
 };
 
 /* A run of consecutive images of one file, such as a bundle. */

@@ -53,7 +53,8 @@ struct kb_place {
     const char *location;    /* This joins the names from the root to here, for people to read. */
     size_t number;           /* A section or an entry has this position in its parent. */
     struct kb_images images; /* These are all the images in it, at any depth. */
-    unsigned depth;          /* --max-depth limits this. Containers do not add to it. */
+    KB_VECTOR(const kbundle_image *) own_images; /* This holds them if they are no neighbours. */
+    unsigned depth; /* --max-depth limits this. Containers do not add to it. */
 
     /* Only a host file has the first three, and only a section has `use`. */
     bool is_linked;                   /* It is a program or a shared library. */

@@ -103,6 +103,19 @@ kbundle_error *kb_open_member(struct kb_store *store, const char *name,
     return finish_opening(file, error);
 }
 
+kbundle_error *kb_open_again(const kbundle_file *file, unsigned flags, kbundle_file **again)
+{
+    struct kbundle_open_options options = file->pool.options;
+    options.size = sizeof options;
+    options.flags = flags;
+    kbundle_error *error = kb_file_new(&options, again);
+    if (!error) {
+        (*again)->range = file->range;
+        (*again)->is_in_package = file->is_in_package;
+    }
+    return finish_opening(again, error);
+}
+
 kbundle_error *kbundle_image_identify(const kbundle_image *image, enum kbundle_format *format)
 {
     *format = image->format;

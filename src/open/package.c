@@ -86,6 +86,7 @@ static kbundle_error *is_worth_keeping(const kbundle_package *package, const cha
     /* PTX may start with any amount of comment. */
     bool may_be_ptx = KB_HEAD_IS(&head, "//") || KB_HEAD_IS(&head, "/*");
     *is_worth = packing || kb_name_promises_package(name) || may_be_ptx || kb_holds_images(&head) ||
+                kb_starts_like_host(&head) || kb_foreign_host(&head) ||
                 (package->options.flags & KBUNDLE_OPEN_SCAN);
     if (!*is_worth)
         KB_TRY(kb_payload_identify(kb_whole(&source), &format));

@@ -162,13 +162,13 @@ static kbundle_error *no_match(const kbundle_file *file, const struct kbundle_se
             list_choices(images[i], of_kernels, selector->format_count, &listing), NULL));
     if (selector->index_count && count)
         kb_append_format(&listing.text, "; the indexes are 0 to %zu", count - 1);
-    kbundle_error *error = count
-                               ? kb_error(KBUNDLE_ERROR_NO_MATCH, "no image matches; the %s are %s",
-                                          of_kernels               ? "kernels"
-                                          : selector->format_count ? "images"
-                                                                   : "targets",
-                                          listing.text.size ? listing.text.data : "none")
-                               : kb_error(KBUNDLE_ERROR_NO_MATCH, "no device code");
+    kbundle_error *error =
+        count ? kb_error(KBUNDLE_ERROR_NO_MATCH, "no image matches; the %s are %s",
+                         of_kernels               ? "kernels"
+                         : selector->format_count ? "images"
+                                                  : "targets",
+                         listing.text.size ? listing.text.data : "none")
+              : kb_error(KBUNDLE_ERROR_NO_MATCH, "%s", KB_NO_DEVICE_CODE(kb_is_searched(file)));
     return kb_error_in(error, kbundle_file_name(file), NULL);
 }
 

@@ -7,8 +7,9 @@
 
 static kbundle_error *check_image(const kbundle_image *image, bool *is_blank)
 {
-    if (!(image->container->traits & KB_IGNORES_BLANKS) || image->may_be_anything ||
-        image->payload.bytes.size > MAX_BLANK_SIZE)
+    bool may_be_blank = (image->container->traits & KB_IGNORES_BLANKS) ||
+                        (image->is_embedded && image->format == KBUNDLE_FORMAT_CUBIN);
+    if (!may_be_blank || image->may_be_anything || image->payload.bytes.size > MAX_BLANK_SIZE)
         return NULL;
     KB_HOLD(held, image->payload.bytes);
     KB_PAYLOAD(payload);

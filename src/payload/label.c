@@ -205,6 +205,10 @@ void kb_report_faults(const kbundle_image *image, const kbundle_payload *payload
 {
     for (size_t i = 0; i < payload->faults.count; i++) {
         const struct kb_fault *fault = &payload->faults.items[i];
+        /* AMD's runtime has kernels of its own, which it launches without metadata. */
+        if (image->is_embedded && fault->rule == KB_RULE_STRIPPED &&
+            fault->severity == KBUNDLE_SEVERITY_WARNING)
+            continue;
         struct kbundle_finding *finding =
             kb_add_finding(findings, fault->rule, fault->severity, image, "%s", fault->message);
         /* Only the message names the kernel, so that a fault of many kernels is one entry. */

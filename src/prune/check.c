@@ -213,7 +213,7 @@ kbundle_error *kb_check_pruned(struct kb_rewriter *rewriter, int fd, const char 
 {
     KB_FILE(output);
     struct kbundle_open_options open = rewriter->pool.options;
-    open.flags &= ~(unsigned)KBUNDLE_OPEN_KEEP_GOING;
+    open.flags &= ~(unsigned)(KBUNDLE_OPEN_KEEP_GOING | KBUNDLE_OPEN_EMBEDDED);
     KB_TRY(blame_pruning(rewriter, kbundle_open_fd(fd, name, &open, &output)));
     const kbundle_image **origins =
         KB_NEW(rewriter->arena, const kbundle_image *, rewriter->file->images.count);

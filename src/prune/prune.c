@@ -8,6 +8,7 @@
 #include "bytes/output.h"
 #include "bytes/spool.h"
 #include "format/writer.h"
+#include "open/open.h"
 #include "prune/prune.h"
 
 static kbundle_error *check_options(const struct kbundle_prune_options *options)
@@ -32,15 +33,43 @@ static kbundle_error *check_options(const struct kbundle_prune_options *options)
     return NULL;
 }
 
+struct embedded_code {
+    size_t count;
+    uint64_t stored_size;
+};
+
+static struct embedded_code embedded_code_of(const kbundle_file *file)
+{
+    struct embedded_code code = {0};
+    for (size_t i = 0; i < file->images.count; i++) {
+        const kbundle_image *image = file->images.items[i];
+        code.count += image->is_embedded;
+        code.stored_size += image->is_embedded ? image->stored_size : 0;
+    }
+    return code;
+}
+
+/* `left_alone` counts the images that are not to be pruned. */
+static kbundle_error *check_input(const kbundle_file *file, size_t left_alone,
+                                  const struct kbundle_prune_options *options)
+{
+    if (file->problems.count)
+        return kb_error_copy(file->problems.items[0]);
+    if (file->images.count > left_alone || (options->flags & KBUNDLE_PRUNE_ALLOW_MISSING))
+        return NULL;
+    if (left_alone)
+        return kb_fail(KBUNDLE_ERROR_NO_MATCH, file->range, KBUNDLE_NO_OFFSET,
+                       "nothing to prune: there is only embedded code (%zu image%s), which stays",
+                       left_alone, kb_plural(left_alone));
+    return kb_fail(KBUNDLE_ERROR_NO_MATCH, file->range, KBUNDLE_NO_OFFSET, "%s",
+                   KB_NO_DEVICE_CODE(kb_is_searched(file)));
+}
+
 static kbundle_error *make_plan(struct kb_rewriter *rewriter,
                                 const struct kbundle_prune_options *options,
                                 struct kb_rewrite *pruned)
 {
     const kbundle_file *file = rewriter->file;
-    if (file->problems.count)
-        return kb_error_copy(file->problems.items[0]);
-    if (!file->images.count && !(options->flags & KBUNDLE_PRUNE_ALLOW_MISSING))
-        return kb_fail(KBUNDLE_ERROR_NO_MATCH, file->range, KBUNDLE_NO_OFFSET, "no device code");
     KB_TRY(kb_refuse_fixed_file(file));
     rewriter->recoding = (struct kb_recoding){options->flags & KBUNDLE_PRUNE_COMPRESS,
                                               options->flags & KBUNDLE_PRUNE_DECOMPRESS,
@@ -205,7 +234,7 @@ static void describe_compression(const struct kb_rewriter *rewriter, kbundle_res
 }
 
 static kbundle_error *describe(const struct kb_rewriter *rewriter, const struct kb_rewrite *pruned,
-                               kbundle_result **result)
+                               struct embedded_code embedded, kbundle_result **result)
 {
     KB_TRY(kb_result_new(result));
     kbundle_value *root = (*result)->root;
@@ -218,6 +247,11 @@ static kbundle_error *describe(const struct kb_rewriter *rewriter, const struct 
     for (size_t i = 0; i < rewriter->file->images.count; i++)
         stripped += rewriter->edits[i].action == KB_EDIT_REPLACE;
     kb_put_unsigned(root, "stripped", stripped);
+    if (embedded.count) {
+        kbundle_value *map = kb_put_map(root, "embedded");
+        kb_put_unsigned(map, "images", embedded.count);
+        kb_put_unsigned(map, "stored_size", embedded.stored_size);
+    }
     describe_targets(rewriter, *result);
     describe_compression(rewriter, *result);
     return kb_result_finish(result, NULL);
@@ -234,13 +268,22 @@ static kbundle_error *prune(const kbundle_file *file, const char *path, int fd,
     KB_TRY(check_options(&own));
     KB_HOLD(held, file->range);
     bool is_in_place = path && leads_to_input(path, file);
+    /* Embedded code cannot be moved, since nothing tells how the program finds it. Unless it is
+     * asked for, pruning goes by the file as it is without a search. */
+    unsigned flags = file->pool.options.flags;
+    struct embedded_code embedded = embedded_code_of(file);
+    size_t left_alone = flags & KBUNDLE_OPEN_SCAN ? 0 : embedded.count;
+    KB_TRY(check_input(file, left_alone, &own));
+    KB_FILE(unsearched);
+    if (left_alone)
+        KB_TRY(kb_open_again(file, flags & ~(unsigned)KBUNDLE_OPEN_EMBEDDED, &unsearched));
     KB_CLEANUP(kb_rewriter_free) struct kb_rewriter rewriter = {0};
     struct kb_rewrite pruned = {0};
-    KB_TRY(kb_rewriter_init(&rewriter, file));
+    KB_TRY(kb_rewriter_init(&rewriter, unsearched ? unsearched : file));
     KB_TRY(make_plan(&rewriter, &own, &pruned));
     /* The result is made first, so that nothing can fail once the output is there. */
     if (result)
-        KB_TRY(describe(&rewriter, &pruned, result));
+        KB_TRY(describe(&rewriter, &pruned, embedded, result));
     kbundle_error *error = path      ? write_to_path(&rewriter, &pruned, path, is_in_place)
                            : fd >= 0 ? write_to_stream(&rewriter, &pruned.plan, fd, "output")
                                      : NULL;

@@ -81,7 +81,8 @@ static kbundle_error *check_manifests(void *context, size_t group)
 }
 
 /* AMD's loader supplies no symbols, so an import is an error there. For a cubin it is a warning,
- * since NVIDIA does not publish what its driver supplies. */
+ * since NVIDIA does not publish what its driver supplies. A program that loads embedded code by
+ * itself may supply any. */
 static void check_imports(const kbundle_image *image, const kbundle_payload *payload,
                           struct kb_findings *findings)
 {
@@ -91,8 +92,9 @@ static void check_imports(const kbundle_image *image, const kbundle_payload *pay
     for (size_t i = 0; i < payload->symbols.count; i++) {
         if (kb_is_needed_import(&payload->symbols.items[i]))
             kb_add_finding(findings, KB_RULE_UNDEFINED_SYMBOL,
-                           is_amd ? KBUNDLE_SEVERITY_ERROR : KBUNDLE_SEVERITY_WARNING, image,
-                           "the code is linked, but needs the undefined symbol '%s'",
+                           is_amd && !image->is_embedded ? KBUNDLE_SEVERITY_ERROR
+                                                         : KBUNDLE_SEVERITY_WARNING,
+                           image, "the code is linked, but needs the undefined symbol '%s'",
                            payload->symbols.items[i].name);
     }
 }
@@ -162,6 +164,8 @@ static kbundle_error *check_image(const struct kb_verification *job, size_t inde
     struct kb_checked *checked = &job->checked[index];
     struct kb_findings *findings = &checked->findings;
     job->summaries[index] = reading->summary;
+    /* A library may link its embedded code as it runs, so that awaits no device link. */
+    job->summaries[index].is_unlinked &= !image->is_embedded;
     checked->kernels = reading->kernels;
     checked->digest = reading->digest;
     if (reading->is_decoded)

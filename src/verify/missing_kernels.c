@@ -3,10 +3,21 @@
 #include "verify/checks.h"
 #include "verify/named_kernels.h"
 
+/* Embedded code may supply a kernel, but the host's names are not for it. */
+static size_t count_registered(const struct kb_place *host)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < host->images.count; i++)
+        count += !host->images.items[i]->is_embedded;
+    return count;
+}
+
 kbundle_error *kb_expect_kernels(struct kb_verification *job, const struct kb_place *place,
                                  struct kb_host *host)
 {
     const kbundle_file *file = job->file;
+    if (!count_registered(place))
+        return NULL;
     if (!job->named_by_image) {
         job->named_by_image = KB_NEW(&job->arena, struct kb_named_kernels *, file->images.count);
         kb_limit_tables(&job->names_arena, file->range);
@@ -61,15 +72,16 @@ void kb_tick_off_kernels(const struct kb_verification *job, const kbundle_image 
     *last = named;
     for (size_t i = 0; i < image->entries.count; i++)
         tick_off(named, image->entries.items[i]);
-    if (payload->names_are_known || image->entries.count || image->is_for_host ||
-        (payload->is_host_code && payload->symbols.count))
+    bool tells_names = payload->names_are_known || image->entries.count || image->is_for_host ||
+                       (payload->is_host_code && payload->symbols.count);
+    if (tells_names && !image->is_embedded)
         named->images_seen++;
 }
 
 static void report_host(const struct kb_named_kernels *named, struct kb_findings *findings)
 {
     /* An image that is damaged, opaque or not selected may have any kernel. */
-    if (named->images_seen < named->host->images.count)
+    if (named->images_seen < count_registered(named->host))
         return;
     for (size_t i = 0; i < named->list.count; i++) {
         const struct kb_named_kernel *kernel = &named->list.items[i];

@@ -4,6 +4,9 @@
  * Mostly each bundle answers for itself. CUDA's device link is the exception, as its result and its
  * inputs are separate bundles. The result serves the GPUs that it was linked for. For a later GPU,
  * the driver compiles the PTX of the inputs and links them again.
+ *
+ * A library chooses among its embedded code by itself. So all of it that is of the device's vendor
+ * answers as one bundle, and the rest is passed over.
  */
 #include <limits.h>
 
@@ -17,6 +20,7 @@ enum {
 enum role {
     BY_ITSELF,
     PASSED_OVER, /* It neither serves nor fails a device. */
+    EMBEDDED,
     LINK_INPUT,
     LINK_RESULT,
 };
@@ -117,13 +121,17 @@ static bool is_leftover(struct kb_images bundle)
 static kbundle_error *assign_roles(struct survey *survey, const struct kb_verification *job)
 {
     struct kb_images rest = {survey->images, job->file->images.count};
-    bool has_loadable_code = can_any_run(rest);
+    bool has_loadable_code = false;
+    for (size_t i = 0; i < rest.count; i++)
+        has_loadable_code |= !rest.items[i]->cannot_run && !rest.items[i]->is_embedded;
     while (rest.count) {
         struct bundle *bundle = &survey->bundles[survey->bundle_count++];
         bundle->images = kb_take_bundle(&rest);
         bool is_blank;
         KB_TRY(kb_check_blank(bundle->images, &is_blank));
-        if (!is_blank && job->links.count && kb_is_link_input(bundle->images.items[0]))
+        if (!is_blank && bundle->images.items[0]->is_embedded)
+            bundle->role = EMBEDDED;
+        else if (!is_blank && job->links.count && kb_is_link_input(bundle->images.items[0]))
             note_input(survey, bundle);
         else if (is_blank || (has_loadable_code && is_leftover(bundle->images)))
             bundle->role = PASSED_OVER;
@@ -192,6 +200,33 @@ static const char *list_targets(struct kb_images images, struct kb_arena *arena)
     return text ? text : "";
 }
 
+static struct kb_images gather_embedded(const struct survey *survey, const struct kb_target *device,
+                                        struct kb_arena *arena)
+{
+    KB_VECTOR(const kbundle_image *) found = {0};
+    for (size_t i = 0; i < survey->bundle_count; i++) {
+        const struct bundle *bundle = &survey->bundles[i];
+        for (size_t j = 0; bundle->role == EMBEDDED && j < bundle->images.count; j++) {
+            if (kb_is_of_vendor(device, bundle->images.items[j]))
+                KB_PUSH(arena, &found, bundle->images.items[j]);
+        }
+    }
+    return (struct kb_images){found.items, found.count};
+}
+
+static void report_embedded(const char *device, struct kb_images images, struct kb_fit fit,
+                            struct kb_arena *scratch, struct kb_findings *findings)
+{
+    if (!fit.rank)
+        kb_add_finding(findings, KB_RULE_MISSING_TARGET, KBUNDLE_SEVERITY_ERROR, NULL,
+                       "the embedded code has nothing that %s can run; it has %s", device,
+                       list_targets(images, scratch));
+    else if (fit.doubt)
+        kb_add_finding(findings, KB_RULE_MISSING_TARGET, KBUNDLE_SEVERITY_WARNING, NULL,
+                       "the embedded code has nothing that %s is sure to run; it has %s, and %s",
+                       device, list_targets(images, scratch), fit.doubt);
+}
+
 static void report_bundle(const char *device, struct kb_images bundle, struct kb_fit fit,
                           struct kb_findings *findings)
 {
@@ -231,10 +266,13 @@ static void check_requirement(const struct kb_requirement *requirement, const st
                               const kbundle_file *file, struct kb_findings *findings)
 {
     struct kb_fit relink = relink_fit(survey, &requirement->device), best = {0};
-    bool has_code = false;
+    KB_ARENA(scratch);
+    struct kb_images embedded = gather_embedded(survey, &requirement->device, &scratch);
+    bool has_code = embedded.count, has_blanks = false;
     for (size_t i = 0; i < survey->bundle_count; i++) {
         const struct bundle *bundle = &survey->bundles[i];
-        if (bundle->role == PASSED_OVER)
+        has_blanks |= bundle->role == PASSED_OVER && !bundle->images.items[0]->is_embedded;
+        if (bundle->role == PASSED_OVER || bundle->role == EMBEDDED)
             continue;
         has_code = true;
         struct kb_fit fit = kb_device_best_fit(&requirement->device, bundle->images);
@@ -248,9 +286,13 @@ static void check_requirement(const struct kb_requirement *requirement, const st
         if (requirement->is_for_every_bundle)
             report_bundle(requirement->name, bundle->images, fit, findings);
     }
+    struct kb_fit fit = kb_device_best_fit(&requirement->device, embedded);
+    best = kb_better_fit(best, fit);
+    if (embedded.count && requirement->is_for_every_bundle)
+        report_embedded(requirement->name, embedded, fit, &scratch, findings);
+    kb_findings_inherit_failure(findings, &scratch);
     /* A file of blanks has no code for any device, and passes only where an empty one would. */
-    if (!requirement->is_for_every_bundle &&
-        (has_code || (file->images.count && !survey->allows_empty)))
+    if (!requirement->is_for_every_bundle && (has_code || (has_blanks && !survey->allows_empty)))
         report_file(requirement->name,
                     (struct kb_images){survey->images, has_code ? file->images.count : 0}, best,
                     findings);

@@ -7,6 +7,7 @@ struct kbundle_report {
     struct kb_findings findings;
     size_t image_count, waived_count;
     bool passes;
+    bool is_passed_over;
 };
 
 static void job_free(struct kb_verification *job)
@@ -29,10 +30,21 @@ static void take_findings(struct kb_findings *to, const struct kb_findings *from
     kb_findings_inherit_failure(to, &from->arena);
 }
 
-/* Lets each format check what its runtime needs of several images together. */
-static void check_by_format(const struct kb_verification *job, struct kb_findings *findings)
+/* Lets each format check what its runtime needs of several images together. Embedded code is left
+ * out, since its host need not hand it to any runtime as it is. */
+static kbundle_error *check_by_format(struct kb_verification *job, struct kb_findings *findings)
 {
-    for (struct kb_images rest = {job->images, job->count}; rest.count;) {
+    const kbundle_image **images = KB_NEW(&job->arena, const kbundle_image *, job->count);
+    struct kb_summary *summaries = KB_NEW(&job->arena, struct kb_summary, job->count);
+    if (!images || !summaries)
+        return kb_arena_error(&job->arena);
+    size_t count = 0;
+    for (size_t i = 0; i < job->count; i++) {
+        images[count] = job->images[i];
+        summaries[count] = job->summaries[i];
+        count += !job->images[i]->is_embedded;
+    }
+    for (struct kb_images rest = {images, count}; rest.count;) {
         struct kb_images bundle = kb_take_bundle(&rest);
         const struct kb_format *format = bundle.items[0]->container;
         if (format->check_bundle && !kb_lies_in(bundle.items[0], KB_REPEATS_TARGETS))
@@ -40,8 +52,23 @@ static void check_by_format(const struct kb_verification *job, struct kb_finding
     }
     KB_EACH_FORMAT (format) {
         if (format->check_file)
-            format->check_file(job->file, job->images, job->summaries, job->count, findings);
+            format->check_file(job->file, images, summaries, count, findings);
     }
+    return NULL;
+}
+
+/* Embedded code of other vendors meets no requirement, so it alone must not let a run pass. */
+static bool is_passed_over(const struct kb_verification *job)
+{
+    const kbundle_policy *policy = job->policy;
+    for (size_t i = 0; i < policy->requirements.count; i++) {
+        for (size_t j = 0; j < job->count; j++) {
+            if (!job->images[j]->is_embedded ||
+                kb_is_of_vendor(&policy->requirements.items[i].device, job->images[j]))
+                return false;
+        }
+    }
+    return policy->requirements.count != 0;
 }
 
 static kbundle_error *verify(const kbundle_file *file, const struct kbundle_verify_options *options,
@@ -63,7 +90,7 @@ static kbundle_error *verify(const kbundle_file *file, const struct kbundle_veri
     KB_TRY(kb_check_images(&job));
     for (size_t i = 0; i < job.count; i++)
         take_findings(findings, &job.checked[i].findings);
-    check_by_format(&job, findings);
+    KB_TRY(check_by_format(&job, findings));
     kb_report_missing_kernels(&job, findings);
     KB_TRY(kb_check_device_link(&job, findings));
     KB_TRY(kb_check_requirements(&job, allows_empty, findings));
@@ -73,6 +100,7 @@ static kbundle_error *verify(const kbundle_file *file, const struct kbundle_veri
         kb_findings_add_error(findings, KB_RULE_NO_DEVICE_CODE, NULL, no_match);
     job.policy->saw_device_code |= file->images.count != 0;
     report->image_count = job.count;
+    report->is_passed_over = is_passed_over(&job);
     return kb_check_unchanged(file->range);
 }
 
@@ -105,7 +133,8 @@ static kbundle_error *finish(kbundle_report **report, kbundle_policy *policy, co
     (*report)->waived_count = findings->list.count - kept;
     findings->list.count = kept;
     if (policy)
-        policy->has_verdict |= (*report)->image_count || !(*report)->passes;
+        policy->has_verdict |=
+            ((*report)->image_count && !(*report)->is_passed_over) || !(*report)->passes;
     return NULL;
 }
 
@@ -151,9 +180,14 @@ kbundle_error *kbundle_verify_end(kbundle_policy *policy, kbundle_report **repor
     *report = calloc(1, sizeof **report);
     if (!*report)
         return kb_out_of_memory();
+    const char *cause = "no device code";
+    if (policy->saw_device_code)
+        cause = policy->requirements.count
+                    ? "no image matches, or there is only embedded code of other vendors"
+                    : "no image matches";
     if (!policy->has_verdict && !policy->demands[KB_ALLOW_EMPTY])
         kb_add_finding(&(*report)->findings, KB_RULE_NO_DEVICE_CODE, KBUNDLE_SEVERITY_ERROR, NULL,
-                       "%s", policy->saw_device_code ? "no image matches" : "no device code");
+                       "%s", cause);
     kb_baseline_conclude(&policy->baseline, &(*report)->findings);
     return finish(report, policy, NULL, NULL);
 }

@@ -198,16 +198,6 @@ test_files_that_leave_their_device_code_out() {
     has err ".kpack archive"
 }
 
-test_scan_finds_containers_in_other_sections() {
-    handmade good $gfx90a "$SAMPLES/gfx90a.hsaco"
-    as -o x.o <<ASM
-.section .rodata; .ascii "CCOB, __CLANG_OFFLOAD_BUNDLE__ and IBYS are just words"; .long 0xba55ed50
-.incbin "good"; .byte 1; .incbin "$FIXTURES/zstd.fatbin"
-ASM
-    exits 1 kbundle list x.o
-    same "$(query '[.images[] | .location, .target] | unique' list x.o --scan)" '[".rodata","gfx90a","sm_75","sm_80","sm_90a"]'
-}
-
 test_a_bundle_that_threads_compress_together_does_not_depend_on_their_number() {
     seq 7000000 >large
     for jobs in 1 3; do

@@ -56,7 +56,7 @@ test_cuda_libraries_list_as_in_cuobjdump() {
     for name in curand cublas cublasLt; do
         library=$(cuda_library $name)
         "$CUOBJDUMP" -lelf -lptx "$library" >theirs
-        same "$(query '.images[] | "\(.target | rtrimstr("f")).\(.format)"' list "$library" | tr -d '"' | sort | uniq -c)" \
+        same "$(query '.images[] | "\(.target | rtrimstr("f")).\(.format)"' list "$library" --no-scan | tr -d '"' | sort | uniq -c)" \
             "$(grep -o 'sm_[0-9a]*\.[a-z]*$' theirs | sort | uniq -c)"
         finds 0 "" "$library"
     done

@@ -31,7 +31,8 @@ static bool verifies(const unsigned char *data, size_t size, bool is_thorough)
     if (!copy)
         abort();
     memcpy(copy, data, size);
-    struct kbundle_open_options options = {sizeof options, KBUNDLE_OPEN_KEEP_GOING, .threads = 1};
+    struct kbundle_open_options options = {
+        sizeof options, KBUNDLE_OPEN_KEEP_GOING | KBUNDLE_OPEN_EMBEDDED, .threads = 1};
     kbundle_file *file;
     kbundle_report *report;
     OK(kbundle_open_memory(copy, size, "copy", &options, &file));
