@@ -217,9 +217,23 @@ def list_cublaslt() -> Race:
     # cuobjdump leaves out the suffix f.
     their_row, our_row = r"\.(sm_\d+a?)\.(?:cubin|ptx)$", r"\b(sm_\d+a?)f?\s"
     targets = sorted(re.findall(their_row, run(listing), re.MULTILINE))
-    ours = kbundle(["list", "--all", library], lambda: printed(our_row) == targets != [])
+    words: Command = ["list", "--all", "--no-scan", library]
+    ours = kbundle(words, lambda: printed(our_row) == targets != [])
     cuobjdump = Contender("`cuobjdump`", [listing], lambda: printed(their_row) == targets)
     return Race(ours, [Peer(cuobjdump, 100)], 16)
+
+
+def search_cublaslt() -> Race:
+    library = cuda_library("cublasLt")
+    registered = len(ask_kbundle("list", "--no-scan", library)["images"])
+
+    def is_right() -> bool:
+        counts = re.search(r"^(\d+) images \((\d+) embedded\)", STDOUT.read_text(), re.MULTILINE)
+        return counts is not None and int(counts[1]) - int(counts[2]) == registered
+
+    reading: Command = ["sh", "-c", 'exec cat "$0" >/dev/null', library]
+    cat = Contender("`cat` to /dev/null", [reading], lambda: STDOUT.stat().st_size == 0)
+    return Race(kbundle(["list", library], is_right), [Peer(cat, 0.67)], 32, repeats=3)
 
 
 def cubins_of_cublas() -> Race:
@@ -246,6 +260,7 @@ RACES: dict[str, Callable[[], Race]] = {
     "kernels of rocSPARSE": kernels_of_rocsparse,
     "verify rocSPARSE": verify_rocsparse,
     "rocSPARSE to a compressed .kb": compress_rocsparse,
-    "list cuBLASLt": list_cublaslt,
+    "list cuBLASLt": search_cublaslt,
+    "list cuBLASLt, --no-scan": list_cublaslt,
     "all cubins of cuBLAS": cubins_of_cublas,
 }
