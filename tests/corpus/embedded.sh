@@ -12,8 +12,8 @@ test_llama_cpp_for_vulkan() {
 test_each_shader_is_a_whole_array_of_llama_cpp() {
     need spirv-dis llvm-nm-22
     library=$(release_file llama.cpp-vulkan libggml-vulkan.so)
-    llvm-nm-22 --print-size --radix d --defined-only --dynamic "$library" |
-        awk '$3 == "R" && $4 ~ /_data$/ { print $4, $2 + 0 }' | sort >theirs
+    llvm-nm-22 --print-size --radix d --defined-only "$library" |
+        awk '$3 ~ /^[rR]$/ && $4 ~ /_data$/ { print $4, $2 + 0 }' | sort >theirs
     query '.images[] | "\(.name) \(.size)"' list "$library" | tr -d '"' | sort | diff - theirs
     kbundle unbundle "$library" -o parts >out
     for module in parts/*.spv; do spirv-dis "$module" -o /dev/null; done

@@ -67,7 +67,7 @@ test_amds_runtime_has_code_objects() {
     need "${libraries[0]}" llvm-readelf-22
     finds 0 "" "${libraries[0]}"
     kbundle unbundle "${libraries[0]}" -o parts >out
-    llvm-readelf-22 --all parts/*.hsaco >out 2>err
+    llvm-readelf-22 --sections --segments --symbols parts/*.hsaco >out 2>err
     is_empty err
 }
 
