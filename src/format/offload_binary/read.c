@@ -202,7 +202,8 @@ const struct kb_format kb_offload_binary = {
     .traits = KB_IS_PACKED | KB_FEEDS_COMPILER | KB_SPANS_OBJECT | KB_SPANS_SOURCES |
               KB_TAKES_LLVM_VERSION,
     .magics = {KB_OFFLOAD_BINARY_MAGIC},
-    .sections = {{".llvm.offloading", .elf_type = 0x6fff4c0b /* SHT_LLVM_OFFLOADING */}},
+    .sections = {{".llvm.offloading", .elf_type = 0x6fff4c0b /* SHT_LLVM_OFFLOADING */},
+                 {.name = ".sycl_fatbin"}},
     .parse = parse,
     .describe = describe,
     .write = kb_write_offload_binaries,
