@@ -9,12 +9,10 @@ kbundle_error *bundler_is_object(struct kb_range bytes, bool *is_object)
 {
     struct kb_head head;
     KB_TRY(kb_range_head(bytes, &head));
-    *is_object = kb_starts_like_host(&head);
-    bool is_coff = KB_HEAD_IS(&head, "\x64\x86") || KB_HEAD_IS(&head, "\x64\xaa");
-    if (is_coff || KB_HEAD_IS(&head, "\xcf\xfa\xed\xfe"))
-        return kb_unsupported(bytes, 0, "a %s object; only ELF objects can hold bundles here",
-                              is_coff ? "COFF" : "Mach-O");
-    return NULL;
+    if (KB_HEAD_IS(&head, "\xcf\xfa\xed\xfe"))
+        return kb_unsupported(bytes, 0,
+                              "a Mach-O object; only ELF and COFF objects can hold bundles here");
+    return kb_is_host(bytes, &head, is_object);
 }
 
 static kbundle_error *parse_sections(struct tool_call *call, struct kb_range object,
@@ -30,7 +28,11 @@ static kbundle_error *read_sections(struct tool_call *call, struct bundler_file 
 {
     KB_HOST(host);
     kb_entries stored = {0};
-    KB_TRY(parse_sections(call, file->bytes, &host, &stored));
+    kbundle_error *error = parse_sections(call, file->bytes, &host, &stored);
+    /* An object of intermediate code has no sections, so no bundler can have added any. */
+    if (error && kbundle_error_code(error) != KBUNDLE_ERROR_FOREIGN)
+        return error;
+    kbundle_error_free(error);
     for (size_t i = 0; i < stored.count; i++) {
         /* In an object, a section that is loaded holds wrapped images, which are part of the host's
          * code. A driver that got them would link them a second time. */

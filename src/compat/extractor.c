@@ -33,11 +33,14 @@ static kbundle_error *read_entries(struct tool_call *call, struct kb_range input
                                    struct kb_host *host, kb_entries *entries)
 {
     struct kb_head head;
+    bool is_host;
     KB_TRY(kb_range_head(input, &head));
-    if (kb_starts_like_host(&head))
+    KB_TRY(kb_is_host(input, &head, &is_host));
+    if (is_host)
         KB_TRY(kb_host_open(host, input));
     if (!host->is_64_bit_le)
-        return kb_error(KBUNDLE_ERROR_UNRECOGNIZED, "not a 64-bit little-endian ELF file");
+        return kb_error(KBUNDLE_ERROR_UNRECOGNIZED,
+                        "not a 64-bit little-endian ELF, PE or COFF file");
     struct kb_parser parser = tool_parser(call, input);
     parser.host = host;
     parser.claims = &(struct kb_claims){0};

@@ -2,7 +2,7 @@
  * for .tgtsym, and its target, to warn of a wrong label. */
 #include "compat/tool.h"
 #include "model/target.h"
-#include "object/elf_reader.h"
+#include "object/host.h"
 #include "payload/label.h"
 
 static void add_name(struct tool_call *call, kb_names *names, const char *name)
@@ -10,16 +10,16 @@ static void add_name(struct tool_call *call, kb_names *names, const char *name)
     KB_PUSH(&call->arena, names, kb_copy_string(&call->arena, name));
 }
 
-static kbundle_error *elf_symbols(struct tool_call *call, struct kb_range content, kb_names *names)
+static kbundle_error *object_symbols(struct tool_call *call, struct kb_range content,
+                                     kb_names *names)
 {
-    KB_ELF(elf);
-    struct kb_elf_symbol *symbols;
-    size_t count;
-    KB_TRY(kb_elf_open(&elf, content));
-    KB_TRY(kb_elf_symbols(&elf, kb_elf_section_of_type(&elf, SHT_SYMTAB), &symbols, &count));
-    for (size_t i = 0; i < count; i++) {
-        if (symbols[i].is_defined && symbols[i].binding != STB_LOCAL)
-            add_name(call, names, symbols[i].name);
+    KB_HOST(object);
+    kb_host_symbols symbols = {0};
+    KB_TRY(kb_host_open(&object, content));
+    KB_TRY(object.type->read_symbols(&object, &symbols));
+    for (size_t i = 0; i < symbols.count; i++) {
+        if (symbols.items[i].is_defined && !symbols.items[i].is_local)
+            add_name(call, names, symbols.items[i].name);
     }
     return NULL;
 }
@@ -44,10 +44,12 @@ kbundle_error *tool_defined_symbols(struct tool_call *call, struct kb_range cont
     KB_HOLD(held, content);
     struct kb_head head;
     enum kbundle_format format;
+    bool is_object;
     KB_TRY(kb_range_head(content, &head));
     KB_TRY(kb_payload_identify(content, &format));
-    if (KB_HEAD_IS(&head, KB_ELF_MAGIC))
-        KB_TRY(elf_symbols(call, content, symbols));
+    KB_TRY(kb_is_host(content, &head, &is_object));
+    if (is_object)
+        KB_TRY(object_symbols(call, content, symbols));
     else if (format == KBUNDLE_FORMAT_BITCODE)
         KB_TRY(bitcode_symbols(call, content, symbols));
     return kb_arena_check(&call->arena);

@@ -92,7 +92,7 @@ struct kb_parser tool_parser(struct tool_call *call, struct kb_range bytes);
 
 /* payloads.c ---------------------------------------------------------------------------------- */
 
-/* The external symbols that an ELF object or bitcode defines. Anything else has none. */
+/* The external symbols that an object or bitcode defines. Anything else has none. */
 KB_MUST_CHECK kbundle_error *tool_defined_symbols(struct tool_call *call, struct kb_range content,
                                                   kb_names *symbols);
 /* Warns if the payload contradicts the image's format, triple or target. The originals accept

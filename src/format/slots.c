@@ -20,6 +20,11 @@ kbundle_error *kb_read_slots(const struct kb_format *format, struct kb_host *hos
     KB_TRY(kb_host_map(host));
     struct kb_cursor cursor;
     kb_cursor_init(&cursor, section->bytes);
+    /* Zeros at the start are padding only if a wrapper follows them. */
+    if (host->has_loose_sections)
+        kb_skip_zeros(&cursor);
+    if (!kb_left(&cursor) && !cursor.failed)
+        kb_seek(&cursor, 0);
     while (kb_left(&cursor) >= WRAPPER_SIZE) {
         struct kb_slot slot = {
             .pointer.address = section->address + cursor.position + POINTER_OFFSET,
@@ -30,7 +35,7 @@ kbundle_error *kb_read_slots(const struct kb_format *format, struct kb_host *hos
         slot.version = kb_u32(&cursor);
         slot.pointer.value = slot.stored = kb_u64(&cursor);
         kb_skip(&cursor, 8);
-        /* Sanitizers put zeros between the wrappers. */
+        /* Sanitizers and incremental links put zeros between the wrappers. */
         kb_skip_zeros(&cursor);
         KB_TRY(kb_cursor_check(&cursor, "a registration record"));
         KB_TRY(kb_host_relocate(host, slot.pointer.address, &slot.pointer.value));

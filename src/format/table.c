@@ -63,15 +63,16 @@ const struct kb_format *kb_format_of_file(const struct kb_head *head)
     return NULL;
 }
 
-const struct kb_section_use *kb_section_use(const char *name, uint32_t elf_type,
+const struct kb_section_use *kb_section_use(const struct kb_host_section *section,
                                             const struct kb_format **format)
 {
     KB_EACH_FORMAT (owner) {
         for (size_t i = 0; i < KB_COUNT(owner->sections) && owner->sections[i].name; i++) {
             const struct kb_section_use *use = &owner->sections[i];
-            const char *rest = kb_after(name, use->name);
-            bool has_name = rest && (!*rest || use->kind == KB_SECTION_OF_ENTRY);
-            if (!has_name && (!elf_type || elf_type != use->elf_type))
+            bool has_name =
+                kb_match_name(section, use->name) ||
+                (use->kind == KB_SECTION_OF_ENTRY && kb_after(section->name, use->name));
+            if (!has_name && (!section->elf_type || section->elf_type != use->elf_type))
                 continue;
             if (format)
                 *format = owner;

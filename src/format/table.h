@@ -19,9 +19,9 @@ bool kb_has_magic_of(const struct kb_format *format, const struct kb_head *head)
 const struct kb_format *kb_format_by_magic(const struct kb_head *head);
 const struct kb_format *kb_format_of_file(const struct kb_head *head);
 
-/* What a section of that name, or of that ELF type, is for; NULL if no format has a use for it.
- * `format` may be NULL. */
-const struct kb_section_use *kb_section_use(const char *name, uint32_t elf_type,
+/* What a section is for, by its name or ELF type; NULL if no format has a use for it. `format` may
+ * be NULL. */
+const struct kb_section_use *kb_section_use(const struct kb_host_section *section,
                                             const struct kb_format **format);
 
 static inline bool kb_holds_containers(const struct kb_section_use *use)

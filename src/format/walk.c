@@ -41,12 +41,11 @@ kbundle_error *kb_add_place(struct kb_walk *walk, const struct kb_place *draft,
 kbundle_error *kb_add_section(struct kb_walk *walk, struct kb_place *parent,
                               const struct kb_host_section *section, struct kb_place **place)
 {
-    return kb_add_place(
-        walk,
-        &(struct kb_place){parent, .role = KB_AS_SECTION, .range = section->bytes,
-                           .name = section->name,
-                           .use = kb_section_use(section->name, section->elf_type, NULL)},
-        place);
+    return kb_add_place(walk,
+                        &(struct kb_place){parent, .role = KB_AS_SECTION, .range = section->bytes,
+                                           .name = section->name,
+                                           .use = kb_section_use(section, NULL)},
+                        place);
 }
 
 kbundle_error *kb_walk_report(struct kb_walk *walk, const struct kb_place *place,
@@ -127,7 +126,9 @@ static kbundle_error *walk_by_type(struct kb_walk *walk, struct kb_place *place)
         return kb_walk_sequence(walk, place);
     if (format)
         return walk_only_container(walk, place, format);
-    if (kb_starts_like_host(&head) && !kb_is_device_elf(&head))
+    bool is_host;
+    KB_TRY(kb_is_host(place->range, &head, &is_host));
+    if (is_host && !kb_is_device_elf(&head))
         return kb_walk_host(walk, place);
     /* This comes before archives, since Intel's code for several GPUs is one. */
     enum kbundle_format payload;

@@ -1,4 +1,5 @@
 /* Host objects, programs and libraries: the tables and sections that hold device code. */
+#include "base/sorted.h"
 #include "format/lto.h"
 #include "format/search_host.h"
 #include "format/walk.h"
@@ -10,6 +11,7 @@ struct visit {
     struct kb_claims claims;
     struct kb_host_search search;
     const struct kb_format *absent; /* Its containers were taken out of the file. */
+    kb_addresses merged; /* These numbers, in order, are of sections that slots have led into. */
 };
 
 static kbundle_error *absent(const struct kb_place *place, const char *reason)
@@ -18,13 +20,32 @@ static kbundle_error *absent(const struct kb_place *place, const char *reason)
                    "the device code is not in this file: %s", reason);
 }
 
-static kbundle_error *walk_container_section(struct visit *visit, struct kb_place *section)
+/* The rest of such a section is text, in which no magic number occurs. So each one is a container.
+ */
+static kbundle_error *walk_shared_section(struct kb_walk *walk, struct kb_place *section,
+                                          const struct kb_format *format)
+{
+    struct kb_cursor cursor;
+    kb_cursor_init(&cursor, section->range);
+    while (kb_find(&cursor, format->magics[0], strlen(format->magics[0]))) {
+        struct kb_parser parser = {kb_rest(section->range, cursor.position), .nearby = &cursor};
+        KB_TRY(kb_walk_report(walk, section, kb_walk_container(walk, section, format, &parser)));
+        kb_skip(&cursor, kb_max(parser.facts.size, 1));
+    }
+    return kb_cursor_check(&cursor, "the section");
+}
+
+/* `shared_by` is NULL, or the format whose containers share the section with other things. */
+static kbundle_error *walk_container_section(struct visit *visit, struct kb_place *section,
+                                             const struct kb_format *shared_by)
 {
     struct kb_head head;
     KB_TRY(kb_range_head(section->range, &head));
     /* Upstream LLVM keeps the payloads of SYCL descriptors bare in such a section. */
     if (!kb_format_by_magic(&head) && kb_claims_part_of(&visit->claims, section->range))
         return NULL;
+    if (shared_by)
+        return walk_shared_section(visit->walk, section, shared_by);
     struct kb_cursor cursor;
     kb_cursor_init(&cursor, section->range);
     kb_skip_zeros(&cursor);
@@ -39,22 +60,87 @@ static kbundle_error *walk_section(struct visit *visit, size_t number)
     struct kb_walk *walk = visit->walk;
     const struct kb_host_section *section = &visit->host->sections.items[number];
     const struct kb_format *format;
-    const struct kb_section_use *use = kb_section_use(section->name, section->elf_type, &format);
+    const struct kb_section_use *use = kb_section_use(section, &format);
     if (use && (use->kind == KB_SECTION_OF_ENTRY || format == visit->absent))
         return NULL;
     bool is_left_out = section->is_left_out && use && use->kind != KB_SECTION_OF_SYMBOLS;
     if (!kb_holds_containers(use) && !is_left_out)
-        return kb_search_section(&visit->search, number);
+        return kb_find_key(KB_BY_VALUE(&visit->merged), number)
+                   ? NULL
+                   : kb_search_section(&visit->search, number);
     struct kb_place *place;
     KB_TRY(kb_add_section(walk, visit->place, section, &place));
     place->number = number;
+    bool is_shared = kb_match_name(section, use->name) == KB_SHARED_NAME;
     return kb_walk_report(
         walk, place,
         is_left_out ? absent(place, "the section has no bytes, as in a separate debug file")
-                    : walk_container_section(visit, place));
+                    : walk_container_section(visit, place, is_shared ? format : NULL));
 }
 
-/* Following the slots is left to verify, since it means loading the relocations. */
+/* Finds where in the source the slots lead. */
+static kbundle_error *follow_slots(struct kb_host *host, const struct kb_format *format,
+                                   kb_addresses *offsets)
+{
+    kb_slots slots = {0};
+    KB_TRY(kb_read_slots(format, host, &slots));
+    for (size_t i = 0; i < slots.count; i++) {
+        struct kb_range bytes;
+        if (slots.items[i].has_magic &&
+            kb_host_bytes_at(host, slots.items[i].pointer.value, &bytes))
+            KB_PUSH(host->arena, offsets, bytes.offset);
+    }
+    kb_sort_keyed(KB_BY_VALUE(offsets));
+    return kb_arena_check(host->arena);
+}
+
+/* Walks those containers that lie in the section. Bytes that are no container are left to verify.
+ */
+static kbundle_error *walk_merged_section(struct visit *visit, size_t number,
+                                          const struct kb_format *format,
+                                          const kb_addresses *offsets)
+{
+    struct kb_walk *walk = visit->walk;
+    const struct kb_host_section *section = &visit->host->sections.items[number];
+    struct kb_place *place = NULL;
+    uint64_t end = 0;
+    for (size_t i = kb_count_up_to(KB_BY_VALUE(offsets), section->bytes.offset - 1);
+         i < offsets->count && offsets->items[i] - section->bytes.offset < section->bytes.size;
+         i++) {
+        struct kb_parser parser = {
+            .bytes = kb_rest(section->bytes, offsets->items[i] - section->bytes.offset)};
+        struct kb_head head;
+        KB_TRY(kb_range_head(parser.bytes, &head));
+        if (parser.bytes.offset < end || !kb_has_magic_of(format, &head))
+            continue;
+        if (!place)
+            KB_TRY(kb_add_section(walk, visit->place, section, &place));
+        place->number = number;
+        place->use = format->sections;
+        KB_TRY(kb_walk_report(walk, place, kb_walk_container(walk, place, format, &parser)));
+        end = parser.bytes.offset + kb_max(parser.facts.size, 1);
+    }
+    if (place)
+        KB_PUSH(visit->host->arena, &visit->merged, number);
+    return NULL;
+}
+
+/* A linker that merges the section of containers into another leaves only the slots as a guide. */
+static kbundle_error *walk_merged_containers(struct visit *visit, const struct kb_format *format)
+{
+    struct kb_host *host = visit->host;
+    kb_addresses offsets = {0};
+    if (host->has_loose_sections && visit->place->has_slots && format != visit->absent)
+        KB_TRY(follow_slots(host, format, &offsets));
+    for (size_t i = 0; offsets.count && i < host->sections.count; i++) {
+        if (!kb_section_use(&host->sections.items[i], NULL))
+            KB_TRY(walk_merged_section(visit, i, format, &offsets));
+    }
+    kb_sort_keyed(KB_BY_VALUE(&visit->merged));
+    return kb_arena_check(host->arena);
+}
+
+/* Following the slots is left to verify, since it may mean loading the relocations. */
 static kbundle_error *note_slots(struct visit *visit, const struct kb_format *format)
 {
     const struct kb_host_section *slots = kb_host_section(visit->host, format->slot_section);
@@ -98,14 +184,16 @@ kbundle_error *kb_walk_host(struct kb_walk *walk, struct kb_place *place)
     size_t found_before = file->images.count + file->problems.count;
     KB_TRY(kb_walk_report(walk, place, check_section_names(&host)));
     struct visit visit = {walk, place, .host = &host,
-                          .search = {walk, place, &host, &visit.claims}};
+                          .search = {walk, place, &host, .claims = &visit.claims}};
     KB_EACH_FORMAT (format) {
         struct kb_parser parser = {place->range, .host = &host, .claims = &visit.claims};
         if (format->is_in_hosts)
             KB_TRY(kb_walk_report(walk, place, kb_walk_container(walk, place, format, &parser)));
     }
-    KB_EACH_FORMAT (format)
+    KB_EACH_FORMAT (format) {
         KB_TRY(note_slots(&visit, format));
+        KB_TRY(walk_merged_containers(&visit, format));
+    }
     for (size_t i = 0; i < host.sections.count; i++)
         KB_TRY(walk_section(&visit, i));
     /* Without a section table, only a search can tell whether there are containers. */

@@ -10,7 +10,8 @@ static kbundle_error *walk_host_bitcode(struct kb_walk *walk, struct kb_place *p
     struct kb_range all = {0};
     for (size_t i = 0; i < payload->embedded.count; i++) {
         const struct kb_embedded *embedded = &payload->embedded.items[i];
-        if (!kb_holds_containers(kb_section_use(embedded->section, 0, NULL)))
+        if (!kb_holds_containers(
+                kb_section_use(&(struct kb_host_section){.name = embedded->section}, NULL)))
             continue;
         if (!all.source) {
             KB_TRY(kb_source_store(&walk->file->pool, place->range.source->name,

@@ -79,7 +79,8 @@ struct kb_section_use {
 /* A form of compression that not every runtime reads. */
 struct kb_compressed_form {
     const char *name, *runtimes;
-    /* The runtime's library, and the first major versions of it that may and that do read it. */
+    /* The runtime's library, without "lib" or an ending, and the first major versions of it that
+     * may and that do read it. */
     const char *library;
     unsigned possible_from, certain_from;
 };

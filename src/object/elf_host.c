@@ -232,7 +232,8 @@ static kbundle_error *read_symbol_table(struct kb_host *host, uint32_t type, kb_
         KB_PUSH(host->arena, found,
                 (struct kb_host_symbol){symbol->name, symbol->is_defined,
                                         symbol->binding == STB_WEAK,
-                                        has_address ? base + symbol->value : 0, symbol->size});
+                                        has_address ? base + symbol->value : 0, symbol->size,
+                                        .is_local = symbol->binding == STB_LOCAL});
     }
     return kb_arena_check(host->arena);
 }
@@ -281,6 +282,7 @@ static struct kb_host_section describe_section(const struct kb_elf *elf, size_t 
     const GElf_Shdr *header = &section->header;
     return (struct kb_host_section){
         .name = section->name,
+        .type = &kb_elf_host_type,
         .bytes = section->bytes,
         .address = elf->header.e_type == ET_REL ? made_up_address(index) : header->sh_addr,
         .alignment = kb_max(header->sh_addralign, 1),
@@ -293,6 +295,11 @@ static struct kb_host_section describe_section(const struct kb_elf *elf, size_t 
         .is_large = header->sh_flags & KB_SECTION_IS_LARGE,
         .is_left_out = header->sh_type == SHT_NOBITS && header->sh_size,
     };
+}
+
+static bool starts_like_elf(const struct kb_head *head)
+{
+    return KB_HEAD_IS(head, KB_ELF_MAGIC);
 }
 
 /* ELF's section 0 stands for "none", so the host's sections start with section 1. */
@@ -318,14 +325,15 @@ static kbundle_error *open_elf(struct kb_host *host)
 }
 
 const struct kb_host_type kb_elf_host_type = {
-    KB_ELF_MAGIC,
-    open_elf,
-    map,
-    read_relocations,
-    read_dynamic_symbols,
-    read_symbols,
-    kb_elf_needed_libraries,
-    kb_elf_check_loadable,
-    check_layout,
-    kb_elf_apply,
+    .starts_like = starts_like_elf,
+    .open = open_elf,
+    .map = map,
+    .read_relocations = read_relocations,
+    .read_dynamic_symbols = read_dynamic_symbols,
+    .read_symbols = read_symbols,
+    .read_needed_libraries = kb_elf_needed_libraries,
+    .is_version_of = kb_elf_is_version_of,
+    .check_loadable = kb_elf_check_loadable,
+    .check_layout = check_layout,
+    .apply = kb_elf_apply,
 };

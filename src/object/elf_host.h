@@ -43,6 +43,7 @@ KB_MUST_CHECK kbundle_error *kb_move_pointers(const struct kb_elf_move *move);
 KB_MUST_CHECK kbundle_error *kb_move_references(const struct kb_elf_move *move);
 
 KB_MUST_CHECK kbundle_error *kb_elf_needed_libraries(struct kb_host *host, kb_names *libraries);
+bool kb_elf_is_version_of(const char *name, const char *library, uint64_t *version);
 KB_MUST_CHECK kbundle_error *kb_elf_check_loadable(struct kb_host *host, bool has_device_code);
 KB_MUST_CHECK kbundle_error *kb_elf_apply(struct kb_host_edit *edit, struct kb_plan *plan);
 

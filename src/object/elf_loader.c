@@ -5,6 +5,7 @@
  * Only what would fail is a fault here. Tools such as patchelf leave odd layouts that work, which
  * elf_loads.h does not accept, since it has to rearrange them.
  */
+#include "base/text.h"
 #include "object/elf_host.h"
 
 /* No 64-bit system has smaller ones. */
@@ -38,6 +39,15 @@ kbundle_error *kb_elf_needed_libraries(struct kb_host *host, kb_names *libraries
         KB_PUSH(host->arena, libraries, kb_copy_string(host->arena, name.bytes));
     }
     return kb_arena_check(host->arena);
+}
+
+/* Tools that pack a library into a wheel add a hash to its name: libcudart-9335f6a2.so.11.0. */
+bool kb_elf_is_version_of(const char *name, const char *library, uint64_t *version)
+{
+    const char *rest = kb_after(kb_after(name, "lib"), library);
+    if (!rest || (*rest != '.' && *rest != '-'))
+        return false;
+    return kb_scan_decimal(kb_after(strstr(rest, ".so."), ".so."), version) != NULL;
 }
 
 static bool is_loaded(const struct kb_host *host, uint64_t address, uint64_t size,

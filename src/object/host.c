@@ -1,16 +1,29 @@
 #include "object/host.h"
 
 #include "base/sorted.h"
+#include "object/coff_host.h"
 #include "object/elf_host.h"
 
 static const struct kb_host_type *type_of(const struct kb_head *head)
 {
-    return kb_after(head->bytes, kb_elf_host_type.magic) ? &kb_elf_host_type : NULL;
+    static const struct kb_host_type *const types[] = {&kb_elf_host_type, &kb_coff_host_type};
+    for (size_t i = 0; i < KB_COUNT(types); i++) {
+        if (types[i]->starts_like(head))
+            return types[i];
+    }
+    return NULL;
 }
 
 bool kb_starts_like_host(const struct kb_head *head)
 {
     return type_of(head) != NULL;
+}
+
+kbundle_error *kb_is_host(struct kb_range range, const struct kb_head *head, bool *is_host)
+{
+    const struct kb_host_type *type = type_of(head);
+    *is_host = type != NULL;
+    return type && type->confirm ? type->confirm(range, head, is_host) : NULL;
 }
 
 kbundle_error *kb_host_open(struct kb_host *host, struct kb_range range)
@@ -29,10 +42,19 @@ void kb_host_close(struct kb_host *host)
     free(host->own);
 }
 
+enum kb_name_match kb_match_name(const struct kb_host_section *section, const char *name)
+{
+    if (kb_equal(section->name, name))
+        return KB_SAME_NAME;
+    return name && section->type && section->type->match_name
+               ? section->type->match_name(section, name)
+               : KB_OTHER_NAME;
+}
+
 const struct kb_host_section *kb_host_section(const struct kb_host *host, const char *name)
 {
     for (size_t i = 0; i < host->sections.count; i++) {
-        if (kb_equal(host->sections.items[i].name, name))
+        if (kb_match_name(&host->sections.items[i], name))
             return &host->sections.items[i];
     }
     return NULL;

@@ -3,7 +3,7 @@
  *
  * This is all that the rest of kbundle knows of such a file: its sections, the bytes and pointers
  * that the running program would see, and how to change its sections. Each object format
- * implements struct kb_host_type. ELF is the only one so far.
+ * implements struct kb_host_type. There are two: ELF, and COFF with PE for Windows.
  */
 #ifndef KB_OBJECT_HOST_H
 #define KB_OBJECT_HOST_H
@@ -11,17 +11,25 @@
 #include "bytes/plan.h"
 
 struct kb_host_section {
-    const char *name;
+    const char *name;                /* As it is stored. kb_match_name() knows its other forms. */
+    const struct kb_host_type *type; /* It is NULL if no object file has the section. */
     struct kb_range bytes;
     uint64_t address; /* An object has none yet, so each of its sections gets a made-up one. */
     uint64_t alignment;
     uint32_t elf_type;
     bool is_loaded;
-    bool is_data;     /* It is loaded, and is neither code nor a table of the loader. */
-    bool is_code;     /* It holds the CPU's instructions. */
-    bool is_table;    /* It holds symbols, relocations, debug information or the like. */
-    bool is_large;    /* It is placed beyond the 2 GiB that code can reach directly. */
-    bool is_left_out; /* It has a size, but the file has none of its bytes. */
+    bool is_data;       /* It is loaded, and is neither code nor a table of the loader. */
+    bool is_code;       /* It holds the CPU's instructions. */
+    bool is_table;      /* It holds symbols, relocations, debug information or the like. */
+    bool is_large;      /* It is placed beyond the 2 GiB that code can reach directly. */
+    bool is_left_out;   /* It has a size, but the file has none of its bytes. */
+    bool is_name_short; /* The linker may have cut its name. */
+};
+
+enum kb_name_match {
+    KB_OTHER_NAME,
+    KB_SHARED_NAME, /* The linker joins sections of that name and of others into this one. */
+    KB_SAME_NAME,
 };
 
 /* Bytes of the file that are loaded at one address. */
@@ -44,6 +52,8 @@ struct kb_host_symbol {
     bool is_defined, is_weak;
     uint64_t address; /* It counts like those of sections, and is 0 if the symbol is in none. */
     uint64_t size;    /* It is 0 if the file does not tell. */
+    bool is_local;
+    uint64_t name_offset; /* Where its name is in the source, if that is among the data; else 0. */
 };
 
 typedef KB_VECTOR(struct kb_pointer) kb_pointers;
@@ -61,6 +71,9 @@ struct kb_host {
     const char *architecture; /* NULL unless kbundle can write objects for it. */
     bool is_linked;
     bool is_64_bit_le; /* Only such a file can be mapped or edited. */
+    /* Its linker may have put zeros between the objects' shares of a section, or have merged a
+     * section into another one. */
+    bool has_loose_sections;
 
     KB_VECTOR(struct kb_region) regions; /* In order of address, after kb_host_map(). */
     kb_pointers relocated;               /* Loaded when the first pointer is read. */
@@ -114,8 +127,12 @@ struct kb_host_edit {
 };
 
 struct kb_host_type {
-    const char *magic;
+    bool (*starts_like)(const struct kb_head *head);
+    /* Looks further into a file that starts so. It is NULL if the start is enough. */
+    kbundle_error *(*confirm)(struct kb_range range, const struct kb_head *head, bool *is_host);
     kbundle_error *(*open)(struct kb_host *host);
+    /* It is NULL if names stay as the compiler wrote them. */
+    enum kb_name_match (*match_name)(const struct kb_host_section *section, const char *name);
     kbundle_error *(*map)(struct kb_host *host);
     /* Adds the pointers that the linker or loader sets. It may leave out those that are not among
      * `wanted`, which is NULL or in order. */
@@ -125,7 +142,11 @@ struct kb_host_type {
     kbundle_error *(*read_dynamic_symbols)(struct kb_host *host, kb_host_symbols *symbols);
     /* Adds all symbols that stripping has left. */
     kbundle_error *(*read_symbols)(struct kb_host *host, kb_host_symbols *symbols);
+    bool has_symbol_names_in_data; /* Its dynamic symbols then have a `name_offset`. */
     kbundle_error *(*read_needed_libraries)(struct kb_host *host, kb_names *libraries);
+    /* Whether a needed library is `library`, such as "cudart". The major version is 0 if its name
+     * does not tell. */
+    bool (*is_version_of)(const char *name, const char *library, uint64_t *version);
     /* Fails if the system could not load a linked file. One without device code passes if it may
      * be meant for another loader. */
     kbundle_error *(*check_loadable)(struct kb_host *host, bool has_device_code);
@@ -133,17 +154,24 @@ struct kb_host_type {
     kbundle_error *(*check_layout)(struct kb_host *host);
     /* Adds the whole changed file to an empty plan. */
     kbundle_error *(*apply)(struct kb_host_edit *edit, struct kb_plan *plan);
+    /* If `apply` cannot move the parts of a section, this tells the user so. */
+    const char *why_fixed;
 };
 
 /* Declares a host file that is closed when its scope ends. */
 #define KB_HOST(name) KB_CLEANUP(kb_host_close) struct kb_host name = {0}
 
-/* Device code may be in the same object format, which this does not tell apart. */
+/* The first goes by the start alone, so other files may pass too. Device code may be in the same
+ * object format, which neither tells apart. */
 bool kb_starts_like_host(const struct kb_head *head);
+KB_MUST_CHECK kbundle_error *kb_is_host(struct kb_range range, const struct kb_head *head,
+                                        bool *is_host);
 /* The range's source must stay held. */
 KB_MUST_CHECK kbundle_error *kb_host_open(struct kb_host *host, struct kb_range range);
 void kb_host_close(struct kb_host *host);
 
+/* Whether the compiler gave the section that name. */
+enum kb_name_match kb_match_name(const struct kb_host_section *section, const char *name);
 /* The first section of that name, or NULL. */
 const struct kb_host_section *kb_host_section(const struct kb_host *host, const char *name);
 /* The section that the bytes lie in, or NULL. `likely`, which may be NULL, is tried first. */

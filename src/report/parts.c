@@ -86,7 +86,7 @@ static void add_payload(struct account *account, struct kb_range bytes)
 
 static struct stretch describe_section(const struct kb_host_section *section)
 {
-    if (kb_holds_containers(kb_section_use(section->name, section->elf_type, NULL)))
+    if (kb_holds_containers(kb_section_use(section, NULL)))
         return (struct stretch){CONTAINERS, section->name, .is_filler = true};
     if (section->is_code)
         return (struct stretch){.part = HOST_CODE};

@@ -100,9 +100,11 @@ static const struct entry_layout layouts[] = {
 const char *kb_offload_entry_table(const struct kb_host *host)
 {
     for (size_t i = 0; i < KB_COUNT(layouts); i++) {
-        const struct kb_host_section *table = kb_host_section(host, layouts[i].section);
-        if (table && table->bytes.size)
-            return table->name;
+        for (size_t j = 0; j < host->sections.count; j++) {
+            const struct kb_host_section *table = &host->sections.items[j];
+            if (table->bytes.size && kb_match_name(table, layouts[i].section))
+                return table->name;
+        }
     }
     return NULL;
 }
@@ -123,20 +125,34 @@ static kbundle_error *read_entry_name(struct kb_host *host, uint64_t address, ui
     return kb_cursor_check(&cursor, "the name of an offload entry");
 }
 
-static kbundle_error *read_table(struct kb_host *host, const struct entry_layout *layout,
-                                 struct kb_named_kernels *named)
+/* In padding, or partly in it, the name is no pointer or the size is one. The linked files that
+ * have padding hold their pointers as they are. */
+static bool is_entry(const struct kb_host *host, const struct entry_layout *layout,
+                     const uint8_t *entry)
 {
-    const struct kb_host_section *table = kb_host_section(host, layout->section);
-    if (!table || table->bytes.size % layout->entry_size)
+    return !host->has_loose_sections ||
+           (kb_host_region(host, kb_load_le(entry + layout->name, 8)) &&
+            !kb_host_region(host, kb_load_le(entry + layout->size, 8)));
+}
+
+static kbundle_error *read_table(struct kb_host *host, const struct kb_host_section *table,
+                                 const struct entry_layout *layout, struct kb_named_kernels *named)
+{
+    if (table->bytes.size % layout->entry_size && !host->has_loose_sections)
         return NULL;
+    KB_TRY(kb_charge_for_reading(named->arena, table->bytes));
     KB_TRY(kb_host_map(host));
     struct kb_cursor cursor;
     kb_cursor_init(&cursor, table->bytes);
-    for (const uint8_t *entry; kb_peek(&cursor, layout->entry_size, &entry);
-         kb_skip(&cursor, layout->entry_size)) {
+    for (const uint8_t *entry; kb_peek(&cursor, layout->entry_size, &entry);) {
+        if (!is_entry(host, layout, entry)) {
+            kb_skip(&cursor, 8);
+            continue;
+        }
         if (!kb_load_le(entry + layout->size, 8) && !kb_load_le(entry + layout->flags, 4))
             KB_TRY(read_entry_name(host, table->address + cursor.position + layout->name,
                                    kb_load_le(entry + layout->name, 8), named));
+        kb_skip(&cursor, layout->entry_size);
     }
     return kb_cursor_check(&cursor, "an offload entry");
 }
@@ -147,6 +163,8 @@ struct search {
     struct kb_named_kernels *named;
     bool has_sycl;       /* SYCL names a kernel as C++ does a type's name: _ZTS, then the type. */
     bool looks_up_names; /* A mangled name may then be one for dlsym(), or of another module. */
+    kb_addresses symbol_names;       /* Where the names of imports and exports are, in order. */
+    KB_VECTOR(struct kb_range) code; /* Where the device code is, in order. */
 };
 
 static bool is_in_name(int c)
@@ -163,13 +181,15 @@ static void take_string(const struct search *search, const char *text)
             search->looks_up_names || could_be_variable(text) ? KB_NAMED_PERHAPS : KB_NAMED_LIKELY);
 }
 
-static kbundle_error *search_section(const struct search *search, struct kb_range bytes)
+static kbundle_error *search_bytes(const struct search *search, struct kb_range bytes)
 {
     KB_TRY(kb_charge_for_reading(search->named->arena, bytes));
     KB_BUFFER(text);
     struct kb_cursor cursor;
     kb_cursor_init(&cursor, bytes);
     while (!search->named->arena->failure && kb_find(&cursor, "_Z", 2)) {
+        bool is_symbol =
+            kb_find_key(KB_BY_VALUE(&search->symbol_names), bytes.offset + cursor.position);
         bool is_tail = false;
         if (cursor.position) {
             kb_seek(&cursor, cursor.position - 1);
@@ -181,32 +201,76 @@ static kbundle_error *search_section(const struct search *search, struct kb_rang
             kb_append(&text, &next, 1);
         if (text.failed)
             return kb_out_of_memory();
-        if (!is_tail && !next)
+        if (!is_symbol && !is_tail && !next)
             take_string(search, kb_buffer_text(&text));
     }
     return kb_cursor_check(&cursor, "the data");
 }
 
-/* Sections with device code are passed over, since that has names of its own. */
-static kbundle_error *search_strings(struct kb_host *host, struct search *search)
+/* Device code is passed over, since it has names of its own. */
+static kbundle_error *search_around_code(const struct search *search, struct kb_range section)
+{
+    uint64_t done = 0;
+    for (size_t i = kb_count_up_to(KB_BY(&search->code, offset), section.offset - 1);
+         i < search->code.count && search->code.items[i].offset - section.offset < section.size;
+         i++) {
+        uint64_t start = search->code.items[i].offset - section.offset;
+        if (start > done)
+            KB_TRY(search_bytes(search, kb_subrange(section, done, start - done)));
+        done = kb_min(kb_max(done, start + search->code.items[i].size), section.size);
+    }
+    return search_bytes(search, kb_rest(section, done));
+}
+
+static kbundle_error *find_symbol_names(struct kb_host *host, kb_addresses *offsets)
+{
+    kb_host_symbols symbols = {0};
+    if (host->type->has_symbol_names_in_data)
+        KB_TRY(host->type->read_dynamic_symbols(host, &symbols));
+    for (size_t i = 0; i < symbols.count; i++)
+        KB_PUSH(host->arena, offsets, symbols.items[i].name_offset);
+    kb_sort_keyed(KB_BY_VALUE(offsets));
+    return kb_arena_check(host->arena);
+}
+
+/* Gives the bytes of the section that belong to the image, or all of them if that is not known. */
+static struct kb_range bytes_of_code(const kbundle_image *image, const struct kb_place *section)
+{
+    const struct kb_place *place = image->place;
+    while (place != section && place->parent != section)
+        place = place->parent;
+    if (place->role == KB_AS_CONTAINER)
+        return place->range;
+    bool is_bare = image->is_embedded && image->payload.bytes.source == section->range.source;
+    return is_bare ? image->payload.bytes : section->range;
+}
+
+static kbundle_error *find_code(struct kb_host *host, struct search *search)
 {
     struct kb_images images = search->named->host->images;
-    kb_addresses of_code = {0};
     for (size_t i = 0; i < images.count; i++) {
-        const struct kb_place *section = kb_enclosing(images.items[i]->place, KB_AS_SECTION);
-        if (section)
-            KB_PUSH(host->arena, &of_code, section->range.offset);
-        search->has_sycl |= images.items[i]->kind == KBUNDLE_KIND_SYCL;
+        const struct kb_place *section = images.items[i]->place;
+        for (const struct kb_place *up = section; up != search->named->host; up = up->parent)
+            section = up->role == KB_AS_SECTION ? up : section;
+        if (section->role == KB_AS_SECTION)
+            KB_PUSH(host->arena, &search->code, bytes_of_code(images.items[i], section));
+        search->has_sycl |=
+            images.items[i]->kind == KBUNDLE_KIND_SYCL && !images.items[i]->is_embedded;
     }
-    KB_TRY(kb_arena_check(host->arena));
+    kb_sort_keyed(KB_BY(&search->code, offset));
+    return kb_arena_check(host->arena);
+}
+
+static kbundle_error *search_strings(struct kb_host *host, struct search *search)
+{
+    KB_TRY(find_code(host, search));
     if (!search->has_sycl && !search->named->host->has_slots)
         return NULL;
-    kb_sort_keyed(KB_BY_VALUE(&of_code));
+    KB_TRY(find_symbol_names(host, &search->symbol_names));
     for (size_t i = 0; i < host->sections.count; i++) {
         const struct kb_host_section *section = &host->sections.items[i];
-        if (section->is_data && !kb_section_use(section->name, 0, NULL) &&
-            !kb_find_key(KB_BY_VALUE(&of_code), section->bytes.offset))
-            KB_TRY(search_section(search, section->bytes));
+        if (section->is_data && !kb_section_use(section, NULL))
+            KB_TRY(search_around_code(search, section->bytes));
     }
     return NULL;
 }
@@ -252,18 +316,52 @@ static void take_mangled_stub(struct kb_named_kernels *named, const char *symbol
     kb_arena_inherit_failure(named->arena, &scratch);
 }
 
+/* Microsoft's mangling starts with the function's own name: ?__device_stub__fill@@YAXPEAH@Z, or
+ * with ??$ for a template. The kernel keeps its Itanium name, which nvcc puts into the stub's. That
+ * leaves clang's stubs with only an identifier to compare, which goes into `identifiers`. */
+static void take_microsoft_stub(struct kb_named_kernels *named, const char *symbol,
+                                struct kb_map *identifiers)
+{
+    const char *own = kb_after(symbol + strspn(symbol, "?$"), STUB);
+    if (!own)
+        return;
+    size_t size = strcspn(own, "@");
+    kb_map_intern(named->arena, identifiers, own, size, 0);
+    const char *by_nvcc = kb_copy(named->arena, own - 1, size + 1);
+    if (kb_after(by_nvcc, "_Z"))
+        confirm(named, by_nvcc);
+}
+
+static void confirm_identifiers(struct kb_named_kernels *named, const struct kb_map *identifiers)
+{
+    for (size_t i = 0; identifiers->count && i < named->list.count; i++) {
+        struct kb_named_kernel *kernel = &named->list.items[i];
+        const char *stem_end = kernel->name + kb_stem_size(kernel->name), *last = NULL;
+        size_t size = 0;
+        for (const char *at = kb_after(kernel->name, "_Z"); at && at < stem_end; at = last + size)
+            last = identifier_at(at, &size);
+        if (last && !could_be_variable(kernel->name) &&
+            kb_map_get(identifiers, last, size) != KB_MISSING)
+            kernel->evidence = KB_NAMED_SURELY;
+    }
+}
+
 static void take_stubs(struct kb_named_kernels *named, const kb_host_symbols *symbols)
 {
+    struct kb_map identifiers = {0};
     for (size_t i = 0; i < symbols->count; i++) {
         const char *name = symbols->items[i].name;
         if (!symbols->items[i].is_defined || !strstr(name, STUB))
             continue;
         if (kb_after(name, "_Z"))
             take_mangled_stub(named, name);
+        else if (*name == '?')
+            take_microsoft_stub(named, name, &identifiers);
         /* What follows a dot marks a part or a copy of the function. */
         else if (kb_after(name, STUB) && !strchr(name, '.'))
             add(named, name + strlen(STUB), KB_NAMED_SURELY);
     }
+    confirm_identifiers(named, &identifiers);
 }
 
 static bool looks_up_names(const kb_host_symbols *symbols)
@@ -271,8 +369,9 @@ static bool looks_up_names(const kb_host_symbols *symbols)
     for (size_t i = 0; i < symbols->count; i++) {
         const char *name = symbols->items[i].name;
         if (!symbols->items[i].is_defined &&
-            (kb_after(name, "dlsym") || strstr(name, "ModuleGetFunction") ||
-             strstr(name, "LibraryGetKernel") || strstr(name, "GetDriverEntryPoint")))
+            (kb_after(name, "dlsym") || kb_ends_with(name, "GetProcAddress") ||
+             strstr(name, "ModuleGetFunction") || strstr(name, "LibraryGetKernel") ||
+             strstr(name, "GetDriverEntryPoint")))
             return true;
     }
     return false;
@@ -280,8 +379,12 @@ static bool looks_up_names(const kb_host_symbols *symbols)
 
 kbundle_error *kb_read_named_kernels(struct kb_host *host, struct kb_named_kernels *named)
 {
-    for (size_t i = 0; i < KB_COUNT(layouts); i++)
-        KB_TRY(read_table(host, &layouts[i], named));
+    for (size_t i = 0; i < KB_COUNT(layouts); i++) {
+        for (size_t j = 0; j < host->sections.count; j++) {
+            if (kb_match_name(&host->sections.items[j], layouts[i].section))
+                KB_TRY(read_table(host, &host->sections.items[j], &layouts[i], named));
+        }
+    }
     kb_host_symbols symbols = {0};
     if (named->host->has_slots)
         KB_TRY(host->type->read_symbols(host, &symbols));

@@ -32,7 +32,7 @@ static void report_hidden_code(const struct kb_format *format, const struct kb_p
 {
     struct kbundle_finding *finding =
         kb_add_finding(findings, KB_RULE_REGISTRATION, KBUNDLE_SEVERITY_WARNING, NULL,
-                       "the %s code that is registered is not in %s, so only --scan checks it",
+                       "the %s code that is registered is not in %s, so only a search finds it",
                        format->runtime, format->sections->name);
     if (finding && *place->location)
         finding->location = place->location;

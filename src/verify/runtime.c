@@ -1,31 +1,22 @@
 /*
  * Compressed containers came late to the runtimes, and an older one finds no code in them. The name
- * of the library that a file needs, such as libamdhip64.so.5, tells which runtimes it will meet.
+ * of the library that a file needs, such as libamdhip64.so.5 or amdhip64_6.dll, tells which
+ * runtimes it will meet.
  */
-#include "base/text.h"
 #include "format/table.h"
 #include "verify/checks.h"
 
-/* Tools that pack a library into a wheel add a hash to its name: libcudart-9335f6a2.so.11.0. */
-static bool is_version_of(const char *name, const char *library, uint64_t *version)
-{
-    const char *rest = kb_after(name, library);
-    if (!rest || (*rest != '.' && *rest != '-'))
-        return false;
-    return kb_scan_decimal(kb_after(strstr(rest, ".so."), ".so."), version) != NULL;
-}
-
-static void check_form(const struct kb_compressed_form *form, const kb_names *libraries,
-                       struct kb_findings *findings)
+static void check_form(const struct kb_host *host, const struct kb_compressed_form *form,
+                       const kb_names *libraries, struct kb_findings *findings)
 {
     for (size_t i = 0; i < libraries->count; i++) {
         uint64_t version;
-        if (!is_version_of(libraries->items[i], form->library, &version) ||
+        if (!host->type->is_version_of(libraries->items[i], form->library, &version) ||
             version >= form->certain_from)
             continue;
         kb_add_finding(findings, KB_RULE_RUNTIME,
-                       version < form->possible_from ? KBUNDLE_SEVERITY_ERROR
-                                                     : KBUNDLE_SEVERITY_WARNING,
+                       version && version < form->possible_from ? KBUNDLE_SEVERITY_ERROR
+                                                                : KBUNDLE_SEVERITY_WARNING,
                        NULL, "the file needs %s, but code that is compressed as %s loads with %s",
                        libraries->items[i], form->name, form->runtimes);
         return;
@@ -39,7 +30,7 @@ kbundle_error *kb_check_forms(struct kb_host *host, const kb_compressed_forms *f
     if (forms->count)
         KB_TRY(host->type->read_needed_libraries(host, &libraries));
     for (size_t i = 0; i < forms->count; i++)
-        check_form(&forms->items[i], &libraries, findings);
+        check_form(host, &forms->items[i], &libraries, findings);
     return kb_arena_check(&findings->arena);
 }
 

@@ -86,8 +86,8 @@ test_bundler_refuses_misuse() {
     rejects "Duplicate" "${two[@]}" -targets=hip-$AMD--gfx906,hip-$AMD-unknown-gfx906
     rejects "conflicting" "${two[@]}" -targets=hip-$AMD--gfx906,hip-$AMD--gfx906:xnack+
     rejects "absent: cannot open" bundler -type=bc -targets=$HOST -input=absent -output=x
-    printf '\x64\x86\0\0' >coff.obj
-    rejects "a COFF object" bundler -type=o -targets=$HOST -input=coff.obj -output=x
+    printf '\xcf\xfa\xed\xfe' >mach.o
+    rejects "a Mach-O object" bundler -type=o -targets=$HOST -input=mach.o -output=x
     [ ! -e x ]
 }
 

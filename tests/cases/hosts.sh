@@ -93,18 +93,19 @@ test_sections_without_names() {
     finds 1 structure dist
     cp "$FIXTURES/hip15.o" dist/libk.so
     poke dist/libk.so "$(offset_of dist/libk.so .hip_fatbin)" '\0'
-    finds 1 "registration structure" dist
+    finds 1 structure dist
+    finds 1 "registration structure" dist --no-scan
 }
 
 test_sections_under_other_names() {
     release
     cc -shared "$FIXTURES/hip15.o" -o sound.so
     objcopy --rename-section .hip_fatbin=.other sound.so dist/libk.so
-    finds 0 registration dist
+    finds 0 registration dist --no-scan
     has out "is not in .hip_fatbin"
-    finds 0 "" dist --scan
+    finds 0 "" dist
     objcopy --rename-section .hipFatBinSegment=.another dist/libk.so
-    finds 0 registration dist
+    finds 0 registration dist --no-scan
     has out "no section has any"
     objcopy --only-keep-debug sound.so dist/libk.so
     finds 0 "" dist
@@ -209,6 +210,16 @@ test_which_strings_count_as_kernels() {
 ASM
     finds 0 kernel-missing x.o
     same "$(missing)" "warning _ZN1n4goneEPi warning _Z4stepILi64EEvPi warning _ZN1n1kIiEEvNS_1SE"
+}
+
+test_names_beside_embedded_code() {
+    need_x86_64
+    cuda_object x.o zstd <<ASM
+        .asciz "_Z6beforePi"; .p2align 3; .incbin "$FIXTURES/plain.fatbin"
+        .incbin "$FIXTURES/unusual.cubin"; .byte 0; .asciz "_Z5afterPi"
+ASM
+    finds 0 kernel-missing x.o
+    same "$(missing)" "warning _Z6beforePi warning _Z5afterPi"
 }
 
 test_a_host_that_looks_names_up() {

@@ -6,7 +6,7 @@
 
 /* It is the driver that decodes, and any runtime may meet one that is new enough. */
 static const struct kb_compressed_form zstd_form = {
-    "fatbin-zstd", "the drivers of CUDA 12.4 and later", "libcudart", 0, 12};
+    "fatbin-zstd", "the drivers of CUDA 12.4 and later", "cudart", 0, 12};
 
 const struct kb_compressed_form *kb_fatbin_form(const kbundle_image *image)
 {

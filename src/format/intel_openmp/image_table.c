@@ -7,11 +7,20 @@
 #include "format/offload_bundle/offload_bundle.h"
 #include "format/sycl/sycl.h"
 
+/* Where the linker has cut the ID off the section's name, the table of OpenMP's entries tells whose
+ * image it is. Its ID is the same for all of Intel's GPUs. */
+static const char *id_of(const struct kb_host *host, const struct kb_host_section *section)
+{
+    const char *id = kb_after(section->name, KB_BUNDLE_MAGIC);
+    bool is_cut = !id && kb_match_name(section, KB_BUNDLE_MAGIC);
+    return is_cut && kb_host_section(host, "omp_offloading_entries") ? "openmp-spirv" : id;
+}
+
 /* Gives false if the bytes are in no section of OpenMP's. */
 static bool find_entry(struct kb_parser *parser, struct kb_entry *entry)
 {
     entry->section = kb_host_section_with(parser->host, entry->content, entry->section);
-    const char *id = entry->section ? kb_after(entry->section->name, KB_BUNDLE_MAGIC) : NULL;
+    const char *id = entry->section ? id_of(parser->host, entry->section) : NULL;
     entry->id = kb_copy_string(parser->arena, id);
     return entry->id && !kb_after(id, "sycl-");
 }

@@ -1,11 +1,12 @@
 /* Intel's OpenMP runtime takes SPIR-V inside an ELF file, which has a section for each module and
  * notes about them. The label outside says only "spirv", so the target comes from the code. */
 #include "format/parser.h"
+#include "object/elf_reader.h"
 
 static bool wraps(const kbundle_image *image, const struct kb_head *payload)
 {
     return image->kind == KBUNDLE_KIND_OPENMP && kb_after(image->triple, "spir") &&
-           kb_starts_like_host(payload);
+           KB_HEAD_IS(payload, KB_ELF_MAGIC);
 }
 
 /* Any other ELF file is the payload itself, and its damage is for verify to report. */

@@ -3,7 +3,7 @@
 #include "format/offload_bundle/offload_bundle.h"
 
 #define MAX_ENTRY_ALIGNMENT (64 * KB_KIB)
-#define HIP_LIBRARY "libamdhip64"
+#define HIP_LIBRARY "amdhip64"
 
 /* Who can read a compressed bundle, for each version of its header. */
 static const struct kb_compressed_form forms[] = {

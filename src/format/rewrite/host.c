@@ -73,9 +73,20 @@ static const char *why_fixed(const struct kb_place *host, const kbundle_image *i
     return reason ? reason : "it is linked";
 }
 
+static kbundle_error *open_for_rewriting(struct kb_host *host, struct kb_range range)
+{
+    KB_TRY(kb_host_open(host, range));
+    const char *reason = host->type->why_fixed;
+    return reason ? kb_unsupported(range, KBUNDLE_NO_OFFSET, "%s", reason) : NULL;
+}
+
 kbundle_error *kb_refuse_fixed_file(const kbundle_file *file)
 {
-    if (!file->root.is_linked || !file->images.count)
+    if (file->root.contents != KB_HOLDS_HOST || !file->images.count)
+        return NULL;
+    KB_HOST(host);
+    KB_TRY(open_for_rewriting(&host, file->range));
+    if (!host.is_linked)
         return NULL;
     KB_EACH_PLACE (place, &file->root) {
         if (is_movable(place))
@@ -91,7 +102,7 @@ static kbundle_error *aim_slots(struct kb_host *host, const struct kb_place *pla
                                 struct kb_section_edit *change)
 {
     const struct kb_format *format;
-    kb_section_use(place->name, 0, &format);
+    kb_section_use(change->section, &format);
     kb_slots all = {0};
     KB_TRY(kb_read_slots(format, host, &all));
     bool *has_slot = KB_NEW(host->arena, bool, change->parts.count);
@@ -139,7 +150,7 @@ static kbundle_error *rewrite_linked_file(struct kb_rewriter *rewriter, struct k
 kbundle_error *kb_rewrite_host(struct kb_rewriter *rewriter, struct kb_rewrite *result)
 {
     KB_HOST(host);
-    KB_TRY(kb_host_open(&host, result->place->range));
+    KB_TRY(open_for_rewriting(&host, result->place->range));
     if (!host.is_64_bit_le)
         return kb_refuse_edits(rewriter, result->place->images,
                                "its host file is not 64-bit little-endian ELF");

@@ -136,7 +136,7 @@ static bool may_hold_descriptors(const struct kb_host *host, const struct kb_hos
 {
     const struct kb_region *region =
         section->is_data ? kb_host_region(host, section->address) : NULL;
-    const struct kb_section_use *use = region ? kb_section_use(section->name, 0, NULL) : NULL;
+    const struct kb_section_use *use = region ? kb_section_use(section, NULL) : NULL;
     return region && region->may_hold_pointers && !kb_holds_containers(use) &&
            !(use && use->kind == KB_SECTION_OF_ENTRY);
 }
