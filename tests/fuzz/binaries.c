@@ -29,12 +29,22 @@ static void measure_and_compare(const kbundle_image *first, const kbundle_image 
     kbundle_result_free(result);
 }
 
+/* A host of a format that is not read only earns a warning. */
+static bool is_readable(const kbundle_file *file)
+{
+    for (size_t i = 0; i < kbundle_file_problem_count(file); i++) {
+        if (kbundle_error_code(kbundle_file_problem(file, i)) != KBUNDLE_ERROR_FOREIGN)
+            return false;
+    }
+    return true;
+}
+
 void verify_under(const kbundle_file *file, kbundle_policy *policy)
 {
     struct kbundle_verify_options options = {sizeof options, .policy = policy};
     kbundle_report *report;
     if (succeeds(kbundle_verify(file, &options, &report)))
-        require(!kbundle_report_passes(report) || kbundle_file_problem_count(file) == 0,
+        require(!kbundle_report_passes(report) || is_readable(file),
                 "what cannot be read does not verify", kbundle_file_name(file));
     kbundle_report_free(report);
 }

@@ -126,6 +126,12 @@ seed_host() {
         cat - "$small_spirv" >host/bsd.a
 }
 
+# PE and COFF files, and their archives.
+seed_windows() {
+    cp "$FIXTURES"/*.{obj,dll,lib} windows
+    printf '\0\0\xff\xff\1\0\x64\x86%040d' 0 >windows/intermediate.obj
+}
+
 seed_package() {
     cp "$small_spirv" a.spv
     tar -cf data.tar -b 1 a.spv
@@ -201,7 +207,9 @@ JSON
 
 seed_compat() {
     local fixtures=("$FIXTURES"/{hip22-{compressed.hipfb,rdc.o,text.i},llvm22.offload})
-    cp "${fixtures[@]}" saxpy.spv compat
+    cp "${fixtures[@]}" saxpy.spv "$FIXTURES"/{hip22-rdc.lib,cuda-big.obj} compat
+    kbundle compat clang-offload-bundler -type=o -targets=host-x86_64-pc-linux-gnu,sycl-spir64 \
+        -input="$FIXTURES/hip22.obj" -input="$small_spirv" -output=compat/fat.obj
     ar qcS compat/all.a "${fixtures[@]}"
     printf host-x86_64-linux-gnu,hipv4-amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack- >compat/targets
 }
