@@ -445,6 +445,7 @@ enum kbundle_write_flag {
     KBUNDLE_WRITE_NO_COMPRESS = 1 << 1,   /* even if a spec asks for compression */
     KBUNDLE_WRITE_FORCE = 1 << 2,         /* turn objections to an image into warnings */
     KBUNDLE_WRITE_DEPFILE_PHONY = 1 << 3, /* an empty rule for each input, like `cc -MP` */
+    KBUNDLE_WRITE_C_SOURCE = 1 << 4,      /* embed as C source; a path that ends in .c implies it */
 };
 
 struct kbundle_write_options {
@@ -464,6 +465,7 @@ struct kbundle_write_options {
     const char *source_date_epoch;
     void (*warn)(void *context, const char *message);
     void *warn_context;
+    const char *header; /* a file to declare the symbols of `embed` in, for C and C++ */
 };
 
 /* Checks every image, then replaces `path` in one step, or not at all. */

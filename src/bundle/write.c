@@ -1,11 +1,12 @@
 /* Writing a builder's images: check the options, resolve and link, make the plan, and run it. The
- * output, its depfile and its map get their names only once all three are complete. */
+ * output and the files beside it get their names only once all are complete. */
 #include "base/text.h"
 #include "bundle/builder.h"
 #include "bytes/encode.h"
 #include "bytes/output.h"
 #include "format/table.h"
 #include "link/link.h"
+#include "object/c_source.h"
 #include "object/object_writer.h"
 
 static kbundle_error *check_symbol(const char *option, const char *name)
@@ -45,16 +46,27 @@ static kbundle_error *check_options(const struct kbundle_write_options *options,
         {options->ccob_version, format->traits & KB_TAKES_CCOB_VERSION, "--ccob-version"},
         {options->llvm_version, format->traits & KB_TAKES_LLVM_VERSION, "--llvm-version"},
     };
-    KB_TRY(kb_check_flags(options->flags, KBUNDLE_WRITE_DEPFILE_PHONY));
+
     for (size_t i = 0; i < KB_COUNT(uses); i++) {
         if (uses[i].is_given && !uses[i].is_usable)
             return kb_error(KBUNDLE_ERROR_INVALID, "%s does not go with --emit %s", uses[i].name,
                             format->name);
     }
     KB_TRY(kb_check_compression(options->compression_level, options->ccob_version));
-    if (options->embed)
-        KB_TRY(check_symbol("--embed", options->embed));
+
     return options->anchor ? check_symbol("--anchor", options->anchor) : NULL;
+}
+
+static kbundle_error *check_embedding(struct kbundle_write_options *options, const char *path)
+{
+    if (path && kb_is_name_of_c_source(path))
+        options->flags |= KBUNDLE_WRITE_C_SOURCE;
+    if (options->embed)
+        return check_symbol("--embed", options->embed);
+    if (options->header || options->flags & KBUNDLE_WRITE_C_SOURCE)
+        return kb_error(KBUNDLE_ERROR_INVALID, "%s needs --embed SYMBOL",
+                        options->header ? "--header" : "C source");
+    return NULL;
 }
 
 static void fill_in_defaults(const kbundle_builder *builder, const char *path,
@@ -114,10 +126,12 @@ static kbundle_error *begin_write(const kbundle_builder *builder, const char *pa
                                   struct kb_write *write)
 {
     KB_TRY(kb_copy_options(&write->options, sizeof write->options, options));
+    KB_TRY(kb_check_flags(write->options.flags, KBUNDLE_WRITE_C_SOURCE));
     if (write->options.depfile && !path)
         return kb_error(KBUNDLE_ERROR_INVALID, "a depfile needs an output that has a name");
     if (path)
         KB_TRY(check_not_an_input(builder, path));
+    KB_TRY(check_embedding(&write->options, path));
     KB_TRY(kb_format_to_write(&write->options, path, &write->format));
     KB_TRY(check_options(&write->options, write->format));
     if (builder->drafts.count == 0)
@@ -138,18 +152,81 @@ static kbundle_error *make_plan(struct kb_write *write, struct kb_plan *plan)
                         write->options.link ? "--combine, if their code is not linked yet"
                                             : "--bundle 0");
     KB_TRY(write->format->write(write, plan));
-    return write->options.embed ? kb_embed(write, plan) : NULL;
+    bool is_source = write->options.flags & KBUNDLE_WRITE_C_SOURCE;
+    return write->options.embed && !is_source ? kb_embed(write, plan) : NULL;
 }
 
-static kbundle_error *prepare_side_file(const kbundle_builder *builder, const char *what,
-                                        const char *path, const char *output_path,
-                                        const struct kb_buffer *text, struct kb_output *file)
+/* These are committed in this order, and all before the output. So a new output never stands beside
+ * an old list of its inputs. */
+enum side_file {
+    DEPFILE,
+    MAP,
+    HEADER,
+    SIDE_FILE_COUNT,
+};
+
+struct side_files {
+    const char *paths[SIDE_FILE_COUNT]; /* NULL for those that were not asked for */
+    struct kb_buffer texts[SIDE_FILE_COUNT];
+    struct kb_output outputs[SIDE_FILE_COUNT];
+};
+
+static void side_files_free(struct side_files *files)
 {
-    if (output_path && kb_is_same_name(path, output_path))
-        return kb_error(KBUNDLE_ERROR_INVALID, "the %s and the output are the same file", what);
-    KB_TRY(check_not_an_input(builder, path));
-    KB_TRY(kb_output_open(file, path, KB_WRITE_THROUGH));
-    return kb_output_write(file, text);
+    for (enum side_file i = 0; i < SIDE_FILE_COUNT; i++) {
+        kb_buffer_free(&files->texts[i]);
+        kb_output_close(&files->outputs[i]);
+    }
+}
+
+static kbundle_error *check_side_file(const struct side_files *files, enum side_file which,
+                                      const char *output_path)
+{
+    static const char *const names[] = {[DEPFILE] = "depfile", [MAP] = "map", [HEADER] = "header"};
+    const char *twin =
+        output_path && kb_is_same_name(files->paths[which], output_path) ? "output" : NULL;
+    for (enum side_file i = 0; i < which; i++) {
+        if (files->paths[i] && kb_is_same_name(files->paths[which], files->paths[i]))
+            twin = names[i];
+    }
+    return twin ? kb_error(KBUNDLE_ERROR_INVALID, "the %s and the %s are the same file",
+                           names[which], twin)
+                : NULL;
+}
+
+static kbundle_error *prepare_side_files(const kbundle_builder *builder,
+                                         const struct kbundle_write_options *options,
+                                         const char *output_path, struct side_files *files)
+{
+    files->paths[DEPFILE] = options->depfile;
+    files->paths[HEADER] = options->header;
+    if (options->depfile)
+        KB_TRY(kb_format_depfile(output_path, &builder->dependencies,
+                                 options->flags & KBUNDLE_WRITE_DEPFILE_PHONY,
+                                 &files->texts[DEPFILE]));
+    if (options->header)
+        kb_append_c_header(&files->texts[HEADER], options->embed);
+    for (enum side_file i = 0; i < SIDE_FILE_COUNT; i++) {
+        if (!files->paths[i])
+            continue;
+        KB_TRY(check_side_file(files, i, output_path));
+        KB_TRY(check_not_an_input(builder, files->paths[i]));
+    }
+    for (enum side_file i = 0; i < SIDE_FILE_COUNT; i++) {
+        if (!files->paths[i])
+            continue;
+        KB_TRY(kb_output_open(&files->outputs[i], files->paths[i], KB_WRITE_THROUGH));
+        KB_TRY(kb_output_write(&files->outputs[i], &files->texts[i]));
+    }
+    return NULL;
+}
+
+static kbundle_error *run_plan(const struct kb_write *write, const struct kb_plan *plan, int fd,
+                               const char *name)
+{
+    return write->options.flags & KBUNDLE_WRITE_C_SOURCE
+               ? kb_write_c_source(plan, write->options.embed, write->format->alignment, fd, name)
+               : kb_plan_write(plan, fd, name);
 }
 
 /* Writes to `path`, or if that is NULL, to `fd`. */
@@ -157,37 +234,24 @@ static kbundle_error *write_all(kbundle_builder *builder, const char *path, int 
                                 const struct kbundle_write_options *options)
 {
     KB_ARENA(arena);
-    KB_BUFFER(map_text);
+    KB_CLEANUP(side_files_free) struct side_files side = {0};
     struct kb_write write = {.pool = &builder->pool, .arena = &arena};
     struct kbundle_link_options link;
     struct kb_plan plan = {.arena = &arena};
     KB_TRY(begin_write(builder, path, options, &write));
-    KB_TRY(prepare_inputs(builder, &write, &link, &map_text));
+    KB_TRY(prepare_inputs(builder, &write, &link, &side.texts[MAP]));
     KB_TRY(make_plan(&write, &plan));
 
-    KB_OUTPUT(map);
-    KB_OUTPUT(depfile);
     KB_OUTPUT(output);
-    const char *depfile_path = write.options.depfile;
-    if (link.map && depfile_path && kb_is_same_name(link.map, depfile_path))
-        return kb_error(KBUNDLE_ERROR_INVALID, "the map and the depfile are the same file");
-    if (link.map)
-        KB_TRY(prepare_side_file(builder, "map", link.map, path, &map_text, &map));
-    if (depfile_path) {
-        KB_BUFFER(text);
-        KB_TRY(kb_format_depfile(path, &builder->dependencies,
-                                 write.options.flags & KBUNDLE_WRITE_DEPFILE_PHONY, &text));
-        KB_TRY(prepare_side_file(builder, "depfile", depfile_path, path, &text, &depfile));
-    }
+    side.paths[MAP] = link.map;
+    KB_TRY(prepare_side_files(builder, &write.options, path, &side));
     if (path)
         KB_TRY(kb_output_open(&output, path, KB_WRITE_THROUGH));
-    KB_TRY(kb_plan_write(&plan, path ? output.fd : fd, path ? path : "output"));
-
-    /* In this order, a new output never stands beside an old list of its inputs. */
-    if (depfile_path)
-        KB_TRY(kb_output_commit(&depfile));
-    if (link.map)
-        KB_TRY(kb_output_commit(&map));
+    KB_TRY(run_plan(&write, &plan, path ? output.fd : fd, path ? path : "output"));
+    for (enum side_file i = 0; i < SIDE_FILE_COUNT; i++) {
+        if (side.paths[i])
+            KB_TRY(kb_output_commit(&side.outputs[i]));
+    }
     return path ? kb_output_commit(&output) : NULL;
 }
 

@@ -19,6 +19,7 @@ kbundle_error *read_write_options(const struct cli *cli, struct kbundle_write_op
         .depfile = option_value(cli, "depfile"),
         .source_date_epoch = getenv("SOURCE_DATE_EPOCH"),
         .warn = print_warning,
+        .header = option_value(cli, "header"),
     };
     KB_TRY(read_compression(cli, &write->compression_level, &write->ccob_version));
     KB_TRY(kb_parse_number("llvm-version", option_value(cli, "llvm-version"), 15, 999,

@@ -13,7 +13,8 @@
      .flag = KBUNDLE_WRITE_COMPRESS},                                                         \
     {"host", "TRIPLE", .help = "of an object or host entry: x86_64-... or aarch64-..."},      \
     {"anchor", "NAME", .help = "the symbol of a SYCL object, for the linker's -u"},           \
-    {"embed", "SYMBOL", .help = "put the container in an object, as SYMBOL and SYMBOL_size"}, \
+    {"embed", "SYMBOL", .help = "as SYMBOL and SYMBOL_size, in an object or a .c file"},      \
+    {"header", "FILE", .help = "declare those two symbols for C and C++", .path = TO_FILE},   \
     {"ccob-version", "2|3", .help = "of a compressed offload bundle (2 where it fits)",       \
      .choices = "2 3"},                                                                       \
     {"llvm-version", "N", .help = "the LLVM that is to read an offload binary (22)"},         \
