@@ -15,8 +15,8 @@ kbundle_error *kb_embed(const struct kb_write *write, struct kb_plan *plan)
     data.content = *plan;
     kb_plan_u64(&size.content, plan->size);
     const char *symbol = write->options.embed;
-    kb_object_symbol(&object, symbol, false, &data, plan->size);
-    kb_object_symbol(&object, kb_sprintf(write->arena, "%s_size", symbol), false, &size, 8);
+    kb_object_define(&object, symbol, 0, &data, 0, plan->size);
+    kb_object_define(&object, kb_sprintf(write->arena, "%s_size", symbol), 0, &size, 0, 8);
     *plan = (struct kb_plan){.arena = write->arena};
     return kb_object_finish(&object, plan);
 }

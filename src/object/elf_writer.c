@@ -110,6 +110,7 @@ void kb_object_add(struct kb_object *object, struct kb_object_section *section,
         [KB_FOR_BULK] = {has_large_data ? ".lrodata" : ".rodata.sycl", SHT_PROGBITS,
                          has_large_data ? KB_SECTION_IS_LARGE : 0},
         [KB_FOR_POINTERS] = {".data.rel.ro", SHT_PROGBITS, SHF_WRITE},
+        [KB_FOR_VARIABLES] = {".data", SHT_PROGBITS, SHF_WRITE},
         [KB_FOR_CALLS] = {".text.startup", SHT_PROGBITS, SHF_EXECINSTR},
         /* Priority 1 registers device code before any constructor of the user's needs it. */
         [KB_FOR_CONSTRUCTORS] = {".init_array.00001", SHT_INIT_ARRAY, SHF_WRITE},
@@ -120,18 +121,35 @@ void kb_object_add(struct kb_object *object, struct kb_object_section *section,
                 SHF_ALLOC | usual[purpose].flags, alignment);
 }
 
-uint32_t kb_object_symbol(struct kb_object *object, const char *name, bool is_weak,
-                          const struct kb_object_section *section, uint64_t size)
+static uint32_t add_symbol(struct kb_object *object, const char *name, unsigned flags,
+                           Elf64_Sym record)
 {
-    Elf64_Sym record = {
-        .st_info = (unsigned char)ELF64_ST_INFO(is_weak ? STB_WEAK : STB_GLOBAL,
-                                                section ? STT_OBJECT : STT_NOTYPE),
-        .st_shndx = section ? section->index : SHN_UNDEF,
-        .st_size = size,
-    };
+    record.st_info = (unsigned char)ELF64_ST_INFO(flags & KB_OBJECT_WEAK ? STB_WEAK : STB_GLOBAL,
+                                                  record.st_shndx ? STT_OBJECT : STT_NOTYPE);
+    record.st_other = flags & KB_OBJECT_HIDDEN ? STV_HIDDEN : STV_DEFAULT;
     uint32_t index = (uint32_t)(object->sections.count + object->symbols.count);
     KB_PUSH(object->arena, &object->symbols, (struct kb_object_symbol){name, record});
     return index;
+}
+
+uint32_t kb_object_define(struct kb_object *object, const char *name, unsigned flags,
+                          const struct kb_object_section *section, uint64_t offset, uint64_t size)
+{
+    return add_symbol(object, name, flags,
+                      (Elf64_Sym){.st_shndx = section->index, .st_value = offset, .st_size = size});
+}
+
+uint32_t kb_object_import(struct kb_object *object, const char *name, unsigned flags)
+{
+    return add_symbol(object, name, flags, (Elf64_Sym){.st_shndx = SHN_UNDEF});
+}
+
+/* The linker defines these names only if there is such a section. Otherwise both are 0. */
+void kb_object_table_bounds(struct kb_object *object, const char *name, uint32_t bounds[2])
+{
+    const unsigned flags = KB_OBJECT_WEAK | KB_OBJECT_HIDDEN;
+    bounds[0] = kb_object_import(object, kb_sprintf(object->arena, "__start_%s", name), flags);
+    bounds[1] = kb_object_import(object, kb_sprintf(object->arena, "__stop_%s", name), flags);
 }
 
 static void relocate(struct kb_object *object, struct kb_object_section *section, uint64_t offset,
@@ -141,43 +159,104 @@ static void relocate(struct kb_object *object, struct kb_object_section *section
             (struct kb_object_relocation){{offset, ELF64_R_INFO(symbol, type), addend}});
 }
 
+static uint32_t pointer_type(const struct kb_object *object)
+{
+    return object->machine == EM_X86_64 ? R_X86_64_64 : R_AARCH64_ABS64;
+}
+
 void kb_object_pointer(struct kb_object *object, struct kb_object_section *section, uint64_t offset,
                        const struct kb_object_section *target, uint64_t target_offset)
 {
-    relocate(object, section, offset, object->machine == EM_X86_64 ? R_X86_64_64 : R_AARCH64_ABS64,
-             target->index, (int64_t)target_offset);
+    relocate(object, section, offset, pointer_type(object), target->index, (int64_t)target_offset);
 }
 
-/* The code jumps to the function rather than calling it, so it needs no frame. */
-void kb_object_call(struct kb_object *object, struct kb_object_section *calls,
-                    struct kb_object_section *list, uint32_t function,
-                    const struct kb_object_section *target, uint64_t target_offset)
+void kb_object_pointer_to_symbol(struct kb_object *object, struct kb_object_section *section,
+                                 uint64_t offset, uint32_t symbol)
 {
-    static const uint8_t x86_64[16] = {
+    relocate(object, section, offset, pointer_type(object), symbol, 0);
+}
+
+static void put_x86_64_call(struct kb_object *object, struct kb_object_section *calls,
+                            struct kb_object_call call)
+{
+    static const uint8_t load[] = {
         0xf3, 0x0f, 0x1e, 0xfa,          /* endbr64 */
         0x48, 0x8d, 0x3d, 0,    0, 0, 0, /* lea target(%rip), %rdi */
-        0xe9, 0,    0,    0,    0,       /* jmp function@PLT */
     };
-    static const uint8_t aarch64[16] = {
-        0x5f, 0x24, 0x03, 0xd5, /* bti c */
-        0x00, 0x00, 0x00, 0x90, /* adrp x0, target */
-        0x00, 0x00, 0x00, 0x91, /* add x0, x0, :lo12:target */
-        0x00, 0x00, 0x00, 0x14, /* b function */
+    const uint8_t start = call.table_offset, end = (uint8_t)(start + 8);
+    const uint8_t return_if_empty[] = {
+        0x48, 0x8b, 0x47, start, /* mov start(%rdi), %rax */
+        0x48, 0x3b, 0x47, end,   /* cmp end(%rdi), %rax */
+        0x75, 0x01,              /* jne past the return */
+        0xc3,                    /* ret */
     };
-    uint64_t start = calls->content.size;
-    int64_t addend = (int64_t)target_offset;
-    if (object->machine == EM_X86_64) {
-        kb_plan_bytes(&calls->content, x86_64, sizeof x86_64);
-        relocate(object, calls, start + 7, R_X86_64_PC32, target->index, addend - 4);
-        relocate(object, calls, start + 12, R_X86_64_PLT32, function, -4);
-    } else {
-        kb_plan_bytes(&calls->content, aarch64, sizeof aarch64);
-        relocate(object, calls, start + 4, R_AARCH64_ADR_PREL_PG_HI21, target->index, addend);
-        relocate(object, calls, start + 8, R_AARCH64_ADD_ABS_LO12_NC, target->index, addend);
-        relocate(object, calls, start + 12, R_AARCH64_JUMP26, function, 0);
+    static const uint8_t jump[] = {0xe9, 0, 0, 0, 0}; /* jmp function@PLT */
+    struct kb_plan *code = &calls->content;
+    kb_plan_bytes(code, load, sizeof load);
+    relocate(object, calls, code->size - 4, R_X86_64_PC32, call.target->index,
+             (int64_t)call.target_offset - 4);
+    if (call.table_offset)
+        kb_plan_bytes(code, return_if_empty, sizeof return_if_empty);
+    kb_plan_bytes(code, jump, sizeof jump);
+    relocate(object, calls, code->size - 4, R_X86_64_PLT32, call.function, -4);
+}
+
+/* Gives the offset of the instruction. */
+static uint64_t put_instruction(struct kb_object_section *calls, uint32_t instruction)
+{
+    uint8_t bytes[4];
+    kb_store_le(bytes, sizeof bytes, instruction);
+    kb_plan_bytes(&calls->content, bytes, sizeof bytes);
+    return calls->content.size - sizeof bytes;
+}
+
+static void put_aarch64_call(struct kb_object *object, struct kb_object_section *calls,
+                             struct kb_object_call call)
+{
+    int64_t addend = (int64_t)call.target_offset;
+    put_instruction(calls, 0xd503245f);                 /* bti c */
+    uint64_t page = put_instruction(calls, 0x90000000); /* adrp x0, target */
+    uint64_t rest = put_instruction(calls, 0x91000000); /* add x0, x0, :lo12:target */
+    if (call.table_offset) {
+        put_instruction(calls, 0xa9400801 | call.table_offset / 8U << 15); /* ldp x1, x2, [x0, n] */
+        put_instruction(calls, 0xeb02003f);                                /* cmp x1, x2 */
+        put_instruction(calls, 0x54000041); /* b.ne past the return */
+        put_instruction(calls, 0xd65f03c0); /* ret */
     }
-    kb_object_pointer(object, list, list->content.size, calls, start);
+    uint64_t jump = put_instruction(calls, 0x14000000); /* b function */
+    relocate(object, calls, page, R_AARCH64_ADR_PREL_PG_HI21, call.target->index, addend);
+    relocate(object, calls, rest, R_AARCH64_ADD_ABS_LO12_NC, call.target->index, addend);
+    relocate(object, calls, jump, R_AARCH64_JUMP26, call.function, 0);
+}
+
+/* Adds a function without arguments that makes the call, and gives its offset. The code jumps to
+ * the callee rather than calling it, so it needs no frame. */
+static uint64_t put_call(struct kb_object *object, struct kb_object_section *calls,
+                         struct kb_object_call call)
+{
+    uint64_t start = calls->content.size;
+    if (object->machine == EM_X86_64)
+        put_x86_64_call(object, calls, call);
+    else
+        put_aarch64_call(object, calls, call);
+    return start;
+}
+
+void kb_object_call(struct kb_object *object, struct kb_object_section *calls,
+                    struct kb_object_section *list, struct kb_object_call call)
+{
+    kb_object_pointer(object, list, list->content.size, calls, put_call(object, calls, call));
     kb_plan_zeros(&list->content, 8);
+}
+
+void kb_object_call_at_exit(struct kb_object *object, struct kb_object_section *calls,
+                            struct kb_object_section *constructors, struct kb_object_call call)
+{
+    if (!object->atexit)
+        object->atexit = kb_object_import(object, "atexit", 0);
+    uint64_t handler = put_call(object, calls, call);
+    kb_object_call(object, calls, constructors,
+                   (struct kb_object_call){object->atexit, calls, .target_offset = handler});
 }
 
 /* Everything after the ELF header, as it is laid out. */

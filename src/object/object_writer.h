@@ -9,6 +9,7 @@ enum kb_section_purpose {
     KB_FOR_CONSTANTS,
     KB_FOR_BULK,     /* Constants that may take gigabytes, and that only pointers lead to. */
     KB_FOR_POINTERS, /* Constants that the loader relocates. */
+    KB_FOR_VARIABLES,
     /* These three are filled by kb_object_call(). */
     KB_FOR_CALLS,
     KB_FOR_CONSTRUCTORS,
@@ -29,9 +30,27 @@ struct kb_object_section {
 struct kb_object {
     struct kb_arena *arena;
     uint16_t machine;
+    uint32_t atexit; /* This is the symbol of that function, or 0 until it is needed. */
     struct kb_object_section notes[3];
     KB_VECTOR(struct kb_object_section *) sections;
     KB_VECTOR(struct kb_object_symbol) symbols;
+};
+
+enum kb_object_symbol_flag {
+    /* Another file may define it too, or if this one does not, it may stay undefined and be 0. */
+    KB_OBJECT_WEAK = 1 << 0,
+    /* It belongs to the one program or library that the object is linked into. */
+    KB_OBJECT_HIDDEN = 1 << 1,
+};
+
+/* A call of `function`, a symbol, with one argument: a pointer into `target`. */
+struct kb_object_call {
+    uint32_t function;
+    const struct kb_object_section *target;
+    uint64_t target_offset;
+    /* If this is not 0, the bounds of a table lie so many bytes behind that pointer, at most 112.
+     * The call is then left out if the table is empty. */
+    uint8_t table_offset;
 };
 
 /* The triple of the machine that the library was built for. */
@@ -45,17 +64,29 @@ KB_MUST_CHECK kbundle_error *kb_object_init(struct kb_object *object, struct kb_
  * before the first symbol. */
 void kb_object_add(struct kb_object *object, struct kb_object_section *section,
                    enum kb_section_purpose purpose, uint64_t alignment);
-/* Adds a symbol for other files, or with a NULL `section`, of another file. Gives its index. */
-uint32_t kb_object_symbol(struct kb_object *object, const char *name, bool is_weak,
-                          const struct kb_object_section *section, uint64_t size);
-/* Makes the 8 bytes at `offset` a pointer into `target`. */
+
+/* These add a symbol for other files, or one of another file, and give its index. */
+uint32_t kb_object_define(struct kb_object *object, const char *name, unsigned flags,
+                          const struct kb_object_section *section, uint64_t offset, uint64_t size);
+uint32_t kb_object_import(struct kb_object *object, const char *name, unsigned flags);
+/* Adds symbols for the start and the end of the table that the linker makes of all sections with
+ * that name, a C identifier. They are equal if no object has such a section. */
+void kb_object_table_bounds(struct kb_object *object, const char *name, uint32_t bounds[2]);
+
+/* These make the 8 bytes at `offset` a pointer into `target`, or to a symbol. */
 void kb_object_pointer(struct kb_object *object, struct kb_object_section *section, uint64_t offset,
                        const struct kb_object_section *target, uint64_t target_offset);
-/* Has the program call `function`, a symbol, with a pointer into `target`: as it starts if `list`
- * is for constructors, or else as it ends. */
+void kb_object_pointer_to_symbol(struct kb_object *object, struct kb_object_section *section,
+                                 uint64_t offset, uint32_t symbol);
+
+/* Has the program make the call as it starts if `list` is for constructors, or else as it ends. */
 void kb_object_call(struct kb_object *object, struct kb_object_section *calls,
-                    struct kb_object_section *list, uint32_t function,
-                    const struct kb_object_section *target, uint64_t target_offset);
+                    struct kb_object_section *list, struct kb_object_call call);
+/* Has a constructor hand the call to atexit(). It then comes before the handlers that earlier
+ * constructors have given, whereas a destructor would come after them. */
+void kb_object_call_at_exit(struct kb_object *object, struct kb_object_section *calls,
+                            struct kb_object_section *constructors, struct kb_object_call call);
+
 KB_MUST_CHECK kbundle_error *kb_object_finish(struct kb_object *object, struct kb_plan *plan);
 
 #endif

@@ -171,10 +171,10 @@ static void put_tables(struct writer *writer, const struct kb_sycl_tables *table
 {
     struct kb_object *object = &writer->object;
     uint32_t functions[] = {
-        kb_object_symbol(object, "__sycl_register_lib", false, NULL, 0),
-        kb_object_symbol(object, "__sycl_unregister_lib", false, NULL, 0),
+        kb_object_import(object, "__sycl_register_lib", 0),
+        kb_object_import(object, "__sycl_unregister_lib", 0),
     };
-    kb_object_symbol(object, writer->write->options.anchor, true, &writer->tables,
+    kb_object_define(object, writer->write->options.anchor, KB_OBJECT_WEAK, &writer->tables, 0,
                      KB_SYCL_DESCRIPTOR_SIZE);
     kb_plan_buffer(&writer->constants.content, &tables->constants);
     kb_plan_buffer(&writer->tables.content, &tables->tables);
@@ -182,8 +182,9 @@ static void put_tables(struct writer *writer, const struct kb_sycl_tables *table
         put_pointer(writer, &tables->pointers.items[i]);
     for (size_t i = 0; i < tables->descriptors.count; i++) {
         for (size_t j = 0; j < KB_COUNT(functions); j++)
-            kb_object_call(object, &writer->calls, &writer->hooks[j], functions[j], &writer->tables,
-                           tables->descriptors.items[i]);
+            kb_object_call(object, &writer->calls, &writer->hooks[j],
+                           (struct kb_object_call){functions[j], &writer->tables,
+                                                   .target_offset = tables->descriptors.items[i]});
     }
 }
 
