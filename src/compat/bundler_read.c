@@ -9,10 +9,11 @@ kbundle_error *bundler_is_object(struct kb_range bytes, bool *is_object)
 {
     struct kb_head head;
     KB_TRY(kb_range_head(bytes, &head));
+    KB_TRY(kb_is_host(bytes, &head, is_object));
     if (KB_HEAD_IS(&head, "\xcf\xfa\xed\xfe"))
         return kb_unsupported(bytes, 0,
                               "a Mach-O object; only ELF and COFF objects can hold bundles here");
-    return kb_is_host(bytes, &head, is_object);
+    return NULL;
 }
 
 static kbundle_error *parse_sections(struct tool_call *call, struct kb_range object,

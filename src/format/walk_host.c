@@ -20,8 +20,7 @@ static kbundle_error *absent(const struct kb_place *place, const char *reason)
                    "the device code is not in this file: %s", reason);
 }
 
-/* The rest of such a section is text, in which no magic number occurs. So each one is a container.
- */
+/* The rest of such a section is text, so every magic number in it starts a container. */
 static kbundle_error *walk_shared_section(struct kb_walk *walk, struct kb_place *section,
                                           const struct kb_format *format)
 {
@@ -94,8 +93,7 @@ static kbundle_error *follow_slots(struct kb_host *host, const struct kb_format 
     return kb_arena_check(host->arena);
 }
 
-/* Walks those containers that lie in the section. Bytes that are no container are left to verify.
- */
+/* A slot that leads to no container is left to verify. */
 static kbundle_error *walk_merged_section(struct visit *visit, size_t number,
                                           const struct kb_format *format,
                                           const kb_addresses *offsets)

@@ -194,8 +194,8 @@ static void write_symbol(struct writer *writer, const char *name_and_value, int6
 static kbundle_error *write_symbols(struct writer *writer)
 {
     /* An absolute, static symbol, which means nothing, keeps the place of each record that goes. */
-    static const char filler[KB_COFF_NAME_SIZE + 4] = "@removed",
-                                                 filler_tail[4] = {[2] = KB_COFF_STATIC};
+    static const char filler[KB_COFF_NAME_SIZE + 4] = "@removed";
+    static const char filler_tail[4] = {[2] = KB_COFF_STATIC};
     const struct kb_coff *coff = writer->coff;
     size_t size = kb_coff_symbol_size(coff);
     bool has_lost_any = false;

@@ -15,7 +15,7 @@ test_llama_cpp_for_windows_has_the_cubins_that_cuobjdump_finds() {
     need "$CUOBJDUMP"
     need_x86_64
     library=$(release_file llama.cpp-windows ggml-cuda.dll)
-    objcopy --dump-section .nv_fatb=fatbins "$library" /dev/null
+    objcopy -O binary -j .nv_fatb "$library" fatbins
     cc -c -x assembler - -o twin.o <<<'.section .nv_fatbin, "a"; .incbin "fatbins"'
     "$CUOBJDUMP" -xelf sm_86 twin.o >out
     kbundle unbundle "$library" --target sm_86 -o ours >out
