@@ -219,7 +219,7 @@ size_t kbundle_image_bundle(const kbundle_image *image);
 enum kbundle_container kbundle_image_container(const kbundle_image *image);
 const char *kbundle_image_location(const kbundle_image *image); /* through members and sections */
 const char *kbundle_image_id(const kbundle_image *image);       /* the label as stored */
-const char *kbundle_image_name(const kbundle_image *image);     /* such as its symbol */
+const char *kbundle_image_name(const kbundle_image *image);     /* as given, or its symbol */
 bool kbundle_image_is_embedded(const kbundle_image *image);     /* only a search finds it */
 unsigned kbundle_image_version(const kbundle_image *image);     /* of the record; 0 if none */
 enum kbundle_kind kbundle_image_kind(const kbundle_image *image);
@@ -299,6 +299,10 @@ void kbundle_package_close(kbundle_package *package);
  * `kernel` may be NULL; else only images that have a kernel of that name take part. */
 kbundle_error *kbundle_best_image(const kbundle_file *file, size_t bundle, const char *device,
                                   const char *kernel, const kbundle_image **image);
+/* The best of the images that have a name, as kbundle_loader.h finds it. With a NULL name the first
+ * bundle takes part, and with a NULL device the first image is the best. */
+kbundle_error *kbundle_find_image(const kbundle_file *file, const char *name, const char *device,
+                                  const kbundle_image **image);
 
 /* An image is selected if it matches some element of every list that is not empty. */
 struct kbundle_selector {
@@ -313,6 +317,8 @@ struct kbundle_selector {
     size_t kernel_count;
     const size_t *indexes;
     size_t index_count;
+    const char *const *names; /* globs */
+    size_t name_count;
 };
 
 /* Fills `images`, which needs room for every image of the file, in index order. Selecting none
@@ -399,6 +405,11 @@ kbundle_error *kbundle_draft_set_link_options(kbundle_draft *draft, const char *
 kbundle_error *kbundle_draft_set_manifest(kbundle_draft *draft, const void *data, size_t size);
 kbundle_error *kbundle_draft_set_entries(kbundle_draft *draft, const char *const *names,
                                          size_t count);
+
+/* Images with different names are in different bundles. NULL or "" is no name. */
+kbundle_error *kbundle_draft_set_name(kbundle_draft *draft, const char *name);
+/* Names it after its input, less directory and ending: "blur" for "shaders/blur.spv". */
+kbundle_error *kbundle_draft_name_after_input(kbundle_draft *draft);
 
 /* Sets and properties keep the order in which they are first named; a repeated property takes
  * the later value. Sets named "kbundle/..." are the writers' own, and are ignored here. */

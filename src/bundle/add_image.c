@@ -15,6 +15,7 @@ static kbundle_error *depend_on_members(kbundle_builder *builder, const kbundle_
 static void copy_record(struct kb_arena *arena, const kbundle_image *from, kbundle_image *to)
 {
     *to = (kbundle_image){
+        .name = from->name,
         .version = from->version,
         .kind = from->kind,
         .triple = from->triple,

@@ -155,6 +155,21 @@ static kbundle_error *set_string(kbundle_draft *draft, const char **field, const
     return kb_arena_check(arena_of(draft));
 }
 
+kbundle_error *kbundle_draft_set_name(kbundle_draft *draft, const char *name)
+{
+    return set_string(draft, &draft->image.name, name);
+}
+
+kbundle_error *kbundle_draft_name_after_input(kbundle_draft *draft)
+{
+    const char *path = kb_input_name(&draft->image);
+    if (kb_equal(path, KB_STDIN_NAME))
+        return kb_error(KBUNDLE_ERROR_INVALID, "standard input has no name to take; give --name");
+    const char *file = kb_base_name(path);
+    draft->image.name = *file ? kb_copy(arena_of(draft), file, kb_stem_length(file)) : NULL;
+    return kb_arena_check(arena_of(draft));
+}
+
 kbundle_error *kbundle_draft_set_triple(kbundle_draft *draft, const char *triple)
 {
     return set_string(draft, &draft->image.triple, triple);

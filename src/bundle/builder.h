@@ -4,6 +4,7 @@
  *
  *   resolve.c   completes each draft from its payload, and checks that the two agree
  *   link/       for `kbundle link`, chooses and groups the images
+ *   names.c     gives each name a bundle of its own
  *   write.c     has the format make a plan of the file, and runs it
  */
 #ifndef KB_BUNDLE_BUILDER_H
@@ -49,6 +50,13 @@ static inline bool kb_is_user_set(const char *name)
     return !kb_after(name, KB_RESERVED_SETS);
 }
 
+/* Measures the name of a file without its last ending. A leading dot starts no ending. */
+static inline size_t kb_stem_length(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return dot && dot != name ? (size_t)(dot - name) : strlen(name);
+}
+
 /* The parts of a draft that come from files. */
 enum kb_draft_part {
     KB_DRAFT_MANIFEST,
@@ -77,6 +85,9 @@ enum kb_payload_need {
 
 /* Completes each input from its payload, and notes the objections to it. */
 KB_MUST_CHECK kbundle_error *kb_resolve_inputs(struct kb_write *write, unsigned needs);
+
+/* Splits the bundles by name, and puts the names where the writers find them. */
+KB_MUST_CHECK kbundle_error *kb_apply_names(struct kb_write *write);
 
 /* Gives the fields (enum kb_field) that the draft was given and that its payload does not tell. */
 unsigned kb_given_fields(const kbundle_draft *draft, const kbundle_payload *payload);

@@ -16,6 +16,7 @@ unsigned kb_given_fields(const kbundle_draft *draft, const kbundle_payload *payl
     const kbundle_image *image = &draft->image;
     bool has_strings = kb_properties_set(&image->properties, KB_STRINGS_SET);
     unsigned given = 0;
+    given |= image->name ? KB_FIELD_NAME : 0;
     given |= image->version && image->version != KB_RECORD_VERSION ? KB_FIELD_VERSION : 0;
     given |= image->compile_options ? KB_FIELD_COMPILE_OPTIONS : 0;
     given |= image->link_options ? KB_FIELD_LINK_OPTIONS : 0;
@@ -35,6 +36,7 @@ void kb_warn_of_lost_fields(const struct kb_write *write)
         enum kb_field field;
         const char *name;
     } names[] = {
+        {KB_FIELD_NAME, "name"},
         {KB_FIELD_VERSION, "version"},
         {KB_FIELD_COMPILE_OPTIONS, "compile options"},
         {KB_FIELD_LINK_OPTIONS, "link options"},

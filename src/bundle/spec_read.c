@@ -51,6 +51,8 @@ static kbundle_error *take_string(kbundle_draft *draft, const char *key, const c
         KB_TRY(kbundle_format_parse(text, &format));
         return kbundle_draft_set_format(draft, format);
     }
+    if (kb_equal(key, "name"))
+        return kbundle_draft_set_name(draft, text);
     if (kb_equal(key, "triple"))
         return kbundle_draft_set_triple(draft, text);
     if (kb_equal(key, "target"))
@@ -68,6 +70,7 @@ static const char *const image_keys[] = {
     [KB_DRAFT_COHERENCE] = "coherence",
     "file",
     "trailing_zeros",
+    "name",
     "bundle",
     "version",
     "kind",

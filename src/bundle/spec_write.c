@@ -47,6 +47,8 @@ static void put_image(struct kb_json *json, const struct kb_extracted *extracted
     kb_json_string(json, "file", extracted->name);
     if (extracted->trailing_zeros)
         kb_json_unsigned(json, "trailing_zeros", extracted->trailing_zeros);
+    if (image->name)
+        kb_json_string(json, "name", image->name);
     kb_json_unsigned(json, "bundle", image->bundle);
     if (image->version)
         kb_json_unsigned(json, "version", image->version);

@@ -21,9 +21,8 @@ static kbundle_error *check_symbol(const char *option, const char *name)
 
 static const char *default_anchor(struct kb_arena *arena, const char *path)
 {
-    const char *name = path ? kb_base_name(path) : "", *dot = strrchr(name, '.');
-    int length = (int)(dot && dot != name ? (size_t)(dot - name) : strlen(name));
-    char *anchor = kb_sprintf(arena, "kbundle_anchor_%.*s", length, name);
+    const char *name = path ? kb_base_name(path) : "";
+    char *anchor = kb_sprintf(arena, "kbundle_anchor_%.*s", (int)kb_stem_length(name), name);
     for (char *at = anchor; at && *at; at++) {
         if (!kb_is_word(*at))
             *at = '_';
@@ -142,6 +141,7 @@ static kbundle_error *begin_write(const kbundle_builder *builder, const char *pa
 
 static kbundle_error *make_plan(struct kb_write *write, struct kb_plan *plan)
 {
+    KB_TRY(kb_apply_names(write));
     kb_warn_of_lost_fields(write);
     size_t bundles = write->inputs[write->count - 1].image.bundle + 1;
     if (bundles > 1 && !(write->format->traits & KB_HOLDS_BUNDLES))

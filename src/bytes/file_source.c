@@ -134,9 +134,8 @@ kbundle_error *kb_source_path(struct kb_pool *pool, const char *path, enum kb_na
 kbundle_error *kb_source_named(struct kb_pool *pool, const char *path, enum kb_named_by named_by,
                                struct kb_range *out)
 {
-    return kb_equal(path, "-")
-               ? from_descriptor(pool, STDIN_FILENO, "standard input", named_by, out)
-               : kb_source_path(pool, path, named_by, out);
+    return kb_equal(path, "-") ? from_descriptor(pool, STDIN_FILENO, KB_STDIN_NAME, named_by, out)
+                               : kb_source_path(pool, path, named_by, out);
 }
 
 int kb_directory_length(struct kb_range file)

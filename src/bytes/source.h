@@ -71,6 +71,8 @@ enum kb_named_by {
     KB_NAMED_BY_INPUT, /* must be a regular file, so that opening it cannot block */
 };
 
+#define KB_STDIN_NAME "standard input"
+
 /* Opens a file now, and keeps it open, so that it may lose its name. */
 KB_MUST_CHECK kbundle_error *kb_source_open(struct kb_pool *pool, const char *path,
                                             enum kb_named_by named_by, struct kb_range *out);

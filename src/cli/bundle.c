@@ -34,6 +34,12 @@ static kbundle_error *set_bundle(kbundle_draft *draft, const char *text)
     return NULL;
 }
 
+static kbundle_error *set_named(kbundle_draft *draft, const char *no_value)
+{
+    (void)no_value;
+    return kbundle_draft_name_after_input(draft);
+}
+
 static const struct option options[] = {
     WRITE_OPTIONS,
     {"no-compress", .help = "even if the spec asks for it", .flag = KBUNDLE_WRITE_NO_COMPRESS},
@@ -48,6 +54,9 @@ static const struct option options[] = {
      .choices = "sycl hip openmp cuda none", .set = set_kind},
     {"format", "FORMAT", .help = "spirv, bitcode, amdgpu, cubin, ptx, native or unknown",
      .choices = FORMAT_CHOICES, .set = set_format},
+    {"name", "NAME", .help = "to find it by; each name gets a bundle of its own",
+     .set = kbundle_draft_set_name},
+    {"named", .help = "name it after its file: blur for blur.spv", .set = set_named},
     {"image-version", "N", .help = "the version of the image's record (2)", .set = set_version},
     {"bundle", "N", .help = "the bundle to put it in (0)", .set = set_bundle},
     {"compile-options", "TEXT", .help = "for the runtime's compiler",
@@ -130,6 +139,7 @@ const struct command bundle_command = {
         "and entries come from each payload. Before the first --image, the options from --target\n"
         "on apply to every input.\n",
     .examples = "  kbundle bundle saxpy.spv saxpy.bc gfx90a.hsaco --compress -o saxpy.kb\n"
+                "  kbundle bundle --named blur.spv sharpen.spv -o shaders.kb\n"
                 "  kbundle bundle -o kernels.o --compile-options=-O2 \\\n"
                 "      --image a.spv --properties a.prop --image b.spv\n"
                 "  kbundle bundle --spec parts/bundle.json -o wrapped.o --depfile wrapped.d\n",

@@ -66,6 +66,7 @@ enum {
     {"device", "D,...", .help = "in each bundle, the best image that the device can run"},  \
     {"format", "F,...", .help = "spirv, bitcode, amdgpu, cubin, ptx, native or unknown",    \
      .choices = FORMAT_CHOICES},                                                            \
+    {"name", "GLOB,...", .help = "images that have such a name"},                           \
     {"kernel", "GLOB,...", .help = "images that have such a kernel"},                       \
     {"index", "N,...", .help = "by the number that list shows"}
 

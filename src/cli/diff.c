@@ -20,6 +20,8 @@ static void append_subject(struct kb_buffer *text, const kbundle_value *change)
                      kbundle_value_unsigned(old ? old : new));
     if (old && new && old->number != new->number)
         kb_append_format(text, " (now %" PRIu64 ")", new->number);
+    if (kb_get_string(change, "name"))
+        kb_append_format(text, ", name %s", kb_get_string(change, "name"));
     if (kb_get_string(change, "kernel"))
         kb_append_format(text, ", kernel %s", kb_get_string(change, "kernel"));
 }

@@ -17,7 +17,7 @@ static const struct option options[] = {
 static const struct column columns[] = {
     {"IMAGE", RIGHT},   {"TARGET", LEFT},   {"CODE", RIGHT},   {"SGPR", RIGHT},
     {"VGPR", RIGHT},    {"AGPR", RIGHT},    {"SPILLS", RIGHT}, {"SHARED", RIGHT},
-    {"SCRATCH", RIGHT}, {"KERNARG", RIGHT}, {"NAME", ELASTIC},
+    {"SCRATCH", RIGHT}, {"KERNARG", RIGHT}, {"NAME", ELASTIC}, {"IMAGE-NAME", ELASTIC},
 };
 
 /* The first keys are those of the columns above, in order. The rest are only for --sort. */
@@ -33,6 +33,7 @@ static const char *const keys[] = {
     "private_segment_fixed_size",
     "kernarg_segment_size",
     "name",
+    "image_name",
     "sgpr_spill_count",
     "vgpr_spill_count",
     "kernarg_segment_align",
@@ -117,6 +118,7 @@ static const kbundle_value *own_fields(const struct listing *listing, struct kb_
     kbundle_value *fields = kb_value_new(arena, KBUNDLE_VALUE_MAP);
     kb_put_unsigned(fields, "image", kbundle_image_index(image));
     kb_put_string(fields, "target", kbundle_image_target(image));
+    kb_put_string(fields, "image_name", kbundle_image_name(image));
     if (listing->cli->demangler)
         kb_put_string(fields, "name", demangle(listing->cli, arena, kb_get_string(kernel, "name")));
     if (kbundle_value_get(kernel, "sgpr_spill_count") ||
@@ -143,9 +145,12 @@ static const char *json_of(struct kb_arena *arena, struct kb_buffer *spare,
     kb_json_open_flat(&json, NULL, '{');
     kb_json_value(&json, "image", kbundle_value_get(own, "image"));
     kb_json_value(&json, "target", kbundle_value_get(own, "target"));
+    if (kbundle_value_get(own, "image_name"))
+        kb_json_value(&json, "image_name", kbundle_value_get(own, "image_name"));
     KB_EACH_CHILD (field, kernel) {
-        /* A payload's metadata may have any key, so it must not repeat the two above. */
-        if (!kb_equal(field->key, "image") && !kb_equal(field->key, "target"))
+        /* A payload's metadata may have any key, so it must not repeat those above. */
+        if (!kb_equal(field->key, "image") && !kb_equal(field->key, "target") &&
+            !kb_equal(field->key, "image_name"))
             kb_json_value(&json, field->key, field);
     }
     if (kbundle_value_get(own, "name"))

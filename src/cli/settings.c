@@ -50,10 +50,12 @@ kbundle_error *option_list(struct cli *cli, const char *name, kb_names *values)
 
 static kbundle_error *read_selector(struct cli *cli)
 {
-    kb_names targets = {0}, devices = {0}, kernels = {0}, format_names = {0}, numbers = {0};
+    kb_names targets = {0}, devices = {0}, kernels = {0}, names = {0};
+    kb_names format_names = {0}, numbers = {0};
     KB_TRY(option_list(cli, "target", &targets));
     KB_TRY(option_list(cli, "device", &devices));
     KB_TRY(option_list(cli, "kernel", &kernels));
+    KB_TRY(option_list(cli, "name", &names));
     KB_TRY(option_list(cli, "format", &format_names));
     KB_TRY(option_list(cli, "index", &numbers));
     enum kbundle_format *formats = KB_NEW(&cli->arena, enum kbundle_format, format_names.count);
@@ -79,6 +81,8 @@ static kbundle_error *read_selector(struct cli *cli)
         .kernel_count = kernels.count,
         .indexes = indexes,
         .index_count = numbers.count,
+        .names = names.items,
+        .name_count = names.count,
     };
     return NULL;
 }

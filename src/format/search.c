@@ -87,8 +87,10 @@ static kbundle_error *name_images(const struct pass *pass, size_t first, struct 
     if (search->find_name)
         KB_TRY(search->find_name(search->context, search->section, bytes.offset, &name));
     name = kb_copy_string(pass->walk->arena, name);
-    for (size_t i = first; i < file->images.count; i++)
-        file->images.items[i]->name = name;
+    for (size_t i = first; i < file->images.count; i++) {
+        if (!file->images.items[i]->name)
+            file->images.items[i]->name = name;
+    }
     return NULL;
 }
 

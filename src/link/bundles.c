@@ -5,6 +5,8 @@
  * All SYCL images share a bundle, since that runtime looks a kernel up across them. Two other
  * bundles merge if they are the same code built for different targets: they come from different
  * files and have the same kernels. If it would be a guess which bundles pair up, none of them do.
+ *
+ * A name overrules both: a bundle that has one merges only with others of that name.
  */
 #include "base/sorted.h"
 #include "link/link.h"
@@ -26,9 +28,10 @@ struct grouping {
     size_t shared; /* This unit gets all SYCL images, or under --combine all. It may be missing. */
 };
 
-static bool is_sycl(const struct kb_link_item *item)
+static bool is_unnamed_sycl(const struct kb_link_item *item)
 {
-    return item->is_taken && item->input->image.kind == KBUNDLE_KIND_SYCL;
+    const kbundle_image *image = &item->input->image;
+    return item->is_taken && image->kind == KBUNDLE_KIND_SYCL && !image->name;
 }
 
 /* Starts a new unit if `*unit` is KB_MISSING. */
@@ -53,15 +56,15 @@ static void make_units(struct grouping *grouping)
         return;
     size_t sycl_bundles = 0, unit = KB_MISSING;
     for (struct kb_link_item *item = link->items; item < link->items + link->count; item++) {
-        sycl_bundles += is_sycl(item) && !bundle_has_sycl[item->given_bundle];
-        file_has_sycl[item->file] |= is_sycl(item);
-        bundle_has_sycl[item->given_bundle] |= is_sycl(item);
+        sycl_bundles += is_unnamed_sycl(item) && !bundle_has_sycl[item->given_bundle];
+        file_has_sycl[item->file] |= is_unnamed_sycl(item);
+        bundle_has_sycl[item->given_bundle] |= is_unnamed_sycl(item);
     }
     for (struct kb_link_item *item = link->items; item < link->items + link->count; item++) {
         if (item > link->items && item->given_bundle != item[-1].given_bundle)
             unit = KB_MISSING;
         /* A lone bundle with SYCL images has nothing to join, and stays as it is. */
-        if (kb_link_combines(link) ? item->is_taken : sycl_bundles > 1 && is_sycl(item))
+        if (kb_link_combines(link) ? item->is_taken : sycl_bundles > 1 && is_unnamed_sycl(item))
             add_to_unit(grouping, &grouping->shared, item, KB_MISSING);
         else if (item->is_taken)
             add_to_unit(grouping, &unit, item, item->file);
@@ -71,7 +74,7 @@ static void make_units(struct grouping *grouping)
     }
 }
 
-/* Gives a key that is equal only for the same payloads, the same targets and the same `salt`. */
+/* Gives a key that is equal only for the same payloads, targets and names, and the same `salt`. */
 static struct kb_digest *identity_of(const struct grouping *grouping,
                                      struct kb_link_item *const *items, size_t count, size_t salt)
 {
@@ -79,9 +82,10 @@ static struct kb_digest *identity_of(const struct grouping *grouping,
     kb_hash_begin(&hash, KB_SHA256, (struct kb_sink){0});
     kb_hash_update(&hash, &salt, sizeof salt);
     for (size_t i = 0; i < count; i++) {
-        const char *target = items[i]->input->image.target;
+        const char *target = items[i]->input->image.target, *name = items[i]->input->image.name;
         kb_hash_update(&hash, &items[i]->input->payload_digest, sizeof(struct kb_digest));
         kb_hash_update(&hash, target, strlen(target) + 1);
+        kb_hash_update(&hash, name ? name : "", name ? strlen(name) + 1 : 1);
     }
     struct kb_digest digest = kb_hash_end(&hash);
     return (void *)kb_copy(grouping->arena, &digest, sizeof digest);
@@ -110,8 +114,8 @@ static void merge_repeats(struct grouping *grouping)
     }
 }
 
-/* A unit's signature is a hash of its kernels' names, or if it has none, of the names that it
- * exports. It is NULL if there are none of those either. */
+/* A unit's signature is a hash of its name, or else of its kernels' names, or else of the names
+ * that it exports. It is NULL if there are none of those either. */
 static const struct kb_digest *signature_of(const struct grouping *grouping,
                                             const struct unit *unit)
 {
@@ -128,11 +132,12 @@ static const struct kb_digest *signature_of(const struct grouping *grouping,
         }
     }
     kb_arena_inherit_failure(grouping->arena, &scratch);
-    kb_names names = kernels.count ? kernels : exports;
+    const char *name = unit->items.count ? unit->items.items[0]->input->image.name : NULL;
+    kb_names names = name ? (kb_names){&name, 1, 1} : kernels.count ? kernels : exports;
     kb_sort_names(names.items, names.count);
     struct kb_hash hash;
     kb_hash_begin(&hash, KB_SHA256, (struct kb_sink){0});
-    kb_hash_update(&hash, kernels.count ? "k" : "e", 1);
+    kb_hash_update(&hash, name ? "n" : kernels.count ? "k" : "e", 1);
     for (size_t i = 0; i < names.count; i++) {
         if (i == 0 || !kb_equal(names.items[i], names.items[i - 1]))
             kb_hash_update(&hash, names.items[i], strlen(names.items[i]) + 1);
@@ -159,8 +164,11 @@ static void add_to_family(const struct grouping *grouping, struct family *family
         kb_map_intern(arena, &family->files, &unit->file, sizeof unit->file, index) != index;
     for (size_t i = 0; i < unit->items.count; i++) {
         const struct kb_link_item *item = unit->items.items[i];
-        const char *label =
-            kb_scope_label(arena, item->input->image.format, item->input->image.target);
+        const kbundle_image *image = &item->input->image;
+        /* SYCL spreads its kernels over several images for one target, so those are no rivals. */
+        if (image->name && image->kind == KBUNDLE_KIND_SYCL)
+            continue;
+        const char *label = kb_scope_label(arena, image->format, image->target);
         const struct kb_link_item *rival =
             kb_first_item(grouping->link, arena, &family->labels, label, item);
         family->is_ambiguous |= rival->bundle != item->bundle &&

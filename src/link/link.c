@@ -85,6 +85,22 @@ static void declare_sycl_bindings(const struct kb_link *link)
     }
 }
 
+/* What is combined becomes one bundle, which can have only one name. */
+static void settle_on_one_name(const struct kb_link *link)
+{
+    const char *name = NULL, *other = NULL;
+    for (size_t i = 0; i < link->count && !other; i++) {
+        const char *own = link->items[i].is_taken ? link->items[i].input->image.name : NULL;
+        if (own && !kb_equal(own, name))
+            *(name ? &other : &name) = own;
+    }
+    if (other)
+        kb_warn(link->write, NULL, "the names are left out, as '%s' and '%s' are combined", name,
+                other);
+    for (size_t i = 0; i < link->count; i++)
+        link->items[i].input->image.name = other ? NULL : name;
+}
+
 static void collect_outputs(struct kb_link *link)
 {
     /* Each key has an item's bundle in its upper half, and its index in the lower. */
@@ -112,6 +128,8 @@ kbundle_error *kb_link(struct kb_write *write, const struct kbundle_link_options
         if (item->is_taken)
             KB_TRY(kb_admit_input(write, item->input));
     }
+    if (kb_link_combines(&link))
+        settle_on_one_name(&link);
     KB_TRY(kb_link_assign_bundles(&link));
     for (struct kb_link_item *item = link.items; item < link.items + link.count; item++) {
         if (item->twin)

@@ -2,6 +2,7 @@
 
 #include "base/json_writer.h"
 #include "base/text.h"
+#include "portable/kb_layout.h"
 
 bool kb_is_same_annotation_key(const char *a, const char *b)
 {
@@ -70,6 +71,24 @@ void kb_annotations_write(struct kb_arena *arena, kbundle_image *image)
     kb_properties_merge(arena, &all, &image->properties);
     write_annotation(arena, &all, KB_COMPILATION_SET, image->compilation);
     write_annotation(arena, &all, KB_COHERENCE_SET, image->coherence);
+    image->properties = all;
+}
+
+const char *kb_stored_name(const kbundle_image *image)
+{
+    const struct kbundle_property *name =
+        kb_properties_find(&image->properties, KB_NAME_SET, KB_NAME_PROPERTY);
+    return name && name->type == KBUNDLE_PROPERTY_STRING ? name->data : NULL;
+}
+
+void kb_store_name(struct kb_arena *arena, kbundle_image *image)
+{
+    if (!image->name)
+        return;
+    struct kb_properties all = {0};
+    kb_properties_merge(arena, &all, &image->properties);
+    kb_property_put(arena, kb_properties_open(arena, &all, KB_NAME_SET),
+                    kb_string_property(KB_NAME_PROPERTY, image->name));
     image->properties = all;
 }
 

@@ -1,7 +1,8 @@
 /*
  * Annotations are optional notes about an image: the compilation record tells how it was built, and
  * the coherence profile how it ran. Each is a JSON object, stored as one string in a property set
- * of its own, so any container that keeps properties keeps annotations too.
+ * of its own, so any container that keeps properties keeps annotations too. An image's name is
+ * stored in the same way.
  */
 #ifndef KB_MODEL_ANNOTATIONS_H
 #define KB_MODEL_ANNOTATIONS_H
@@ -34,5 +35,9 @@ void kb_check_coherence(const kbundle_image *image, struct kb_findings *findings
 /* These parse an image's annotations from its property sets, and store them there again. */
 KB_MUST_CHECK kbundle_error *kb_annotations_read(struct kb_arena *arena, kbundle_image *image);
 void kb_annotations_write(struct kb_arena *arena, kbundle_image *image);
+
+/* Gives the name in an image's properties, or NULL. A symbol's name is never there. */
+const char *kb_stored_name(const kbundle_image *image);
+void kb_store_name(struct kb_arena *arena, kbundle_image *image);
 
 #endif

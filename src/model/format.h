@@ -59,7 +59,8 @@ enum kb_field {
     KB_FIELD_COMPILATION = 1 << 7,
     KB_FIELD_COHERENCE = 1 << 8,
     KB_FIELD_FORMAT = 1 << 9, /* This is the format "unknown", which no payload shows. */
-    KB_ALL_FIELDS = (1 << 10) - 1,
+    KB_FIELD_NAME = 1 << 10,
+    KB_ALL_FIELDS = (1 << 11) - 1,
 };
 
 /* Names a section of host files in which a format keeps something, and says what. */

@@ -26,7 +26,7 @@ struct kbundle_image {
     struct kb_place *place; /* Like `file`, this is NULL while the image is being built. */
     size_t entry_number;    /* This is its position among the entries of its container. */
     const char *id;
-    const char *name; /* This is NULL unless the file gives it one, as by a symbol. */
+    const char *name; /* This is NULL unless the file stores one, or has a symbol for it. */
 
     unsigned version;
     enum kbundle_kind kind;
@@ -61,6 +61,12 @@ static inline bool kb_names_equal(const kb_names *a, const kb_names *b)
     for (size_t i = 0; is_same && i < a->count; i++)
         is_same = kb_equal(a->items[i], b->items[i]);
     return is_same;
+}
+
+/* Two images without names have the same one. */
+static inline bool kb_same_name(const char *a, const char *b)
+{
+    return a == b || kb_equal(a, b);
 }
 
 /* Checks the bytes against the stored digest, if there is one. `what` names them in the error. */

@@ -1,5 +1,5 @@
 /*
- * Chooses the images that a user asks for by target, device, format, kernel or index. If none
+ * Chooses the images that a user asks for by name, target, device, format, kernel or index. If none
  * matches, the error lists what the file has instead.
  */
 #include "base/text.h"
@@ -23,6 +23,12 @@ static kbundle_error *has_kernel(const kbundle_image *image, const char *const *
     return NULL;
 }
 
+static bool has_name(const kbundle_image *image, const struct kbundle_selector *selector)
+{
+    return !selector->name_count ||
+           (image->name && kb_matches_any(image->name, selector->names, selector->name_count));
+}
+
 /* Applies all of the selector but its devices. The cheapest tests come first. */
 static kbundle_error *passes_filters(const kbundle_image *image,
                                      const struct kbundle_selector *selector, bool *passes)
@@ -32,7 +38,7 @@ static kbundle_error *passes_filters(const kbundle_image *image,
         by_index |= selector->indexes[i] == image->index;
     for (size_t i = 0; i < selector->target_count && by_index; i++)
         by_target |= kb_image_matches(image, selector->targets[i]);
-    *passes = by_index && by_target;
+    *passes = by_index && by_target && has_name(image, selector);
     if (*passes && selector->format_count) {
         enum kbundle_format format;
         KB_TRY(kbundle_image_identify(image, &format));
@@ -151,6 +157,19 @@ static kbundle_error *list_choices(const kbundle_image *image, bool of_kernels, 
     return NULL;
 }
 
+static kbundle_error *no_such_name(const kbundle_file *file)
+{
+    KB_CLEANUP(listing_free) struct listing listing = {0};
+    for (size_t i = 0; i < file->images.count; i++) {
+        if (file->images.items[i]->name)
+            list_name(&listing, file->images.items[i]->name);
+    }
+    return kb_error_in(kb_error(KBUNDLE_ERROR_NO_MATCH, "no image matches; %s%s",
+                                listing.seen.count ? "the names are " : "none has a name",
+                                kb_buffer_text(&listing.text)),
+                       kbundle_file_name(file), NULL);
+}
+
 /* Makes the error, which lists the kernels, formats or targets, whichever were asked for. */
 static kbundle_error *no_match(const kbundle_file *file, const struct kbundle_selector *selector,
                                const kbundle_image *const *images, size_t count)
@@ -178,8 +197,9 @@ kbundle_error *kbundle_select(const kbundle_file *file, const struct kbundle_sel
     *count = 0;
     struct kbundle_selector own;
     KB_TRY(kb_copy_options(&own, sizeof own, selector));
-    size_t passed = 0;
+    size_t passed = 0, misnamed = 0;
     for (size_t i = 0; i < file->images.count; i++) {
+        misnamed += !has_name(file->images.items[i], &own);
         bool passes = false;
         kbundle_error *error = passes_filters(file->images.items[i], &own, &passes);
         KB_TRY(kb_forgive_input(error, &passes));
@@ -189,6 +209,8 @@ kbundle_error *kbundle_select(const kbundle_file *file, const struct kbundle_sel
     if (own.device_count)
         KB_TRY(keep_best(&own, images, &passed));
     *count = passed;
+    if (misnamed && misnamed == file->images.count)
+        return no_such_name(file);
     return passed ? NULL : no_match(file, &own, kb_file_images(file), file->images.count);
 }
 
@@ -215,4 +237,28 @@ kbundle_error *kbundle_best_image(const kbundle_file *file, size_t bundle, const
     KB_TRY(find_best(own, &parsed, NULL, &runnable));
     return no_match(file, &(struct kbundle_selector){.kernel_count = runnable != NULL}, own.items,
                     own.count);
+}
+
+kbundle_error *kbundle_find_image(const kbundle_file *file, const char *name, const char *device,
+                                  const kbundle_image **image)
+{
+    *image = NULL;
+    struct kb_target parsed;
+    if (device)
+        KB_TRY(kb_device_parse(device, &parsed));
+    KB_ARENA(arena);
+    KB_VECTOR(const kbundle_image *) own = {0};
+    for (size_t i = 0; i < file->images.count; i++) {
+        const kbundle_image *candidate = file->images.items[i];
+        if (name ? kb_equal(candidate->name, name) : candidate->bundle == 0)
+            KB_PUSH(&arena, &own, candidate);
+    }
+    KB_TRY(kb_arena_check(&arena));
+    if (name && !own.count)
+        return no_such_name(file);
+    if (device)
+        KB_TRY(find_best((struct kb_images){own.items, own.count}, &parsed, NULL, image));
+    else if (own.count)
+        *image = own.items[0];
+    return *image ? NULL : no_match(file, &(struct kbundle_selector){0}, own.items, own.count);
 }

@@ -2,6 +2,7 @@
 
 #include "base/json_writer.h"
 #include "format/table.h"
+#include "model/annotations.h"
 #include "payload/payload.h"
 
 const char *kb_record_fingerprint(struct kb_arena *arena, const kbundle_image *image)
@@ -35,6 +36,7 @@ kbundle_value *kb_add_change(const struct kb_subject *subject, const char *chang
     kbundle_value *entry = kb_put_map(subject->changes, NULL);
     kb_put_string(entry, "change", change);
     kb_put_string(entry, "target", kb_copy_string(arena, image->target));
+    kb_put_string(entry, "name", kb_copy_string(arena, image->name));
     for (size_t side = 0; side < 2; side++) {
         if (subject->images[side]) {
             kb_put_unsigned(entry, keys[side][0], subject->images[side]->bundle);
@@ -225,12 +227,14 @@ static kbundle_error *compare_manifests(const struct kb_subject *subject, struct
     return NULL;
 }
 
-/* Some containers have no room for a version, kind, triple or entries, so those are compared only
- * if both sides have them. */
+/* Some containers have no room for a name, version, kind, triple or entries, so those are compared
+ * only if both sides have them. */
 kbundle_error *kb_compare_records(const struct kb_subject *subject)
 {
     const kbundle_image *old = subject->images[KB_BEFORE], *new = subject->images[KB_AFTER];
     KB_ARENA(scratch);
+    if (old->container->fields & new->container->fields & KB_FIELD_NAME)
+        kb_compare_strings(subject, "name", kb_stored_name(old), kb_stored_name(new));
     if (old->version && new->version)
         kb_compare_values(subject, "version",
                           &(kbundle_value){KBUNDLE_VALUE_UNSIGNED, .number = old->version},

@@ -1,11 +1,12 @@
 /*
- * What changed between two files. Bundles have no names, and their order follows the link line, so
- * they are paired by content: equal payloads first, then common kernels. The images of a pair of
+ * What changed between two files. The order of bundles follows the link line, so those without a
+ * name are paired by content: equal payloads first, then common kernels. The images of a pair of
  * bundles are paired in the same way, and kernels by name and target, whichever image they are in.
  */
 #include "base/parallel.h"
 #include "base/result.h"
 #include "base/text.h"
+#include "model/annotations.h"
 #include "model/file.h"
 #include "payload/payload.h"
 #include "report/changes.h"
@@ -94,11 +95,26 @@ static kbundle_error *add_kernel_names(struct kb_pairing *pairing, enum kb_side 
     return NULL;
 }
 
+/* The name of a symbol does not count, since compilers number theirs anew in each build. */
+static void pair_by_name(const struct job *job, struct kb_pairing *pairing, bool with_content)
+{
+    KB_EACH_ITEM (side, i, pairing) {
+        struct bundle bundle = job->bundles[side].items[i];
+        const char *name = kb_stored_name(bundle.items[0].image);
+        const char *content = name && with_content ? whole_content_trait(job->arena, bundle) : "";
+        if (name && content)
+            kb_pairing_add(pairing, side, i, kb_sprintf(job->arena, "%s %s", content, name));
+    }
+    kb_pair_in_order(pairing);
+}
+
 static kbundle_error *pair_bundles(struct job *job, struct kb_pairing *pairing)
 {
     struct kb_arena *arena = job->arena;
     KB_TRY(kb_pairing_init(pairing, arena, job->bundles[KB_BEFORE].count,
                            job->bundles[KB_AFTER].count));
+    pair_by_name(job, pairing, true);
+    pair_by_name(job, pairing, false);
     bool has_choice = pairing->counts[KB_BEFORE] > 1 || pairing->counts[KB_AFTER] > 1;
     KB_EACH_ITEM (side, i, pairing)
         kb_pairing_add(pairing, side, i,

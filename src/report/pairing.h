@@ -1,5 +1,5 @@
 /*
- * Decides which items of an old build correspond to which of a new one. Bundles and images have no
+ * Decides which items of an old build correspond to which of a new one. Few bundles and images have
  * names to go by, so diff describes each item by traits: strings such as a digest or a kernel's
  * name.
  *

@@ -165,6 +165,7 @@ struct search {
     bool looks_up_names; /* A mangled name may then be one for dlsym(), or of another module. */
     kb_addresses symbol_names;       /* Where the names of imports and exports are, in order. */
     KB_VECTOR(struct kb_range) code; /* Where the device code is, in order. */
+    struct kb_map image_names; /* The last word of each, which a SYCL object has among its data. */
 };
 
 static bool is_in_name(int c)
@@ -172,8 +173,18 @@ static bool is_in_name(int c)
     return kb_is_word(c) || c == '.' || c == '$';
 }
 
+static const char *last_word(const char *text)
+{
+    const char *start = text + strlen(text);
+    while (start > text && is_in_name(start[-1]))
+        start--;
+    return start;
+}
+
 static void take_string(const struct search *search, const char *text)
 {
+    if (kb_set_has(&search->image_names, text))
+        return;
     if (search->has_sycl && kb_after(text, "_ZTS"))
         add(search->named, text, KB_NAMED_LIKELY);
     else if (search->named->host->has_slots && could_be_kernel(text))
@@ -254,6 +265,8 @@ static kbundle_error *find_code(struct kb_host *host, struct search *search)
             section = up->role == KB_AS_SECTION ? up : section;
         if (section->role == KB_AS_SECTION)
             KB_PUSH(host->arena, &search->code, bytes_of_code(images.items[i], section));
+        if (images.items[i]->name && !images.items[i]->is_embedded)
+            kb_set_add(host->arena, &search->image_names, last_word(images.items[i]->name));
         search->has_sycl |=
             images.items[i]->kind == KBUNDLE_KIND_SYCL && !images.items[i]->is_embedded;
     }

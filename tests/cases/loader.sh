@@ -30,6 +30,7 @@ test_it_chooses_as_the_library_for_every_fixture() {
     done
     ls {gfx90a.hsaco,zstd.fatbin,intel-wrapped.o}.kb >out
     kbundle bundle "$FIXTURES"/*.{spv,bc,hsaco,amdgpu,cubin,ptx,intel} "$SAMPLES"/*.hsaco --force -o all.kb 2>err
+    kbundle bundle --named "$FIXTURES"/*.{spv,bc,hsaco,amdgpu,cubin,ptx,intel} --force -o named.kb 2>err
     agrees ./*.kb "$ROOT"/tests/golden/*.kb
 }
 
@@ -67,6 +68,18 @@ test_relatives_decode_only_with_zstd() {
     ./load plain.kb - gfx1033 | cmp - 3
     exits 6 ./load zstd.kb - gfx1033
     has err KBUNDLE_LOADER_ZSTD
+}
+
+test_it_finds_by_name_and_device() {
+    build_loader
+    kbundle bundle --name fast -o x.kb --image "$FIXTURES/kernels.spv" --name slow \
+        --image "$SAMPLES/gfx90a.hsaco" --image "$SAMPLES/saxpy.spv" --image "$SAMPLES/gfx1100.hsaco" --bundle 1
+    ./load x.kb - - | cmp - "$FIXTURES/kernels.spv"
+    ./load x.kb fast - | cmp - "$SAMPLES/gfx90a.hsaco"
+    ./load x.kb fast spir64 | cmp - "$SAMPLES/saxpy.spv"
+    ./load x.kb fast gfx1100 | cmp - "$SAMPLES/gfx1100.hsaco"
+    exits 2 ./load x.kb slow gfx90a
+    exits 1 ./load x.kb fas -
 }
 
 test_each_failure_has_its_status() {

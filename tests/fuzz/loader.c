@@ -38,8 +38,10 @@ void fuzz_loader(const uint8_t *data, size_t size)
     const kbundle_image *first = kbundle_file_image(file, 0);
     bool is_sound_kb = first && kbundle_file_problem_count(file) == 0 && data[0] == 0x89 &&
                        kbundle_image_container(first) == KBUNDLE_CONTAINER_KB;
+    const kbundle_image *last = kbundle_file_image(file, kbundle_file_image_count(file) - 1);
     for (size_t i = 0; is_sound_kb && i < KB_COUNT(devices); i++)
-        require(loader_agrees(data, size, file, devices[i]), "the loader chooses as the library",
-                devices[i]);
+        require(loader_agrees(data, size, file, (size + i) % 2 ? kbundle_image_name(last) : NULL,
+                              devices[i]),
+                "the loader chooses as the library", devices[i]);
     kbundle_close(file);
 }

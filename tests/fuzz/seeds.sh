@@ -72,6 +72,7 @@ seed_loader() {
     done
     kbundle bundle "${images[@]}" --force -o loader/plain.kb 2>err
     kbundle bundle "${images[@]}" --force --compress -o loader/zstd.kb 2>err
+    kbundle bundle --name blur "${images[@]}" --name sharpen --force -o loader/named.kb 2>err
     kbundle bundle "$FIXTURES"/v[345].hsaco --compress -o loader/prefixed.kb
 }
 

@@ -38,6 +38,11 @@ test_a_program_taken_apart_and_rebuilt_runs() {
     same "$(query '[.images[] | [.compilation.optimization_level, .coherence.coherence_hit_rate]] | unique' show app)" '[["O2",0.75]]'
     finds 0 "" reference app kernels.kb
 
+    kbundle bundle --spec parts/bundle.json --named -o wrapped.o
+    runs_with wrapped.o
+    same "$(query '[.images[].name]' list app)" "$(jq -c '[.images[].file | rtrimstr(".spv")]' parts/bundle.json)"
+    finds 0 "" app
+
     ar rcs libkernels.a wrapped.o
     runs_with -Wl,-u,kbundle_anchor_wrapped libkernels.a
 

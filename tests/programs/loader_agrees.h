@@ -10,27 +10,29 @@
 
 static inline enum kbundle_load_status status_for(kbundle_error *error)
 {
-    int code = error ? (int)kbundle_error_code(error) : 0;
+    if (!error)
+        return KBUNDLE_LOAD_OK;
+    enum kbundle_load_status status = kbundle_error_code(error) == KBUNDLE_ERROR_NO_MATCH
+                                          ? KBUNDLE_LOAD_NONE_FOR_DEVICE
+                                          : KBUNDLE_LOAD_BAD_DEVICE;
     kbundle_error_free(error);
-    return code == 0                        ? KBUNDLE_LOAD_OK
-           : code == KBUNDLE_ERROR_NO_MATCH ? KBUNDLE_LOAD_NONE_FOR_DEVICE
-                                            : KBUNDLE_LOAD_BAD_DEVICE;
+    return status;
 }
 
-/* `file` is the library's view of the same bytes. An image that fails its hash proves nothing. */
+/* `file` is the library's view of the same bytes, and has the name unless that is NULL. An image
+ * that fails its hash proves nothing. */
 static inline bool loader_agrees(const void *bytes, size_t size, const kbundle_file *file,
-                                 const char *device)
+                                 const char *name, const char *device)
 {
     const kbundle_image *best;
-    enum kbundle_load_status expected =
-        status_for(kbundle_best_image(file, 0, device, NULL, &best));
+    enum kbundle_load_status expected = status_for(kbundle_find_image(file, name, device, &best));
     const void *data = NULL;
     size_t data_size = 0;
     if (best && status_for(kbundle_image_data(best, &data, &data_size)) != KBUNDLE_LOAD_OK)
         return true;
     struct kbundle_loaded image;
     bool agrees =
-        kbundle_load(bytes, size, NULL, device, &image) == expected && image.size == data_size;
+        kbundle_load(bytes, size, name, device, &image) == expected && image.size == data_size;
     if (best) {
         bool is_plain = kbundle_image_compression(best) == KBUNDLE_COMPRESSION_NONE;
         agrees = agrees && (int)image.format == (int)kbundle_image_format(best) &&

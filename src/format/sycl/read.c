@@ -7,6 +7,7 @@
 #include "bytes/table_limit.h"
 #include "format/sycl/sycl.h"
 #include "format/table.h"
+#include "model/annotations.h"
 #include "model/target.h"
 
 struct finder {
@@ -18,6 +19,8 @@ struct finder {
     kb_pointers candidates;
     KB_VECTOR(uint16_t) counts;
     bool found_damage;
+    const char *name; /* The last image has this name, and is in this bundle. */
+    size_t bundle;
 };
 
 static kbundle_error *add_record(struct finder *finder, uint64_t address, size_t size)
@@ -47,13 +50,17 @@ static kbundle_error *add_record(struct finder *finder, uint64_t address, size_t
         image.may_be_anything = true;
     }
     kb_sycl_read_label(parser->arena, &image);
+    /* Descriptors know no bundles, so only names tell them apart. */
+    finder->bundle += !kb_same_name(finder->name, kb_stored_name(&image));
+    finder->name = kb_stored_name(&image);
     /* Images for CUDA and HIP are containers, and which images a file has must not depend on
      * whether they are compressed. */
     enum kb_family family = kb_label_parse(image.triple, image.target).family;
-    return parser->take(
-        parser, &(struct kb_entry){image.id, *payload, .image = &image, .section = finder->section,
-                                   .is_worth_decoding =
-                                       family == KB_FAMILY_AMDGPU || family == KB_FAMILY_NVPTX});
+    return parser->take(parser,
+                        &(struct kb_entry){image.id, *payload, .image = &image,
+                                           .bundle = finder->bundle, .section = finder->section,
+                                           .is_worth_decoding = family == KB_FAMILY_AMDGPU ||
+                                                                family == KB_FAMILY_NVPTX});
 }
 
 /* The version does not settle a record's size: version 1 has had 96 and 72 bytes, and version 3 has
