@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# kbundle_loader.h with other compilers and on other machines.
+# kbundle_loader.h with other compilers and on other machines, and the Vulkan sample.
 # shellcheck source=tests/support/installed.sh
 . "$ROOT/tests/support/installed.sh"
 
@@ -54,10 +54,10 @@ test_it_adds_under_8_kb_of_code() {
 test_it_runs_statically_on_other_machines() {
     need {aarch64,powerpc}-linux-gnu-gcc qemu-{aarch64,ppc}
     local pair
-    "$BUILD/kbundle" bundle --spec "$SAMPLES/saxpy.json" -o x.kb
+    "$BUILD/kbundle" bundle --spec "$SAMPLES/saxpy.json" --name saxpy -o x.kb
     for pair in aarch64:aarch64 powerpc:ppc; do
         "${pair%:*}-linux-gnu-gcc" -std=c99 "${strict[@]}" -O2 -static "$program" -o load
-        "qemu-${pair#*:}" load x.kb - gfx1100 | cmp - "$SAMPLES/gfx1100.hsaco"
+        "qemu-${pair#*:}" load x.kb saxpy gfx1100 | cmp - "$SAMPLES/gfx1100.hsaco"
         "qemu-${pair#*:}" load x.kb - spir64_gen | cmp - "$SAMPLES/saxpy.spv"
         exits 2 "qemu-${pair#*:}" load x.kb - sm_80
     done
@@ -78,5 +78,22 @@ CMAKE
     kbundle bundle "$SAMPLES"/*.hsaco -o x.kb
     build/load x.kb - gfx90a | cmp - "$SAMPLES/gfx90a.hsaco"
     ldd build/load >libraries
+    lacks libraries kbundle
+}
+
+test_the_vulkan_sample_runs_its_shaders() {
+    export VK_ICD_FILENAMES=/usr/share/vulkan/icd.d/lvp_icd.x86_64.json XDG_CACHE_HOME=$PWD XDG_RUNTIME_DIR=$PWD
+    need glslangValidator /usr/include/vulkan/vulkan.h "$VK_ICD_FILENAMES"
+    install_here
+    cp -r "$SAMPLES/vulkan" .
+    cd vulkan || return
+    make CFLAGS='-std=c99 -Wall -Wextra -Wpedantic -Werror' >out
+    same "$(./compute square)" "$(seq 0 63 | awk '{ print $1 * $1 }' | xargs)"
+    same "$(./compute triple)" "$(seq 0 3 189 | xargs)"
+    exits 1 ./compute cube
+    has err "cube: no image has that name"
+    same "$(query '[.images[].name]' list compute)" '["square","triple"]'
+    finds 0 "" compute
+    ldd compute >libraries
     lacks libraries kbundle
 }

@@ -1,0 +1,9 @@
+#version 450
+layout(local_size_x = 64) in;
+layout(binding = 0) buffer Numbers { uint numbers[]; };
+
+void main()
+{
+    uint n = numbers[gl_GlobalInvocationID.x];
+    numbers[gl_GlobalInvocationID.x] = 3 * n;
+}
