@@ -82,6 +82,14 @@ const struct kb_section_use *kb_section_use(const struct kb_host_section *sectio
     return NULL;
 }
 
+/* On Windows an object ends in .obj. */
+static bool has_ending_of(const char *path, const struct kb_format *format)
+{
+    return path && format->ending &&
+           (kb_ends_with(path, format->ending) ||
+            (format->traits & KB_IS_OBJECT && kb_ends_with(path, ".obj")));
+}
+
 kbundle_error *kb_format_to_write(const struct kbundle_write_options *options, const char *path,
                                   const struct kb_format **found)
 {
@@ -93,7 +101,7 @@ kbundle_error *kb_format_to_write(const struct kbundle_write_options *options, c
         *found = format;
         if (!format->write)
             continue;
-        if (id ? format->id == id : path && kb_ends_with(path, format->ending))
+        if (id ? format->id == id : has_ending_of(path, format))
             return NULL;
         kb_append_item(&choices, format->name);
         kb_append_format(&choices, " (%s)", format->ending);

@@ -40,8 +40,7 @@ static kbundle_error *map(struct kb_host *host)
 static kbundle_error *read_section_relocations(struct kb_coff *coff, size_t number,
                                                kb_pointers *found)
 {
-    /* IMAGE_REL_AMD64_ADDR64 and IMAGE_REL_ARM64_ADDR64 make a pointer. */
-    uint16_t pointer_type = coff->machine == KB_COFF_X86_64 ? 1 : 14;
+    uint16_t pointer_type = kb_coff_pointer_type(coff->machine);
     const struct kb_coff_section *section = &coff->sections[number - 1];
     struct kb_cursor table, bytes;
     kb_cursor_init(&table, section->relocations);

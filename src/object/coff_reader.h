@@ -36,13 +36,30 @@ enum {
 enum {
     KB_COFF_CODE = 0x20,
     KB_COFF_DATA = 0x40,
-    KB_COFF_REMOVE = 0x800, /* The linker leaves it out. */
+    KB_COFF_REMOVE = 0x800,  /* The linker leaves it out. */
+    KB_COFF_COMDAT = 0x1000, /* The linker keeps one of the sections that have its symbol. */
     KB_COFF_ALIGN_1 = 0x100000,
     KB_COFF_MANY_RELOCATIONS = 0x1000000,
     KB_COFF_DISCARDABLE = 0x2000000,
     KB_COFF_EXECUTE = 0x20000000,
     KB_COFF_READ = 0x40000000,
 };
+#define KB_COFF_WRITE 0x80000000U
+
+/* IMAGE_REL_AMD64_* and IMAGE_REL_ARM64_*, the types of relocations. */
+enum {
+    KB_COFF_X86_64_ADDR64 = 1,
+    KB_COFF_X86_64_REL32 = 4,
+    KB_COFF_ARM64_BRANCH26 = 3,
+    KB_COFF_ARM64_PAGEBASE_REL21 = 4,
+    KB_COFF_ARM64_PAGEOFFSET_12A = 6,
+    KB_COFF_ARM64_ADDR64 = 14,
+};
+
+static inline uint16_t kb_coff_pointer_type(uint16_t machine)
+{
+    return machine == KB_COFF_X86_64 ? KB_COFF_X86_64_ADDR64 : KB_COFF_ARM64_ADDR64;
+}
 
 /* IMAGE_SYM_CLASS_*, the storage classes of symbols. */
 enum {

@@ -1,5 +1,6 @@
 /* New relocatable objects for the host, as plans: section contents are not copied. Callers say
- * what a section is for, and the object format is this layer's affair. */
+ * what a section is for. Whether that becomes ELF or COFF depends on the host, and is this layer's
+ * affair. */
 #ifndef KB_OBJECT_OBJECT_WRITER_H
 #define KB_OBJECT_OBJECT_WRITER_H
 
@@ -10,6 +11,7 @@ enum kb_section_purpose {
     KB_FOR_BULK,     /* Constants that may take gigabytes, and that only pointers lead to. */
     KB_FOR_POINTERS, /* Constants that the loader relocates. */
     KB_FOR_VARIABLES,
+    KB_FOR_LINKER, /* It tells the linker something, and is not loaded. */
     /* These three are filled by kb_object_call(). */
     KB_FOR_CALLS,
     KB_FOR_CONSTRUCTORS,
@@ -19,8 +21,9 @@ enum kb_section_purpose {
 /* The caller owns it, and keeps it where it is until the object is finished. */
 struct kb_object_section {
     const char *name;
-    uint32_t elf_type;
-    uint64_t flags, alignment;
+    uint32_t elf_type; /* If this is 0, the purpose decides. */
+    enum kb_section_purpose purpose;
+    uint64_t alignment;
     uint16_t index; /* The section's symbol has the same one. */
     struct kb_plan content;
     KB_VECTOR(struct kb_object_relocation) relocations;
@@ -29,15 +32,17 @@ struct kb_object_section {
 /* Failure is the arena's, and sticky. */
 struct kb_object {
     struct kb_arena *arena;
-    uint16_t machine;
+    const struct kb_object_format *format;
+    bool is_aarch64; /* If not, it is for x86-64. */
     uint32_t atexit; /* This is the symbol of that function, or 0 until it is needed. */
-    struct kb_object_section notes[3];
+    struct kb_object_section own[3]; /* These are for the sections that the format adds. */
     KB_VECTOR(struct kb_object_section *) sections;
     KB_VECTOR(struct kb_object_symbol) symbols;
 };
 
 enum kb_object_symbol_flag {
-    /* Another file may define it too, or if this one does not, it may stay undefined and be 0. */
+    /* Another file may define it too, or if this one does not, it may stay undefined and be 0. On
+     * Windows such a definition is only a name, and its address means nothing. */
     KB_OBJECT_WEAK = 1 << 0,
     /* It belongs to the one program or library that the object is linked into. */
     KB_OBJECT_HIDDEN = 1 << 1,
@@ -55,6 +60,7 @@ struct kb_object_call {
 
 /* The triple of the machine that the library was built for. */
 const char *kb_default_host(void);
+bool kb_is_windows(const char *triple);
 /* Refuses a host for which no object can be written. */
 KB_MUST_CHECK kbundle_error *kb_check_host(const char *triple);
 
@@ -70,7 +76,8 @@ uint32_t kb_object_define(struct kb_object *object, const char *name, unsigned f
                           const struct kb_object_section *section, uint64_t offset, uint64_t size);
 uint32_t kb_object_import(struct kb_object *object, const char *name, unsigned flags);
 /* Adds symbols for the start and the end of the table that the linker makes of all sections with
- * that name, a C identifier. They are equal if no object has such a section. */
+ * that name, a C identifier. They are equal if no object has such a section. Linkers for
+ * Windows have no such symbols, so there the object cannot be finished. */
 void kb_object_table_bounds(struct kb_object *object, const char *name, uint32_t bounds[2]);
 
 /* These make the 8 bytes at `offset` a pointer into `target`, or to a symbol. */
