@@ -86,9 +86,10 @@ static kbundle_error *read_target(struct reader *reader)
     payload->target = kb_sprintf(&payload->arena, "sm_%" PRIu32 "%s",
                                  header->e_flags >> (is_new ? 8 : 0) & 0xff, has_suffix ? "a" : "");
     payload->is_unlinked = header->e_type == ET_REL;
+    payload->nvidia.is_debug_build = section_of(reader, ".debug_info", "");
     kb_put_unsigned(payload->details, "abi_version", header->e_ident[EI_ABIVERSION]);
     kb_put_boolean(payload->details, "relocatable", payload->is_unlinked);
-    return NULL;
+    return kb_arena_check(&payload->arena);
 }
 
 /* This note says what made the cubin. It has six words and then strings, and the last four words
@@ -119,6 +120,9 @@ static kbundle_error *read_toolkit_note(struct reader *reader)
         kb_put_string(details, "producer",
                       kb_sprintf(&reader->payload->arena, "%s, %s", strings[0], strings[1]));
     kb_put_string(details, "options", strings[3]);
+    /* Nothing else in a cubin shows the suffix f. */
+    const char *family = kb_sprintf(&reader->elf->arena, "-arch %sf", reader->payload->target);
+    reader->payload->nvidia.is_for_family = family && strings[3] && strstr(strings[3], family);
     return NULL;
 }
 

@@ -166,7 +166,8 @@ struct kb_summary kb_payload_summary(const kbundle_payload *payload)
 {
     return (struct kb_summary){
         payload->format,      payload->code_object_version, payload->is_host_code,
-        payload->is_unlinked, payload->has_spec_constants,  loaded_target(payload)};
+        payload->is_unlinked, payload->has_spec_constants,  loaded_target(payload),
+        payload->nvidia};
 }
 
 void kb_payload_default_entries(const kbundle_payload *payload, struct kb_arena *arena,

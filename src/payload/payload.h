@@ -60,12 +60,20 @@ typedef KB_VECTOR(struct kb_ingredient) kb_ingredients;
 /* With this one, a reader may save time by telling only each kernel's name and kind. */
 #define KB_INSPECT_NAMES_ONLY (1U << 29)
 
+/* A fatbin repeats these facts of a cubin or PTX in the header of its entry. */
+struct kb_nvidia_facts {
+    uint16_t ptx_major, ptx_minor;
+    bool is_debug_build; /* It is from nvcc -G, and has more than line numbers. */
+    bool is_for_family;  /* It is a cubin for a target such as sm_100f. */
+};
+
 /* What is still needed of a payload after its names and details have been freed. */
 struct kb_summary {
     enum kbundle_format format;
     unsigned code_object_version;
     bool is_host_code, is_unlinked, has_spec_constants;
     struct kb_target target; /* It is what the loader takes the code to be for. */
+    struct kb_nvidia_facts nvidia;
 };
 
 struct kbundle_payload {
@@ -86,6 +94,7 @@ struct kbundle_payload {
     /* Some formats cannot tell a feature that is on, or one that is off, from one left open. */
     bool unstated_may_be_on, unstated_may_be_off;
     unsigned code_object_version;
+    struct kb_nvidia_facts nvidia;
 
     KB_VECTOR(struct kb_fault) faults;
     kb_ingredients ingredients;

@@ -44,7 +44,7 @@ struct reader {
     /* After a prototype, a kernel may call a function that has yet to be read. */
     bool has_prototype;
     KB_VECTOR(struct open_total) open_totals;
-    bool has_debug_info;
+    bool has_line_numbers;
     bool is_in_directive; /* such as .file, whose operands no semicolon ends */
     bool has_stray_text;
     bool has_parameter_lists; /* before version 1.4, a kernel's parameters may be in its body */
@@ -394,7 +394,11 @@ static void read_header(struct reader *reader)
 {
     kbundle_payload *payload = reader->payload;
     advance(reader);
-    reader->has_parameter_lists = !kb_after(advance(reader), "1.") || token(reader)[2] >= '4';
+    uint64_t major, minor = 0;
+    kb_scan_decimal(kb_after(kb_scan_decimal(advance(reader), &major), "."), &minor);
+    payload->nvidia.ptx_major = (uint16_t)major;
+    payload->nvidia.ptx_minor = (uint16_t)minor;
+    reader->has_parameter_lists = major != 1 || minor >= 4;
     kb_put_string(payload->details, "version", copy_token(reader));
     /* The architecture may stand anywhere among options such as "debug". */
     advance(reader);
@@ -403,7 +407,7 @@ static void read_header(struct reader *reader)
         if (number || kb_after(item, "sm_"))
             payload->target =
                 number ? kb_sprintf(&payload->arena, "sm_%s", number) : copy_token(reader);
-        reader->has_debug_info |= at(reader, "debug");
+        payload->nvidia.is_debug_build |= at(reader, "debug");
         add_shared_ingredient(reader, reader->scanner.start);
         advance(reader);
     }
@@ -468,7 +472,7 @@ static void read_statement(struct reader *reader)
         reader->fault = "a second PTX module follows the first";
     } else {
         /* Line numbers refer to the table of source files. */
-        reader->has_debug_info |= at(reader, ".file");
+        reader->has_line_numbers |= at(reader, ".file");
         reader->is_in_directive = is_in_directive && first != ';';
         bool needs_more = !*token(reader) || *token(reader) == '.';
         add_shared_ingredient(reader, start);
@@ -521,7 +525,8 @@ kbundle_error *kb_read_ptx(kbundle_payload *payload, struct kb_range range)
     for (size_t i = 0; !reader.functions_use_shared && i < reader.open_totals.count; i++)
         kb_put_unsigned(reader.open_totals.items[i].kernel, "group_segment_fixed_size",
                         reader.open_totals.items[i].shared);
-    kb_put_boolean(payload->details, "debug_info", reader.has_debug_info);
+    kb_put_boolean(payload->details, "debug_info",
+                   reader.has_line_numbers || payload->nvidia.is_debug_build);
     payload->names_are_known = true;
     return NULL;
 }

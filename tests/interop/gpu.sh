@@ -152,3 +152,32 @@ test_the_driver_loads_what_is_taken_out() {
         runs ./load $file
     done
 }
+
+test_the_driver_loads_the_fatbins_that_kbundle_writes() {
+    need_gpu
+    write_program
+    make_loader
+    for sm in "$OLDER" "$SM" "$NEWER"; do nvcc -cubin "-arch=sm_$sm" twice.cu -o "$sm.cubin"; done
+    nvcc -ptx "-arch=sm_$OLDER" twice.cu
+    nvcc -ptx -G "-arch=sm_$OLDER" twice.cu -o debug.ptx
+    nvcc -cubin -G "-arch=sm_$SM" twice.cu -o debug.cubin
+    local lists=("$OLDER.cubin $SM.cubin $NEWER.cubin" "$NEWER.cubin twice.ptx" debug.cubin debug.ptx)
+    if [ "$SM" -ge 90 ]; then
+        nvcc -cubin "$(code_for "sm_${SM}a")" twice.cu -o specific.cubin
+        nvcc -ptx "$(code_for "compute_${SM}a")" twice.cu -o specific.ptx
+        lists+=(specific.cubin specific.ptx)
+    fi
+    for list in "${lists[@]}"; do
+        for form in --no-compress --compress; do
+            echo "$list $form"
+            # shellcheck disable=SC2086 # a list of files
+            kbundle bundle $list $form -o x.fatbin
+            runs ./load x.fatbin
+        done
+    done
+    for sm in "$OLDER" "$SM"; do nvcc -fatbin "$(code_for "sm_$sm")" twice.cu -o "$sm.fatbin"; done
+    kbundle link "$OLDER.fatbin" "$SM.fatbin" --compress -o joined.fatbin
+    runs ./load joined.fatbin
+    kbundle bundle "$OLDER.cubin" "$NEWER.cubin" -o unfit.fatbin
+    exits 1 ./load unfit.fatbin
+}

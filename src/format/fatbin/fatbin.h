@@ -11,18 +11,30 @@
 #define KB_FORMAT_FATBIN_FATBIN_H
 
 #include "format/rewrite/rewrite.h"
+#include "format/writer.h"
+
+#define KB_FATBIN_MAGIC "\x50\xed\x55\xba"
+
+/* This property of an image is the name of its source file, which a debugger looks for. */
+#define KB_FATBIN_SET "CUDA/fatbin"
+#define KB_FATBIN_IDENTIFIER "identifier"
 
 enum {
+    KB_FATBIN_VERSION = 1,
+    KB_FATBIN_ALIGNMENT = 8,
     KB_FATBIN_HEADER_SIZE = 16,
     KB_FATBIN_ENTRY_SIZE = 64, /* The fixed part of an entry's header. */
 };
 
 /* The numbers in an entry's header: the offset of each, and then its size. */
 #define KB_FATBIN_KIND 0, 2
+#define KB_FATBIN_ENTRY_VERSION 2, 2
 #define KB_FATBIN_ENTRY_HEADER_SIZE 4, 4
 #define KB_FATBIN_STORED_SIZE 8, 8
 #define KB_FATBIN_COMPRESSED_SIZE 16, 4
 #define KB_FATBIN_OPTIONS 20, 4
+#define KB_FATBIN_CODE_MINOR 24, 2
+#define KB_FATBIN_CODE_MAJOR 26, 2
 #define KB_FATBIN_ARCHITECTURE 28, 4
 #define KB_FATBIN_NAME 32, 4
 #define KB_FATBIN_NAME_SIZE 36, 4
@@ -39,12 +51,16 @@ enum kb_fatbin_kind {
 
 enum kb_fatbin_flag {
     KB_FATBIN_64_BIT = 0x1,
+    KB_FATBIN_DEBUG = 0x2,
+    KB_FATBIN_LINUX = 0x10,
+    KB_FATBIN_WINDOWS = 0x40,
     KB_FATBIN_OLD_COMPRESSION = 0x1000,
     KB_FATBIN_LZ4 = 0x2000,
     KB_FATBIN_ZSTD = 0x8000,
     KB_FATBIN_OPAQUE = 0x10000,
     KB_FATBIN_SUFFIX_A = 0x100000,
     KB_FATBIN_SUFFIX_F = 0x200000,
+    KB_FATBIN_HAS_ATTRIBUTES = 0x1000000,
 };
 
 /* The details of an entry. */
@@ -52,22 +68,53 @@ struct kb_fatbin_entry {
     uint8_t fixed[KB_FATBIN_ENTRY_SIZE];
     struct kb_range header, stored;
     const char *name, *options; /* Either may be NULL. */
-    bool is_opaque;
 };
 
-static inline uint64_t kb_fatbin_get(const struct kb_fatbin_entry *entry, size_t offset,
-                                     size_t size)
+static inline uint64_t kb_fatbin_get(const uint8_t *fixed, size_t offset, size_t size)
 {
-    return kb_load_le(entry->fixed + offset, size);
+    return kb_load_le(fixed + offset, size);
 }
 
-static inline void kb_fatbin_set(struct kb_fatbin_entry *entry, size_t offset, size_t size,
-                                 uint64_t value)
+static inline void kb_fatbin_set(uint8_t *fixed, size_t offset, size_t size, uint64_t value)
 {
-    kb_store_le(entry->fixed + offset, size, value);
+    kb_store_le(fixed + offset, size, value);
 }
+
+/* Only NVIDIA's tools can decode such a payload. */
+static inline bool kb_fatbin_is_opaque(const uint8_t *fixed)
+{
+    uint64_t flags = kb_fatbin_get(fixed, KB_FATBIN_FLAGS);
+    return (flags & (KB_FATBIN_OPAQUE | KB_FATBIN_OLD_COMPRESSION)) ||
+           kb_fatbin_get(fixed, KB_FATBIN_KEY);
+}
+
+/* What nvcc's -code option calls the entry: sm_90a, compute_80 or lto_80. */
+const char *kb_fatbin_id(struct kb_arena *arena, const uint8_t *fixed);
+
+/* An entry that is to be written. */
+struct kb_fatbin_output {
+    uint8_t fixed[KB_FATBIN_ENTRY_SIZE];
+    struct kb_plan strings;      /* This is the rest of the header. */
+    struct kb_plan code, stored; /* The payload, as it is loaded and as the fatbin has it. */
+    bool tries_compression;
+    bool is_recoded; /* It is no longer stored as it was. */
+};
+
+typedef KB_VECTOR(struct kb_fatbin_output) kb_fatbin_outputs;
+
+/* The copy is stored like the entry, whatever `code` is, until one of the next two changes it. */
+struct kb_fatbin_output kb_fatbin_copy(struct kb_arena *arena, const struct kb_fatbin_entry *entry,
+                                       struct kb_range code);
+void kb_fatbin_store_plain(struct kb_fatbin_output *entry);
+/* Compresses the entries that try it, where that takes less room than they take now. */
+KB_MUST_CHECK kbundle_error *kb_compress_fatbin(struct kb_pool *pool, kb_fatbin_outputs *entries,
+                                                unsigned level);
+void kb_emit_fatbin(const kb_fatbin_outputs *entries, struct kb_plan *plan);
+
+extern const struct kb_format kb_fatbin;
 
 const struct kb_compressed_form *kb_fatbin_form(const kbundle_image *image);
+kbundle_error *kb_write_fatbin(struct kb_write *write, struct kb_plan *plan);
 kbundle_error *kb_rewrite_fatbin(struct kb_rewriter *rewriter, struct kb_rewrite *container);
 
 #endif

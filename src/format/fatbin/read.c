@@ -8,8 +8,8 @@ static kbundle_error *read_header(struct kb_cursor *cursor, struct kb_fatbin_ent
     uint64_t start = cursor->position, room = kb_left(cursor);
     kb_read(cursor, entry->fixed, sizeof entry->fixed);
     KB_TRY(kb_cursor_check(cursor, "a fatbin entry"));
-    uint64_t header_size = kb_fatbin_get(entry, KB_FATBIN_ENTRY_HEADER_SIZE);
-    uint64_t stored_size = kb_fatbin_get(entry, KB_FATBIN_STORED_SIZE);
+    uint64_t header_size = kb_fatbin_get(entry->fixed, KB_FATBIN_ENTRY_HEADER_SIZE);
+    uint64_t stored_size = kb_fatbin_get(entry->fixed, KB_FATBIN_STORED_SIZE);
     if (header_size < KB_FATBIN_ENTRY_SIZE || !kb_fits(header_size, stored_size, room))
         return kb_damaged(cursor->range, start,
                           "truncated or damaged: a fatbin entry has a header of %" PRIu64
@@ -46,11 +46,11 @@ static kbundle_error *read_text(struct kb_cursor *cursor, const struct kb_fatbin
 static kbundle_error *read_strings(struct kb_cursor *cursor, struct kb_fatbin_entry *entry,
                                    struct kb_arena *arena)
 {
-    KB_TRY(read_text(cursor, entry, kb_fatbin_get(entry, KB_FATBIN_NAME),
-                     kb_fatbin_get(entry, KB_FATBIN_NAME_SIZE), arena, &entry->name));
+    KB_TRY(read_text(cursor, entry, kb_fatbin_get(entry->fixed, KB_FATBIN_NAME),
+                     kb_fatbin_get(entry->fixed, KB_FATBIN_NAME_SIZE), arena, &entry->name));
     /* For a cubin, this field leads to binary data. */
-    uint64_t options = kb_fatbin_get(entry, KB_FATBIN_OPTIONS);
-    uint64_t kind = kb_fatbin_get(entry, KB_FATBIN_KIND);
+    uint64_t options = kb_fatbin_get(entry->fixed, KB_FATBIN_OPTIONS);
+    uint64_t kind = kb_fatbin_get(entry->fixed, KB_FATBIN_KIND);
     if (!options || (kind != KB_FATBIN_PTX && kind != KB_FATBIN_NVVM))
         return NULL;
     if (!seek_in_header(cursor, entry, options, 8))
@@ -73,18 +73,17 @@ static kbundle_error *drop_padding(struct kb_range *text)
 static kbundle_error *find_payload(struct kb_pool *pool, struct kb_fatbin_entry *entry,
                                    struct kb_range *payload)
 {
-    uint64_t flags = kb_fatbin_get(entry, KB_FATBIN_FLAGS);
+    uint64_t flags = kb_fatbin_get(entry->fixed, KB_FATBIN_FLAGS);
     *payload = entry->stored;
-    entry->is_opaque = (flags & (KB_FATBIN_OPAQUE | KB_FATBIN_OLD_COMPRESSION)) ||
-                       kb_fatbin_get(entry, KB_FATBIN_KEY);
-    if (entry->is_opaque)
+    if (kb_fatbin_is_opaque(entry->fixed))
         return NULL;
     if (!(flags & (KB_FATBIN_ZSTD | KB_FATBIN_LZ4)))
-        return kb_fatbin_get(entry, KB_FATBIN_KIND) == KB_FATBIN_PTX ? drop_padding(payload) : NULL;
+        return kb_fatbin_get(entry->fixed, KB_FATBIN_KIND) == KB_FATBIN_PTX ? drop_padding(payload)
+                                                                            : NULL;
     struct kb_unit unit = {flags & KB_FATBIN_ZSTD ? KBUNDLE_COMPRESSION_ZSTD
                                                   : KBUNDLE_COMPRESSION_LZ4,
-                           .size = kb_fatbin_get(entry, KB_FATBIN_DECODED_SIZE)};
-    KB_TRY(kb_slice(*payload, 0, kb_fatbin_get(entry, KB_FATBIN_COMPRESSED_SIZE), 0,
+                           .size = kb_fatbin_get(entry->fixed, KB_FATBIN_DECODED_SIZE)};
+    KB_TRY(kb_slice(*payload, 0, kb_fatbin_get(entry->fixed, KB_FATBIN_COMPRESSED_SIZE), 0,
                     "the compressed code", &unit.stored));
     return kb_source_decoded(pool, &unit, payload);
 }
@@ -107,7 +106,7 @@ static kbundle_error *parse(struct kb_parser *parser)
     unsigned version = kb_u16(&cursor), header_size = kb_u16(&cursor);
     uint64_t size = kb_u64(&cursor);
     KB_TRY(kb_cursor_check(&cursor, "the fatbin header"));
-    if (version != 1 || header_size != KB_FATBIN_HEADER_SIZE)
+    if (version != KB_FATBIN_VERSION || header_size != KB_FATBIN_HEADER_SIZE)
         return kb_unsupported(parser->bytes, 4,
                               "a fatbin of version %u with a header of %u bytes is not known",
                               version, header_size);
@@ -145,37 +144,45 @@ static enum kb_stage stage_of(uint64_t kind)
     }
 }
 
+static const char *code_name(struct kb_arena *arena, const char *prefix, const uint8_t *fixed)
+{
+    uint64_t flags = kb_fatbin_get(fixed, KB_FATBIN_FLAGS);
+    const char *suffix = flags & KB_FATBIN_SUFFIX_A ? "a" : flags & KB_FATBIN_SUFFIX_F ? "f" : "";
+    return kb_sprintf(arena, "%s_%" PRIu64 "%s", prefix,
+                      kb_fatbin_get(fixed, KB_FATBIN_ARCHITECTURE), suffix);
+}
+
+const char *kb_fatbin_id(struct kb_arena *arena, const uint8_t *fixed)
+{
+    uint64_t kind = kb_fatbin_get(fixed, KB_FATBIN_KIND);
+    const char *prefix = kind == KB_FATBIN_CUBIN  ? "sm"
+                         : kind == KB_FATBIN_PTX  ? "compute"
+                         : kind == KB_FATBIN_NVVM ? "lto"
+                                                  : kb_sprintf(arena, "kind%" PRIu64, kind);
+    return prefix ? code_name(arena, prefix, fixed) : NULL;
+}
+
 static kbundle_error *describe(const struct kb_entry *stored, struct kb_arena *arena,
                                kbundle_image *image)
 {
     const struct kb_fatbin_entry *entry = stored->details;
-    uint64_t flags = kb_fatbin_get(entry, KB_FATBIN_FLAGS),
-             kind = kb_fatbin_get(entry, KB_FATBIN_KIND);
+    uint64_t flags = kb_fatbin_get(entry->fixed, KB_FATBIN_FLAGS),
+             kind = kb_fatbin_get(entry->fixed, KB_FATBIN_KIND);
     image->kind = KBUNDLE_KIND_CUDA;
     image->triple = flags & KB_FATBIN_64_BIT ? "nvptx64-nvidia-cuda" : "nvptx-nvidia-cuda";
-    image->target =
-        kb_sprintf(arena, "sm_%" PRIu64 "%s", kb_fatbin_get(entry, KB_FATBIN_ARCHITECTURE),
-                   flags & KB_FATBIN_SUFFIX_A   ? "a"
-                   : flags & KB_FATBIN_SUFFIX_F ? "f"
-                                                : "");
-    if (!image->target)
-        return kb_arena_error(arena);
-    /* The ID is what nvcc's -code option calls it. */
-    const char *number = image->target + strlen("sm_");
-    image->id = kind == KB_FATBIN_CUBIN  ? image->target
-                : kind == KB_FATBIN_PTX  ? kb_sprintf(arena, "compute_%s", number)
-                : kind == KB_FATBIN_NVVM ? kb_sprintf(arena, "lto_%s", number)
-                                         : kb_sprintf(arena, "kind%" PRIu64 "_%s", kind, number);
+    image->target = code_name(arena, "sm", entry->fixed);
+    image->id = kind == KB_FATBIN_CUBIN ? image->target : kb_fatbin_id(arena, entry->fixed);
+    KB_TRY(kb_arena_check(arena));
     image->stage = stage_of(kind);
-    image->is_opaque = entry->is_opaque;
-    image->may_be_anything = entry->is_opaque || (kind != KB_FATBIN_CUBIN && kind != KB_FATBIN_PTX);
+    image->is_opaque = kb_fatbin_is_opaque(entry->fixed);
+    image->may_be_anything = image->is_opaque || (kind != KB_FATBIN_CUBIN && kind != KB_FATBIN_PTX);
     image->format = image->may_be_anything    ? KBUNDLE_FORMAT_UNKNOWN
                     : kind == KB_FATBIN_CUBIN ? KBUNDLE_FORMAT_CUBIN
                                               : KBUNDLE_FORMAT_PTX;
     image->compile_options = entry->options;
     if (entry->name)
-        kb_property_put(arena, kb_properties_open(arena, &image->properties, "CUDA/fatbin"),
-                        kb_string_property("identifier", entry->name));
+        kb_property_put(arena, kb_properties_open(arena, &image->properties, KB_FATBIN_SET),
+                        kb_string_property(KB_FATBIN_IDENTIFIER, entry->name));
     return NULL;
 }
 
@@ -185,10 +192,14 @@ const struct kb_format kb_fatbin = {
     .ending = ".fatbin",
     .traits = KB_IS_PACKED | KB_CAN_COMPRESS | KB_ID_NAMES_TARGET | KB_KEEPS_LINK_INPUTS |
               KB_IGNORES_BLANKS,
-    .magics = {"\x50\xed\x55\xba"},
+    .magics = {KB_FATBIN_MAGIC},
     .sections = {{.name = ".nv_fatbin"}, {"__nv_relfatbin", .kind = KB_SECTION_OF_UNLINKED}},
     .parse = parse,
     .describe = describe,
+    .write = kb_write_fatbin,
+    .kind = KBUNDLE_KIND_CUDA,
+    .fields = KB_FIELD_COMPILE_OPTIONS | KB_FIELD_PROPERTIES | KB_FIELD_FORMAT,
+    .alignment = KB_FATBIN_ALIGNMENT,
     .rewrite = kb_rewrite_fatbin,
     .why_fixed = "CUDA code cannot be moved once it is linked; prune the objects",
     .runtime = "CUDA",

@@ -1,7 +1,6 @@
-/* Each entry of a fatbin is compressed by itself. Its header is copied, with all that is not known
- * of it, and only the sizes and the flag of the codec are changed. */
+/* The header of each entry is copied, with all that is not known of it. Only the sizes and the flag
+ * of the codec change. */
 #include "bytes/decode.h"
-#include "bytes/encode.h"
 #include "format/fatbin/fatbin.h"
 
 /* It is the driver that decodes, and any runtime may meet one that is new enough. */
@@ -14,82 +13,41 @@ const struct kb_compressed_form *kb_fatbin_form(const kbundle_image *image)
     return unit && unit->codec == KBUNDLE_COMPRESSION_ZSTD ? &zstd_form : NULL;
 }
 
-/* An entry that is compressed already is only tried again at a level that was asked for. */
-static bool is_worth_trying(const struct kb_recoding *recoding, const struct kb_edited_entry *entry)
+static struct kb_fatbin_output output_of(const struct kb_rewriter *rewriter,
+                                         const struct kb_edited_entry *entry)
 {
     const struct kb_fatbin_entry *old = entry->stored.details;
-    return recoding->compresses && entry->fate != KB_GONE && !old->is_opaque &&
-           (recoding->level || !kb_unit_of(entry->content));
-}
-
-/* `frame` is NULL for a plain payload. */
-static void emit_recoded(const struct kb_edited_entry *entry, const struct kb_frame *frame,
-                         struct kb_plan *plan)
-{
-    struct kb_fatbin_entry new = *(const struct kb_fatbin_entry *)entry->stored.details;
-    struct kb_range stored = frame ? frame->stored : entry->content;
-    uint64_t flags =
-        kb_fatbin_get(&new, KB_FATBIN_FLAGS) & ~(uint64_t)(KB_FATBIN_LZ4 | KB_FATBIN_ZSTD);
-    kb_fatbin_set(&new, KB_FATBIN_STORED_SIZE, kb_align(stored.size, 8));
-    kb_fatbin_set(&new, KB_FATBIN_COMPRESSED_SIZE, frame ? stored.size : 0);
-    kb_fatbin_set(&new, KB_FATBIN_FLAGS, flags | (frame ? KB_FATBIN_ZSTD : 0));
-    kb_fatbin_set(&new, KB_FATBIN_DECODED_SIZE, frame ? entry->content.size : 0);
-    kb_plan_bytes(plan, new.fixed, sizeof new.fixed);
-    kb_plan_range(plan, kb_rest(new.header, sizeof new.fixed));
-    kb_plan_range(plan, stored);
-    kb_plan_zeros(plan, kb_align(stored.size, 8) - stored.size);
-}
-
-/* Gives whether the entry has changed. The frame is used only if it saves room. */
-static bool emit_entry(struct kb_rewriter *rewriter, const struct kb_edited_entry *entry,
-                       const struct kb_frame *frame, struct kb_plan *plan)
-{
-    const struct kb_fatbin_entry *old = entry->stored.details;
-    if (frame && kb_align(frame->stored.size, 8) >= kb_min(old->stored.size, UINT32_MAX))
-        frame = NULL;
-    bool is_recoded = frame || entry->fate == KB_CHANGED ||
-                      (rewriter->recoding.decompresses && kb_unit_of(entry->content));
-    bool was_zstd = (kb_fatbin_get(old, KB_FATBIN_FLAGS) & KB_FATBIN_ZSTD) && !old->is_opaque;
-    if (frame || (was_zstd && !is_recoded))
-        kb_note_form(rewriter, zstd_form);
-    if (is_recoded) {
-        emit_recoded(entry, frame, plan);
-    } else {
-        kb_plan_range(plan, old->header);
-        kb_plan_range(plan, old->stored);
-    }
-    return is_recoded;
+    const struct kb_recoding *recoding = &rewriter->recoding;
+    bool is_compressed = kb_unit_of(entry->content);
+    struct kb_fatbin_output output = kb_fatbin_copy(rewriter->arena, old, entry->content);
+    if (entry->fate == KB_CHANGED || (recoding->decompresses && is_compressed))
+        kb_fatbin_store_plain(&output);
+    /* An entry that is compressed already is only tried again at a level that was asked for. */
+    output.tries_compression = recoding->compresses && !kb_fatbin_is_opaque(old->fixed) &&
+                               (recoding->level || !is_compressed);
+    return output;
 }
 
 kbundle_error *kb_rewrite_fatbin(struct kb_rewriter *rewriter, struct kb_rewrite *container)
 {
     KB_EDITED_ENTRIES(entries);
     KB_TRY(kb_edit_entries(rewriter, container, &entries));
-    KB_VECTOR(struct kb_frame) frames = {0};
+    kb_fatbin_outputs outputs = {0};
     for (size_t i = 0; i < entries.list.count; i++) {
-        if (is_worth_trying(&rewriter->recoding, &entries.list.items[i]))
-            KB_PUSH(&entries.arena, &frames,
-                    (struct kb_frame){
-                        .content = kb_plan_of(&entries.arena, entries.list.items[i].content)});
+        if (entries.list.items[i].fate != KB_GONE)
+            KB_PUSH(&entries.arena, &outputs, output_of(rewriter, &entries.list.items[i]));
     }
     KB_TRY(kb_arena_check(&entries.arena));
-    KB_TRY(kb_compress(&rewriter->pool, frames.items, frames.count, kb_rewrite_level(rewriter),
-                       rewriter->pool.options.threads));
-
-    struct kb_plan body = {.arena = rewriter->arena};
-    for (size_t i = 0, next = 0; i < entries.list.count; i++) {
-        const struct kb_edited_entry *entry = &entries.list.items[i];
-        const struct kb_frame *frame =
-            is_worth_trying(&rewriter->recoding, entry) ? &frames.items[next++] : NULL;
-        if (entry->fate != KB_GONE)
-            entries.has_changed |= emit_entry(rewriter, entry, frame, &body);
+    KB_TRY(kb_arena_check(rewriter->arena));
+    KB_TRY(kb_compress_fatbin(&rewriter->pool, &outputs, kb_rewrite_level(rewriter)));
+    for (size_t i = 0; i < outputs.count; i++) {
+        const uint8_t *fixed = outputs.items[i].fixed;
+        entries.has_changed |= outputs.items[i].is_recoded;
+        if ((kb_fatbin_get(fixed, KB_FATBIN_FLAGS) & KB_FATBIN_ZSTD) && !kb_fatbin_is_opaque(fixed))
+            kb_note_form(rewriter, zstd_form);
     }
-    if (!entries.has_changed)
-        return NULL;
     /* A fatbin stays even without entries, since the host code registers it. */
-    struct kb_plan *plan = kb_start_anew(container, KB_CHANGED);
-    kb_plan_range(plan, kb_subrange(container->place->range, 0, 8));
-    kb_plan_u64(plan, body.size);
-    kb_plan_append(plan, &body);
+    if (entries.has_changed)
+        kb_emit_fatbin(&outputs, kb_start_anew(container, KB_CHANGED));
     return NULL;
 }
