@@ -1,6 +1,8 @@
 /* The command line and the environment of clang-offload-bundler, as LLVM 22's and Intel's have
- * them. */
+ * them. Scripts match the originals' usage errors, so ours begin with the same words. */
 #include "compat/bundler.h"
+
+#include "base/text.h"
 
 static const struct tool_option options[] = {
     {"type", TOOL_TEXT, "TYPE", "i, ii, cui, hipi, d, s, ll, bc, gch, ast, o, a, ao or aoo"},
@@ -24,7 +26,7 @@ static const struct tool_option options[] = {
     {"add-target-symbols-to-bundled-object", TOOL_FLAG, NULL,
      "add .tgtsym (the default for Intel's targets)"},
     {"verbose", TOOL_FLAG, NULL, "describe compression on standard error"},
-    {"###", TOOL_FLAG, NULL, "print the commands that would be run; there are none"},
+    {"###", TOOL_FLAG, NULL, "print how an object would be bundled, and do not write it"},
     {0},
 };
 
@@ -44,7 +46,7 @@ static kbundle_error *read_type(struct bundler *bundler)
 {
     const char *name = tool_text(bundler->call, "type", NULL);
     if (!name)
-        return tool_misuse("-type is required; see --help");
+        return tool_misuse("for the --type option: must be specified at least once! See --help");
     KB_BUFFER(names);
     for (size_t i = 0; i < KB_COUNT(types); i++) {
         bundler->layout = types[i].layout;
@@ -53,7 +55,7 @@ static kbundle_error *read_type(struct bundler *bundler)
             return NULL;
         kb_append_item(&names, types[i].name);
     }
-    return tool_misuse("'%s': invalid file type specified; the types are %s", name,
+    return tool_misuse("'%s': invalid file type specified; -type takes %s", name,
                        kb_buffer_text(&names));
 }
 
@@ -64,7 +66,8 @@ static kbundle_error *read_files(struct tool_call *call, const char *option, con
     if (!tool_text(call, old_option, NULL))
         return NULL;
     if (files->count)
-        return tool_misuse("-%s and -%s cannot be used together", old_option, option);
+        return tool_misuse("-%s and -%s cannot be used together, use only -%s instead", old_option,
+                           option, option);
     tool_warn(call, "-%s is deprecated, use -%s instead", old_option, option);
     *files = tool_list(call, old_option);
     return NULL;
@@ -112,46 +115,112 @@ static void read_compression(struct bundler *bundler)
                   text);
 }
 
+static const char *const kinds[] = {"host", "hip", "hipv4", "openmp", "sycl"};
+static const char *const architectures[] = {
+    "aarch64*",   "amd64*",     "amdgcn*", "amdgpu*", "arm*",        "fpga*",      "hexagon*",
+    "i[3456]86*", "loongarch*", "mips*",   "nvptx*",  "powerpc",     "powerpc64*", "powerpcle",
+    "ppc*",       "r600*",      "riscv*",  "s390x*",  "native_cpu*", "sparc*",     "spir*",
+    "systemz*",   "thumb*",     "ve",      "wasm*",   "x86_64*",
+};
+
+static kbundle_error *check_target(const struct kb_entry_id *id)
+{
+    KB_BUFFER(faults);
+    bool has_known_kind = kb_matches_any(id->kind, kinds, KB_COUNT(kinds));
+    if (!has_known_kind)
+        kb_append_format(&faults, ", unknown offloading kind '%s'", id->kind);
+    if (!kb_matches_any(id->label.architecture, architectures, KB_COUNT(architectures)))
+        kb_append_format(&faults, ", unknown target triple '%s'", id->label.triple);
+    bool is_one_word = strlen(id->text) <= 4096;
+    for (const char *at = id->text; *at; at++)
+        is_one_word &= (unsigned char)*at > ' ';
+    if (!is_one_word)
+        kb_append_text(&faults, ", not one word of at most 4096 bytes");
+    if (!faults.size && !faults.failed)
+        return NULL;
+    return tool_misuse(
+        "invalid target '%s'%s in -targets%s", id->text, kb_buffer_text(&faults),
+        has_known_kind ? "" : "; the offload kinds are host, hip, hipv4, openmp and sycl");
+}
+
 static kbundle_error *check_targets(const struct bundler *bundler, bool needs_host)
 {
+    struct kb_arena *arena = &bundler->call->arena;
+    if (!bundler->targets.count)
+        return tool_misuse("for the --targets option: must be specified at least once! See --help");
     size_t hosts = 0;
     bool is_all_hip = true;
     for (size_t i = 0; i < bundler->targets.count; i++) {
         const struct kb_entry_id *id = &bundler->targets.items[i];
-        KB_TRY(kb_entry_id_check(id));
+        KB_TRY(check_target(id));
         hosts += kb_entry_id_is_host(id);
         is_all_hip &= kb_entry_id_is_hip(id);
         for (const struct kb_entry_id *other = bundler->targets.items; other < id; other++) {
             if (kb_entry_ids_equal(id, other))
-                return tool_misuse("Duplicate targets are not allowed: '%s'", id->text);
+                return tool_misuse("Duplicate targets are not allowed: -targets has '%s' twice",
+                                   id->text);
             if (kb_entry_ids_conflict(id, other))
-                return tool_misuse("conflicting targets '%s' and '%s': one names a feature that "
-                                   "the other leaves open",
-                                   other->text, id->text);
+                return tool_misuse(
+                    "Cannot bundle inputs with conflicting targets: '%s' and '%s' in "
+                    "-targets; one names a feature that the other leaves open",
+                    bundler_spell(arena, other), bundler_spell(arena, id));
         }
     }
     if (hosts > 1 || (needs_host && hosts == 0 && !is_all_hip))
-        return tool_misuse("expecting exactly one host target but got %zu", hosts);
+        return tool_misuse("expecting exactly one host target but got %zu in -targets", hosts);
     return NULL;
 }
 
-static kbundle_error *check_counts(const struct bundler *bundler, const char *mode, size_t targets,
-                                   size_t inputs, size_t outputs)
+static kbundle_error *check_count(const char *option, size_t given, size_t needed, const char *rule)
 {
-    const struct {
-        const char *what;
-        size_t given, needed;
-    } counts[] = {
-        {"target", bundler->targets.count, targets},
-        {"input", bundler->inputs.count, inputs},
-        {"output", bundler->outputs.count, outputs},
-    };
-    for (size_t i = 0; i < KB_COUNT(counts); i++) {
-        if (counts[i].given != counts[i].needed)
-            return tool_misuse("%s takes %zu %s%s here, not %zu", mode, counts[i].needed,
-                               counts[i].what, kb_plural(counts[i].needed), counts[i].given);
-    }
-    return NULL;
+    return given == needed ? NULL
+                           : tool_misuse("%s; -%s names %zu, not %zu", rule, option, given, needed);
+}
+
+static kbundle_error *run_list(struct bundler *bundler)
+{
+    KB_TRY(
+        check_count("input", bundler->inputs.count, 1, "only one input file supported for -list"));
+    if (bundler->outputs.count || bundler->targets.count)
+        return tool_misuse("-%s option is invalid for -list",
+                           bundler->outputs.count ? "outputs" : "targets");
+    return bundler_list(bundler);
+}
+
+static kbundle_error *run_check_section(struct bundler *bundler)
+{
+    KB_TRY(check_targets(bundler, false));
+    KB_TRY(check_count("targets", bundler->targets.count, 1,
+                       "only one target supported for -check-section"));
+    KB_TRY(check_count("input", bundler->inputs.count, 1,
+                       "only one input file supported for -check-section"));
+    if (bundler->outputs.count)
+        return tool_misuse("-outputs option is invalid for -check-section");
+    return bundler_check_section(bundler);
+}
+
+static kbundle_error *run_unbundle(struct bundler *bundler)
+{
+    KB_TRY(check_targets(bundler, false));
+    KB_TRY(check_count("input", bundler->inputs.count, 1,
+                       "only one input file supported in unbundling mode"));
+    KB_TRY(check_count("output", bundler->outputs.count, bundler->targets.count,
+                       "number of output files and targets should match in unbundling mode"));
+    return bundler_unbundle(bundler);
+}
+
+static kbundle_error *run_bundle(struct bundler *bundler)
+{
+    if (bundler->layout >= LAYOUT_ARCHIVE)
+        return tool_misuse(
+            "Archive files are only supported for unbundling; -type=%s needs -unbundle",
+            tool_text(bundler->call, "type", ""));
+    KB_TRY(check_targets(bundler, true));
+    KB_TRY(check_count("output", bundler->outputs.count, 1,
+                       "only one output file supported in bundling mode"));
+    KB_TRY(check_count("input", bundler->inputs.count, bundler->targets.count,
+                       "number of input files and targets should match in bundling mode"));
+    return bundler_bundle(bundler);
 }
 
 static kbundle_error *run_mode(struct bundler *bundler)
@@ -159,30 +228,19 @@ static kbundle_error *run_mode(struct bundler *bundler)
     const struct tool_call *call = bundler->call;
     bool lists = tool_flag(call, "list"), unbundles = tool_flag(call, "unbundle"),
          checks = tool_flag(call, "check-section");
-    size_t count = bundler->targets.count;
     if (lists + unbundles + checks > 1)
-        return tool_misuse("only one of -unbundle, -list and -check-section can be used");
+        return tool_misuse("-%s and -%s cannot be used together",
+                           unbundles ? "unbundle" : "check-section",
+                           lists ? "list" : "check-section");
     if (bundler->excluded.count && !unbundles)
         return tool_misuse("-excluded-targets goes only with -unbundle");
-    if (lists) {
-        KB_TRY(check_counts(bundler, "-list", 0, 1, 0));
-        return bundler_list(bundler);
-    }
-    if (count == 0)
-        return tool_misuse("-targets is required; see --help");
-    KB_TRY(check_targets(bundler, !unbundles && !checks));
-    if (checks) {
-        KB_TRY(check_counts(bundler, "-check-section", 1, 1, 0));
-        return bundler_check_section(bundler);
-    }
-    if (unbundles) {
-        KB_TRY(check_counts(bundler, "-unbundle", count, 1, count));
-        return bundler_unbundle(bundler);
-    }
-    if (bundler->layout >= LAYOUT_ARCHIVE)
-        return tool_misuse("Archive files are only supported for unbundling");
-    KB_TRY(check_counts(bundler, "bundling", count, count, 1));
-    return bundler_bundle(bundler);
+    if (lists)
+        return run_list(bundler);
+    if (checks)
+        return run_check_section(bundler);
+    if (!bundler->outputs.count)
+        return tool_misuse("no output file specified! Give -output");
+    return unbundles ? run_unbundle(bundler) : run_bundle(bundler);
 }
 
 static kbundle_error *run(struct tool_call *call)

@@ -45,6 +45,8 @@ struct bundler {
 };
 
 /* bundler_write.c */
+/* Gives an ID as a bundle would store it, for a message. */
+const char *bundler_spell(struct kb_arena *arena, const struct kb_entry_id *id);
 KB_MUST_CHECK kbundle_error *bundler_bundle(const struct bundler *bundler);
 
 /* bundler_read.c */

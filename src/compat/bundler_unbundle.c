@@ -1,6 +1,8 @@
 /* clang-offload-bundler: choosing entries, and handing them out. */
 #include <unistd.h>
 
+#include "base/sorted.h"
+#include "base/text.h"
 #include "compat/bundler.h"
 #include "object/archive_writer.h"
 
@@ -97,22 +99,42 @@ static kb_names stored_ids(const struct bundler *bundler)
     return ids;
 }
 
+/* Scripts match the original's messages, so these begin with its words, and sort and join as it
+ * does. */
 static kbundle_error *check_all_found(const struct bundler *bundler, const struct request *requests)
 {
-    KB_BUFFER(missing);
-    KB_BUFFER(present);
+    struct kb_arena *arena = &bundler->call->arena;
+    bool is_archive = bundler->layout == LAYOUT_ARCHIVE;
+    kb_names missing = {0};
     for (size_t i = 0; i < bundler->targets.count; i++) {
         if (!requests[i].is_present)
-            kb_append_item(&missing, requests[i].id->text);
+            KB_PUSH(arena, &missing,
+                    is_archive ? bundler_spell(arena, requests[i].id) : requests[i].id->text);
     }
-    if (!missing.size && !missing.failed)
-        return NULL;
+    if (!missing.count)
+        return kb_arena_check(arena);
+    KB_BUFFER(present);
     kb_names ids = stored_ids(bundler);
     for (size_t i = 0; i < ids.count; i++)
         kb_append_item(&present, ids.items[i]);
+    const char *input = bundler->inputs.items[0],
+               *has = ids.count ? kb_buffer_text(&present) : "none";
+    if (is_archive)
+        return kb_error(KBUNDLE_ERROR_NO_MATCH,
+                        "no compatible code object found for the target '%s' in heterogeneous "
+                        "archive library: %s; it has %s",
+                        missing.items[0], input, has);
+    kb_sort_names(missing.items, missing.count);
+    KB_BUFFER(list);
+    const char *last_joint = missing.count == 2 ? " and " : ", and ";
+    for (size_t i = 0; i < missing.count; i++)
+        kb_append_format(&list, "%s%s",
+                         i == 0                  ? ""
+                         : i + 1 < missing.count ? ", "
+                                                 : last_joint,
+                         missing.items[i]);
     return kb_error(KBUNDLE_ERROR_NO_MATCH, "Can't find bundles for %s; %s has %s",
-                    kb_buffer_text(&missing), bundler->inputs.items[0],
-                    ids.count ? kb_buffer_text(&present) : "none");
+                    kb_buffer_text(&list), input, has);
 }
 
 /* Comparing each entry with the first for its processor finds any conflict. */
@@ -275,12 +297,23 @@ kbundle_error *bundler_list(struct bundler *bundler)
     return NULL;
 }
 
+/* Intel's bundler compares the texts. Ours stores other IDs than Intel's in LLVM's spelling, so
+ * those may be spelled otherwise, but not with a suffix. */
+static bool names_section(const struct kb_entry_id *asked, const struct kb_entry_id *stored)
+{
+    const char *suffix = kb_after(asked->text, stored->text);
+    return suffix ? !*suffix : !kb_entry_id_is_intels(asked) && kb_entry_ids_equal(asked, stored);
+}
+
 kbundle_error *bundler_check_section(struct bundler *bundler)
 {
     KB_TRY(bundler_read(bundler));
     bool is_present = false;
-    for (size_t i = 0; i < bundler->files.count; i++)
-        is_present |= has_entry(&bundler->files.items[i], &bundler->targets.items[0]);
+    for (size_t i = 0; i < bundler->files.count; i++) {
+        const struct bundler_file *file = &bundler->files.items[i];
+        for (size_t j = 0; j < file->entries.count; j++)
+            is_present |= names_section(&bundler->targets.items[0], &file->entries.items[j].id);
+    }
     bundler->call->says_no = !is_present;
     return NULL;
 }

@@ -13,6 +13,12 @@ struct bundle {
     bool is_for_intel, is_for_old_clang;
 };
 
+const char *bundler_spell(struct kb_arena *arena, const struct kb_entry_id *id)
+{
+    const char *text = kb_entry_id_is_intels(id) ? NULL : kb_entry_id_spell(arena, id);
+    return text ? text : id->text;
+}
+
 static kbundle_error *collect_entries(struct bundle *bundle)
 {
     const struct bundler *bundler = bundle->bundler;
@@ -104,22 +110,36 @@ static kbundle_error *compress(const struct bundle *bundle, struct kb_plan *plan
                       size, plan->size, bundler->level, compressed.version);
 }
 
-static kbundle_error *plan_bundle(const struct bundle *bundle, struct kb_plan *plan)
+/* The original has llvm-objcopy add the sections, and -### prints that call instead of making it.
+ * We run no program, but the call still tells what would be written. */
+static kbundle_error *print_objcopy_call(const struct bundle *bundle)
 {
     const struct bundler *bundler = bundle->bundler;
-    int64_t alignment = tool_number(bundle->call, "bundle-align", 1);
-    if (alignment < 1)
-        return tool_misuse("-bundle-align must be at least 1");
-    bool is_object = false;
-    if (bundler->layout == LAYOUT_OBJECT && bundle->host)
-        KB_TRY(bundler_is_object(bundle->host->content, &is_object));
-    /* An object is never compressed, since no linker could read it. */
-    if (is_object)
-        return plan_object(bundle, plan);
+    KB_BUFFER(words);
+    for (size_t i = 0; i < bundle->entries.count; i++) {
+        const struct kb_entry *entry = &bundle->entries.items[i];
+        kb_append_format(&words,
+                         " \"--add-section=" KB_BUNDLE_MAGIC "%s=%s\""
+                         " \"--set-section-flags=" KB_BUNDLE_MAGIC "%s=readonly,exclude\"",
+                         entry->id,
+                         entry == bundle->host ? "<a zero byte>" : bundler->inputs.items[i],
+                         entry->id);
+    }
+    if (words.failed)
+        return kb_out_of_memory();
+    return tool_print(stderr, "\"llvm-objcopy\"%s \"--\" \"%s\" \"%s\"", kb_buffer_text(&words),
+                      bundler->inputs.items[bundle->host - bundle->entries.items],
+                      bundler->outputs.items[0]);
+}
+
+static kbundle_error *plan_stream(const struct bundle *bundle, uint64_t alignment,
+                                  struct kb_plan *plan)
+{
+    const struct bundler *bundler = bundle->bundler;
     if (bundler->layout == LAYOUT_TEXT)
         kb_emit_text_bundle(&bundle->entries, bundler->comment_mark, plan);
     else
-        kb_emit_binary_bundle(&bundle->entries, (uint64_t)alignment, plan);
+        kb_emit_binary_bundle(&bundle->entries, alignment, plan);
     return bundler->compresses ? compress(bundle, plan) : NULL;
 }
 
@@ -129,6 +149,16 @@ kbundle_error *bundler_bundle(const struct bundler *bundler)
     struct bundle bundle = {.bundler = bundler, .call = call};
     struct tool_output output = {bundler->outputs.items[0], {.arena = &call->arena}};
     KB_TRY(collect_entries(&bundle));
-    KB_TRY(plan_bundle(&bundle, &output.plan));
+    int64_t alignment = tool_number(call, "bundle-align", 1);
+    if (alignment < 1)
+        return tool_misuse("-bundle-align must be at least 1");
+    bool is_object = false;
+    if (bundler->layout == LAYOUT_OBJECT && bundle.host)
+        KB_TRY(bundler_is_object(bundle.host->content, &is_object));
+    if (is_object && tool_flag(call, "###"))
+        return print_objcopy_call(&bundle);
+    /* An object is never compressed, since no linker could read it. */
+    KB_TRY(is_object ? plan_object(&bundle, &output.plan)
+                     : plan_stream(&bundle, (uint64_t)alignment, &output.plan));
     return tool_write(call, &output, 1, KB_WRITE_THROUGH);
 }

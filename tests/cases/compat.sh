@@ -62,7 +62,7 @@ test_spellings_of_options() {
 
 test_bundler_refuses_misuse() {
     local one=(bundler -type=bc -input=/dev/null -output=x) two=(bundler -type=bc -input=/dev/null{,} -output=x)
-    rejects "-type is required" bundler -list -input=x
+    rejects "for the --type option: must be specified" bundler -list -input=x
     rejects "invalid file type" "${one[@]}" -targets=$HOST -type=exe
     rejects "unknown option '-typ=o'" "${one[@]}" -typ=o
     rejects "unexpected operand" "${one[@]}" -targets=$HOST extra
@@ -70,16 +70,25 @@ test_bundler_refuses_misuse() {
     rejects "true or false" "${one[@]}" -compress=yes
     rejects "takes a number" "${one[@]}" -bundle-align=4294967296
     rejects "at least 1" "${one[@]}" -targets=$HOST -bundle-align=0
-    rejects "-targets is required" "${one[@]}"
-    rejects "cannot be used together" "${one[@]}" -targets=$HOST -inputs=a
-    rejects "takes 1 input here, not 2" "${two[@]}" -targets=$HOST
-    rejects "takes 2 outputs here, not 1" "${one[@]}" -unbundle -targets=$HOST,$SPIR
-    rejects "takes 0 outputs" "${one[@]}" -list
-    rejects "only one of" "${one[@]}" -list -unbundle
+    rejects "for the --targets option: must be specified" "${one[@]}"
+    rejects "no output file specified! Give -output" bundler -type=bc -input=x
+    rejects "-inputs and -input cannot be used together, use only -input" "${one[@]}" -targets=$HOST -inputs=a
+    rejects "should match in bundling mode; -input names 2, not 1" "${two[@]}" -targets=$HOST
+    rejects "one output file supported in bundling mode; -output names 2, not 1" "${two[@]}" -targets=$HOST -output=y
+    rejects "should match in unbundling mode; -output names 1, not 2" "${one[@]}" -unbundle -targets=$HOST,$SPIR
+    rejects "one input file supported in unbundling mode; -input names 2, not 1" "${two[@]}" -unbundle -targets=$HOST
+    rejects "-outputs option is invalid for -list" "${one[@]}" -list
+    rejects "-targets option is invalid for -list" bundler -type=o -list -input=x -targets=$HOST
+    rejects "for -list; -input names 0, not 1" bundler -type=o -list
+    rejects "-outputs option is invalid for -check-section" "${one[@]}" -check-section -targets=$HOST
+    rejects "for -check-section; -targets names 2, not 1" "${one[@]}" -check-section -targets=$HOST,$SPIR
+    rejects "-unbundle and -list cannot be used together" "${one[@]}" -list -unbundle
+    rejects "-check-section and -list cannot" "${one[@]}" -list -check-section
     rejects "only with -unbundle" "${one[@]}" -targets=$HOST -excluded-targets=$SPIR
-    rejects "only supported for unbundling" "${one[@]}" -targets=$HOST -type=a
-    rejects "offload kinds are" "${one[@]}" -targets=cuda-nvptx64-nvidia-cuda--sm_80
-    rejects "unknown architecture" "${one[@]}" -targets=host
+    rejects "only supported for unbundling; -type=a needs -unbundle" "${one[@]}" -targets=$HOST -type=a
+    rejects "unknown offloading kind 'cuda' in -targets; the offload kinds are" "${one[@]}" -targets=cuda-nvptx64-nvidia-cuda--sm_80
+    rejects "unknown target triple" "${one[@]}" -targets=host
+    rejects "kind 'x', unknown target triple 'powerpcx-ibm-linux' in -targets" "${one[@]}" -targets=x-powerpcx-ibm-linux
     rejects "one word" "${one[@]}" -targets=$'hip-amdgcn-amd-amdhsa--gfx906\nmore'
     rejects "one host target but got 0" "${one[@]}" -targets=$SPIR
     rejects "one host target but got 2" "${two[@]}" -targets=$HOST,host-aarch64-unknown-linux-gnu
@@ -168,6 +177,11 @@ TABLE
     exits 0 bundler -type=bc -check-section -input=x -targets=hip-$AMD-gfx906
     exits 1 bundler -type=bc -check-section -input=x -targets=hip-$AMD--gfx906:xnack-
     is_empty err
+    exits 1 bundler -type=bc -check-section -input=x -targets=hip-$AMD--gfx906-
+    rejects "for hip-$AMD--gfx1030 and hip-$AMD--gfx900; x has" \
+        entry_for hip-$AMD--gfx900,hip-$AMD--gfx1030 -output=y
+    rejects "for hip-$AMD--gfx1030, hip-$AMD--gfx803, and hip-$AMD--gfx900; x has" \
+        entry_for hip-$AMD--gfx900,hip-$AMD--gfx1030,hip-$AMD--gfx803 -output={y,z}
 
     cat x x >twice && mv twice x
     exits 0 entry_for hip-$AMD--gfx908
@@ -216,6 +230,15 @@ test_compression_and_the_environment() {
     [ "$(size_of x)" -gt "$small" ]
     exits 0 bundler -type=o -list -verbose -input=x
     has err "bytes of zstd decode to"
+}
+
+test_a_dry_run_writes_no_object() {
+    host_object host
+    echo code >code
+    exits 0 bundler -type=o -targets=hip-$AMD--gfx906,$HOST -input={code,host.o} -output=fat.o -###
+    has err "\"--add-section=__CLANG_OFFLOAD_BUNDLE__hip-$AMD--gfx906=code\""
+    has err "__$HOST-=readonly,exclude\" \"--\" \"host.o\" \"fat.o\""
+    [ ! -e fat.o ]
 }
 
 test_objects() {
@@ -269,7 +292,8 @@ test_archives() {
         echo 'int one(void); int main(void) { return one(); }' | cc -xc - -xnone host.a -o program
         exits 42 ./program
     done
-    rejects "Can't find bundles for hip-$AMD--gfx906" "${call[@]}" -targets=hip-$AMD--gfx906 -output=none.a
+    rejects "no compatible code object found for the target 'hip-$AMD--gfx906'" \
+        "${call[@]}" -targets=hip-$AMD--gfx906 -output=none.a
     "${call[@]}" -targets=hip-$AMD--gfx906 -output=none.a -allow-missing-bundles
     same "$(cat none.a)" '!<arch>'
     rejects "needs an archive" bundler -type=a -list -input=a.o
@@ -289,6 +313,10 @@ test_intels_archive_types() {
     ar qcS lib.a a.o host.o b.o
     same "$(bundler -type=ao -list -input=lib.a | xargs)" "$HOST $SPIR openmp-spir64"
     exits 0 bundler -type=ao -check-section -input=lib.a -targets=openmp-spir64
+    for id in "$SPIR-" "$SPIR-pvc" sycl-spir64 "$HOST-" "$HOST-more"; do
+        exits 1 bundler -type=ao -check-section -input=lib.a -targets="$id"
+        is_empty err
+    done
     local call=(bundler -unbundle -input=lib.a -base-temp-dir=temp "-targets=$SPIR")
     rejects "cannot create" "${call[@]}" -type=aoo -output=absent/list
     same "$(ls -A temp)." .

@@ -34,29 +34,6 @@ void kb_entry_id_describe(const char *text, struct kb_arena *arena, kbundle_imag
     kb_arena_inherit_failure(arena, &scratch);
 }
 
-static const char *const architectures[] = {
-    "aarch64*",    "amd64*", "amdgcn*", "amdgpu*",  "arm*",   "fpga*", "hexagon*", "i[3456]86*",
-    "loongarch*",  "mips*",  "nvptx*",  "powerpc*", "ppc*",   "r600*", "riscv*",   "s390x*",
-    "native_cpu*", "sparc*", "spir*",   "systemz*", "thumb*", "ve",    "wasm*",    "x86_64*",
-};
-
-kbundle_error *kb_entry_id_check(const struct kb_entry_id *id)
-{
-    bool is_one_word = strlen(id->text) <= 4096;
-    for (const char *at = id->text; *at; at++)
-        is_one_word &= (unsigned char)*at > ' ';
-    const char *problem = NULL;
-    if (!kb_entry_id_is_host(id) && !kb_entry_id_is_hip(id) && !kb_equal(id->kind, "openmp") &&
-        !kb_equal(id->kind, "sycl"))
-        problem = "the offload kinds are host, hip, hipv4, openmp and sycl";
-    else if (!kb_matches_any(id->label.architecture, architectures, KB_COUNT(architectures)))
-        problem = "its triple has an unknown architecture";
-    else if (!is_one_word)
-        problem = "a target is one word of at most 4096 bytes";
-    return problem ? kb_error(KBUNDLE_ERROR_INVALID, "invalid target '%s': %s", id->text, problem)
-                   : NULL;
-}
-
 const char *kb_entry_id_spell(struct kb_arena *arena, const struct kb_entry_id *id)
 {
     bool is_blank = id->label.lacks_environment || kb_equal(id->label.system, "amdhsa");

@@ -19,8 +19,6 @@ struct kb_entry_id {
 struct kb_entry_id kb_entry_id_parse(struct kb_arena *arena, const char *text);
 /* Gives an image the kind, triple and target that the ID names, and notes if it is the host's. */
 void kb_entry_id_describe(const char *text, struct kb_arena *arena, kbundle_image *image);
-/* Refuses what the bundlers take for no target. */
-KB_MUST_CHECK kbundle_error *kb_entry_id_check(const struct kb_entry_id *id);
 /* As LLVM 22 stores it; or as 19 does, if 22 would refuse it or lose its processor. */
 const char *kb_entry_id_spell(struct kb_arena *arena, const struct kb_entry_id *id);
 
