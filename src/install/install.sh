@@ -79,6 +79,11 @@ manual() { # man, bash or zsh, and its template
     fill "$here/manual/$2" VERSION "$VERSION" GENERATED "$generated"
 }
 
+# Only the pages are installed, so a link that leads out of them becomes plain text.
+page() {
+    sed -E 's|\[([^][]*)\]\(\.\./[^)]*\)|\1 (in the source tree)|g' "$1"
+}
+
 # Installs or removes one path. The other arguments are the command that makes it, which gets the
 # path as its last argument.
 entry() {
@@ -126,7 +131,7 @@ for file in "$here"/schemas/*.json; do
     entry "$DATADIR/kbundle/${file##*/}" install -m 644 -- "$file"
 done
 for file in docs/*.md; do
-    entry "$DATADIR/doc/kbundle/${file##*/}" install -m 644 -- "$file"
+    entry "$DATADIR/doc/kbundle/${file##*/}" output_of page "$file"
 done
 if [[ $action == uninstall || $generator ]]; then
     entry "$MANDIR/man1/kbundle.1" output_of manual man kbundle.1

@@ -64,6 +64,27 @@ test_staged_install_and_uninstall() {
     has err "PREFIX must be an absolute path"
 }
 
+# Prints the names by which a page's headings can be linked.
+# shellcheck disable=SC2016 # the backquotes are Markdown's
+anchors_of() {
+    sed -n '/^```/,/^```/d; s/^##* //p' "$1" | tr 'A-Z ' 'a-z-' | tr -cd 'a-z0-9_\n-'
+}
+
+test_installed_pages_have_no_dead_link() {
+    install_here
+    local directory=$prefix/share/doc/kbundle page link target
+    has "$directory/install.md" "\`samples/cmake\` (in the source tree)"
+    (cd "$directory" && grep -Po '\]\(\K(?!https?:)[^)]+' ./*.md) >links
+    has links "install.md:writing.md#depfiles"
+    while IFS=: read -r page link; do
+        target=${link%%#*}
+        target=$directory/${target:-$page}
+        [ -e "$target" ] || fail "$page links to $link, which is not installed"
+        [[ $link != *#* ]] || grep -qxF -- "${link#*#}" <(anchors_of "$target") ||
+            fail "$page links to $link, which has no such heading"
+    done <links
+}
+
 test_drop_in_tools_are_installed() {
     need cmake
     install_here
