@@ -201,6 +201,213 @@ CMAKE
     same "$(query '[.images[].target]' list build/code.kb)" '["gfx1030","gfx906","gfx90a"]'
 }
 
+# Writes a CMakeLists.txt into the given directory, with standard input after the usual first lines.
+cmake_project() { # the directory, the languages
+    mkdir -p "$1"
+    printf '%s\n' 'cmake_minimum_required(VERSION 3.21)' "project($1 $2)" 'find_package(kbundle REQUIRED)' \
+        "$(cat)" >"$1/CMakeLists.txt"
+}
+
+cmake_build() { # the directory, options for configuring it
+    cmake -S "$1" -B "$1/build" "${@:2}" >out 2>err || fail "$(<err)"
+    lacks err Warning
+    cmake --build "$1/build" >out
+}
+
+write_size_c() { # the directory
+    mkdir -p "$1"
+    printf '#include <stddef.h>\nextern const size_t code_size;\nint size(void) { return code_size; }\n' >"$1/size.c"
+    echo 'int size(void); int main(void) { return size() == 0; }' >"$1/main.c"
+}
+
+# Nothing refers to the SYCL objects, and both have one name.
+cmake_static_libraries() { # the generator
+    install_here
+    export CMAKE_GENERATOR=$1
+    write_size_c vendor
+    mkdir vendor/other
+    touch vendor/other/other.c
+    cat >vendor/runtime.c <<'C'
+int puts(const char *);
+void __sycl_register_lib(void) { puts("registered"); }
+void __sycl_unregister_lib(void) {}
+C
+    cat >vendor/other/CMakeLists.txt <<'CMAKE'
+kbundle_add_bundle(second OUTPUT kernels.o IMAGES $ENV{SAMPLES}/gfx90a.hsaco)
+target_link_libraries(second INTERFACE runtime)
+add_library(other STATIC other.c)
+target_link_libraries(other PUBLIC second)
+CMAKE
+    cmake_project vendor C <<'CMAKE'
+kbundle_add_bundle(first OUTPUT kernels.o IMAGES $ENV{SAMPLES}/saxpy.spv)
+kbundle_add_bundle(code OUTPUT code.o IMAGES $ENV{SAMPLES}/gfx1100.hsaco EMBED code)
+add_subdirectory(other)
+add_library(runtime STATIC runtime.c)
+add_library(size STATIC size.c)
+target_link_libraries(size PRIVATE first code other)
+add_executable(app main.c)
+target_link_libraries(app size)
+add_executable(whole main.c)
+target_link_libraries(whole -Wl,--whole-archive size -Wl,--no-whole-archive)
+add_library(objects OBJECT size.c)
+target_link_libraries(objects PRIVATE code)
+add_executable(of_objects main.c)
+target_link_libraries(of_objects objects)
+install(TARGETS size other runtime code EXPORT vendor)
+install(EXPORT vendor NAMESPACE vendor:: DESTINATION lib)
+export(TARGETS size other runtime NAMESPACE built:: FILE built.cmake)
+CMAKE
+    cmake_build vendor
+    same "$({ vendor/build/app && vendor/build/whole; } | grep -c registered)" 4
+    vendor/build/of_objects
+    cmake --install vendor/build --prefix shipped >out
+    holds_all shipped/lib/libsize.a "$SAMPLES"/{saxpy.spv,gfx1100.hsaco}
+
+    cmake_project user C <<'CMAKE'
+include(../shipped/lib/vendor.cmake)
+include(../vendor/build/built.cmake)
+foreach(origin vendor built)
+  add_executable(${origin} ../vendor/main.c)
+  target_link_libraries(${origin} ${origin}::size)
+endforeach()
+CMAKE
+    rm vendor/build/{code.o,kernels.o,other/kernels.o}
+    cmake_build user
+    same "$({ user/build/vendor && user/build/built; } | grep -c registered)" 4
+}
+
+test_cmake_static_libraries_with_make() {
+    need cmake
+    cmake_static_libraries "Unix Makefiles"
+}
+
+test_cmake_static_libraries_with_ninja() {
+    need cmake ninja
+    cmake_static_libraries Ninja
+}
+
+test_cmake_has_an_output_for_each_configuration() {
+    need cmake ninja
+    install_here
+    write_size_c app
+    cp "$SAMPLES/gfx90a.hsaco" app/Debug.co
+    cp "$SAMPLES/gfx1100.hsaco" app/Release.co
+    cmake_project app C <<'CMAKE'
+set(CMAKE_MAP_IMPORTED_CONFIG_DEBUG Release)
+kbundle_add_bundle(code OUTPUT $<CONFIG>/code$<$<CONFIG:Debug>:_d>.o EMBED code
+  IMAGES ${PROJECT_SOURCE_DIR}/$<CONFIG>.co $<$<CONFIG:Debug>:$ENV{SAMPLES}/saxpy.spv>
+  OPTIONS --compile-options "" --link-options "a;b")
+add_library(size STATIC size.c)
+target_link_libraries(size PRIVATE code)
+add_executable(app main.c)
+target_link_libraries(app size)
+CMAKE
+    cmake_build app -G "Ninja Multi-Config" -DCMAKE_{CROSS,DEFAULT}_CONFIGS=all "-DCMAKE_CONFIGURATION_TYPES=Debug;Release"
+    holds app/build/Debug/app app/Debug.co "$SAMPLES/saxpy.spv"
+    holds app/build/Release/app app/Release.co
+    holds app/build/Debug/code_d.o app/Debug.co "$SAMPLES/saxpy.spv"
+    cmake --build app/build >out
+    lacks out Bundling
+    rm -r app/build
+    cmake_build app -G "Ninja Multi-Config"
+    cmake --build app/build --config Release >out
+    holds app/build/Release/app app/Release.co
+    cmake --build app/build --config Debug >out
+    lacks out Bundling
+    for generator in "Unix Makefiles" Ninja; do
+        rm -r app/build
+        cmake_build app -G "$generator" -DCMAKE_BUILD_TYPE=Release
+        holds app/build/Release/code.o app/Release.co
+        same "$(query '.images[0] | [.compile_options, .link_options]' show app/build/app)" '["","a;b"]'
+        cmake_build app -DCMAKE_BUILD_TYPE=Debug
+        holds app/build/app app/Debug.co "$SAMPLES/saxpy.spv"
+    done
+}
+
+# The program gets its bundle through a static library.
+cmake_cross_build() { # the output, options for configuring
+    write_size_c app
+    cmake_project app C <<'CMAKE'
+kbundle_add_bundle(code OUTPUT ${output} IMAGES $ENV{SAMPLES}/saxpy.spv EMBED code)
+add_library(size STATIC size.c)
+target_link_libraries(size PRIVATE code)
+add_executable(app main.c)
+target_link_libraries(app size)
+CMAKE
+    rm -rf app/build
+    cmake_build app -Doutput="$1" "${@:2}"
+}
+
+test_cmake_builds_for_aarch64() {
+    need cmake ninja aarch64-linux-gnu-gcc clang-22 qemu-aarch64
+    install_here
+    local linux=(code.o -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_EXE_LINKER_FLAGS=-static)
+    cmake_cross_build "${linux[@]}" -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc
+    qemu-aarch64 app/build/app
+    cmake_cross_build "${linux[@]}" -G Ninja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_C_COMPILER_TARGET=aarch64-linux-gnu
+    qemu-aarch64 app/build/app
+}
+
+test_cmake_builds_c_source_for_any_other_host() {
+    need cmake clang-22
+    install_here
+    write_size_c app
+    cmake_project app C <<'CMAKE'
+kbundle_add_bundle(code OUTPUT ${output} IMAGES $ENV{SAMPLES}/saxpy.spv EMBED code)
+add_library(size STATIC size.c)
+target_link_libraries(size PRIVATE code)
+CMAKE
+    local riscv=(-DCMAKE_{SYSTEM_NAME=Linux,C_COMPILER=clang-22,C_COMPILER_TARGET=riscv32-linux-gnu}
+        -DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY)
+    exits 1 cmake -S app -B app/build "${riscv[@]}" -Doutput=code.o
+    has err "give EMBED"
+    cmake_build app -Doutput=code.c
+    same "$(readelf -h app/build/libsize.a | grep -c 'Machine: *RISC-V')" 2
+    nm app/build/libsize.a >out
+    has out "R code_size"
+}
+
+# The header is there before any source is compiled, and new device code recompiles none.
+test_cmake_writes_a_header() {
+    need cmake ninja c++
+    install_here
+    mkdir -p app/device
+    cp "$SAMPLES/saxpy.spv" app/device/sharpen.spv
+    cat >app/device/CMakeLists.txt <<'CMAKE'
+kbundle_add_bundle(code OUTPUT ${output} IMAGES blur.spv sharpen.spv NAMED EMBED code HEADER include/code.h)
+CMAKE
+    printf '#include <stdio.h>\n#include <code.h>\nint main() { fwrite(code, 1, code_size, stdout); }\n' >app/main.cpp
+    touch app/library.cpp
+    cmake_project app CXX <<'CMAKE'
+add_subdirectory(device EXCLUDE_FROM_ALL)
+add_library(library STATIC library.cpp)
+target_link_libraries(library PUBLIC code)
+add_executable(through_library main.cpp)
+target_link_libraries(through_library library)
+add_executable(direct main.cpp)
+target_link_libraries(direct code)
+install(TARGETS library EXPORT app)
+install(EXPORT app DESTINATION lib)
+CMAKE
+    while read -r output generator; do
+        rm -rf app/build
+        cp "$SAMPLES/saxpy.spv" app/device/blur.spv
+        cmake_build app -G "$generator" -Doutput="$output"
+        sleep 0.02
+        cp "$SAMPLES/gfx90a.hsaco" app/device/blur.spv
+        cmake --build app/build >out
+        lacks out main.cpp
+        for program in direct through_library; do
+            "$(find app/build -type f -name $program)" >code.kb
+            same "$(query '[.images[] | .name, .format]' list code.kb)" '["blur","amdgpu","sharpen","spirv"]'
+        done
+    done <<'CASES'
+code.o Ninja
+code.c Unix Makefiles
+$<CONFIG>/code.c Ninja Multi-Config
+CASES
+}
+
 configures() { # the status, the lines after project()
     printf '%s\n' 'cmake_minimum_required(VERSION 3.21)' 'project(x NONE)' "${@:2}" >CMakeLists.txt
     rm -rf build
@@ -228,5 +435,6 @@ OUTPUT x.kb|needs SPEC, IMAGES or LINK
 OUTPUT x.kb LINK a.o IMAGES a.spv|LINK does not go with
 OUTPUT x.kb SPEC a.json COMPRES|unknown arguments: COMPRES
 OUTPUT x.o IMAGES a.spv EMBED|no value for EMBED
+OUTPUT x.o IMAGES a.bc DEVICE_LINK|DEVICE_LINK needs LINK
 CASES
 }

@@ -19,6 +19,12 @@ function(unescape path result)
   set(${result} "${path}" PARENT_SCOPE)
 endfunction()
 
+function(escape path result)
+  string(REGEX REPLACE "([ #])" [[\\\1]] path "${path}")
+  string(REPLACE "$" "$$" path "${path}")
+  set(${result} "${path}" PARENT_SCOPE)
+endfunction()
+
 # The target and each input have a line of their own. Brackets would keep a list from splitting.
 file(READ "${work}/kbundle.d" rule)
 string(REGEX REPLACE "\n$" "" rule "${rule}")
@@ -29,8 +35,13 @@ string(REPLACE "]" "=)" rule "${rule}")
 string(REPLACE " \\\n  " ";" inputs "${rule}")
 list(POP_FRONT inputs)
 
-string(REGEX REPLACE "([ #])" [[\\\1]] escaped_work "${work}")
-string(REPLACE "$" "$$" escaped_work "${escaped_work}")
+# Ninja knows a target inside its directory by the relative path.
+if(ninja_directory)
+  escape("${ninja_directory}/" prefix)
+  string(REPLACE "${prefix}" "" text "${text}")
+endif()
+
+escape("${work}" escaped_work)
 set(number 0)
 foreach(path IN LISTS inputs)
   unescape("${path}" path)

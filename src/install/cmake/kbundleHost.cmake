@@ -1,0 +1,42 @@
+# Tells for which host kbundle_add_bundle() must write, from the project's compiler.
+
+# Gives the processor of the project's objects. CMAKE_SYSTEM_PROCESSOR is whatever a toolchain file
+# says, and often nothing, so the compiler's word comes first.
+function(_kbundle_processor result)
+  set(compiler CMAKE_C_COMPILER)
+  if(NOT CMAKE_C_COMPILER_LOADED)
+    set(compiler CMAKE_CXX_COMPILER)
+  endif()
+  set(machine "${CMAKE_SYSTEM_PROCESSOR}")
+  if(${compiler}_TARGET)
+    set(machine "${${compiler}_TARGET}")
+  elseif(${compiler}_ARCHITECTURE_ID)
+    set(machine "${${compiler}_ARCHITECTURE_ID}")
+  elseif("${${compiler}_ID}" STREQUAL "GNU" OR (${compiler}_LOADED AND NOT machine))
+    separate_arguments(words UNIX_COMMAND "${${compiler}_ARG1}")
+    execute_process(COMMAND "${${compiler}}" ${words} -dumpmachine OUTPUT_VARIABLE machine)
+  endif()
+  string(TOLOWER "${machine}" machine)
+  string(REGEX MATCH "[a-z0-9_]+" machine " ${machine} unknown")
+  string(REGEX REPLACE "^(amd64|x64)$" x86_64 machine "${machine}")
+  string(REGEX REPLACE "^arm64$" aarch64 machine "${machine}")
+  set(${result} "${machine}" PARENT_SCOPE)
+endfunction()
+
+# Gives the value for --host. It is empty for this machine, which is kbundle's default, and NOTFOUND
+# for a host whose objects kbundle cannot write.
+function(_kbundle_host result)
+  _kbundle_processor(processor)
+  if(NOT processor MATCHES "^(x86_64|aarch64)$" OR CMAKE_SIZEOF_VOID_P LESS 8 OR APPLE)
+    set(host NOTFOUND)
+  elseif(MINGW OR CYGWIN)
+    set(host ${processor}-w64-mingw32)
+  elseif(WIN32)
+    set(host ${processor}-pc-windows-msvc)
+  elseif(processor STREQUAL CMAKE_HOST_SYSTEM_PROCESSOR)
+    set(host "")
+  else()
+    set(host ${processor}-unknown-linux-gnu)
+  endif()
+  set(${result} "${host}" PARENT_SCOPE)
+endfunction()
