@@ -51,6 +51,15 @@ static kbundle_error *make_index(struct kb_host_search *search)
             KB_PUSH(arena, &search->index->known,
                     (struct stretch){bytes.offset, bytes.offset + bytes.size});
     }
+    /* Slots may have led to containers in a section that is searched as well. */
+    KB_EACH_PLACE (section, search->place) {
+        KB_EACH_PLACE (container, section) {
+            struct kb_range bytes = container->range;
+            if (kb_holds_containers(section->use))
+                KB_PUSH(arena, &search->index->known,
+                        (struct stretch){bytes.offset, bytes.offset + bytes.size});
+        }
+    }
     kb_sort_keyed(KB_BY(&search->index->known, start));
     return kb_arena_check(arena);
 }

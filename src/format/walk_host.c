@@ -11,7 +11,6 @@ struct visit {
     struct kb_claims claims;
     struct kb_host_search search;
     const struct kb_format *absent; /* Its containers were taken out of the file. */
-    kb_addresses merged; /* These numbers, in order, are of sections that slots have led into. */
 };
 
 static kbundle_error *absent(const struct kb_place *place, const char *reason)
@@ -64,9 +63,7 @@ static kbundle_error *walk_section(struct visit *visit, size_t number)
         return NULL;
     bool is_left_out = section->is_left_out && use && use->kind != KB_SECTION_OF_SYMBOLS;
     if (!kb_holds_containers(use) && !is_left_out)
-        return kb_find_key(KB_BY_VALUE(&visit->merged), number)
-                   ? NULL
-                   : kb_search_section(&visit->search, number);
+        return kb_search_section(&visit->search, number);
     struct kb_place *place;
     KB_TRY(kb_add_section(walk, visit->place, section, &place));
     place->number = number;
@@ -118,8 +115,6 @@ static kbundle_error *walk_merged_section(struct visit *visit, size_t number,
         KB_TRY(kb_walk_report(walk, place, kb_walk_container(walk, place, format, &parser)));
         end = parser.bytes.offset + kb_max(parser.facts.size, 1);
     }
-    if (place)
-        KB_PUSH(visit->host->arena, &visit->merged, number);
     return NULL;
 }
 
@@ -134,8 +129,7 @@ static kbundle_error *walk_merged_containers(struct visit *visit, const struct k
         if (!kb_section_use(&host->sections.items[i], NULL))
             KB_TRY(walk_merged_section(visit, i, format, &offsets));
     }
-    kb_sort_keyed(KB_BY_VALUE(&visit->merged));
-    return kb_arena_check(host->arena);
+    return NULL;
 }
 
 /* Following the slots is left to verify, since it may mean loading the relocations. */

@@ -58,6 +58,10 @@ test_windows_symbols_name_embedded_code() {
     done
 }
 
+test_a_merged_section_is_searched_too() {
+    same "$(query '[.images[] | select(.embedded) | .format]' list "$FIXTURES/cuda-merged.dll")" '["spirv"]'
+}
+
 test_windows_files_in_a_link() {
     kbundle link "$FIXTURES"/hip22{-rdc.lib,.dll} --whole-archive --allow-undefined -o all.kb >out
     same "$(query '[.images[].format] | sort' list all.kb)" '["amdgpu","amdgpu","bitcode","bitcode"]'
