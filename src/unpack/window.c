@@ -5,11 +5,8 @@
 
 #include "bytes/decode.h"
 
-/* xz calls the window a dictionary. This limit is four times what `xz -9` uses. */
-#define MAX_DICTIONARY (256 * KB_MIB)
-
 enum {
-    XZ_CODE_OF_MAX_DICTIONARY = 32,
+    XZ_CODE_OF_MAX_WINDOW = 2 * (KB_MAX_WINDOW_LOG - 12), /* xz calls the window a dictionary. */
     XZ_LAST_DICTIONARY_CODE = 40,
     XZ_FILTER_LZMA2 = 0x21,
     XZ_FOOTER_SIZE = 12,
@@ -24,12 +21,12 @@ static kbundle_error *skip_rest(struct kb_windows *windows)
     return NULL;
 }
 
-static kbundle_error *too_wide(const struct kb_windows *windows, uint64_t limit)
+static kbundle_error *too_wide(const struct kb_windows *windows)
 {
     return kb_fail(KBUNDLE_ERROR_LIMIT, windows->cursor.range, KBUNDLE_NO_OFFSET,
                    "both its contents and the window of its compression are over the limit of "
                    "%" PRIu64 " MiB; decompress it first",
-                   limit / KB_MIB);
+                   KB_MAX_WINDOW / KB_MIB);
 }
 
 /* Moves past the blocks of a frame, and gives the most that they can decode to. */
@@ -66,7 +63,7 @@ static kbundle_error *pass_zstd_frame(struct kb_windows *windows)
     kb_skip(cursor, has_checksum ? CRC_SIZE : 0);
     bool is_narrowed = kb_narrow_zstd_window(&windows->patch[0]);
     if ((is_narrowed || is_single_segment) && declared > KB_MAX_WINDOW)
-        return too_wide(windows, KB_MAX_WINDOW);
+        return too_wide(windows);
     windows->patch_offset = start + KB_ZSTD_WINDOW_OFFSET;
     windows->patch_size = is_narrowed;
     windows->may_outgrow |= is_narrowed && !declared && most > KB_MAX_WINDOW;
@@ -135,19 +132,18 @@ static kbundle_error *pass_xz_block(struct kb_windows *windows, unsigned header_
     uint64_t content_size = skip_xz_chunks(cursor);
     skip_xz_ending(cursor, windows->xz_check_size);
     uint8_t *code = &header[dictionary - start];
-    if (*code <= XZ_CODE_OF_MAX_DICTIONARY || *code > XZ_LAST_DICTIONARY_CODE)
+    /* libarchive takes any dictionary, so a block that can fill a larger one keeps it. */
+    if (*code <= XZ_CODE_OF_MAX_WINDOW || *code > XZ_LAST_DICTIONARY_CODE ||
+        content_size > KB_MAX_WINDOW)
         return NULL;
-    if (content_size > MAX_DICTIONARY)
-        return too_wide(windows, MAX_DICTIONARY);
-    *code = XZ_CODE_OF_MAX_DICTIONARY;
+    *code = XZ_CODE_OF_MAX_WINDOW;
     kb_store_le(header + checked_size, CRC_SIZE, crc32(0, header, checked_size));
     windows->patch_offset = start;
     windows->patch_size = header_size;
     return NULL;
 }
 
-/* An xz file is streams, with zeros between them. Each is a header, blocks, an index and a footer.
- */
+/* An xz file is streams with zeros between them: a header, blocks, an index and a footer. */
 static kbundle_error *pass_xz_part(struct kb_windows *windows)
 {
     struct kb_cursor *cursor = &windows->cursor;
@@ -183,7 +179,7 @@ static kbundle_error *pass_lzma_file(struct kb_windows *windows)
         given *= 2;
     windows->may_outgrow = given < asked;
     if (windows->may_outgrow && declared > KB_MAX_WINDOW && declared != UINT64_MAX)
-        return too_wide(windows, KB_MAX_WINDOW);
+        return too_wide(windows);
     windows->patch_offset = 1;
     windows->patch_size = 4;
     kb_store_le(windows->patch, 4, given);
@@ -217,6 +213,5 @@ kbundle_error *kb_narrow_windows(struct kb_windows *windows, uint64_t offset, ch
 
 kbundle_error *kb_check_windows(const struct kb_windows *windows, uint64_t decoded)
 {
-    return windows->may_outgrow && decoded > KB_MAX_WINDOW ? too_wide(windows, KB_MAX_WINDOW)
-                                                           : NULL;
+    return windows->may_outgrow && decoded > KB_MAX_WINDOW ? too_wide(windows) : NULL;
 }

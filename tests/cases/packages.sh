@@ -159,8 +159,8 @@ test_a_package_cannot_unpack_without_bound() {
 }
 
 # Makes an xz stream of one block ask for a dictionary of 4 GiB. gzip works out the header's CRC.
-widen_xz() {
-    poke "$1" 16 '\x28'
+widen_xz() { # file, the dictionary's code if not that of 4 GiB
+    poke "$1" 16 "${2:-\\x28}"
     head -c 20 "$1" | tail -c 8 | gzip | tail -c 8 | dd of="$1" bs=1 seek=20 count=4 conv=notrunc status=none
 }
 
@@ -194,19 +194,22 @@ test_a_window_that_is_larger_than_the_contents() {
 }
 
 test_a_large_window_that_is_needed_is_over_the_limit() {
-    need xz zstd
     # These blocks are runs of 128 KiB, in a window of 2 GiB.
     local blocks='.rept 1025; .byte 2, 0, 0x10, 0; .endr; .byte 1, 0, 0'
     assemble x.zst <<<".long 0xfd2fb528; .byte 0, 0xa8; $blocks"
     assemble x.declared.zst <<<".long 0xfd2fb528; .byte 0x80, 0xa8; .long 1025 << 17; $blocks"
-    # These chunks each claim 2 MiB.
-    echo text | xz -0 -T1 >start
-    widen_xz start
-    assemble x.xz <<<'.incbin "start", 0, 24; .rept 129; .byte 0xff, 0xff, 0xff, 0, 0, 0, 0; .endr'
     for package in x.*; do
         finds 1 limit "$package"
         has out "decompress it first"
     done
+}
+
+test_xz_keeps_a_large_dictionary_that_it_can_fill() {
+    need xz
+    truncate -s 129M zeros
+    tar -c zeros -C "$SAMPLES" gfx90a.hsaco | xz -0 -T1 >x.tar.xz
+    widen_xz x.tar.xz '\x20'
+    holds x.tar.xz "$SAMPLES/gfx90a.hsaco"
 }
 
 test_a_compressed_bundle_with_a_large_window() {
