@@ -114,6 +114,9 @@ static const struct kbundle_rule rules[] = {
     [KB_RULE_RUNTIME] = {"runtime",
                          "The runtime that the file is linked against cannot read its containers.",
                          "Build it without that compression, or link it against a later runtime."},
+    [KB_RULE_UNLISTED_TARGET] = {"unlisted-target",
+                                 "A kpack archive has code for a target that it does not list.",
+                                 "Pack it again with that target ID among its gfx_arches."},
 };
 
 const struct kbundle_rule *kbundle_rule(size_t index)

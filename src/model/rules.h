@@ -46,6 +46,7 @@ enum kb_rule {
     KB_RULE_KERNEL_MISSING,
     KB_RULE_HOST,
     KB_RULE_RUNTIME,
+    KB_RULE_UNLISTED_TARGET,
 };
 
 #endif

@@ -54,12 +54,12 @@ test_entries_may_share_a_payload() {
 
 test_what_the_runtime_would_skip() {
     two_names none '.gfx_arches -= ["gfx1100"]'
-    finds 0 unknown-kind x.kpack
+    finds 0 unlisted-target x.kpack
     has out "skips the code of lib/a.so#0 for gfx1100, since the archive's gfx_arches lacks"
-    finds 1 "missing-target unknown-kind" x.kpack --require-any gfx1100
+    finds 1 "missing-target unlisted-target" x.kpack --require-any gfx1100
     # The runtime compares letter by letter.
     kpack x.kpack none '.gfx_arches = ["gfx90a"]' 'a#0' gfx90a:xnack- "$FIXTURES/v5.hsaco"
-    finds 1 "missing-target unknown-kind" x.kpack --require gfx90a:xnack-
+    finds 1 "missing-target unlisted-target" x.kpack --require gfx90a:xnack-
     # It settles on gfx90a:xnack-, which the first name lacks.
     two_names none
     finds 0 missing-target x.kpack --require gfx90a:xnack-

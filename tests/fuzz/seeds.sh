@@ -8,6 +8,8 @@
 . "$ROOT/tests/cases/other_containers.sh"
 # shellcheck source=tests/cases/hosts.sh
 . "$ROOT/tests/cases/hosts.sh"
+# shellcheck source=tests/support/kpack.sh
+. "$ROOT/tests/support/kpack.sh"
 
 small_spirv=$FIXTURES/importer.spv
 small_amdgpu=$FIXTURES/debug_props.amdgpu
@@ -105,6 +107,17 @@ seed_fatbin() {
 }
 
 # ELF files and archives.
+seed_kpack() {
+    cp "$FIXTURES"/*.kpack kpack
+    for scheme in none zstd-per-kernel; do
+        kpack "kpack/$scheme" "$scheme" '.toc.b = .toc.a | .toc.a[].metadata = {x: [1]}' \
+            a gfx90a "$small_amdgpu" a amdgcnspirv "$small_spirv" c gfx90a:xnack+ "$FIXTURES/llvm22.offload"
+    done
+    msgpack <<<'{"kpack_search_paths": ["a.kpack", "b.kpack"], "kernel_name": "a"}' | assemble reference
+    as -o kpack/split.o <<<'.section .hipFatBinSegment, "a"; .ascii "HIPK"; .zero 20
+        .section .rocm_kpack_ref, "a"; .incbin "reference"'
+}
+
 seed_host() {
     cp "$FIXTURES"/*.o host
     kbundle bundle "$small_spirv" "$small_amdgpu" --properties "$FIXTURES/sources/wrapped.prop" -o sycl.o
@@ -154,6 +167,8 @@ start: .ascii "PK\3\4"; .short 10, 0, 0, 0, 0; .long 0, 0, 0; .short 5, 0; .asci
 1: .ascii "PK\1\2"; .short 10, 10, 0, 0, 0, 0; .long 0, 0, 0; .short 5, 0, 0, 0, 0; .long 0, 0; .ascii "a.spv"
 2: .ascii "PK\5\6"; .short 0, 0, 1, 1; .long 2b - 1b, 1b - start; .short 0
 ASM
+    zstd -q --long=31 <data.tar >package/long.tar.zst
+    xz -0 -T1 --block-size=512 <data.tar >package/x.tar.xz
     mv data.tar data.tar.gz package
 }
 

@@ -62,7 +62,7 @@ static void check_bundle(const kbundle_image *const *images, size_t count,
 {
     for (size_t i = 0; i < count; i++) {
         if (images[i]->container == &kb_kpack && is_unlisted(images[i]))
-            kb_add_finding(findings, KB_RULE_UNKNOWN_KIND, KBUNDLE_SEVERITY_WARNING, images[i],
+            kb_add_finding(findings, KB_RULE_UNLISTED_TARGET, KBUNDLE_SEVERITY_WARNING, images[i],
                            "the runtime skips the code of %s for %s, since the archive's "
                            "gfx_arches lacks that target",
                            images[i]->id, label_of(images[i])->target);
