@@ -1,5 +1,4 @@
-/* Files of no type that is read. Most are unrelated, but some may hide device code or be damaged.
- */
+/* Files of no type that is read. Most are unrelated, but some hide device code or are damaged. */
 #include "base/text.h"
 #include "format/search.h"
 
@@ -34,11 +33,11 @@ static const char *likely_foreign_host(const struct kb_head *head)
     if (KB_HEAD_IS(head, "\x64\x86") || KB_HEAD_IS(head, "\x64\xaa") ||
         KB_HEAD_IS(head, "\x4c\x01") || KB_HEAD_IS(head, "\xc4\x01") ||
         KB_HEAD_IS(head, "\0\0\xff\xff"))
-        return "COFF";
+        return "nonstandard COFF";
     if (KB_HEAD_IS(head, "\x01\xdf") || KB_HEAD_IS(head, "\x01\xf7"))
         return "XCOFF";
     if (KB_HEAD_IS(head, "MZ"))
-        return "MZ";
+        return "DOS and 16-bit Windows";
     return KB_HEAD_IS(head, "go object ") ? "Go" : NULL;
 }
 

@@ -7,9 +7,9 @@
 
 KB_MUST_CHECK kbundle_error *kb_device_parse(const char *name, struct kb_target *device);
 
-/* As kb_code_fit(), less what the image's containers would keep from the device. */
 /* Whether the image is for any device of that device's vendor. */
 bool kb_is_of_vendor(const struct kb_target *device, const kbundle_image *image);
+/* As kb_code_fit(), less what the image's containers would keep from the device. */
 struct kb_fit kb_device_fit(const struct kb_target *device, const kbundle_image *image);
 /* Whether it may run the image under some setting of the features that it leaves unstated. */
 bool kb_device_may_run(const struct kb_target *device, const kbundle_image *image);

@@ -3,10 +3,10 @@
  * reads their tables. Microsoft calls a linked file an image, a word that kbundle keeps for device
  * code.
  *
- *   object   file header, section table, the bytes and relocations of each section, symbols,
- * strings bigobj   the same, with a longer header and 32 bits for the number of a section PE a DOS
- * program, "PE\0\0", file header, optional header, section table, sections stub     a member of an
- * import library, which names one export of a DLL and has no sections
+ *   object   file header, section table, each section's bytes and relocations, symbols, strings
+ *   bigobj   the same, with a longer header and 32 bits for the number of a section
+ *   PE       a DOS program, "PE\0\0", file header, optional header, section table, sections
+ *   stub     a member of an import library, which names one export of a DLL and has no sections
  */
 #ifndef KB_OBJECT_COFF_READER_H
 #define KB_OBJECT_COFF_READER_H
