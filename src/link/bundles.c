@@ -120,9 +120,11 @@ static const struct kb_digest *signature_of(const struct grouping *grouping,
                                             const struct unit *unit)
 {
     KB_ARENA(scratch);
-    kb_names kernels = {0}, exports = {0};
+    kb_names own = {0}, kernels = {0}, exports = {0};
     for (size_t i = 0; i < unit->items.count; i++) {
         const struct kb_link_item *item = unit->items.items[i];
+        if (item->input->image.name)
+            KB_PUSH(&scratch, &own, item->input->image.name);
         for (size_t j = 0; j < item->input->symbols.list.count; j++) {
             const struct kbundle_symbol *symbol = &item->input->symbols.list.items[j];
             if (symbol->flags & KB_SYMBOL_KERNEL)
@@ -132,12 +134,11 @@ static const struct kb_digest *signature_of(const struct grouping *grouping,
         }
     }
     kb_arena_inherit_failure(grouping->arena, &scratch);
-    const char *name = unit->items.count ? unit->items.items[0]->input->image.name : NULL;
-    kb_names names = name ? (kb_names){&name, 1, 1} : kernels.count ? kernels : exports;
+    kb_names names = own.count ? own : kernels.count ? kernels : exports;
     kb_sort_names(names.items, names.count);
     struct kb_hash hash;
     kb_hash_begin(&hash, KB_SHA256, (struct kb_sink){0});
-    kb_hash_update(&hash, name ? "n" : kernels.count ? "k" : "e", 1);
+    kb_hash_update(&hash, own.count ? "n" : kernels.count ? "k" : "e", 1);
     for (size_t i = 0; i < names.count; i++) {
         if (i == 0 || !kb_equal(names.items[i], names.items[i - 1]))
             kb_hash_update(&hash, names.items[i], strlen(names.items[i]) + 1);
