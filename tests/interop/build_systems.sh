@@ -348,6 +348,23 @@ test_cmake_builds_for_aarch64() {
     qemu-aarch64 app/build/app
 }
 
+test_cmake_builds_for_windows() {
+    need cmake ninja x86_64-w64-mingw32-gcc clang-22 clang-cl-22 lld-link-22
+    install_here
+    cmake_cross_build code.o -DCMAKE_SYSTEM_NAME=Windows -DCMAKE_C_COMPILER=x86_64-w64-mingw32-gcc
+    holds app/build/app.exe "$SAMPLES/saxpy.spv"
+
+    # Microsoft's libraries are not here, so the programs do without.
+    local bare=(code.obj -G Ninja -DCMAKE_{SYSTEM_NAME=Windows,TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY}
+        -DCMAKE_{C_STANDARD_LIBRARIES=,BUILD_TYPE=Release})
+    cmake_cross_build "${bare[@]}" -DCMAKE_C_COMPILER=clang-22 -DCMAKE_C_COMPILER_TARGET=aarch64-pc-windows-msvc \
+        -DCMAKE_EXE_LINKER_FLAGS=-Wl,/nodefaultlib,/entry:main
+    holds app/build/app.exe "$SAMPLES/saxpy.spv"
+    cmake_cross_build "${bare[@]}" -DCMAKE_{C_COMPILER=clang-cl-22,LINKER=lld-link-22} \
+        -DCMAKE_EXE_LINKER_FLAGS='/nodefaultlib /entry:main /manifest:no'
+    holds app/build/app.exe "$SAMPLES/saxpy.spv"
+}
+
 test_cmake_builds_c_source_for_any_other_host() {
     need cmake clang-22
     install_here
