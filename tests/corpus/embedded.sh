@@ -16,7 +16,10 @@ test_each_shader_is_a_whole_array_of_llama_cpp() {
         awk '$3 ~ /^[rR]$/ && $4 ~ /_data$/ { print $4, $2 + 0 }' | sort >theirs
     query '.images[] | "\(.name) \(.size)"' list "$library" | tr -d '"' | sort | diff - theirs
     kbundle unbundle "$library" -o parts >out
-    for module in parts/*.spv; do spirv-dis "$module" -o /dev/null; done
+    # Some shaders have capabilities that are later than Debian 12's SPIRV-Tools.
+    for module in parts/*.spv; do
+        spirv-dis "$module" -o /dev/null 2>err || has err "Invalid capability operand"
+    done
 }
 
 # The counts are those of CUDA 13.0, and other versions have others.
