@@ -15,18 +15,22 @@ static bool is_text(char c)
     return (unsigned char)c >= ' ' ? c != '\x7f' : kb_is_space(c);
 }
 
-/* Gives the start of the comment with which text[0, end) ends, or NULL. */
-static const char *last_comment(const char *text, const char *end)
+/* Gives the start of the comment with which the text up to `end` ends, or NULL. `first_block` is
+ * where the first block comment of the text starts, or NULL. */
+static const char *last_comment(const char *text, const char *end, const char *first_block)
 {
-    if (end - text >= 4 && kb_after(end - 2, "*/")) {
-        for (size_t at = (size_t)(end - text) - 3; at--;) {
-            if (kb_after(text + at, "/*"))
-                return text + at;
-        }
+    if (first_block && end - first_block >= 4 && kb_after(end - 2, "*/")) {
+        const char *start = end - 4;
+        while (!kb_after(start, "/*"))
+            start--;
+        return start;
     }
     const char *line = memrchr(text, '\n', (size_t)(end - text));
     line = line ? line : text;
-    return strchr(end, '\n') ? memmem(line, (size_t)(end - line), "//", 2) : NULL;
+    const char *start = memmem(line, (size_t)(end - line), "//", 2);
+    /* The slashes may be part of a path, in the last line of another module. */
+    bool is_quoted = start && memchr(line, '"', (size_t)(start - line));
+    return strchr(end, '\n') && !is_quoted ? start : NULL;
 }
 
 kbundle_error *kb_measure_ptx_banner(struct kb_range before, uint64_t *size)
@@ -38,12 +42,15 @@ kbundle_error *kb_measure_ptx_banner(struct kb_range before, uint64_t *size)
     const char *text = bytes + count, *start = text;
     while (text > bytes && is_text(text[-1]))
         text--;
-    for (const char *at = start; at;) {
-        while (at > text && kb_is_space(at[-1]))
-            at--;
-        start = at == text ? text : start;
-        at = at == text ? NULL : last_comment(text, at);
-        start = at ? at : start;
+    const char *first_block = strstr(text, "/*");
+    for (const char *comment = start; comment;) {
+        const char *end = start = comment;
+        while (end > text && kb_is_space(end[-1]))
+            end--;
+        /* White space that follows other text belongs to that. */
+        if (end == text)
+            start = text;
+        comment = last_comment(text, end, first_block);
     }
     *size = (uint64_t)(bytes + count - start);
     return NULL;

@@ -59,8 +59,10 @@ test_ptx_keeps_its_opening_comments() {
     sed 's/$/\r/' "$ptx" >crlf.ptx
     sed -n '/^\.version/,$p' "$ptx" >plain.ptx
     printf '.version 3.2.target sm_35.address_size 64 .entry k{exit;}' >tight.ptx
-    keep x.o block.ptx block.ptx crlf.ptx plain.ptx "$ptx" tight.ptx
-    holds x.o block.ptx block.ptx crlf.ptx plain.ptx "$ptx" tight.ptx
+    echo '.file 1 "a//b.cu"' | cat "$ptx" - >path.ptx
+    local files=(block.ptx block.ptx crlf.ptx plain.ptx path.ptx "$ptx" tight.ptx)
+    keep x.o "${files[@]}"
+    holds x.o "${files[@]}"
 }
 
 test_each_container_is_found_once() {
