@@ -89,9 +89,10 @@ static kbundle_error *mark_part(void *context, size_t index)
 {
     const struct marking *job = context;
     uint64_t end = kb_min((index + 1) * TASK_SIZE, job->end);
-    KB_CLEANUP(kb_free_pointer) uint8_t *piece = malloc(PIECE_SIZE + KB_MAGIC_SIZE);
+    KB_ARENA(scratch);
+    uint8_t *piece = kb_alloc(&scratch, PIECE_SIZE + KB_MAGIC_SIZE, 1);
     if (!piece)
-        return kb_out_of_memory();
+        return kb_arena_error(&scratch);
     for (uint64_t start = index * TASK_SIZE; start < end; start += PIECE_SIZE) {
         size_t starts = kb_min(end - start, PIECE_SIZE);
         KB_TRY(kb_range_read(job->range, start, piece, starts + KB_MAGIC_SIZE - 1));

@@ -1,6 +1,10 @@
 /* Containers: one by itself, several back to back, and what may be one. */
 #include "format/walk.h"
 
+/* The memory of an image that is taken back is lost. It counts several times against the limit, so
+ * that crafted containers which fail only at their end are refused before they fill the memory. */
+#define DISCARDED_IMAGE_COST (4 * KB_KIB)
+
 /* The parse of one container, whose entries become images as they come. */
 struct visit {
     struct kb_parser parser;
@@ -114,12 +118,13 @@ kbundle_error *kb_probe_container(struct kb_walk *walk, struct kb_place *parent,
     walk->is_probing = true;
     kbundle_error *error = kb_walk_container(walk, parent, format, parser);
     walk->is_probing = false;
-    if (error ? walk->has_stopped || walk->arena->failure : file->images.count > images)
+    if (error ? walk->has_stopped : file->images.count > images)
         return error;
     uint64_t fault = error ? kbundle_error_offset(error) - parser->bytes.offset : 0;
     *reach = kb_max(parser->facts.size, fault <= parser->bytes.size ? fault : 0);
     kb_take_back_place(walk, parent, previous);
     walk->last_bundle = last_bundle;
+    kb_arena_charge(walk->arena, (file->images.count - images) * DISCARDED_IMAGE_COST);
     file->images.count = images;
     parser->facts.size = 0;
     return kb_forgive_damage(error);

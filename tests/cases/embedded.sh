@@ -342,6 +342,12 @@ test_many_magics_take_linear_time() {
 .section .rodata; .rept 20000; .long 0x07230203, 0x10000, 0, 9, 0, 0x20011, 5, 0x80fff; .endr
 ASM
     refuses max-table-size list x.o
+    # The same with fatbins, whose entries each have the header of the next as their payload.
+    as -o x.o <<'ASM'
+.section .rodata; .rept 20000; .long 0xba55ed50, 0x100001, 0, 1, 0x1010002, 64, 16, 0; .skip 48; .endr
+ASM
+    refuses max-table-size list x.o
+    is_empty out
 }
 
 test_damage_to_embedded_code_does_no_harm() {
