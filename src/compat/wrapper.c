@@ -1,9 +1,11 @@
-/* Intel's clang-offload-wrapper turns SYCL images into host code that registers them with the
- * runtime. This reads its command line into records, which wrapper_ir.c prints. */
+/* Intel's clang-offload-wrapper turns SYCL and OpenMP images into host code that registers them
+ * with their runtime. This reads its command line into records, which wrapper_ir.c prints. */
 #include "bytes/encode.h"
 #include "compat/tool.h"
 #include "compat/wrapper_ir.h"
+#include "format/intel_openmp/spirv_wrapper.h"
 #include "format/sycl/sycl.h"
+#include "model/target.h"
 #include "object/object_writer.h"
 
 /* These apply to the inputs that follow, until they are given again. */
@@ -19,7 +21,8 @@ enum setting {
 };
 
 static const struct tool_option options[] = {
-    [KIND] = {"kind", TOOL_TEXT, "KIND", "sycl; this and the next six apply to later inputs"},
+    [KIND] = {"kind", TOOL_TEXT, "KIND",
+              "sycl or openmp; this and the next six hold for later inputs"},
     [TARGET] = {"target", TOOL_TEXT, "NAME", "such as spir64"},
     [FORMAT] = {"format", TOOL_TEXT, "FORMAT", "none (default), native, spirv or llvmbc"},
     [COMPILE_OPTIONS] = {"compile-opts", TOOL_TEXT, "TEXT", "for the runtime's compiler"},
@@ -29,11 +32,11 @@ static const struct tool_option options[] = {
     {"o", TOOL_TEXT, "FILE", "the output, which is textual LLVM IR"},
     {"host", TOOL_TEXT, "TRIPLE", "of the output (default: this machine's)"},
     {"batch", TOOL_FLAG, NULL, "each input is a table of images"},
-    {"offload-compress", TOOL_FLAG, NULL, "compress images of the format none with zstd"},
+    {"offload-compress", TOOL_FLAG, NULL, "compress SYCL images of the format none with zstd"},
     {"offload-compression-level", TOOL_NUMBER, "N", "zstd's level (10)"},
     {"offload-compression-threshold", TOOL_NUMBER, "N", "smaller images stay as they are (512)"},
     {"emit-reg-funcs", TOOL_FLAG, NULL, "with =0, do not register the images with the runtime"},
-    {"desc-name", TOOL_TEXT, "NAME", "export the descriptor as .sycl_offloading.NAME"},
+    {"desc-name", TOOL_TEXT, "NAME", "export the descriptor as .KIND_offloading.NAME"},
     {"sym-prop-bc-files", TOOL_TEXT, "FILE", "not supported"},
     {"v", TOOL_FLAG, NULL, "describe each image on standard error"},
     {0},
@@ -56,14 +59,19 @@ struct wrapper {
     const char *settings[SETTING_COUNT];
     unsigned format;
     size_t inputs_in_a_row; /* This counts the inputs since the last setting. */
+    /* OpenMP's SPIR-V, and what was compiled from it, waits here to become one image. */
+    KB_VECTOR(struct kb_intel_module) modules;
+    size_t programs; /* This counts the inputs that the modules came from. */
 };
 
 static kbundle_error *take_setting(struct wrapper *wrapper, enum setting setting, const char *value)
 {
     wrapper->settings[setting] = value;
     wrapper->inputs_in_a_row = 0;
-    if (setting == KIND && !kb_equal(value, "sycl"))
-        return tool_misuse("kbundle wraps only -kind=sycl; '%s' needs Intel's own wrapper", value);
+    if (setting == KIND && !kb_equal(value, "sycl") && !kb_equal(value, "openmp"))
+        return tool_misuse(
+            "kbundle wraps only -kind=sycl and -kind=openmp; '%s' needs Intel's own wrapper",
+            value);
     if (setting != FORMAT)
         return NULL;
     for (wrapper->format = 0; wrapper->format < KB_COUNT(formats); wrapper->format++) {
@@ -74,16 +82,53 @@ static kbundle_error *take_setting(struct wrapper *wrapper, enum setting setting
                        value);
 }
 
-static kbundle_error *add_record(struct wrapper *wrapper, kbundle_draft *draft)
+static bool wraps_openmp(const struct wrapper *wrapper)
+{
+    return kb_equal(wrapper->settings[KIND], "openmp");
+}
+
+static void add_openmp_image(struct wrapper *wrapper, struct kb_range bytes, size_t row)
+{
+    struct kb_arena *arena = &wrapper->call->arena;
+    const char *target = wrapper->settings[TARGET];
+    if (!kb_after(target, "spir")) {
+        KB_PUSH(arena, &wrapper->module.openmp_images,
+                (struct wrapper_openmp_image){target, kb_plan_of(arena, bytes)});
+        return;
+    }
+    const char *place = tool_flag(wrapper->call, "batch")
+                            ? kb_sprintf(arena, "%zu_%zu", wrapper->programs, row)
+                            : kb_sprintf(arena, "%zu", wrapper->programs);
+    KB_PUSH(arena, &wrapper->modules,
+            (struct kb_intel_module){place, kb_triple_parse(target).ahead_of_time != NULL,
+                                     wrapper->settings[COMPILE_OPTIONS],
+                                     wrapper->settings[LINK_OPTIONS], bytes});
+}
+
+static kbundle_error *wrap_modules(struct wrapper *wrapper)
+{
+    struct kb_arena *arena = &wrapper->call->arena;
+    struct wrapper_openmp_image image = {"spirv", {.arena = arena}};
+    KB_TRY(
+        kb_emit_intel_spirv_wrapper(wrapper->modules.items, wrapper->modules.count, &image.bytes));
+    KB_PUSH(arena, &wrapper->module.openmp_images, image);
+    return kb_arena_check(arena);
+}
+
+/* `row` is the image's place in its table. */
+static kbundle_error *add_record(struct wrapper *wrapper, kbundle_draft *draft, size_t row)
 {
     struct tool_call *call = wrapper->call;
     const char *target = wrapper->settings[TARGET];
     kbundle_image *image = &draft->image;
     image->compile_options = wrapper->settings[COMPILE_OPTIONS];
     image->link_options = wrapper->settings[LINK_OPTIONS];
-    KB_PUSH(&call->arena, &wrapper->module.records,
-            (struct kb_sycl_binary){image, target, wrapper->format, image->payload.bytes,
-                                    image->properties});
+    if (wraps_openmp(wrapper))
+        add_openmp_image(wrapper, image->payload.bytes, row);
+    else
+        KB_PUSH(&call->arena, &wrapper->module.records,
+                (struct kb_sycl_binary){image, target, wrapper->format, image->payload.bytes,
+                                        image->properties});
     if (tool_flag(call, "v"))
         KB_TRY(tool_print(stderr,
                           "image %s: target '%s', format %s, %zu entries, %zu property sets",
@@ -106,7 +151,7 @@ static kbundle_error *add_table(struct wrapper *wrapper, const char *path)
     size_t first = builder->drafts.count;
     KB_TRY(kbundle_builder_add_table(builder, path));
     for (size_t i = first; i < builder->drafts.count; i++)
-        KB_TRY(add_record(wrapper, builder->drafts.items[i]));
+        KB_TRY(add_record(wrapper, builder->drafts.items[i], i - first));
     return NULL;
 }
 
@@ -118,7 +163,7 @@ static kbundle_error *add_image(struct wrapper *wrapper, const char *path)
         KB_TRY(kbundle_draft_load_entries(draft, wrapper->settings[ENTRIES]));
     if (*wrapper->settings[PROPERTIES])
         KB_TRY(kbundle_draft_load_properties(draft, wrapper->settings[PROPERTIES]));
-    return add_record(wrapper, draft);
+    return add_record(wrapper, draft, 0);
 }
 
 static kbundle_error *add_manifest(const struct wrapper *wrapper, const char *path)
@@ -126,15 +171,15 @@ static kbundle_error *add_manifest(const struct wrapper *wrapper, const char *pa
     kbundle_builder *builder = wrapper->call->builder;
     kbundle_draft *draft = builder->drafts.items[builder->drafts.count - 1];
     tool_warn(wrapper->call,
-              "%s becomes the manifest of %s; for a second image, repeat -target before it", path,
-              kb_input_name(&draft->image));
+              "%s becomes the manifest of %s%s; for a second image, repeat -target before it", path,
+              kb_input_name(&draft->image), wraps_openmp(wrapper) ? ", which OpenMP drops" : "");
     return kbundle_draft_load_manifest(draft, path);
 }
 
 static kbundle_error *take_input(struct wrapper *wrapper, const char *path)
 {
     if (!*wrapper->settings[KIND])
-        return tool_misuse("-kind=sycl must come before %s", path);
+        return tool_misuse("-kind=sycl or -kind=openmp must come before %s", path);
     if (tool_flag(wrapper->call, "batch"))
         return add_table(wrapper, path);
     if (++wrapper->inputs_in_a_row > 2)
@@ -150,8 +195,10 @@ static kbundle_error *take_arguments(struct wrapper *wrapper)
         wrapper->settings[setting] = "";
     for (size_t i = 0; i < wrapper->call->arguments.count; i++) {
         const struct tool_argument *argument = &wrapper->call->arguments.items[i];
+        size_t modules = wrapper->modules.count;
         if (!argument->name)
             KB_TRY(take_input(wrapper, argument->value));
+        wrapper->programs += wrapper->modules.count != modules;
         for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
             if (kb_equal(argument->name, options[setting].name))
                 KB_TRY(take_setting(wrapper, setting, argument->value));
@@ -198,6 +245,10 @@ static kbundle_error *run(struct tool_call *call)
     module->registers = tool_number(call, "emit-reg-funcs", true);
     KB_TRY(kb_check_host(module->host));
     KB_TRY(take_arguments(&wrapper));
+    if (wrapper.modules.count)
+        KB_TRY(wrap_modules(&wrapper));
+    if (module->openmp_images.count && kb_is_windows(module->host))
+        return tool_misuse("-kind=openmp for Windows needs Intel's own wrapper");
     if (tool_flag(call, "offload-compress"))
         KB_TRY(compress(call, module));
     struct kb_range text;
@@ -208,8 +259,8 @@ static kbundle_error *run(struct tool_call *call)
 
 const struct tool wrapper_tool = {
     .name = "clang-offload-wrapper",
-    .summary = "wrap SYCL images for the runtime, as LLVM IR (Intel's)",
-    .usage = "-o OUTPUT -kind=sycl {[OPTION]... IMAGE [MANIFEST]}...",
+    .summary = "wrap SYCL and OpenMP images for their runtime, as LLVM IR (Intel's)",
+    .usage = "-o OUTPUT -kind=KIND {[OPTION]... IMAGE [MANIFEST]}...",
     .options = options,
     .most_operands = SIZE_MAX,
     .run = run,

@@ -4,6 +4,8 @@
 #include "format/offload_bundle/offload_bundle.h"
 #include "format/sycl/sycl.h"
 
+#define OPENMP_TABLE "omp_offloading_entries"
+
 struct printer {
     const struct wrapper_module *module;
     struct kb_sycl_tables tables;
@@ -99,7 +101,16 @@ static kbundle_error *print_bytes(struct printer *printer, enum kb_sycl_area are
     return NULL;
 }
 
-/* Intel's extractor looks for the payload in a section of just this name. */
+/* Intel's extractor looks for a payload in a section of just this name. */
+static void print_placement(struct printer *printer, const char *prefix, const char *target)
+{
+    if (*target) {
+        kb_append_text(&printer->text, ", section ");
+        append_quoted(&printer->text, prefix, target);
+    }
+    kb_append_text(&printer->text, ", align 16\n");
+}
+
 static kbundle_error *print_image(struct printer *printer, size_t index)
 {
     const struct kb_sycl_binary *record = &printer->module->records.items[index];
@@ -110,11 +121,7 @@ static kbundle_error *print_image(struct printer *printer, size_t index)
         kb_append_text(text, "\n");
     }
     KB_TRY(print_bytes(printer, KB_SYCL_PAYLOAD, index, record->payload));
-    if (*record->target) {
-        kb_append_text(text, ", section ");
-        append_quoted(text, KB_BUNDLE_MAGIC "sycl-", record->target);
-    }
-    kb_append_text(text, ", align 16\n");
+    print_placement(printer, KB_BUNDLE_MAGIC "sycl-", record->target);
     return NULL;
 }
 
@@ -162,19 +169,70 @@ static void print_tables(struct printer *printer)
     kb_append_text(text, ", align 8\n\n");
 }
 
+static kbundle_error *print_openmp_image(struct printer *printer, size_t index)
+{
+    const struct wrapper_openmp_image *image = &printer->module->openmp_images.items[index];
+    kb_append_format(&printer->text, "@openmp.%zu.data = internal constant [%" PRIu64 " x i8] c\"",
+                     index, image->bytes.size);
+    KB_TRY(kb_plan_stream(&image->bytes, (struct kb_sink){print_piece, printer}));
+    kb_append_text(&printer->text, "\"");
+    print_placement(printer, KB_BUNDLE_MAGIC "openmp-", image->target);
+    return NULL;
+}
+
+static void print_openmp_name(struct printer *printer)
+{
+    const char *name = printer->module->descriptor_name;
+    kb_append_text(&printer->text, "@");
+    append_quoted(&printer->text, ".openmp_offloading.", name ? name : "descriptor");
+}
+
+/* This is the __tgt_bin_desc of format/offload_binary/openmp_object.c. The empty array makes the
+ * linker define the bounds of the host's table even if no object has an entry. */
+static void print_openmp_descriptor(struct printer *printer)
+{
+    const struct wrapper_module *module = printer->module;
+    struct kb_buffer *text = &printer->text;
+    const char *bounds = "ptr @__start_" OPENMP_TABLE ", ptr @__stop_" OPENMP_TABLE;
+    kb_append_format(text,
+                     "\n@__start_" OPENMP_TABLE " = external hidden constant i8\n"
+                     "@__stop_" OPENMP_TABLE " = external hidden constant i8\n"
+                     "@openmp.no_entries = weak hidden constant [0 x ptr] zeroinitializer, "
+                     "section \"" OPENMP_TABLE "\", align 1\n"
+                     "@openmp.images = internal constant [%zu x [4 x ptr]] [",
+                     module->openmp_images.count);
+    for (size_t i = 0; i < module->openmp_images.count; i++)
+        kb_append_format(text,
+                         "%s\n  [4 x ptr] [ptr @openmp.%zu.data, ptr getelementptr (i8, ptr "
+                         "@openmp.%zu.data, i64 %" PRIu64 "), %s]",
+                         i ? "," : "", i, i, module->openmp_images.items[i].bytes.size, bounds);
+    kb_append_text(text, "\n]\n");
+    print_openmp_name(printer);
+    kb_append_format(
+        text, " = %sconstant { i32, ptr, ptr, ptr } { i32 %zu, ptr @openmp.images, %s }\n\n",
+        module->descriptor_name ? "" : "internal ", module->openmp_images.count, bounds);
+}
+
+static void print_image_row(struct printer *printer, bool is_first, const char *kind, size_t index,
+                            uint64_t size)
+{
+    kb_append_format(&printer->text, "%s\n  { ptr, i64 } { ptr @%s.%zu.data, i64 %" PRIu64 " }",
+                     is_first ? "" : ",", kind, index, size);
+}
+
 static void print_image_table(struct printer *printer)
 {
     const struct wrapper_module *module = printer->module;
     struct kb_buffer *text = &printer->text;
-    kb_append_format(text, "@sycl.images = internal constant [%zu x { ptr, i64 }] [",
-                     module->records.count);
-    for (size_t i = 0; i < module->records.count; i++) {
-        kb_append_format(text, "%s\n  { ptr, i64 } { ptr ", i ? "," : "");
-        print_name(printer, KB_SYCL_PAYLOAD, i);
-        kb_append_format(text, ", i64 %" PRIu64 " }", module->records.items[i].payload.size);
-    }
+    kb_append_format(text, "@images = internal constant [%zu x { ptr, i64 }] [",
+                     module->openmp_images.count + module->records.count);
+    for (size_t i = 0; i < module->openmp_images.count; i++)
+        print_image_row(printer, i == 0, "openmp", i, module->openmp_images.items[i].bytes.size);
+    for (size_t i = 0; i < module->records.count; i++)
+        print_image_row(printer, i + module->openmp_images.count == 0, "sycl", i,
+                        module->records.items[i].payload.size);
     kb_append_text(text, "\n], section \"" KB_SYCL_IMAGE_TABLE "\", align 16\n"
-                         "@llvm.used = appending global [1 x ptr] [ptr @sycl.images], "
+                         "@llvm.used = appending global [1 x ptr] [ptr @images], "
                          "section \"llvm.metadata\"\n");
 }
 
@@ -184,10 +242,16 @@ static void print_hook(struct printer *printer, const char *list, const char *ac
     struct kb_buffer *text = &printer->text;
     kb_append_format(text,
                      "\n@llvm.%s = appending global [1 x { i32, ptr, ptr }] "
-                     "[{ i32, ptr, ptr } { i32 1, ptr @sycl.%s, ptr null }]\n"
+                     "[{ i32, ptr, ptr } { i32 1, ptr @images.%s, ptr null }]\n"
                      "declare void @__sycl_%s_lib(ptr)\n"
-                     "define internal void @sycl.%s() section \".text.startup\" {\n",
-                     list, action, action, action);
+                     "declare void @__tgt_%s_lib(ptr)\n"
+                     "define internal void @images.%s() section \".text.startup\" {\n",
+                     list, action, action, action, action);
+    if (printer->module->openmp_images.count) {
+        kb_append_format(text, "  call void @__tgt_%s_lib(ptr ", action);
+        print_openmp_name(printer);
+        kb_append_text(text, ")\n");
+    }
     for (size_t i = 0; i < printer->tables.descriptors.count; i++) {
         kb_append_format(text, "  call void @__sycl_%s_lib(", action);
         print_pointer(printer, (struct kb_sycl_pointer){
@@ -215,7 +279,11 @@ kbundle_error *wrapper_write_ir(const struct wrapper_module *module, struct kb_p
         KB_TRY(print_image(&printer, i));
     if (module->records.count)
         print_tables(&printer);
-    if (module->records.count && module->registers) {
+    for (size_t i = 0; i < module->openmp_images.count; i++)
+        KB_TRY(print_openmp_image(&printer, i));
+    if (module->openmp_images.count)
+        print_openmp_descriptor(&printer);
+    if (module->records.count + module->openmp_images.count && module->registers) {
         print_image_table(&printer);
         print_hook(&printer, "global_ctors", "register");
         print_hook(&printer, "global_dtors", "unregister");

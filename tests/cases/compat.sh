@@ -408,7 +408,7 @@ test_wrapper() {
     rejects "large.prop" "${call[@]}" -properties=large.prop one
     exits 1 "${call[@]}" one one one
     has err "too many inputs"
-    rejects "only -kind=sycl" "${call[@]}" -kind=openmp one
+    rejects "only -kind=sycl and -kind=openmp" "${call[@]}" -kind=hip one
     rejects "must come before" clang-offload-wrapper -o x.ll one -kind=sycl
     rejects "unknown format" "${call[@]}" -format=elf one
     rejects "for the host 'i386" "${call[@]}" -host=i386-pc-linux-gnu one

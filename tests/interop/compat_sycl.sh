@@ -108,6 +108,65 @@ test_wrappers_agree_on_every_option() {
     exits 0 kbundle diff theirs.o arm.o
 }
 
+# Intel's wrapper also signs each ELF image with a note, which no runtime needs.
+test_wrappers_agree_on_openmp() {
+    need "$DPCPP/bin/icpx" llvm-readelf-22
+    cp "$SAMPLES/saxpy.spv" "$FIXTURES/kernels.spv" .
+    echo machine code >code
+    printf '[Code]\nsaxpy.spv\nkernels.spv\n' >table
+    wrap() {
+        "$1/clang-offload-wrapper" -o "$2.bc" -host x86_64-unknown-linux-gnu "${@:3}" 2>err
+        "$INTEL/clang" -Werror -fPIC -c "$2.bc" -o "$2.o"
+        cc "$2.o" "$ROOT"/tests/support/{openmp,sycl}_stub.c -o "$2"
+        rm -f ./*.image
+        {
+            "./$2" | sort
+            query '[.images[] | .kind, .target, .sha256]' list --digests "$2"
+            for image in *.image; do
+                if [ "$(head -c 4 "$image")" = $'\177ELF' ]; then
+                    llvm-readelf-22 -n "$image" | sed '/found in: .note.openmp/,$d' | grep -i 'INTEL\|data'
+                    llvm-readelf-22 -SW "$image" | grep -o '__openmp_offload_spirv_[0-9_]*'
+                else
+                    cat "$image"
+                fi
+            done
+        } >"$2.txt"
+    }
+    while read -r -a arguments; do
+        wrap "$INTEL" theirs "${arguments[@]}"
+        wrap "$OURS" ours "${arguments[@]}"
+        diff theirs.txt ours.txt
+        has ours.txt "register "
+    done <<'CALLS'
+-kind=openmp -target=spir64 -compile-opts=-a -link-opts=-bc saxpy.spv -target=x86_64 code -target=spir64_gen code
+-kind=openmp -target=spir64 -batch table -kind=openmp -target=spir64_x86_64 table
+-kind=sycl -target=spir64 kernels.spv -kind=openmp saxpy.spv -offload-compress
+CALLS
+}
+
+# Intel's own OpenMP runtime is not in conda-forge. LLVM 19's runs its code for the CPU.
+test_an_openmp_program_offloads() {
+    local runtime=$OPENMP_RUNTIMES/llvm-19/lib
+    need "$DPCPP/bin/icpx" "$runtime/libomptarget.so"
+    cat >app.cpp <<'SOURCE'
+#pragma omp declare target
+int marker = 7;
+#pragma omp end declare target
+int main()
+{
+    int seen = marker = 0;
+#pragma omp target map(from : seen)
+    seen = marker;
+    return seen;
+}
+SOURCE
+    echo 'void __tgt_push_code_location(void) {}' | cc -xc -c - -o only_intels.o
+    exits 0 icpx -v -B"$OURS" -fiopenmp -fopenmp-targets=x86_64 app.cpp only_intels.o -L"$runtime" -o app
+    has err "$OURS/clang-offload-wrapper"
+    exits 7 env LD_LIBRARY_PATH="$runtime:$DPCPP/lib" OMP_TARGET_OFFLOAD=MANDATORY ./app
+    finds 0 "" app
+}
+
 test_extracting_intels_openmp() {
     need "$DPCPP/bin/icpx"
     "$INTEL/clang-offload-wrapper" -o=wrapper.bc -host=x86_64-unknown-linux-gnu -kind=openmp -target=spir64 "$SAMPLES/saxpy.spv"

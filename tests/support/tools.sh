@@ -5,6 +5,7 @@
 : "${AMD_TOOLS:=$KBUNDLE_TOOLS/amd}"
 : "${CUOBJDUMP:=$KBUNDLE_TOOLS/amd/bin/cuobjdump}"
 : "${NEWEST_CLANG:=$KBUNDLE_TOOLS/clang23/bin/clang-23}"
+: "${OPENMP_RUNTIMES:=$KBUNDLE_TOOLS/openmp/usr/lib}"
 : "${ROCM_LIBRARIES:=$KBUNDLE_TOOLS/rocm/usr/lib/x86_64-linux-gnu}"
 : "${ROCRAND_DEB:=$KBUNDLE_TOOLS/librocrand1.deb}"
 : "${KBUNDLE_CORPUS:=${XDG_CACHE_HOME:-$HOME/.cache}/kbundle-corpus}"

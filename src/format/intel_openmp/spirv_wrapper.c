@@ -1,5 +1,6 @@
-/* Intel's OpenMP runtime takes SPIR-V inside an ELF file, which has a section for each module and
- * notes about them. The label outside says only "spirv", so the target comes from the code. */
+/* Reads the wrapper. The label outside says only "spirv", so the target comes from the code. */
+#include "format/intel_openmp/spirv_wrapper.h"
+
 #include "format/parser.h"
 #include "object/elf_reader.h"
 
@@ -16,7 +17,7 @@ static kbundle_error *parse(struct kb_parser *parser)
     KB_TRY(kb_forgive_input(kb_host_open(&wrapper, parser->bytes), NULL));
     for (size_t i = 0; i < wrapper.sections.count; i++) {
         const struct kb_host_section *section = &wrapper.sections.items[i];
-        if (!kb_after(section->name, "__openmp_offload_spirv_"))
+        if (!kb_after(section->name, KB_INTEL_MODULE_SECTION))
             continue;
         parser->facts.size = parser->bytes.size;
         KB_TRY(parser->take(parser,
