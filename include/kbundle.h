@@ -111,6 +111,9 @@ enum kbundle_container {
     KBUNDLE_CONTAINER_CUDA_FATBIN = 6,
     KBUNDLE_CONTAINER_SYCLBIN = 7,
     KBUNDLE_CONTAINER_KPACK = 8,
+    /* These two are only written. When read, they hold offload bundles and offload binaries. */
+    KBUNDLE_CONTAINER_HIP_OBJECT = 9,
+    KBUNDLE_CONTAINER_OPENMP_OBJECT = 10,
 };
 
 enum kbundle_compression {
@@ -438,7 +441,8 @@ kbundle_error *kbundle_draft_load_warnings(kbundle_draft *draft, const char *pat
 enum kbundle_link_flag {
     KBUNDLE_LINK_WHOLE_ARCHIVE = 1 << 0, /* take the members that nothing needs, too */
     KBUNDLE_LINK_ALLOW_UNDEFINED = 1 << 1,
-    KBUNDLE_LINK_COMBINE = 1 << 2, /* run a linker, to make one image of each target */
+    KBUNDLE_LINK_COMBINE = 1 << 2,     /* run a linker, to make one image of each target */
+    KBUNDLE_LINK_DEVICE_LINK = 1 << 3, /* combine, and compile AMDGPU bitcode to code objects */
 };
 
 /* The images of one file or archive member, if they are added in order, are one input of a link.
@@ -467,7 +471,7 @@ struct kbundle_write_options {
     unsigned ccob_version;      /* of a compressed offload bundle; default 2 where it fits */
     uint64_t llvm_version;      /* whose numbering of kinds offload binaries use; default 22 */
     const char *host;           /* triple of an object or host entry; default: this machine's */
-    const char *anchor;         /* of a SYCL object; default kbundle_anchor_<output stem> */
+    const char *anchor;         /* of an object; default kbundle_anchor_<output stem> */
     const char *embed;          /* put the container into a host object, under this symbol */
     const char *depfile;
     /* If not NULL, the images are linked, which also decides their bundles. */

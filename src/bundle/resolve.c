@@ -8,12 +8,14 @@
 #include "link/link.h"
 #include "model/target.h"
 #include "payload/label.h"
+#include "payload/marks.h"
 #include "text/utc.h"
 
 struct job {
     struct kb_write *write;
     unsigned needs;       /* enum kb_payload_need */
     pthread_mutex_t lock; /* It guards the write's arena. */
+    bool *needs_digest;   /* There is one for each input. */
 };
 
 static enum kbundle_kind usual_kind(const kbundle_image *image)
@@ -87,6 +89,16 @@ static void complete(const struct kb_write *write, struct kb_input *input,
     }
 }
 
+/* OpenMP's kernels show that a CPU is the device. */
+static bool is_for_host_alone(const kbundle_payload *payload)
+{
+    for (size_t i = 0; payload->is_host_code && i < payload->symbols.count; i++) {
+        if (kb_openmp_region(&payload->symbols.items[i]))
+            return false;
+    }
+    return payload->is_host_code;
+}
+
 static kbundle_error *check_is_payload(const struct kb_write *write, const struct kb_input *input,
                                        const kbundle_payload *payload, struct kb_findings *findings)
 {
@@ -96,7 +108,7 @@ static kbundle_error *check_is_payload(const struct kb_write *write, const struc
     if (payload->format == KBUNDLE_FORMAT_UNKNOWN && !given->format && kb_holds_images(&head))
         kb_add_finding(findings, KB_RULE_PAYLOAD, KBUNDLE_SEVERITY_ERROR, image,
                        "this is not device code but a container or archive; use 'kbundle link'");
-    if (payload->is_host_code && !given->target && !given->triple)
+    if (is_for_host_alone(payload) && !given->target && !given->triple)
         kb_add_finding(
             findings, KB_RULE_PAYLOAD, KBUNDLE_SEVERITY_ERROR, image,
             "this is not device code but host code; use 'kbundle link', or give --target "
@@ -133,7 +145,7 @@ static kbundle_error *resolve_input(struct job *job, struct kb_input *input)
     kbundle_image *image = &input->image;
     KB_HOLD(held, image->payload.bytes);
     KB_TRY(kb_content_check(&image->manifest, "the manifest"));
-    KB_TRY(job->needs & KB_NEED_DIGESTS
+    KB_TRY(job->needs_digest[input - write->inputs]
                ? kb_content_sha256(&image->payload, "the payload", &input->payload_digest)
                : kb_content_check(&image->payload, "the payload"));
     KB_FINDINGS(findings);
@@ -173,9 +185,28 @@ static kbundle_error *resolve_task(void *context, size_t index)
     return input->origin ? kb_error_in_image(error, input->origin) : error;
 }
 
+/* The digests only tell which payloads are equal. Hashing costs as much as all the rest of a link,
+ * so a size that no other payload has stands in for the digest. */
+static void choose_payloads_to_hash(struct job *job, struct kb_arena *scratch)
+{
+    struct kb_map sizes = {0};
+    for (size_t i = 0; i < job->write->count; i++) {
+        struct kb_input *input = &job->write->inputs[i];
+        const uint64_t *size = &input->image.payload.bytes.size;
+        size_t first = kb_map_intern(scratch, &sizes, size, sizeof *size, i);
+        job->needs_digest[first] = job->needs_digest[i] = first != i;
+        kb_store_le(input->payload_digest.bytes, sizeof *size, *size);
+    }
+}
+
 kbundle_error *kb_resolve_inputs(struct kb_write *write, unsigned needs)
 {
-    struct job job = {write, needs, PTHREAD_MUTEX_INITIALIZER};
+    KB_ARENA(scratch);
+    struct job job = {write, needs, PTHREAD_MUTEX_INITIALIZER,
+                      KB_NEW(&scratch, bool, write->count)};
+    if (job.needs_digest && (needs & KB_NEED_DIGESTS))
+        choose_payloads_to_hash(&job, &scratch);
+    KB_TRY(kb_arena_check(&scratch));
     kbundle_error *error =
         kb_parallel_for(write->count, write->pool->options.threads, resolve_task, &job);
     pthread_mutex_destroy(&job.lock);

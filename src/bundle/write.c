@@ -107,14 +107,15 @@ static kbundle_error *prepare_inputs(const kbundle_builder *builder, struct kb_w
                                      struct kbundle_link_options *link, struct kb_buffer *map)
 {
     KB_TRY(kb_copy_options(link, sizeof *link, write->options.link));
-    KB_TRY(kb_check_flags(link->flags, KBUNDLE_LINK_COMBINE));
+    KB_TRY(kb_check_flags(link->flags, KBUNDLE_LINK_DEVICE_LINK));
     KB_TRY(kb_take_drafts(builder, write));
     if (write->options.link) {
         unsigned digests = kb_link_merges(write, link) ? KB_NEED_DIGESTS : 0;
         KB_TRY(kb_resolve_inputs(write, KB_NEED_SYMBOLS | digests));
         return kb_link(write, link, map);
     }
-    KB_TRY(kb_resolve_inputs(write, 0));
+    KB_TRY(
+        kb_resolve_inputs(write, write->format->traits & KB_COMPLETES_HOST ? KB_NEED_SYMBOLS : 0));
     for (size_t i = 0; i < write->count; i++)
         KB_TRY(kb_admit_input(write, &write->inputs[i]));
     return NULL;

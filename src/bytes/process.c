@@ -136,7 +136,13 @@ kbundle_error *kb_process_run(struct kb_process *child)
                        child->program, NULL);
 }
 
-static bool is_on_path(struct kb_arena *arena, const char *name)
+void kb_process_free(struct kb_process *child)
+{
+    kb_store_free(&child->output);
+    kb_buffer_free(&child->messages);
+}
+
+bool kb_is_on_path(struct kb_arena *arena, const char *name)
 {
     const char *path = getenv("PATH");
     for (char *rest = kb_copy_string(arena, path ? path : "/bin:/usr/bin"); rest && name;) {
@@ -146,15 +152,4 @@ static bool is_on_path(struct kb_arena *arena, const char *name)
             return true;
     }
     return false;
-}
-
-const char *kb_find_program(struct kb_arena *arena, const char *name)
-{
-    const char *candidate = name;
-    for (int version = 40; !is_on_path(arena, candidate); version--) {
-        if (version < 11)
-            return NULL;
-        candidate = kb_sprintf(arena, "%s-%d", name, version);
-    }
-    return candidate;
 }

@@ -15,15 +15,16 @@ struct kb_process {
     const char *const *arguments; /* ending in NULL; the paths of the inputs follow them */
     const struct kb_process_input *inputs;
     size_t input_count;
-    /* Results, for the caller to free: */
+    /* Results, for kb_process_free(): */
     struct kb_store output;    /* what it wrote to standard output */
     struct kb_buffer messages; /* the start of its standard error, on one line */
 };
 
 /* Fails unless the program exits with 0. */
 KB_MUST_CHECK kbundle_error *kb_process_run(struct kb_process *child);
+void kb_process_free(struct kb_process *child);
 
-/* `name` if PATH has it; else its latest version there, such as "name-19"; else NULL. */
-const char *kb_find_program(struct kb_arena *arena, const char *name);
+/* `name` may be NULL, as a failed arena gives. */
+bool kb_is_on_path(struct kb_arena *arena, const char *name);
 
 #endif

@@ -34,6 +34,16 @@ void print_overview(FILE *stream)
           stream);
 }
 
+/* A text that would pass the hundredth column goes on in a second line. */
+static void print_option_text(const char *text, int column)
+{
+    const char *end = strlen(text) > 72 ? memrchr(text, ' ', 72) : NULL;
+    printf("%*s", column < 26 ? 28 - column : 2, "");
+    if (end)
+        printf("%.*s\n%28s", (int)(end - text), text, "");
+    puts(end ? end + 1 : text);
+}
+
 static void print_group(struct option_group group)
 {
     if (group.options->name)
@@ -43,7 +53,7 @@ static void print_group(struct option_group group)
                                    : printf("  --%s", option->name);
         if (option->value)
             width += printf("%s%s", needs_value(option) ? " " : "", option->value);
-        printf("%*s%s\n", width < 26 ? 28 - width : 2, "", option->help);
+        print_option_text(option->help, width);
     }
 }
 

@@ -9,7 +9,8 @@ static const struct option options[] = {
     {"allow-undefined", .help = "go on if no input defines an import"},
     {"map", "FILE", .help = "tell what went in, and why", .path = TO_FILE},
     {"combine", .help = "have a linker make one image of each target"},
-    {"spirv-link", "PROGRAM", .help = "for --combine, instead of the one on PATH", .path = TO_FILE},
+    {"device-link", .help = "the same, and compile AMDGPU bitcode to code objects"},
+    {"spirv-link", "PROGRAM", .help = "for these two, instead of the one on PATH", .path = TO_FILE},
     {"llvm-link", "PROGRAM", .help = "the same", .path = TO_FILE},
     {"lld", "PROGRAM", .help = "the same, for ld.lld", .path = TO_FILE},
     SELECTOR_OPTIONS,
@@ -94,7 +95,8 @@ static kbundle_error *run(struct cli *cli)
                       ? KBUNDLE_LINK_WHOLE_ARCHIVE
                       : 0U) |
                  (option_value(cli, "allow-undefined") ? KBUNDLE_LINK_ALLOW_UNDEFINED : 0U) |
-                 (option_value(cli, "combine") ? KBUNDLE_LINK_COMBINE : 0U),
+                 (option_value(cli, "combine") ? KBUNDLE_LINK_COMBINE : 0U) |
+                 (option_value(cli, "device-link") ? KBUNDLE_LINK_DEVICE_LINK : 0U),
         .map = kb_equal(map, "-") ? "/dev/stdout" : map,
         .spirv_link = option_value(cli, "spirv-link"),
         .llvm_link = option_value(cli, "llvm-link"),
@@ -135,6 +137,7 @@ const struct command link_command = {
         "every import is defined, and writes one container. Builds of the same kernels for other\n"
         "targets share a bundle. With one input, it converts.\n",
     .examples = "  kbundle link gfx90a.hipfb gfx1100.hipfb -o all.hipfb\n"
+                "  kbundle link a.o b.o --device-link --emit hip-object -o device.o\n"
                 "  kbundle link app.kb libdevice.a --map app.map -o kernels.o\n"
                 "  kbundle link librocrand.so --device gfx1030 --compress -o rocrand.kb\n",
     .options = options,

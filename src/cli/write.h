@@ -8,12 +8,14 @@
 #define WRITE_OPTIONS                                                                         \
     {"output", "OUT", .help = "the file to write", .letter = 'o', .path = TO_FILE},           \
     {"emit", "CONTAINER",                                                                     \
-     .help = "kb, sycl-object, offload-bundle, offload-binary or cuda-fatbin",                \
-     .choices = "kb sycl-object offload-bundle offload-binary cuda-fatbin"},                  \
+     .help = "kb, sycl-object, hip-object, openmp-object, offload-bundle, offload-binary "    \
+             "or cuda-fatbin",                                                                \
+     .choices = "kb sycl-object hip-object openmp-object offload-bundle offload-binary "      \
+                "cuda-fatbin"},                                                               \
     {"compress", "[=LEVEL]", .help = "with zstd, at a level from 1 to 22 (3)",                \
      .flag = KBUNDLE_WRITE_COMPRESS},                                                         \
     {"host", "TRIPLE", .help = "of an object: x86_64 or aarch64, with Linux or Windows"},     \
-    {"anchor", "NAME", .help = "the symbol of a SYCL object, for the linker's -u"},           \
+    {"anchor", "NAME", .help = "the symbol of an object, for the linker's -u"},               \
     {"embed", "SYMBOL", .help = "as SYMBOL and SYMBOL_size, in an object or a .c file"},      \
     {"header", "FILE", .help = "declare those two symbols for C and C++", .path = TO_FILE},   \
     {"ccob-version", "2|3", .help = "of a compressed offload bundle (2 where it fits)",       \

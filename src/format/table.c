@@ -3,7 +3,8 @@
 #include "model/names.h"
 
 extern const struct kb_format kb_kb_file, kb_sycl_object, kb_intel_image_table, kb_offload_bundle,
-    kb_section_bundle, kb_offload_binary, kb_fatbin, kb_syclbin, kb_intel_spirv_wrapper, kb_kpack;
+    kb_section_bundle, kb_offload_binary, kb_fatbin, kb_syclbin, kb_intel_spirv_wrapper, kb_kpack,
+    kb_hip_object, kb_openmp_object;
 
 const struct kb_format kb_no_container = {KBUNDLE_CONTAINER_BARE, "bare",
                                           .traits = KB_STATES_TARGET};
@@ -13,7 +14,8 @@ const struct kb_format *const kb_formats[] = {
     &kb_no_container,        &kb_kb_file,        &kb_sycl_object,
     &kb_intel_image_table,   &kb_offload_bundle, &kb_section_bundle,
     &kb_offload_binary,      &kb_fatbin,         &kb_syclbin,
-    &kb_intel_spirv_wrapper, &kb_kpack,
+    &kb_intel_spirv_wrapper, &kb_kpack,          &kb_hip_object,
+    &kb_openmp_object,
 };
 
 const char *kbundle_container_name(enum kbundle_container container)
@@ -104,7 +106,8 @@ kbundle_error *kb_format_to_write(const struct kbundle_write_options *options, c
         if (id ? format->id == id : has_ending_of(path, format))
             return NULL;
         kb_append_item(&choices, format->name);
-        kb_append_format(&choices, " (%s)", format->ending);
+        if (format->ending)
+            kb_append_format(&choices, " (%s)", format->ending);
     }
     return kb_error_in(kb_error(KBUNDLE_ERROR_INVALID, "%s; --emit takes %s",
                                 id ? "that container cannot be written"

@@ -4,7 +4,7 @@
 
 #include "model/format.h"
 
-#define KB_FORMAT_COUNT 11
+#define KB_FORMAT_COUNT 13
 extern const struct kb_format *const kb_formats[KB_FORMAT_COUNT];
 
 /* The "container" of a payload that stands by itself. */

@@ -3,6 +3,8 @@
 #include "format/lto.h"
 #include "format/search_host.h"
 #include "format/walk.h"
+#include "payload/marks.h"
+#include "payload/payload.h"
 
 struct visit {
     struct kb_walk *walk;
@@ -165,6 +167,36 @@ static kbundle_error *check_section_names(const struct kb_host *host)
                                      "no section has a name, so any device code is hidden");
 }
 
+/* Code for the CPU that exports OpenMP's kernels is itself an image. */
+static kbundle_error *check_is_image(struct kb_host *host, bool *is_image)
+{
+    kb_host_symbols symbols = {0};
+    KB_TRY(host->is_linked ? host->type->read_dynamic_symbols(host, &symbols)
+                           : host->type->read_symbols(host, &symbols));
+    for (size_t i = 0; i < symbols.count; i++) {
+        const struct kb_host_symbol *symbol = &symbols.items[i];
+        *is_image |=
+            symbol->is_defined && !symbol->is_local && kb_after(symbol->name, KB_OPENMP_KERNEL);
+    }
+    return NULL;
+}
+
+static kbundle_error *walk_host_without_containers(struct kb_walk *walk, struct kb_place *place,
+                                                   struct kb_host *host)
+{
+    bool is_image = false;
+    /* The symbols of all the members of an archive would take too long to read. */
+    if (!place->parent && !place->first_child && host->is_64_bit_le)
+        KB_TRY(kb_forgive_input(check_is_image(host, &is_image), NULL));
+    if (!is_image)
+        return kb_refuse_slim_lto(host);
+    place->is_linked = place->has_sections = false;
+    place->contents = KB_HOLDS_PAYLOAD;
+    KB_PAYLOAD(payload);
+    KB_TRY(kb_payload_read(place->range, KB_INSPECT_NAMES_ONLY, &payload));
+    return kb_add_bare_image(walk, place, place->range, payload);
+}
+
 kbundle_error *kb_walk_host(struct kb_walk *walk, struct kb_place *place)
 {
     KB_HOST(host);
@@ -192,6 +224,6 @@ kbundle_error *kb_walk_host(struct kb_walk *walk, struct kb_place *place)
     if (host.sections.count == 0)
         KB_TRY(kb_search_whole_host(&visit.search));
     if (file->images.count + file->problems.count == found_before)
-        KB_TRY(kb_walk_report(walk, place, kb_refuse_slim_lto(&host)));
+        KB_TRY(kb_walk_report(walk, place, walk_host_without_containers(walk, place, &host)));
     return NULL;
 }

@@ -13,6 +13,8 @@
 struct kb_symbols {
     KB_VECTOR(struct kbundle_symbol) list;
     bool has_spec_ids;
+    unsigned
+        llvm_version; /* This is the major version of its compiler, or 0 if it does not tell. */
 };
 
 /* An image whose record is complete and has been checked against its payload. */
@@ -24,7 +26,7 @@ struct kb_input {
     const kbundle_image *origin; /* The image of an open file that it came from, or NULL. */
     KB_VECTOR(struct kbundle_finding) objections; /* What is wrong with it. */
     unsigned given_fields; /* enum kb_field: what it was given that its payload does not tell. */
-    struct kb_symbols symbols; /* These are only kept for a link. */
+    struct kb_symbols symbols; /* These are kept for a link, and for KB_COMPLETES_HOST. */
 };
 
 struct kb_write {

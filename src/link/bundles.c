@@ -5,6 +5,7 @@
  * All SYCL images share a bundle, since that runtime looks a kernel up across them. Two other
  * bundles merge if they are the same code built for different targets: they come from different
  * files and have the same kernels. If it would be a guess which bundles pair up, none of them do.
+ * An output that holds only one bundle leaves no room for a guess, so there the kernels may differ.
  *
  * A name overrules both: a bundle that has one merges only with others of that name.
  */
@@ -195,6 +196,24 @@ static void merge_builds(struct grouping *grouping)
     }
 }
 
+/* Whether each file has just one bundle, and no two bundles have a target in common. */
+static bool could_be_one_bundle(const struct grouping *grouping)
+{
+    const struct kb_link *link = grouping->link;
+    struct kb_map files = {0}, targets = {0};
+    for (const struct kb_link_item *item = link->items; item < link->items + link->count; item++) {
+        if (!item->is_taken)
+            continue;
+        size_t of_file =
+            kb_map_intern(grouping->arena, &files, &item->file, sizeof item->file, item->bundle);
+        size_t of_target =
+            kb_map_add(grouping->arena, &targets, item->input->image.target, item->bundle);
+        if (of_file != item->bundle || of_target != item->bundle || item->input->image.name)
+            return false;
+    }
+    return true;
+}
+
 static void number_bundles(struct grouping *grouping)
 {
     size_t bundles = 0;
@@ -233,6 +252,10 @@ kbundle_error *kb_link_assign_bundles(struct kb_link *link)
         merge_repeats(&grouping);
         merge_builds(&grouping);
         number_bundles(&grouping);
+        if (!(link->write->format->traits & KB_HOLDS_BUNDLES) && could_be_one_bundle(&grouping)) {
+            for (size_t i = 0; i < link->count; i++)
+                link->items[i].bundle = 0;
+        }
         mark_twins(&grouping);
     }
     return kb_arena_check(&scratch);

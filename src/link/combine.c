@@ -1,5 +1,6 @@
 /* --combine makes one image for each target. kbundle does not link code itself: it runs the linker
- * of each format, such as llvm-link, and checks what that gives. */
+ * of each format, such as llvm-link, and checks what that gives. Under
+ * --device-link, ld.lld takes AMDGPU bitcode in llvm-link's place, and compiles it too. */
 #include "base/parallel.h"
 #include "bytes/process.h"
 #include "link/link.h"
@@ -12,48 +13,8 @@ struct job {
 
 static void job_free(struct job *job)
 {
-    for (size_t i = 0; job->children && i < job->link->scopes.count; i++) {
-        kb_store_free(&job->children[i].output);
-        kb_buffer_free(&job->children[i].messages);
-    }
-}
-
-/* The linkers are told to accept undefined symbols. Imports have been checked already, and any that
- * remain are supplied by the driver or were allowed by the user. */
-static kbundle_error *choose_linker(const struct kb_link *link, const struct kb_scope *scope,
-                                    struct kb_process *child)
-{
-    static const char *const spirv[] = {"--create-library", "--allow-partial-linkage", "-o", "-",
-                                        NULL};
-    static const char *const bitcode[] = {"-f", "-o", "-", NULL};
-    static const char *const amdgpu[] = {"-shared", "-o", "-", NULL};
-    const struct {
-        enum kbundle_format format;
-        const char *chosen, *name, *option;
-        const char *const *arguments;
-    } linkers[] = {
-        {KBUNDLE_FORMAT_SPIRV, link->options.spirv_link, "spirv-link", "--spirv-link", spirv},
-        {KBUNDLE_FORMAT_BITCODE, link->options.llvm_link, "llvm-link", "--llvm-link", bitcode},
-        {KBUNDLE_FORMAT_AMDGPU, link->options.lld, "ld.lld", "--lld", amdgpu},
-    };
-    for (size_t i = 0; i < KB_COUNT(linkers); i++) {
-        if (linkers[i].format != scope->format)
-            continue;
-        child->arguments = linkers[i].arguments;
-        child->program =
-            linkers[i].chosen ? linkers[i].chosen : kb_find_program(link->arena, linkers[i].name);
-        KB_TRY(kb_arena_check(link->arena));
-        return child->program ? NULL
-                              : kb_error(KBUNDLE_ERROR_IO,
-                                         "--combine needs %s, which is not on PATH; "
-                                         "install it, or name it with %s",
-                                         linkers[i].name, linkers[i].option);
-    }
-    return kb_error(
-        KBUNDLE_ERROR_UNSUPPORTED,
-        "cannot combine the images for %s: only SPIR-V, bitcode and AMDGPU objects have "
-        "a linker here, and these are %s",
-        scope->target, kbundle_format_name(scope->format));
+    for (size_t i = 0; job->children && i < job->link->scopes.count; i++)
+        kb_process_free(&job->children[i]);
 }
 
 /* The compiler reserves a kernel's registers for the functions that it saw the kernel call. A
@@ -96,13 +57,16 @@ static kbundle_error *prepare(struct kb_link *link, const struct kb_scope *scope
     struct kb_input output = *scope->members.items[0]->input;
     KB_TRY(kb_link_merge_records(link, scope, &output.image));
     output.image.bundle = 0;
+    bool compiles = kb_link_compiles(link, scope);
+    if (compiles)
+        output.image.format = KBUNDLE_FORMAT_AMDGPU;
     struct kb_process_input *inputs =
         KB_NEW(link->arena, struct kb_process_input, scope->members.count);
     if (!KB_PUSH(link->arena, &link->outputs, output))
         return kb_arena_error(link->arena);
     /* Even one AMDGPU object has to be linked before it can be loaded. */
     bool is_amdgpu = scope->format == KBUNDLE_FORMAT_AMDGPU;
-    if (scope->members.count == 1 && !(is_amdgpu && output.summary.is_unlinked))
+    if (scope->members.count == 1 && !compiles && !(is_amdgpu && output.summary.is_unlinked))
         return NULL;
     for (size_t i = 0; i < scope->members.count; i++) {
         const struct kb_link_item *item = scope->members.items[i];
@@ -117,13 +81,22 @@ static kbundle_error *prepare(struct kb_link *link, const struct kb_scope *scope
     child->input_count = scope->members.count;
     if (is_amdgpu)
         KB_TRY(check_no_call_crosses(link, &scope->members));
-    return choose_linker(link, scope, child);
+    return kb_link_choose_linker(link, scope, child);
 }
 
 static kbundle_error *run_linker(void *context, size_t index)
 {
-    struct kb_process *child = &((struct job *)context)->children[index];
+    const struct job *job = context;
+    struct kb_process *child = &job->children[index];
     kbundle_error *error = child->program ? kb_process_run(child) : NULL;
+    /* The linker's own message cannot name the input once it has compiled the code. */
+    kbundle_error *unresolved = error && strstr(kb_buffer_text(&child->messages), "undefined")
+                                    ? kb_link_check_bindings(job->link, true)
+                                    : NULL;
+    if (unresolved) {
+        kbundle_error_free(error);
+        return unresolved;
+    }
     return kb_error_while(error,
                           "combining (--spirv-link, --llvm-link and --lld choose the linker)");
 }
@@ -140,8 +113,9 @@ static kbundle_error *take_result(struct kb_link *link, struct kb_process *child
     KB_TRY(kb_arena_check(link->arena));
     KB_TRY(kb_source_store(link->write->pool, name, &child->output, &image->payload.bytes));
     KB_PAYLOAD(payload);
-    KB_TRY(kb_payload_read(image->payload.bytes, 0, &payload));
+    KB_TRY(kb_payload_read(image->payload.bytes, KB_INSPECT_NAMES_ONLY, &payload));
     output->summary = kb_payload_summary(payload);
+    output->symbols = kb_keep_symbols(link->arena, image, payload);
     KB_FINDINGS(findings);
     kb_check_label(image, payload, &findings);
     return kb_raise_objections(link->write, &findings);

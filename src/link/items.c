@@ -2,10 +2,17 @@
 #include "link/link.h"
 #include "model/file.h"
 
+/* A driver may supply the functions of DPC++'s device libraries, but only in place of an input. */
+static bool is_from_sycl_library(const char *name)
+{
+    return kb_after(name, "__devicelib_") || kb_after(name, "__imf_") || kb_after(name, "__itt_");
+}
+
 static void add_symbol(struct kb_arena *arena, struct kb_symbols *symbols, struct kb_map *known,
                        struct kb_arena *scratch, struct kbundle_symbol symbol)
 {
-    if (!kb_set_add(scratch, known, symbol.name) || (symbol.flags & KBUNDLE_SYMBOL_BUILTIN))
+    if (!kb_set_add(scratch, known, symbol.name) ||
+        ((symbol.flags & KBUNDLE_SYMBOL_BUILTIN) && !is_from_sycl_library(symbol.name)))
         return;
     symbol.name = kb_copy_string(arena, symbol.name);
     KB_PUSH(arena, &symbols->list, symbol);
@@ -16,7 +23,9 @@ struct kb_symbols kb_keep_symbols(struct kb_arena *arena, const kbundle_image *i
 {
     const unsigned function = KBUNDLE_SYMBOL_DEFINED | KBUNDLE_SYMBOL_FUNCTION;
     struct kb_symbols all = {
-        .has_spec_ids = kbundle_value_count(kbundle_value_get(payload->details, "spec_constants"))};
+        .has_spec_ids = kbundle_value_count(kbundle_value_get(payload->details, "spec_constants")),
+        .llvm_version = kb_llvm_version_in(kb_get_string(payload->details, "producer")),
+    };
     KB_ARENA(scratch);
     struct kb_map known = {0};
     KB_EACH_CHILD (kernel, payload->kernels) {
@@ -26,8 +35,12 @@ struct kb_symbols kb_keep_symbols(struct kb_arena *arena, const kbundle_image *i
             add_symbol(arena, &all, &known, &scratch,
                        (struct kbundle_symbol){name, function | weak | KB_SYMBOL_KERNEL});
     }
-    for (size_t i = 0; i < payload->symbols.count; i++)
-        add_symbol(arena, &all, &known, &scratch, payload->symbols.items[i]);
+    /* Machine code for a CPU gets its imports from the system's libraries. */
+    bool has_imports = !payload->is_host_code || payload->format != KBUNDLE_FORMAT_NATIVE;
+    for (size_t i = 0; i < payload->symbols.count; i++) {
+        if (has_imports || (payload->symbols.items[i].flags & KBUNDLE_SYMBOL_DEFINED))
+            add_symbol(arena, &all, &known, &scratch, payload->symbols.items[i]);
+    }
     KB_EACH_PROPERTY (symbol, &image->properties, KB_SYCL_EXPORTS)
         add_symbol(arena, &all, &known, &scratch, (struct kbundle_symbol){symbol->name, function});
     KB_EACH_PROPERTY (symbol, &image->properties, KB_SYCL_IMPORTS)
@@ -50,7 +63,7 @@ bool kb_link_merges(const struct kb_write *write, const struct kbundle_link_opti
         if (!continues_file(&write->inputs[i]))
             return true;
     }
-    return options->flags & KBUNDLE_LINK_COMBINE;
+    return options->flags & KB_COMBINING_FLAGS;
 }
 
 static const char *name_of(struct kb_arena *arena, const struct kb_input *input)
@@ -69,6 +82,9 @@ static const char *name_of(struct kb_arena *arena, const struct kb_input *input)
 
 kbundle_error *kb_link_make_items(struct kb_link *link)
 {
+    /* A host object refers to its device code in ways that no device import shows. */
+    bool takes_all = (link->options.flags & KBUNDLE_LINK_WHOLE_ARCHIVE) ||
+                     (link->write->format->traits & KB_COMPLETES_HOST);
     link->count = link->write->count;
     link->items = KB_NEW(link->arena, struct kb_link_item, link->count);
     for (size_t i = 0; link->items && i < link->count; i++) {
@@ -76,8 +92,7 @@ kbundle_error *kb_link_make_items(struct kb_link *link)
         struct kb_link_item *item = &link->items[i];
         item->name = name_of(link->arena, input);
         item->input = input;
-        item->is_in_archive = input->origin && kb_member_name(input->origin) &&
-                              !(link->options.flags & KBUNDLE_LINK_WHOLE_ARCHIVE);
+        item->is_in_archive = input->origin && kb_member_name(input->origin) && !takes_all;
         if (i == 0)
             continue;
         bool is_new_file = !continues_file(input);

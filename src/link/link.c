@@ -31,60 +31,6 @@ static kbundle_error *warn_if_twin_differs(const struct kb_link *link,
     return NULL;
 }
 
-/* An image shares its tables with its draft, which the caller may write again. So the link copies
- * them before it adds to them. */
-struct own_record {
-    kbundle_image *image; /* This is NULL until the tables have been copied. */
-    struct kb_map entries;
-};
-
-/* Gives the record that is written for the item, which is its twin's if it has one. */
-static struct own_record *own_record_of(const struct kb_link *link, struct own_record *all,
-                                        const struct kb_link_item *item)
-{
-    item = item->twin ? item->twin : item;
-    struct own_record *own = &all[item - link->items];
-    if (own->image)
-        return own;
-    kbundle_image *image = own->image = &item->input->image;
-    struct kb_properties copy = {0};
-    kb_properties_merge(link->arena, &copy, &image->properties);
-    image->properties = copy;
-    /* A vector that is full moves at the next push. */
-    image->entries.capacity = image->entries.count;
-    for (size_t i = 0; i < image->entries.count; i++)
-        kb_set_add(link->arena, &own->entries, image->entries.items[i]);
-    return own;
-}
-
-static void name_in_set(const struct kb_link *link, kbundle_image *image, const char *set,
-                        const char *name)
-{
-    if (!kb_properties_find(&image->properties, set, name))
-        kb_property_put(link->arena, kb_properties_open(link->arena, &image->properties, set),
-                        kb_uint32_property(name, 1));
-}
-
-/* The SYCL runtime links images as it loads them. It finds their imports and exports in their
- * properties and not in their code, so each binding between two files is written down there. */
-static void declare_sycl_bindings(const struct kb_link *link)
-{
-    struct own_record *all = KB_NEW(link->arena, struct own_record, link->count);
-    for (size_t i = 0; all && i < link->bindings.count; i++) {
-        const struct kb_binding *binding = &link->bindings.items[i];
-        if (!binding->exporter || binding->importer->file == binding->exporter->file ||
-            binding->importer->input->image.kind != KBUNDLE_KIND_SYCL ||
-            binding->exporter->input->image.kind != KBUNDLE_KIND_SYCL)
-            continue;
-        struct own_record *exporter = own_record_of(link, all, binding->exporter);
-        struct own_record *importer = own_record_of(link, all, binding->importer);
-        name_in_set(link, importer->image, KB_SYCL_IMPORTS, binding->name);
-        name_in_set(link, exporter->image, KB_SYCL_EXPORTS, binding->name);
-        if (kb_set_add(link->arena, &exporter->entries, binding->name))
-            KB_PUSH(link->arena, &exporter->image->entries, binding->name);
-    }
-}
-
 /* What is combined becomes one bundle, which can have only one name. */
 static void settle_on_one_name(const struct kb_link *link)
 {
@@ -136,13 +82,12 @@ kbundle_error *kb_link(struct kb_write *write, const struct kbundle_link_options
             KB_TRY(warn_if_twin_differs(&link, item));
     }
     KB_TRY(kb_link_check_definitions(&link));
-    if (kb_link_combines(&link)) {
+    kb_link_warn_of_other_models(&link);
+    KB_TRY(kb_link_bind_sycl(&link));
+    if (kb_link_combines(&link))
         KB_TRY(kb_link_combine(&link));
-    } else {
-        if (write->format->fields & KB_FIELD_PROPERTIES)
-            declare_sycl_bindings(&link);
+    else
         collect_outputs(&link);
-    }
     KB_TRY(kb_arena_check(link.arena));
     if (link.outputs.count == 0)
         return kb_error(KBUNDLE_ERROR_NO_MATCH, "the inputs are all archives, and nothing needs "

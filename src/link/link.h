@@ -8,14 +8,20 @@
  *   items.c          tells which file each image came from, and what it defines and needs
  *   symbols.c        takes archive members as they are needed, and binds each import
  *   bundles.c        decides which images share a bundle, and which are repeats
+ *   models.c         warns of code that goes into an object for another runtime
+ *   sycl_imports.c   tells the SYCL runtime which images it must link as it loads them
  *   combine.c        under --combine, has a real linker make one image for each target
+ *   linkers.c        finds that linker, and gives it its arguments
  *   merge_records.c  gives such an image its entries and properties
  *   map.c            tells the user what was done
  */
 #ifndef KB_LINK_LINK_H
 #define KB_LINK_LINK_H
 
+#include "bytes/process.h"
 #include "format/writer.h"
+
+#define KB_COMBINING_FLAGS (KBUNDLE_LINK_COMBINE | KBUNDLE_LINK_DEVICE_LINK)
 
 /* What the link knows of one image. */
 struct kb_link_item {
@@ -50,6 +56,8 @@ struct kb_scope {
 struct kb_binding {
     const char *name, *target;
     struct kb_link_item *importer, *exporter;
+    bool is_optional; /* A driver may supply it instead. */
+    bool is_compiled; /* The compiler may drop the code that needs it, so it is checked later. */
 };
 
 struct kb_link {
@@ -88,7 +96,7 @@ static inline bool kb_same_options(const kbundle_image *a, const kbundle_image *
 
 static inline bool kb_link_combines(const struct kb_link *link)
 {
-    return link->options.flags & KBUNDLE_LINK_COMBINE;
+    return link->options.flags & KB_COMBINING_FLAGS;
 }
 
 /* Whether there is anything to merge, or the link only converts one file. Merging finds repeats by
@@ -98,6 +106,8 @@ bool kb_link_merges(const struct kb_write *write, const struct kbundle_link_opti
  * copied, so that the payload can be freed. */
 struct kb_symbols kb_keep_symbols(struct kb_arena *arena, const kbundle_image *image,
                                   const kbundle_payload *payload);
+/* Gives the major version that a producer or a program's --version states, or 0. */
+unsigned kb_llvm_version_in(const char *text);
 /* Replaces the inputs of the write, which must have their symbols, with the images to be written.
  * `map` gets the text of the map if the options ask for one. */
 KB_MUST_CHECK kbundle_error *
@@ -107,8 +117,19 @@ kb_link(struct kb_write *write, const struct kbundle_link_options *options, stru
 
 KB_MUST_CHECK kbundle_error *kb_link_make_items(struct kb_link *link);
 KB_MUST_CHECK kbundle_error *kb_link_resolve(struct kb_link *link);
+/* Fails if an import has no definition. */
+KB_MUST_CHECK kbundle_error *kb_link_check_bindings(const struct kb_link *link,
+                                                    bool of_compiled_code);
 KB_MUST_CHECK kbundle_error *kb_link_check_definitions(struct kb_link *link);
 KB_MUST_CHECK kbundle_error *kb_link_assign_bundles(struct kb_link *link);
+void kb_link_warn_of_other_models(const struct kb_link *link);
+KB_MUST_CHECK kbundle_error *kb_link_bind_sycl(const struct kb_link *link);
+/* Whether the scope's bitcode is to become machine code. */
+bool kb_link_compiles(const struct kb_link *link, const struct kb_scope *scope);
+/* Fills in the child's program and arguments. */
+KB_MUST_CHECK kbundle_error *kb_link_choose_linker(const struct kb_link *link,
+                                                   const struct kb_scope *scope,
+                                                   struct kb_process *child);
 /* Fills in `outputs`. */
 KB_MUST_CHECK kbundle_error *kb_link_combine(struct kb_link *link);
 /* Turns `merged`, a copy of the first member's record, into one that is true of all members. */

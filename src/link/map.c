@@ -22,10 +22,14 @@ static void add_images(const struct kb_link *link, struct kb_buffer *map)
         if (!item->is_taken || item->twin)
             continue;
         KB_BUFFER(reason);
+        /* A format that completes host objects has its own way to form bundles. */
+        KB_BUFFER(bundle);
+        if (!(link->write->format->traits & KB_COMPLETES_HOST))
+            kb_append_format(&bundle, "bundle %zu, ", item->bundle);
         if (item->needed_by)
             kb_append_format(&reason, "%s needs '%s'", item->needed_by->name, item->needed_for);
-        map->failed |= reason.failed;
-        add_line(map, "  bundle %zu, %s %s: %s, because %s", item->bundle, image->target,
+        map->failed |= reason.failed || bundle.failed;
+        add_line(map, "  %s%s %s: %s, because %s", kb_buffer_text(&bundle), image->target,
                  kbundle_format_name(image->format), item->name,
                  item->needed_by ? kb_buffer_text(&reason) : "it was given");
     }
@@ -53,7 +57,7 @@ static void add_imports(const struct kb_link *link, struct kb_buffer *map)
         add_line(map, "Imports:");
     for (size_t i = 0; i < link->bindings.count; i++) {
         const struct kb_binding *binding = &link->bindings.items[i];
-        if (!binding->importer->twin)
+        if (!binding->importer->twin && (binding->exporter || !binding->is_optional))
             add_line(map, "  %s '%s' in %s: %s%s", binding->target, binding->name,
                      binding->importer->name, binding->exporter ? "from " : "undefined",
                      binding->exporter ? binding->exporter->name : "");

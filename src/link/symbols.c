@@ -2,6 +2,7 @@
  * does not matter, except that the first archive member to offer a symbol is the one taken. */
 #include "link/link.h"
 #include "model/target.h"
+#include "payload/marks.h"
 
 enum {
     MAX_LISTED = 4,
@@ -98,6 +99,12 @@ static struct kb_link_item *look_up(const struct kb_link *link, const struct sea
     return NULL;
 }
 
+/* Whether the import is one that a driver may supply, but only if no input does. */
+static bool is_optional(const struct kbundle_symbol *symbol)
+{
+    return symbol->flags & KBUNDLE_SYMBOL_BUILTIN;
+}
+
 /* What is taken joins the scope's members, so the loop comes to its imports too. */
 static void take_needed_members(struct kb_link *link, struct kb_scope *scope)
 {
@@ -106,7 +113,7 @@ static void take_needed_members(struct kb_link *link, struct kb_scope *scope)
         const struct kb_link_item *item = scope->members.items[i];
         for (size_t j = 0; j < item->input->symbols.list.count; j++) {
             const struct kbundle_symbol *symbol = &item->input->symbols.list.items[j];
-            if (is_sealed(item) || !kb_is_needed_import(symbol) ||
+            if (is_sealed(item) || !(kb_is_needed_import(symbol) || is_optional(symbol)) ||
                 look_up(link, &path, symbol->name, false))
                 continue;
             struct kb_link_item *offerer = look_up(link, &path, symbol->name, true);
@@ -119,16 +126,18 @@ static void take_needed_members(struct kb_link *link, struct kb_scope *scope)
 static void bind_imports(struct kb_link *link, struct kb_scope *scope)
 {
     struct search_path path = search_path_of(link, scope);
+    bool is_compiled = scope->members.count && kb_link_compiles(link, scope);
     for (size_t i = 0; i < scope->members.count; i++) {
         struct kb_link_item *item = scope->members.items[i];
         for (size_t j = 0; j < item->input->symbols.list.count; j++) {
             const struct kbundle_symbol *symbol = &item->input->symbols.list.items[j];
             if (symbol->flags & KBUNDLE_SYMBOL_DEFINED)
                 continue;
-            struct kb_binding binding = {symbol->name, scope->target, item, NULL};
+            struct kb_binding binding = {symbol->name, scope->target,       item,
+                                         NULL,         is_optional(symbol), is_compiled};
             if (!is_sealed(item))
                 binding.exporter = look_up(link, &path, symbol->name, false);
-            if (binding.exporter || kb_is_needed_import(symbol))
+            if (binding.exporter || binding.is_optional || kb_is_needed_import(symbol))
                 KB_PUSH(link->arena, &link->bindings, binding);
         }
     }
@@ -149,13 +158,14 @@ static void absorb_looser_scopes(struct kb_link *link, struct kb_scope *scope)
     }
 }
 
-static kbundle_error *check_bindings(const struct kb_link *link)
+kbundle_error *kb_link_check_bindings(const struct kb_link *link, bool of_compiled_code)
 {
     KB_BUFFER(list);
     size_t unresolved = 0;
     for (size_t i = 0; i < link->bindings.count; i++) {
         const struct kb_binding *binding = &link->bindings.items[i];
-        if (!binding->exporter && ++unresolved <= MAX_LISTED)
+        if (!binding->exporter && !binding->is_optional &&
+            binding->is_compiled == of_compiled_code && ++unresolved <= MAX_LISTED)
             kb_append_format(&list, "%s'%s' for %s, which %s needs", unresolved > 1 ? "; " : "",
                              binding->name, binding->target, binding->importer->name);
     }
@@ -189,7 +199,7 @@ kbundle_error *kb_link_resolve(struct kb_link *link)
     for (size_t i = 0; i < link->scopes.count; i++)
         bind_imports(link, &link->scopes.items[i]);
     KB_TRY(kb_arena_check(link->arena));
-    return check_bindings(link);
+    return kb_link_check_bindings(link, false);
 }
 
 /* Whether a second definition of the symbol is an error. Compilers put their own helpers, whose
@@ -201,6 +211,8 @@ static bool is_strong(const struct kb_link *link, const struct kbundle_symbol *s
         return false;
     if (symbol->flags & KB_SYMBOL_KERNEL)
         return kb_link_combines(link) || !kb_after(symbol->name, "_ZTS");
+    if (kb_hip_source_id(symbol))
+        return kb_link_combines(link);
     return !kb_after(symbol->name, "__");
 }
 
@@ -218,9 +230,11 @@ static kbundle_error *check_scope(const struct kb_link *link, const struct kb_sc
             const char *key = kb_sprintf(&scratch, "%zu %s", item->bundle, symbol->name);
             const struct kb_link_item *owner = kb_first_item(link, &scratch, &owners, key, item);
             if (owner != item && (owner->file != item->file || kb_link_combines(link)))
-                return kb_error(KBUNDLE_ERROR_UNRESOLVED,
-                                "'%s' for %s is defined by both %s and %s", symbol->name,
-                                scope->target, owner->name, item->name);
+                return kb_error(
+                    KBUNDLE_ERROR_UNRESOLVED, "'%s' for %s is defined by both %s and %s%s",
+                    symbol->name, scope->target, owner->name, item->name,
+                    kb_hip_source_id(symbol) ? "; give each source file a -cuid=NAME of its own"
+                                             : "");
         }
     }
     return kb_arena_check(&scratch);

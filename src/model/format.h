@@ -45,6 +45,8 @@ enum kb_format_trait {
     /* Which of the options for writing it accepts: */
     KB_TAKES_CCOB_VERSION = 1 << 18,
     KB_TAKES_LLVM_VERSION = 1 << 19,
+    /* It is an object that supplies what host objects lack, and goes by its images' symbols. */
+    KB_COMPLETES_HOST = 1 << 20,
 };
 
 /* These are the parts of an image's record that only some formats can store. */
@@ -90,8 +92,8 @@ typedef KB_VECTOR(struct kb_compressed_form) kb_compressed_forms;
 
 struct kb_format {
     enum kbundle_container id;
-    const char *name, *ending;
-    unsigned traits; /* These are bits of enum kb_format_trait. */
+    const char *name, *ending; /* An output with that ending gets this format. It may be NULL. */
+    unsigned traits;           /* These are bits of enum kb_format_trait. */
 
     /* Finding it. A container starts with one of the `magics`, or is a whole file that `is_file`
      * recognizes, or is spread over a host file, or is a payload that `wraps` recognizes. */

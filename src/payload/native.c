@@ -101,6 +101,7 @@ static kbundle_error *read_patch_tokens(kbundle_payload *payload, const struct k
 static kbundle_error *read_host_code(kbundle_payload *payload, struct kb_elf *elf)
 {
     payload->is_host_code = true;
+    payload->is_unlinked = elf->header.e_type == ET_REL;
     if (elf->header.e_machine == EM_X86_64 || elf->header.e_machine == EM_AARCH64)
         payload->target = elf->header.e_machine == EM_X86_64 ? "x86_64" : "aarch64";
     if (!kb_elf_is_64_lsb(elf))

@@ -123,6 +123,30 @@ static const char *find_leftover_section(const struct kb_verification *job,
     return kb_offload_entry_table(&job->host);
 }
 
+/* The host code of the new driver has only a table, and leaves the registering to its link. */
+static bool has_unregistered_code(const struct kb_verification *job, const struct imports *imports)
+{
+    if (job->file->root.has_slots || imports->registers_openmp || imports->registers_other ||
+        !kb_offload_entry_table(&job->host))
+        return false;
+    KB_EACH_FORMAT (format) {
+        if (format->slot_section && has_bytes(&job->host, format->sections->name))
+            return true;
+    }
+    return false;
+}
+
+static void report_import(const struct kb_verification *job, const char *name,
+                          struct kb_findings *findings)
+{
+    struct kbundle_finding *finding =
+        kb_add_finding(findings, KB_RULE_UNLINKED, KBUNDLE_SEVERITY_ERROR, NULL,
+                       "the device code was never linked: '%s' is undefined", name);
+    if (finding && job->file->images.count && kb_after(name, "__hip"))
+        finding->advice = "Link the device code of every source file, and give its host and device "
+                          "jobs the same -cuid=NAME.";
+}
+
 /* SYCL can compile bitcode as it runs, and a program loads a .kb file as it likes. */
 static bool has_only_unlinked_code(const struct kb_verification *job)
 {
@@ -214,9 +238,7 @@ static kbundle_error *check_host_file(struct kb_verification *job, struct kb_fin
     job->registers_openmp = imports.registers_openmp;
     const char *section = find_leftover_section(job, &imports);
     if (imports.of_device_link)
-        kb_add_finding(findings, KB_RULE_UNLINKED, KBUNDLE_SEVERITY_ERROR, NULL,
-                       "the device code was never linked: '%s' is undefined",
-                       imports.of_device_link);
+        report_import(job, imports.of_device_link, findings);
     else if (section)
         kb_add_finding(findings, KB_RULE_UNLINKED, KBUNDLE_SEVERITY_ERROR, NULL,
                        "the device code was never linked: %s tells of code that is not here",
@@ -224,6 +246,10 @@ static kbundle_error *check_host_file(struct kb_verification *job, struct kb_fin
     else if (!job->links.count && has_only_unlinked_code(job))
         kb_add_finding(findings, KB_RULE_UNLINKED, KBUNDLE_SEVERITY_ERROR, NULL,
                        "the device code was never linked: every image is relocatable or bitcode");
+    else if (has_unregistered_code(job, &imports))
+        kb_add_finding(findings, KB_RULE_REGISTRATION, KBUNDLE_SEVERITY_ERROR, NULL,
+                       "nothing registers the device code: objects of Clang's new driver with "
+                       "-fgpu-rdc need Clang's own link");
     else if (!job->file->images.count && !job->file->root.has_slots &&
              (imports.registers_other || kb_offload_entry_table(&job->host)))
         /* A program may also register code that it builds or fetches as it runs. */

@@ -53,6 +53,15 @@ test_bundles_merge_only_without_a_guess() {
     bundles_are x.kb "gfx90a:xnack- gfx90a:xnack- gfx11-generic"
 }
 
+test_an_output_of_one_bundle_takes_builds_whose_kernels_differ() {
+    kbundle link "$SAMPLES/gfx1100.hsaco" "$FIXTURES/v5.hsaco" "$SAMPLES/gfx1100.hsaco" -o x.hipfb
+    bundles_are x.hipfb gfx1100,gfx90a:xnack-
+    kbundle link "$SAMPLES/gfx1100.hsaco" "$FIXTURES/v5.hsaco" -o x.kb
+    bundles_are x.kb "gfx1100 gfx90a:xnack-"
+    refuses "there are 2 bundles" link x.kb "$FIXTURES/v6.hsaco" -o x.hipfb
+    refuses "there are 2 bundles" link "$FIXTURES"/{v5,spills}.hsaco -o x.hipfb
+}
+
 test_all_sycl_images_join_one_bundle() {
     kbundle bundle "$SAMPLES"/{saxpy.spv,gfx90a.hsaco} -o a.kb
     kbundle bundle "$FIXTURES"/{kernels.spv,v5.hsaco} -o b.kb
@@ -98,6 +107,31 @@ test_the_sycl_runtime_is_told_what_was_bound() {
     same "$(query '[.images[] | .entries, (.properties | with_entries(select(.key | startswith("SYCL"))))]' show x.o)" \
         '[["use_helper"],{"SYCL/imported symbols":{"shared_helper":1}},["shared_helper"],{"SYCL/exported symbols":{"shared_helper":1}}]'
     finds 0 "" x.o
+}
+
+test_a_device_library_is_bound_if_a_kernel_leads_to_it() {
+    for name in importer exporter; do
+        sed s/shared_helper/__devicelib_f/g "$FIXTURES/$name.spv" >$name.spv
+    done
+    ar rc lib.a exporter.spv
+    exits 0 kbundle link importer.spv lib.a -o x.o
+    is_empty err
+    same "$(query '[.images[].properties | to_entries[] | select(.key | startswith("SYCL"))] | from_entries' show x.o)" \
+        '{"SYCL/imported symbols":{"__devicelib_f":1},"SYCL/exported symbols":{"__devicelib_f":1}}'
+    exits 0 kbundle link importer.spv -o x.o
+    has err "no input defines '__devicelib_f', which importer.spv needs"
+    echo '{"SYCL/devicelib req mask": {"DeviceLibReqMask": 1}}' >mask.json
+    kbundle bundle importer.spv --properties mask.json -o masked.kb
+    exits 0 kbundle link masked.kb -o x.o
+    is_empty err
+}
+
+test_the_sycl_runtime_cannot_link_for_an_ahead_of_time_target() {
+    for name in importer exporter; do
+        kbundle bundle "$FIXTURES/$name.spv" --target spir64_gen --force -o $name.kb 2>err
+    done
+    exits 0 kbundle link importer.kb exporter.kb --force -o x.o
+    has err "needs 'shared_helper' of exporter.kb image 0, and the SYCL runtime cannot link for that target; use --combine"
 }
 
 test_sycls_symbol_sets_count_like_the_payloads() {

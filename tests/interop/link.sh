@@ -41,6 +41,39 @@ SOURCE
     runs x.o
 }
 
+# DPC++'s libraries call each other by names that a driver may also supply, and come for four targets.
+test_sycl_code_runs_with_the_device_libraries() {
+    need "$DPCPP/bin/icpx"
+    cat >app.cpp <<'SOURCE'
+#include <cmath>
+#include <cstdio>
+#include <sycl/queue.hpp>
+#include <sycl/usm.hpp>
+int main()
+{
+    sycl::queue queue;
+    float *x = sycl::malloc_shared<float>(1, queue);
+    *x = 0.5f;
+    queue.single_task([=] { *x = std::erf(*x); }).wait();
+    std::printf("%.3f\n", *x);
+}
+SOURCE
+    icpx -fsycl -fPIC -c app.cpp
+    local libraries=("$DPCPP"/lib/libsycl-{crt,cmath,fallback-cmath}.o)
+    ar rc libdevice.a "${libraries[@]}"
+    runs_with() {
+        exits 0 kbundle link app.o "$@" -o x.o
+        is_empty err
+        icpx app.o x.o -lsycl -o app
+        same "$(with_dpcpp ./app)" 0.520
+    }
+    runs_with "${libraries[@]}"
+    runs_with libdevice.a
+    runs_with libdevice.a --combine
+    exits 0 kbundle link app.o "$DPCPP/lib/libsycl-cmath.o" -o x.o
+    has err "no input defines '__devicelib_"
+}
+
 opencl() { # name, source, clang's further flags
     echo "$2" >"$1.cl"
     "${@:3}" -cl-std=CL2.0 -O2 -c "$1.cl" -o "$1.o"

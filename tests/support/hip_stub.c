@@ -1,5 +1,7 @@
 /* Stands in for the HIP runtime. Writes the bundle of each kernel that is registered to
- * KERNEL.hipfb; or, with NUMBERED set, each bundle once, to 000.hipfb and so on. */
+ * KERNEL.hipfb; or, with NUMBERED set, each bundle once, to 000.hipfb and so on. With LOGGED set,
+ * it also prints each registration, with the number of its bundle. */
+#include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,24 +44,74 @@ static void save(const struct record *record, const char *stem)
         abort();
 }
 
+static const struct record *records[1000];
+static unsigned record_count;
+
+__attribute__((format(printf, 3, 4))) static void
+log_call(const char *what, const struct record *handle, const char *format, ...)
+{
+    if (!getenv("LOGGED"))
+        return;
+    unsigned number = 0;
+    while (number < record_count && records[number] != handle)
+        number++;
+    printf("%s %u ", what, number);
+    va_list arguments;
+    va_start(arguments, format);
+    vprintf(format, arguments);
+    va_end(arguments);
+    putchar('\n');
+}
+
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 const void *__hipRegisterFatBinary(const struct record *record)
 {
-    static unsigned count;
     char stem[16];
-    snprintf(stem, sizeof stem, "%03u", count++);
-    if (record->magic != 0x48495046)
+    snprintf(stem, sizeof stem, "%03u", record_count);
+    if (record->magic != 0x48495046 || record_count == sizeof records / sizeof *records)
         abort();
+    records[record_count++] = record;
+    log_call("bundle", record, "%.4s", record->bundle);
     if (getenv("NUMBERED"))
         save(record, stem);
     return record;
 }
 
+void __hipUnregisterFatBinary(const struct record *handle)
+{
+    log_call("end", handle, "%.4s", handle->bundle);
+}
+
 void __hipRegisterFunction(const struct record *handle, const void *function, const char *name)
 {
     (void)function;
+    log_call("function", handle, "%s", name);
     if (!getenv("NUMBERED"))
         save(handle, name);
+}
+
+void __hipRegisterVar(const struct record *handle, const void *variable, const char *host_name,
+                      const char *name, int is_external, size_t size, int is_constant)
+{
+    (void)variable, (void)host_name;
+    log_call("variable", handle, "%s %zu %d %d", name, size, is_external, is_constant);
+}
+
+void __hipRegisterManagedVar(const struct record *handle, const void *pointer, const void *value,
+                             const char *name, size_t size)
+{
+    (void)pointer, (void)value;
+    log_call("managed", handle, "%s %zu", name, size);
+}
+
+int hipMalloc(void)
+{
+    return 100;
+}
+
+const char *hipGetErrorString(void)
+{
+    return "no GPU";
 }
 
 #define DOES_NOTHING(name) \
@@ -68,11 +120,11 @@ void __hipRegisterFunction(const struct record *handle, const void *function, co
         return 0;          \
     }
 
-DOES_NOTHING(__hipRegisterVar)
-DOES_NOTHING(__hipRegisterManagedVar)
 DOES_NOTHING(__hipRegisterSurface)
 DOES_NOTHING(__hipRegisterTexture)
-DOES_NOTHING(__hipUnregisterFatBinary)
+DOES_NOTHING(__hipPushCallConfiguration)
 DOES_NOTHING(__hipPopCallConfiguration)
 DOES_NOTHING(hipLaunchKernel)
+DOES_NOTHING(hipMemcpy)
+DOES_NOTHING(hipGetLastError)
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

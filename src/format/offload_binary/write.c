@@ -62,14 +62,18 @@ static enum kb_offload_image_kind image_kind(const kbundle_image *image)
     return image->format < KB_COUNT(kinds) ? kinds[image->format] : KB_IMAGE_OTHER;
 }
 
+void kb_plan_offload_binary(const struct kb_write *write, const kbundle_image *image,
+                            struct kb_plan *plan)
+{
+    struct kb_offload_entry entry = {image_kind(image), offload_kind(write, image),
+                                     .content = image->payload.bytes};
+    collect_strings(write, image, &entry);
+    kb_emit_offload_binary(1, &entry, 1, plan);
+}
+
 kbundle_error *kb_write_offload_binaries(struct kb_write *write, struct kb_plan *plan)
 {
-    for (size_t i = 0; i < write->count; i++) {
-        const kbundle_image *image = &write->inputs[i].image;
-        struct kb_offload_entry entry = {image_kind(image), offload_kind(write, image),
-                                         .content = image->payload.bytes};
-        collect_strings(write, image, &entry);
-        kb_emit_offload_binary(1, &entry, 1, plan);
-    }
+    for (size_t i = 0; i < write->count; i++)
+        kb_plan_offload_binary(write, &write->inputs[i].image, plan);
     return kb_arena_check(write->arena);
 }

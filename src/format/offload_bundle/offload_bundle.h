@@ -57,6 +57,9 @@ KB_MUST_CHECK kbundle_error *kb_compress_bundles(struct kb_pool *pool, unsigned 
                                                  size_t count);
 
 /* write.c */
+/* Gives a plan for each bundle of the write's inputs, compressed if the write asks for that. */
+KB_MUST_CHECK kbundle_error *kb_plan_bundles(struct kb_write *write,
+                                             struct kb_bundle_to_compress **planned);
 kbundle_error *kb_write_bundle(struct kb_write *write, struct kb_plan *plan);
 
 /* rewrite.c */

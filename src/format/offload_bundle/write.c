@@ -1,4 +1,4 @@
-/* Writes images as one binary bundle, with the IDs and the host's entry that Clang gives it. */
+/* Writes images as binary bundles, with the IDs and the host's entry that Clang gives them. */
 #include "format/offload_bundle/offload_bundle.h"
 #include "model/target.h"
 
@@ -39,21 +39,22 @@ static const char *entry_id(const struct kb_write *write, struct kb_input *input
     return format_id(write->arena, is_v4 ? "hipv4" : "hip", triple, target);
 }
 
-static kbundle_error *plan_plain(struct kb_write *write, struct kb_plan *plan)
+static kbundle_error *plan_plain(const struct kb_write *write, struct kb_input *inputs,
+                                 size_t count, struct kb_plan *plan)
 {
     struct kb_arena *arena = write->arena;
     kb_entries entries = {0};
     KB_VECTOR(const kbundle_image *) images = {0};
     bool has_host = false;
-    for (size_t i = 0; i < write->count; i++)
-        has_host |= is_host_entry(&write->inputs[i].image);
+    for (size_t i = 0; i < count; i++)
+        has_host |= is_host_entry(&inputs[i].image);
     if (!has_host)
         KB_PUSH(arena, &entries,
                 (struct kb_entry){.id = format_id(arena, "host", write->options.host, "")});
-    for (size_t i = 0; i < write->count; i++) {
-        kbundle_image *image = &write->inputs[i].image;
+    for (size_t i = 0; i < count; i++) {
+        kbundle_image *image = &inputs[i].image;
         image->is_for_host = is_host_entry(image);
-        image->id = entry_id(write, &write->inputs[i]);
+        image->id = entry_id(write, &inputs[i]);
         KB_PUSH(arena, &images, image);
         KB_PUSH(arena, &entries, (struct kb_entry){image->id, .content = image->payload.bytes});
     }
@@ -65,17 +66,38 @@ static kbundle_error *plan_plain(struct kb_write *write, struct kb_plan *plan)
     return kb_arena_check(arena);
 }
 
-kbundle_error *kb_write_bundle(struct kb_write *write, struct kb_plan *plan)
+kbundle_error *kb_plan_bundles(struct kb_write *write, struct kb_bundle_to_compress **planned)
 {
-    KB_TRY(plan_plain(write, plan));
+    struct kb_input *inputs = write->inputs;
+    size_t count = inputs[write->count - 1].image.bundle + 1;
+    struct kb_bundle_to_compress *bundles =
+        KB_NEW(write->arena, struct kb_bundle_to_compress, count);
+    *planned = bundles;
+    if (!bundles)
+        return kb_arena_error(write->arena);
+    for (size_t i = 0, start = 0, end = 0; i < count; i++, start = end) {
+        while (end < write->count && inputs[end].image.bundle == i)
+            end++;
+        bundles[i] =
+            (struct kb_bundle_to_compress){{.arena = write->arena}, write->options.ccob_version};
+        KB_TRY(plan_plain(write, inputs + start, end - start, &bundles[i].plan));
+    }
     if (!write->level)
         return NULL;
-    struct kb_bundle_to_compress bundle = {*plan, write->options.ccob_version};
-    KB_TRY(kb_compress_bundles(write->pool, write->level, true, &bundle, 1));
-    *plan = bundle.plan;
-    if (bundle.version == 3 && !write->options.ccob_version)
-        kb_warn(write, NULL,
-                "the bundle exceeds 4 GiB and needs a compressed bundle of version 3, "
-                "which ROCm 6 and LLVM 19 cannot read");
+    KB_TRY(kb_compress_bundles(write->pool, write->level, count == 1, bundles, count));
+    for (size_t i = 0; i < count; i++) {
+        if (bundles[i].version == 3 && !write->options.ccob_version)
+            kb_warn(write, NULL,
+                    "the bundle exceeds 4 GiB and needs a compressed bundle of version 3, "
+                    "which ROCm 6 and LLVM 19 cannot read");
+    }
+    return NULL;
+}
+
+kbundle_error *kb_write_bundle(struct kb_write *write, struct kb_plan *plan)
+{
+    struct kb_bundle_to_compress *bundles;
+    KB_TRY(kb_plan_bundles(write, &bundles));
+    *plan = bundles->plan;
     return NULL;
 }

@@ -1,0 +1,146 @@
+/* Which program links the images of a scope, and with which arguments. */
+#include "base/text.h"
+#include "link/link.h"
+#include "model/target.h"
+
+/* Distributions install each LLVM under numbered names, such as ld.lld-19. These are looked for. */
+enum {
+    OLDEST_LLVM = 11,
+    NEWEST_LLVM = 40,
+};
+
+unsigned kb_llvm_version_in(const char *text)
+{
+    static const char *const marks[] = {"LLVM version ", "clang version ", "LLD ", "LLVM"};
+    for (size_t i = 0; text && i < KB_COUNT(marks); i++) {
+        uint64_t version;
+        /* Intel's tools state a year there. */
+        if (kb_scan_decimal(kb_after(strstr(text, marks[i]), marks[i]), &version) && version < 1000)
+            return (unsigned)version;
+    }
+    return 0;
+}
+
+/* Gives 0 if the program does not tell. A program that cannot be run will fail again as it links.
+ */
+static unsigned ask_for_version(const char *program)
+{
+    KB_CLEANUP(kb_process_free)
+    struct kb_process child = {program, .arguments = (const char *const[]){"--version", NULL}};
+    KB_CLEANUP(kb_error_release) kbundle_error *error = kb_process_run(&child);
+    char text[512] = {0};
+    if (error || kb_store_read(&child.output, 0, text, kb_min(child.output.size, sizeof text - 1)))
+        return 0;
+    return kb_llvm_version_in(text);
+}
+
+/* An LLVM reads the code of its own version and of older ones. So this gives the plain name if that
+ * is new enough, else the oldest numbered one that is, else the newest of all; or NULL. */
+static const char *find_linker(struct kb_arena *arena, const char *name, unsigned needed)
+{
+    const char *best = kb_is_on_path(arena, name) ? name : NULL;
+    unsigned version = best && needed ? ask_for_version(name) : 0;
+    if (best && !version)
+        return best;
+    for (unsigned next = (unsigned)kb_max(version + 1, OLDEST_LLVM);
+         next <= NEWEST_LLVM && (version < needed || !needed); next++) {
+        const char *numbered = kb_sprintf(arena, "%s-%u", name, next);
+        if (kb_is_on_path(arena, numbered)) {
+            best = numbered;
+            version = next;
+        }
+    }
+    return best;
+}
+
+/* Code that does not tell its version, such as Intel's bitcode, may need the newest. */
+static unsigned needed_version(const struct kb_scope *scope)
+{
+    unsigned needed = 0;
+    for (size_t i = 0; scope->format != KBUNDLE_FORMAT_SPIRV && i < scope->members.count; i++) {
+        unsigned version = scope->members.items[i]->input->symbols.llvm_version;
+        needed = (unsigned)kb_max(needed, version ? version : NEWEST_LLVM);
+    }
+    return needed;
+}
+
+bool kb_link_compiles(const struct kb_link *link, const struct kb_scope *scope)
+{
+    return (link->options.flags & KBUNDLE_LINK_DEVICE_LINK) &&
+           scope->format == KBUNDLE_FORMAT_BITCODE &&
+           kb_label_parse(scope->members.items[0]->input->image.triple, scope->target).family ==
+               KB_FAMILY_AMDGPU;
+}
+
+static void add_feature(struct kb_arena *arena, kb_names *words, const char *name,
+                        enum kb_setting setting)
+{
+    if (setting != KB_ANY)
+        KB_PUSH(arena, words,
+                kb_sprintf(arena, "-plugin-opt=-mattr=%c%s", setting == KB_ON ? '+' : '-', name));
+}
+
+/* These are the arguments that Clang gives for -fgpu-rdc. Only the compiler can tell which
+ * imports are really used, so here the linker is the one to refuse those that are undefined. */
+static kbundle_error *add_compiler_arguments(const struct kb_link *link,
+                                             const struct kb_scope *scope, kb_names *words)
+{
+    struct kb_arena *arena = link->arena;
+    struct kb_target target = kb_label_parse(NULL, scope->target);
+    if (!target.processor[0])
+        return kb_error_in(kb_error(KBUNDLE_ERROR_UNSUPPORTED,
+                                    "cannot make a code object of bitcode that names no GPU; "
+                                    "label it with 'kbundle bundle --target'"),
+                           scope->members.items[0]->name, NULL);
+    if (!(link->options.flags & KBUNDLE_LINK_ALLOW_UNDEFINED))
+        KB_PUSH(arena, words, "--no-undefined");
+    KB_PUSH(arena, words, "-plugin-opt=-amdgpu-internalize-symbols");
+    KB_PUSH(arena, words, kb_sprintf(arena, "-plugin-opt=mcpu=%s", target.processor));
+    add_feature(arena, words, "sramecc", target.sramecc);
+    add_feature(arena, words, "xnack", target.xnack);
+    return NULL;
+}
+
+/* Unless they compile, the linkers are told to accept undefined symbols. Imports have been checked
+ * already, and any that remain are supplied by the driver or were allowed by the user. */
+kbundle_error *kb_link_choose_linker(const struct kb_link *link, const struct kb_scope *scope,
+                                     struct kb_process *child)
+{
+    const struct linker {
+        const char *name, *option, *chosen, *arguments[2];
+    } linkers[] = {
+        [KBUNDLE_FORMAT_SPIRV] = {"spirv-link",
+                                  "--spirv-link",
+                                  link->options.spirv_link,
+                                  {"--create-library", "--allow-partial-linkage"}},
+        [KBUNDLE_FORMAT_BITCODE] = {"llvm-link", "--llvm-link", link->options.llvm_link, {"-f"}},
+        [KBUNDLE_FORMAT_AMDGPU] = {"ld.lld", "--lld", link->options.lld, {"-shared"}},
+    };
+    bool compiles = kb_link_compiles(link, scope);
+    enum kbundle_format result = compiles ? KBUNDLE_FORMAT_AMDGPU : scope->format;
+    if (result >= KB_COUNT(linkers) || !linkers[result].name)
+        return kb_error(
+            KBUNDLE_ERROR_UNSUPPORTED,
+            "cannot combine the images for %s: only SPIR-V, bitcode and AMDGPU objects have "
+            "a linker here, and these are %s",
+            scope->target, kbundle_format_name(scope->format));
+
+    const struct linker *linker = &linkers[result];
+    kb_names words = {0};
+    for (size_t i = 0; i < KB_COUNT(linker->arguments) && linker->arguments[i]; i++)
+        KB_PUSH(link->arena, &words, linker->arguments[i]);
+    if (compiles)
+        KB_TRY(add_compiler_arguments(link, scope, &words));
+    KB_PUSH(link->arena, &words, "-o");
+    KB_PUSH(link->arena, &words, "-");
+    KB_PUSH(link->arena, &words, NULL);
+    child->arguments = words.items;
+    child->program = linker->chosen ? linker->chosen
+                                    : find_linker(link->arena, linker->name, needed_version(scope));
+    KB_TRY(kb_arena_check(link->arena));
+    return child->program
+               ? NULL
+               : kb_error(KBUNDLE_ERROR_IO,
+                          "%s needs %s, which is not on PATH; install it, or name it with %s",
+                          compiles ? "--device-link" : "--combine", linker->name, linker->option);
+}
