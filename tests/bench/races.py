@@ -11,13 +11,16 @@ from measure import OUT, STDOUT, Contender, printed_json, verified
 from rocsparse import Bundle
 from tools import (
     BUNDLER,
+    CLANG,
     CUOBJDUMP,
     INTEL,
     KBUNDLE,
     OBJDUMP,
+    PACKAGER,
     READOBJ,
     ROCSPARSE,
     WORK,
+    WRAPPER,
     Command,
     ask_kbundle,
     cached,
@@ -142,6 +145,55 @@ def wrap_big() -> Race:
     return Race(kbundle(["bundle", *files, "-o", "x.o"], is_right), [Peer(intel, 25)], 32)
 
 
+def holds_big(symbol: str) -> Callable[[], bool]:
+    """Whether x.o has the big bundle's code objects, and the symbol."""
+    expected = digests(rocsparse.big().values())
+
+    def is_right() -> bool:
+        names = run(["nm", "--format=just-symbols", "x.o"], OUT).split()
+        return payload_digests(OUT / "x.o") == expected and symbol in names
+
+    return is_right
+
+
+def hip_object() -> Race:
+    bundle = rocsparse.big()
+    is_right = holds_big("__hip_fatbin")
+    # Clang's own link gives the assembler lines like these.
+    source = (
+        '.section .hip_fatbin,"a",@progbits\n.globl __hip_fatbin\n.p2align 12\n'
+        '__hip_fatbin:\n.incbin "x.hipfb"\n'
+    )
+    llvm = Contender(
+        "bundler 22 and `clang -c`",
+        [bundling(bundle, "x.hipfb"), [CLANG, "-c", "x.s", "-o", "x.o"]],
+        is_right,
+        prepare=lambda: (OUT / "x.s").write_text(source),
+    )
+    ours = kbundle(["link", *bundle.values(), "--emit", "hip-object", "-o", "x.o"], is_right)
+    return Race(ours, [Peer(llvm, 4)], 16)
+
+
+def openmp_object() -> Race:
+    bundle = rocsparse.big()
+    is_right = holds_big("__tgt_register_lib")
+
+    # LLVM's wrapper takes offload binaries, and the time to make those is not counted.
+    def package(directory: Path) -> None:
+        for number, (label, file) in enumerate(bundle.items()):
+            image = f"file={file},triple=amdgcn-amd-amdhsa,arch={label.split('--')[1]},kind=openmp"
+            run([PACKAGER, f"--image={image}", "-o", directory / f"{number}.offload"])
+
+    binaries = sorted(cached("big-openmp", package).iterdir())
+    commands: list[Command] = [
+        [WRAPPER, "--kind=openmp", f"--triple={HOST}", "-o", "x.bc", *binaries],
+        [CLANG, "-c", "x.bc", "-o", "x.o"],
+    ]
+    llvm = Contender("wrapper 22 and `clang -c`", commands, is_right)
+    ours = kbundle(["link", *bundle.values(), "--emit", "openmp-object", "-o", "x.o"], is_right)
+    return Race(ours, [Peer(llvm, 20)], 16)
+
+
 def extract_one() -> Race:
     bundle = rocsparse.big()
     target = "gfx90a:xnack-"  # stored against its twin, which has a base of its own
@@ -254,6 +306,8 @@ RACES: dict[str, Callable[[], Race]] = {
     "write the big bundle": write_big,
     "write the big bundle, compressed": write_big_compressed,
     "wrap it as a SYCL object": wrap_big,
+    "link it as a HIP object": hip_object,
+    "link it as an OpenMP object": openmp_object,
     "one image out of it, compressed": extract_one,
     "list rocSPARSE": list_rocsparse,
     "unbundle rocSPARSE": unbundle_rocsparse,

@@ -30,6 +30,7 @@ INTEL = _from_environment("DPCPP") / "bin/compiler"
 CUOBJDUMP = _from_environment("CUOBJDUMP")
 ROCSPARSE = _from_environment("ROCM_LIBRARIES") / "librocsparse.so.0"
 BUNDLER, OBJDUMP, READOBJ = "clang-offload-bundler-22", "llvm-objdump-22", "llvm-readobj-22"
+CLANG, PACKAGER, WRAPPER = "clang-22", "llvm-offload-binary-22", "llvm-offload-wrapper-22"
 
 
 def cuda_library(name: str) -> Path:
