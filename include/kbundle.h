@@ -481,6 +481,8 @@ struct kbundle_write_options {
     void (*warn)(void *context, const char *message);
     void *warn_context;
     const char *header; /* a file to declare the symbols of `embed` in, for C and C++ */
+    /* The layout of a SYCL object's records, 2 or 3; default: that of the inputs, else 2. */
+    uint64_t sycl_record;
 };
 
 /* Checks every image, then replaces `path` in one step, or not at all. */

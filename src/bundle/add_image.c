@@ -17,6 +17,7 @@ static void copy_record(struct kb_arena *arena, const kbundle_image *from, kbund
     *to = (kbundle_image){
         .name = from->name,
         .version = from->version,
+        .sycl_record = from->sycl_record,
         .kind = from->kind,
         .triple = from->triple,
         .target = from->target,

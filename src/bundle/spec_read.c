@@ -9,6 +9,7 @@ struct reader {
     struct kb_arena *arena;
     struct kb_text text;
     int directory_length; /* How much of the spec's name goes before a relative path. */
+    uint8_t sycl_record;
 };
 
 static kbundle_error *resolve_path(struct reader *reader, const kbundle_value *value,
@@ -145,6 +146,7 @@ static kbundle_error *read_image(struct reader *reader, const kbundle_value *ima
     KB_TRY(
         blame(reader, file, kb_builder_open(reader->builder, path, KB_NAMED_BY_INPUT, &payload)));
     KB_TRY(kb_builder_add(reader->builder, payload, &draft));
+    draft->image.sycl_record = reader->sycl_record;
     KB_EACH_CHILD (member, image) {
         if (member != file && member->type != KBUNDLE_VALUE_NULL)
             KB_TRY(blame(reader, member, take_member(reader, draft, member)));
@@ -165,7 +167,7 @@ static kbundle_error *read_kb_settings(struct reader *reader, const kbundle_valu
 
 kbundle_error *kbundle_builder_add_spec(kbundle_builder *builder, const char *path)
 {
-    static const char *const keys[] = {"schema", "images", "kb", "$schema"};
+    static const char *const keys[] = {"schema", "images", "kb", "sycl_record", "$schema"};
     KB_ARENA(arena);
     struct reader reader = {builder, .arena = &arena};
     struct kb_range range;
@@ -186,6 +188,10 @@ kbundle_error *kbundle_builder_add_spec(kbundle_builder *builder, const char *pa
                             "a spec needs \"images\", an array of at least one image");
     if (kbundle_value_get(root, "kb"))
         KB_TRY(read_kb_settings(&reader, kbundle_value_get(root, "kb")));
+    const kbundle_value *layout = kbundle_value_get(root, "sycl_record");
+    if (layout)
+        KB_TRY(kb_json_expect_number(&reader.text, layout, 2, 3));
+    reader.sycl_record = (uint8_t)kbundle_value_unsigned(layout);
     KB_EACH_CHILD (image, images)
         KB_TRY(read_image(&reader, image));
     return NULL;

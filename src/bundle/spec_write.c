@@ -87,14 +87,20 @@ kbundle_error *kb_write_spec(const char *path, const struct kb_extracted *images
     KB_CLEANUP(json_free) struct kb_json json = {.lossless = true};
     kb_json_open(&json, NULL, '{');
     kb_json_unsigned(&json, "schema", 1);
-    unsigned level = 0;
-    for (size_t i = 0; i < count; i++)
-        level = images[i].image->place->facts.level ? images[i].image->place->facts.level : level;
+    uint64_t level = 0, sycl_record = 0;
+    for (size_t i = 0; i < count; i++) {
+        const kbundle_image *image = images[i].image;
+        level = image->place->facts.level ? image->place->facts.level : level;
+        sycl_record = kb_max(sycl_record, image->sycl_record);
+    }
     if (level) {
         kb_json_open_flat(&json, "kb", '{');
         kb_json_unsigned(&json, "compression_level", level);
         kb_json_close(&json, '}');
     }
+    /* The default is left out, so that earlier releases can read the spec. */
+    if (sycl_record > KB_RECORD_VERSION)
+        kb_json_unsigned(&json, "sycl_record", sycl_record);
     kb_json_open(&json, "images", '[');
     for (size_t i = 0; i < count; i++) {
         put_image(&json, &images[i]);

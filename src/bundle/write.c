@@ -44,6 +44,7 @@ static kbundle_error *check_options(const struct kbundle_write_options *options,
         {options->anchor, format->traits & KB_IS_OBJECT, "--anchor"},
         {options->ccob_version, format->traits & KB_TAKES_CCOB_VERSION, "--ccob-version"},
         {options->llvm_version, format->traits & KB_TAKES_LLVM_VERSION, "--llvm-version"},
+        {options->sycl_record, format->traits & KB_TAKES_SYCL_RECORD, "--sycl-record"},
     };
 
     for (size_t i = 0; i < KB_COUNT(uses); i++) {
@@ -52,6 +53,8 @@ static kbundle_error *check_options(const struct kbundle_write_options *options,
                             format->name);
     }
     KB_TRY(kb_check_compression(options->compression_level, options->ccob_version));
+    if (options->sycl_record == 1 || options->sycl_record > 3)
+        return kb_error(KBUNDLE_ERROR_INVALID, "--sycl-record is 2 or 3");
 
     return options->anchor ? check_symbol("--anchor", options->anchor) : NULL;
 }
@@ -153,8 +156,12 @@ static kbundle_error *make_plan(struct kb_write *write, struct kb_plan *plan)
                         write->options.link ? "--combine, if their code is not linked yet"
                                             : "--bundle 0");
     KB_TRY(write->format->write(write, plan));
-    bool is_source = write->options.flags & KBUNDLE_WRITE_C_SOURCE;
-    return write->options.embed && !is_source ? kb_embed(write, plan) : NULL;
+    if (write->options.embed && !(write->options.flags & KBUNDLE_WRITE_C_SOURCE))
+        KB_TRY(kb_embed(write, plan));
+    bool is_for_linker = write->options.embed || write->format->traits & KB_IS_OBJECT;
+    if (is_for_linker && plan->size > 2 * KB_GIB && kb_is_windows(write->options.host))
+        kb_warn(write, NULL, "the output exceeds 2 GiB, which is the limit of a program or DLL");
+    return NULL;
 }
 
 /* These are committed in this order, and all before the output. So a new output never stands beside

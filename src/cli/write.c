@@ -24,6 +24,8 @@ kbundle_error *read_write_options(const struct cli *cli, struct kbundle_write_op
     KB_TRY(read_compression(cli, &write->compression_level, &write->ccob_version));
     KB_TRY(kb_parse_number("llvm-version", option_value(cli, "llvm-version"), 15, 999,
                            &write->llvm_version));
+    KB_TRY(kb_parse_number("sycl-record", option_value(cli, "sycl-record"), 2, 3,
+                           &write->sycl_record));
     const char *container = option_value(cli, "emit");
     return container ? kbundle_container_parse(container, &write->container) : NULL;
 }

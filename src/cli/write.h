@@ -21,6 +21,8 @@
     {"ccob-version", "2|3", .help = "of a compressed offload bundle (2 where it fits)",       \
      .choices = "2 3"},                                                                       \
     {"llvm-version", "N", .help = "the LLVM that is to read an offload binary (22)"},         \
+    {"sycl-record", "2|3", .help = "3 for libsycl 9 and later (as the inputs, else 2)",       \
+     .choices = "2 3"},                                                                       \
     {"depfile", "FILE", .help = "list every file that was read, for Make or Ninja",           \
      .path = TO_FILE},                                                                        \
     {"depfile-phony", .help = "with an empty rule for each, like cc -MP",                     \

@@ -15,6 +15,7 @@ static void inherit(kbundle_image *image, const kbundle_image *outer)
         image->id = outer->id;
     }
     image->version = outer->version;
+    image->sycl_record = outer->sycl_record;
     if (outer->kind != KBUNDLE_KIND_NONE)
         image->kind = outer->kind;
     if (!image->compile_options)

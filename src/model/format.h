@@ -45,8 +45,9 @@ enum kb_format_trait {
     /* Which of the options for writing it accepts: */
     KB_TAKES_CCOB_VERSION = 1 << 18,
     KB_TAKES_LLVM_VERSION = 1 << 19,
+    KB_TAKES_SYCL_RECORD = 1 << 20,
     /* It is an object that supplies what host objects lack, and goes by its images' symbols. */
-    KB_COMPLETES_HOST = 1 << 20,
+    KB_COMPLETES_HOST = 1 << 21,
 };
 
 /* These are the parts of an image's record that only some formats can store. */

@@ -1,4 +1,6 @@
-/* Stands in for the SYCL runtime: prints what an object registers, by way of plain C structs. */
+/* Stands in for the SYCL runtime: prints what an object registers, by way of plain C structs.
+ * With -DLAYOUT=3, it is a runtime whose records have no manifest. */
+#include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -24,7 +26,13 @@ struct image {
     uint16_t version;
     uint8_t kind, format;
     const char *target, *compile_options, *link_options;
-    const uint8_t *manifest, *manifest_end, *code, *code_end;
+#if defined LAYOUT && LAYOUT == 3
+#define MANIFEST_SIZE(image) ((ptrdiff_t)0)
+#else
+#define MANIFEST_SIZE(image) ((image)->manifest_end - (image)->manifest)
+    const uint8_t *manifest, *manifest_end;
+#endif
+    const uint8_t *code, *code_end;
     const struct entry *entries, *entries_end;
     const struct set *sets, *sets_end;
 };
@@ -56,8 +64,8 @@ void register_lib(const struct descriptor *descriptor)
         printf("image v%d kind %d format %d %s [%s] [%s] manifest %td code %td starts %02x ends "
                "%02x\n",
                image->version, image->kind, image->format, image->target, image->compile_options,
-               image->link_options, image->manifest_end - image->manifest,
-               image->code_end - image->code, image->code[0], image->code_end[-1]);
+               image->link_options, MANIFEST_SIZE(image), image->code_end - image->code,
+               image->code[0], image->code_end[-1]);
         for (const struct entry *entry = image->entries; entry != image->entries_end; entry++)
             printf("entry %s\n", entry->name);
         print_sets(image);

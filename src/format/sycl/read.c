@@ -23,7 +23,8 @@ struct finder {
     size_t bundle;
 };
 
-static kbundle_error *add_record(struct finder *finder, uint64_t address, size_t size)
+static kbundle_error *add_record(struct finder *finder, uint64_t address,
+                                 enum kb_sycl_layout layout)
 {
     /* A record's format is 0 for unstated, 1 for native code, or one of these, or zstd. */
     static const enum kbundle_format formats[7] = {
@@ -31,7 +32,7 @@ static kbundle_error *add_record(struct finder *finder, uint64_t address, size_t
     struct kb_parser *parser = finder->parser;
     kbundle_image image;
     unsigned format;
-    KB_TRY(kb_read_sycl_binary(finder->host, address, size, &finder->strings, &image, &format));
+    KB_TRY(kb_read_sycl_binary(finder->host, address, layout, &finder->strings, &image, &format));
     struct kb_range *payload = &image.payload.bytes;
     if (payload->size)
         KB_PUSH(finder->host->arena, &parser->claims->offsets, payload->offset);
@@ -63,12 +64,12 @@ static kbundle_error *add_record(struct finder *finder, uint64_t address, size_t
                                                                 family == KB_FAMILY_NVPTX});
 }
 
-/* The version does not settle a record's size: version 1 has had 96 and 72 bytes, and version 3 has
- * had 80 and 96. The first size is taken if the record can be read with it. */
-static kbundle_error *choose_record_size(struct finder *finder, uint64_t address, uint64_t version,
-                                         size_t *size)
+/* The version does not settle a record's layout: version 1 has had 96 and 72 bytes, and version 3
+ * has had 80 and 96. The first is taken if the record can be read with it. */
+static kbundle_error *choose_layout(struct finder *finder, uint64_t address, uint64_t version,
+                                    enum kb_sycl_layout *layout)
 {
-    *size = version == 3 ? 80 : KB_SYCL_BINARY_SIZE;
+    *layout = version == 3 ? KB_SYCL_WITHOUT_MANIFEST : KB_SYCL_WITH_MANIFEST;
     if (version == 2)
         return NULL;
     KB_ARENA(scratch);
@@ -76,13 +77,13 @@ static kbundle_error *choose_record_size(struct finder *finder, uint64_t address
     kbundle_image image;
     unsigned format;
     kbundle_error *error =
-        kb_read_sycl_binary(finder->host, address, *size,
+        kb_read_sycl_binary(finder->host, address, *layout,
                             &(struct kb_sycl_strings){.arena = &scratch}, &image, &format);
     kb_arena_charge(finder->parser->arena, scratch.total);
     if (!kb_error_is_in_input(error))
         return error;
     kbundle_error_free(error);
-    *size = version == 3 ? KB_SYCL_BINARY_SIZE : 72;
+    *layout = version == 3 ? KB_SYCL_WITH_MANIFEST : KB_SYCL_OLDEST;
     return NULL;
 }
 
@@ -90,7 +91,8 @@ static kbundle_error *try_descriptor(struct finder *finder, size_t count, uint64
 {
     struct kb_range bytes, target_bytes;
     uint8_t start[16];
-    if (records == 0 || !kb_host_bytes_at(finder->host, records, &bytes) || bytes.size < 72)
+    if (records == 0 || !kb_host_bytes_at(finder->host, records, &bytes) ||
+        bytes.size < kb_sycl_binary_size(KB_SYCL_OLDEST))
         return NULL;
     KB_TRY(kb_range_read(bytes, 0, start, sizeof start));
     if (!kb_is_sycl_binary(kb_load_le(start, 8)))
@@ -101,10 +103,11 @@ static kbundle_error *try_descriptor(struct finder *finder, size_t count, uint64
         return NULL;
 
     /* It is a descriptor, so whatever is wrong from here on is damage. */
-    size_t size;
-    KB_TRY(choose_record_size(finder, records, kb_load_le(start, 2), &size));
+    enum kb_sycl_layout layout;
+    KB_TRY(choose_layout(finder, records, kb_load_le(start, 2), &layout));
     for (size_t i = 0, failures = 0; i < count && failures < 8; i++) {
-        kbundle_error *error = add_record(finder, records + i * size, size);
+        kbundle_error *error =
+            add_record(finder, records + i * kb_sycl_binary_size(layout), layout);
         failures = error ? failures + 1 : 0;
         finder->found_damage |= error != NULL;
         KB_TRY(finder->parser->report(finder->parser, NULL,

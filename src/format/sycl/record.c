@@ -182,17 +182,16 @@ static kbundle_error *read_sets(struct reader *reader, struct span table,
     return NULL;
 }
 
-/* The 72-byte record has neither link options nor property sets; that of 80 has no manifest. */
 static kbundle_error *read_fields(struct reader *reader, struct span record, kbundle_image *image)
 {
-    bool is_oldest = record.bytes.size == 72, has_manifest = record.bytes.size != 80;
+    bool is_oldest = image->sycl_record == KB_SYCL_OLDEST;
     uint64_t offset = is_oldest ? 24 : 32;
     struct span span;
     KB_TRY(read_string(reader, record, 8, "the target", &image->id));
     KB_TRY(read_string(reader, record, 16, "the compile options", &image->compile_options));
     if (!is_oldest)
         KB_TRY(read_string(reader, record, 24, "the link options", &image->link_options));
-    if (has_manifest) {
+    if (image->sycl_record != KB_SYCL_WITHOUT_MANIFEST) {
         KB_TRY(read_span(reader, record, offset, 1, "the manifest", &span));
         image->manifest.bytes = span.bytes;
         offset += 16;
@@ -207,9 +206,9 @@ static kbundle_error *read_fields(struct reader *reader, struct span record, kbu
     return read_sets(reader, span, &image->properties);
 }
 
-kbundle_error *kb_read_sycl_binary(struct kb_host *host, uint64_t address, size_t size,
-                                   struct kb_sycl_strings *strings, kbundle_image *image,
-                                   unsigned *format)
+kbundle_error *kb_read_sycl_binary(struct kb_host *host, uint64_t address,
+                                   enum kb_sycl_layout layout, struct kb_sycl_strings *strings,
+                                   kbundle_image *image, unsigned *format)
 {
     struct reader reader;
     reader.host = host;
@@ -218,6 +217,7 @@ kbundle_error *kb_read_sycl_binary(struct kb_host *host, uint64_t address, size_
     kb_cursor_init(&reader.tables, host->range);
     kb_cursor_init(&reader.strings, host->range);
     struct span record = {.address = address};
+    size_t size = kb_sycl_binary_size(layout);
     if (!kb_host_bytes_at(host, address, &record.bytes) || record.bytes.size < size)
         return kb_damaged(host->range, KBUNDLE_NO_OFFSET, "the record lies outside the file");
     record.bytes.size = size;
@@ -229,6 +229,7 @@ kbundle_error *kb_read_sycl_binary(struct kb_host *host, uint64_t address, size_
         .container = &kb_sycl_object,
         .version = header & 0xffff,
         .kind = KBUNDLE_KIND_SYCL,
+        .sycl_record = (uint8_t)layout,
         .has_entry_table = true,
     };
     /* Under upstream LLVM's kind, the field numbers formats in another way. */

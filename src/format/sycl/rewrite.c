@@ -126,6 +126,9 @@ kbundle_error *kb_rewrite_sycl_object(struct kb_rewriter *rewriter, struct kb_re
         if (image->container != &kb_sycl_object ||
             !kb_equal(image->id, kb_sycl_target_string(image)))
             obstacle = "its SYCL object has images that kbundle cannot write";
+        else if (image->sycl_record == KB_SYCL_OLDEST ||
+                 image->sycl_record != images.items[0]->sycl_record)
+            obstacle = "its SYCL object would not keep the layout of its records";
     }
     if (obstacle)
         return kb_refuse_edits(rewriter, images, obstacle);

@@ -13,7 +13,7 @@ const struct kb_format kb_sycl_object = {
     .name = "sycl-object",
     .ending = ".o",
     .traits = KB_IS_OBJECT | KB_CAN_COMPRESS | KB_REPEATS_TARGETS | KB_NEEDS_ENTRIES |
-              KB_TAKES_UNLINKED_CODE,
+              KB_TAKES_UNLINKED_CODE | KB_TAKES_SYCL_RECORD,
     .is_in_hosts = true,
     .sections = {{".tgtsym", .kind = KB_SECTION_OF_SYMBOLS}},
     .parse = kb_parse_sycl_descriptors,

@@ -9,7 +9,7 @@
  *   descriptor    sycl_device_binaries_struct: u16 version = 1, u16 count, ptr records, two nulls
  *   record        sycl_device_binary_struct: u16 version, u8 kind, u8 format, ptr target,
  *                 ptr compile options, ptr link options,
- *                 ranges: manifest, payload, entries, property sets
+ *                 ranges: manifest (not in layout 3), payload, entries, property sets
  *   entry         ptr null, ptr name, 16 zero bytes
  *   property set  ptr name, range of properties
  *   property      ptr name, ptr value, u32 type, u64 size of the value (or, for type 1, the value)
@@ -33,13 +33,25 @@
 
 enum {
     KB_SYCL_DESCRIPTOR_SIZE = 32,
-    KB_SYCL_BINARY_SIZE = 96,
     KB_SYCL_ENTRY_SIZE = 32,
     KB_SYCL_SET_SIZE = 24,
     KB_SYCL_PROPERTY_SIZE = 32,
     KB_SYCL_KIND = 4,
     KB_SYCL_FORMAT_ZSTD = 4,
 };
+
+/* Each runtime reads records in one layout, whatever version they state. A layout is numbered by
+ * the version that brought it. */
+enum kb_sycl_layout {
+    KB_SYCL_OLDEST = 1, /* It has neither link options nor property sets, and is only read. */
+    KB_SYCL_WITH_MANIFEST = 2,
+    KB_SYCL_WITHOUT_MANIFEST = 3,
+};
+
+static inline size_t kb_sycl_binary_size(enum kb_sycl_layout layout)
+{
+    return layout == KB_SYCL_OLDEST ? 72 : layout == KB_SYCL_WITH_MANIFEST ? 96 : 80;
+}
 
 extern const struct kb_format kb_sycl_object, kb_intel_image_table;
 
@@ -63,9 +75,10 @@ struct kb_sycl_strings {
 };
 
 bool kb_is_sycl_binary(uint64_t first_word);
-/* Reads the record of `size` bytes at `address`, all but its label. `format` gets that field. */
+/* Reads the record at `address`, all but its label. `format` gets that field. */
 KB_MUST_CHECK kbundle_error *kb_read_sycl_binary(struct kb_host *host, uint64_t address,
-                                                 size_t size, struct kb_sycl_strings *strings,
+                                                 enum kb_sycl_layout layout,
+                                                 struct kb_sycl_strings *strings,
                                                  kbundle_image *image, unsigned *format);
 
 /* The record's target string, which names only the architecture. */

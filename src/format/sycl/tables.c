@@ -86,41 +86,49 @@ static void put_sets(struct kb_sycl_tables *out, size_t slot,
     }
 }
 
-/* Runtimes read the layout of version 2 whatever the version says. */
+static enum kb_sycl_layout layout_of(const struct kb_sycl_tables *tables)
+{
+    return tables->omits_manifests ? KB_SYCL_WITHOUT_MANIFEST : KB_SYCL_WITH_MANIFEST;
+}
+
 static void put_record(struct kb_sycl_tables *out, size_t slot, const struct kb_sycl_binary *record,
                        size_t index)
 {
     const kbundle_image *image = record->image;
-    kb_patch_le(&out->tables, slot, 2, KB_RECORD_VERSION);
+    kb_patch_le(&out->tables, slot, 2, layout_of(out));
     kb_patch_le(&out->tables, slot + 2, 1, KB_SYCL_KIND);
     kb_patch_le(&out->tables, slot + 3, 1, record->format);
     put_string(out, slot + 8, record->target);
     put_string(out, slot + 16, kbundle_image_compile_options(image));
     put_string(out, slot + 24, kbundle_image_link_options(image));
-    if (image->manifest.bytes.size)
-        put_range(out, (struct kb_sycl_pointer){slot + 32, KB_SYCL_MANIFEST, index, 0},
-                  image->manifest.bytes.size);
-    put_range(out, (struct kb_sycl_pointer){slot + 48, KB_SYCL_PAYLOAD, index, 0},
-              record->payload.size);
-    size_t entries = put_table(out, slot + 64, image->entries.count, KB_SYCL_ENTRY_SIZE);
+    slot += 32;
+    if (!out->omits_manifests) {
+        if (image->manifest.bytes.size)
+            put_range(out, (struct kb_sycl_pointer){slot, KB_SYCL_MANIFEST, index, 0},
+                      image->manifest.bytes.size);
+        slot += 16;
+    }
+    put_range(out, (struct kb_sycl_pointer){slot, KB_SYCL_PAYLOAD, index, 0}, record->payload.size);
+    size_t entries = put_table(out, slot + 16, image->entries.count, KB_SYCL_ENTRY_SIZE);
     for (size_t i = 0; i < image->entries.count; i++)
         put_string(out, entries + i * KB_SYCL_ENTRY_SIZE + 8, image->entries.items[i]);
-    put_sets(out, slot + 80, &record->properties);
+    put_sets(out, slot + 32, &record->properties);
 }
 
 kbundle_error *kb_sycl_lay_out(struct kb_sycl_tables *tables, const struct kb_sycl_binary *records,
                                size_t count)
 {
+    size_t size = kb_sycl_binary_size(layout_of(tables));
     for (size_t first = 0; first < count; first += MAX_RECORDS) {
         size_t length = kb_min(count - first, MAX_RECORDS);
         size_t descriptor = add_table(tables, 1, KB_SYCL_DESCRIPTOR_SIZE);
-        size_t array = add_table(tables, length, KB_SYCL_BINARY_SIZE);
+        size_t array = add_table(tables, length, size);
         KB_PUSH(tables->arena, &tables->descriptors, descriptor);
         kb_patch_le(&tables->tables, descriptor, 2, 1);
         kb_patch_le(&tables->tables, descriptor + 2, 2, length);
         put_pointer(tables, descriptor + 8, KB_SYCL_TABLES, array);
         for (size_t i = 0; i < length; i++)
-            put_record(tables, array + i * KB_SYCL_BINARY_SIZE, &records[first + i], first + i);
+            put_record(tables, array + i * size, &records[first + i], first + i);
     }
     if (tables->tables.failed || tables->constants.failed)
         return kb_out_of_memory();

@@ -33,6 +33,7 @@ struct kb_sycl_pointer {
 /* Both runs are to be aligned to 8. Failure is the arena's, and sticky. */
 struct kb_sycl_tables {
     struct kb_arena *arena;
+    bool omits_manifests; /* The caller sets this for layout 3. */
     struct kb_buffer tables, constants;
     KB_VECTOR(struct kb_sycl_pointer) pointers;
     KB_VECTOR(uint64_t) descriptors; /* their offsets in the tables; the first is 0 */

@@ -28,6 +28,43 @@ struct writer {
     KB_VECTOR(struct offsets) offsets;
 };
 
+/* A runtime crashes on the wrong layout. So unless one is asked for, images keep the one that they
+ * came in, and there is no guessing between two. */
+static kbundle_error *choose_layout(const struct kb_write *write, enum kb_sycl_layout *layout)
+{
+    const kbundle_image *in_layout[KB_SYCL_WITHOUT_MANIFEST + 1] = {0};
+    for (size_t i = 0; i < write->count; i++)
+        in_layout[write->inputs[i].image.sycl_record] = &write->inputs[i].image;
+    const kbundle_image *with = in_layout[KB_SYCL_WITH_MANIFEST];
+    const kbundle_image *without = in_layout[KB_SYCL_WITHOUT_MANIFEST];
+    *layout = without ? KB_SYCL_WITHOUT_MANIFEST : KB_SYCL_WITH_MANIFEST;
+    if (write->options.sycl_record)
+        *layout = (enum kb_sycl_layout)write->options.sycl_record;
+    else if (with && without)
+        return kb_error(KBUNDLE_ERROR_INVALID,
+                        "%s has SYCL records of layout 2, and %s of layout 3; choose the runtime's "
+                        "with --sycl-record",
+                        kb_input_name(with), kb_input_name(without));
+    return NULL;
+}
+
+/* A version that only tells the layout follows it. Any other was given on purpose, and stays. */
+static void fit_to_layout(const struct kb_write *write, enum kb_sycl_layout layout)
+{
+    bool loses_manifest = false;
+    for (size_t i = 0; i < write->count; i++) {
+        kbundle_image *image = &write->inputs[i].image;
+        if (image->version == kb_max(image->sycl_record, KB_RECORD_VERSION))
+            image->version = layout;
+        if (layout == KB_SYCL_WITHOUT_MANIFEST) {
+            loses_manifest |= image->manifest.bytes.size != 0;
+            image->manifest = (struct kb_content){0};
+        }
+    }
+    if (loses_manifest)
+        kb_warn(write, NULL, "left out, as --sycl-record 3 has no place for them: manifest");
+}
+
 /* Takes from a bitcode image the entries that a SPIR-V image has too. Gives whether the bitcode is
  * still to be written. */
 static bool yield_to_spirv(const struct kb_write *write, struct kb_sycl_hazards *hazards,
@@ -205,6 +242,9 @@ kbundle_error *kb_write_sycl_object(struct kb_write *write, struct kb_plan *plan
 {
     struct writer writer = {.write = write};
     KB_TRY(kb_object_init(&writer.object, write->arena, write->options.host));
+    enum kb_sycl_layout layout;
+    KB_TRY(choose_layout(write, &layout));
+    fit_to_layout(write, layout);
     KB_TRY(avoid_hazards(write));
     KB_TRY(kb_hash_inputs(write));
     if (write->level)
@@ -215,7 +255,9 @@ kbundle_error *kb_write_sycl_object(struct kb_write *write, struct kb_plan *plan
     for (size_t i = 0; i < write->count; i++)
         put_image(&writer, i);
     KB_TRY(kb_arena_check(write->arena));
-    KB_CLEANUP(kb_sycl_tables_free) struct kb_sycl_tables tables = {.arena = write->arena};
+    KB_CLEANUP(kb_sycl_tables_free)
+    struct kb_sycl_tables tables = {.arena = write->arena,
+                                    .omits_manifests = layout == KB_SYCL_WITHOUT_MANIFEST};
     KB_TRY(kb_sycl_lay_out(&tables, writer.records.items, writer.records.count));
     put_tables(&writer, &tables);
     return kb_object_finish(&writer.object, plan);
