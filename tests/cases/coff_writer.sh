@@ -34,6 +34,10 @@ test_embedded_containers_have_the_records_of_their_twins() {
     done
 }
 
+test_hip_objects_have_the_records_of_their_twins() {
+    has_twins link "$FIXTURES"/hip{22-compressed.hipfb,19-compressed.o} --emit hip-object
+}
+
 # The count in a section's header ends at 65,534. One image needs 27 pointers beside its entries.
 test_relocations_around_the_limit_of_the_header() {
     for count in 65500 65507 65508 65509 65520; do
@@ -55,8 +59,13 @@ test_what_cannot_be_coff() {
     for host in i686-w64-mingw32 arm64ec-pc-windows-msvc x86_64-pc-cygwin x86_64-pc-windows-cygnus arm64-apple-darwin; do
         refuses "cannot write an object for the host '$host'" bundle "$SAMPLES/saxpy.spv" --host $host -o x.obj
     done
+    refuses "cannot be written" bundle "$SAMPLES/gfx90a.hsaco" --emit openmp-object \
+        --host "${hosts[0]}" -o x.obj
     truncate -s 4G huge
     refuses "COFF cannot reach beyond 4 GiB" bundle huge --format native --emit offload-binary --embed k \
         --host "${hosts[0]}" -o x.obj
     [ ! -e x.obj ]
+    truncate -s 2G huge
+    exits 2 kbundle bundle huge --format native --emit offload-binary --embed k --host "${hosts[0]}" -o /dev/full
+    has err "exceeds 2 GiB"
 }

@@ -1,6 +1,7 @@
 /* Writes images as binary bundles, with the IDs and the host's entry that Clang gives them. */
 #include "format/offload_bundle/offload_bundle.h"
 #include "model/target.h"
+#include "object/object_writer.h"
 
 /* LLVM 22 needs all four fields of the triple, and a dash after them even without a target. */
 static const char *format_id(struct kb_arena *arena, const char *kind, const char *triple,
@@ -11,6 +12,14 @@ static const char *format_id(struct kb_arena *arena, const char *kind, const cha
     for (const char *at = triple; *at; at++)
         dashes += *at == '-';
     return kb_sprintf(arena, "%s-%s%s-%s", kind, triple, padding[kb_min(dashes, 3)], target);
+}
+
+/* In the objects that Clang makes for Windows, the bundles still name Linux. */
+static const char *host_of(const struct kb_write *write)
+{
+    bool is_for_windows =
+        write->format->traits & KB_IS_OBJECT && kb_is_windows(write->options.host);
+    return is_for_windows ? "x86_64-unknown-linux-gnu" : write->options.host;
 }
 
 static bool is_host_entry(const kbundle_image *image)
@@ -50,7 +59,7 @@ static kbundle_error *plan_plain(const struct kb_write *write, struct kb_input *
         has_host |= is_host_entry(&inputs[i].image);
     if (!has_host)
         KB_PUSH(arena, &entries,
-                (struct kb_entry){.id = format_id(arena, "host", write->options.host, "")});
+                (struct kb_entry){.id = format_id(arena, "host", host_of(write), "")});
     for (size_t i = 0; i < count; i++) {
         kbundle_image *image = &inputs[i].image;
         image->is_for_host = is_host_entry(image);
