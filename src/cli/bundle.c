@@ -135,14 +135,15 @@ const struct command bundle_command = {
     .summary = "put device code files into a container",
     .description =
         "Puts SPIR-V, LLVM bitcode, AMDGPU code objects, cubins and PTX into a container. The\n"
-        "output's name chooses it: .kb, .o (a SYCL object), .hipfb or .offload. Format, target\n"
-        "and entries come from each payload. Before the first --image, the options from --target\n"
-        "on apply to every input.\n",
+        "output's name chooses it: .kb, .o or .obj (a SYCL object), .hipfb, .offload or .fatbin.\n"
+        "Format, target and entries come from each payload. Before the first --image, the options\n"
+        "from --target on apply to every input.\n",
     .examples = "  kbundle bundle saxpy.spv saxpy.bc gfx90a.hsaco --compress -o saxpy.kb\n"
                 "  kbundle bundle --named blur.spv sharpen.spv -o shaders.kb\n"
                 "  kbundle bundle -o kernels.o --compile-options=-O2 \\\n"
                 "      --image a.spv --properties a.prop --image b.spv\n"
-                "  kbundle bundle --spec parts/bundle.json -o wrapped.o --depfile wrapped.d\n",
+                "  kbundle bundle --spec parts/bundle.json -o wrapped.o --depfile wrapped.d\n"
+                "  kbundle bundle blur.spv --embed shaders --header shaders.h -o shaders.c\n",
     .options = options,
     .most_operands = SIZE_MAX,
     .run = run,

@@ -80,3 +80,9 @@ test_a_failed_run_leaves_source_and_header() {
     same "$(cat k.c k.h)" $'old\nold'
     same "$(ls -A)" $'err\nk.c\nk.h\nout'
 }
+
+test_the_library_writes_source_to_a_descriptor() {
+    "$PROGRAMS/api" c-source "$SAMPLES" >by-flag.c
+    cmp by-flag.c by-name.c
+    cc "${strict[@]}" -include code.h -c by-flag.c
+}

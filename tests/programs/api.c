@@ -331,6 +331,18 @@ static void random_records(void)
     kbundle_builder_free(builder);
 }
 
+static void c_source(void)
+{
+    kbundle_builder *builder;
+    OK(kbundle_builder_new(NULL, &builder));
+    OK(kbundle_builder_add_file(builder, sample("saxpy.spv"), NULL));
+    struct kbundle_write_options options = {sizeof options, .embed = "code", .header = "code.h"};
+    OK(kbundle_builder_write(builder, "by-name.c", &options));
+    options.flags = KBUNDLE_WRITE_C_SOURCE;
+    OK(kbundle_builder_write_fd(builder, STDOUT_FILENO, &options));
+    kbundle_builder_free(builder);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -345,6 +357,7 @@ int main(int argc, char **argv)
         {"changed-input", changed_input},
         {"option-sizes", option_sizes},
         {"random-records", random_records},
+        {"c-source", c_source},
     };
     CHECK(argc == 3);
     samples = argv[2];
