@@ -16,6 +16,8 @@ fuzz_target fuzz_json, fuzz_lines, fuzz_policy;
 const char *as_file(const uint8_t *data, size_t size);
 /* loader.c */
 fuzz_target fuzz_loader;
+/* search.c */
+fuzz_target fuzz_search;
 /* compat.c */
 fuzz_target fuzz_compat;
 

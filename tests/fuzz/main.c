@@ -10,7 +10,7 @@ static const struct {
 } special_targets[] = {
     {"json", fuzz_json},     {"lines", fuzz_lines},     {"compat", fuzz_compat},
     {"policy", fuzz_policy}, {"package", fuzz_package}, {"prune", fuzz_prune},
-    {"loader", fuzz_loader},
+    {"loader", fuzz_loader}, {"search", fuzz_search},
 };
 
 static fuzz_target *target = fuzz_binary;

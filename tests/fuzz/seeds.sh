@@ -221,6 +221,18 @@ seed_policy() {
 JSON
 }
 
+seed_search() {
+    local files=("$small_spirv" "$small_amdgpu" "$FIXTURES"/{reduce.ptx,blank.cubin,nvptx.bc,several.intel,lz4.fatbin})
+    for file in "${files[@]}"; do
+        { echo data && cat "$file" "$small_spirv"; } >"search/${file##*/}"
+    done
+    cat "$FIXTURES"/{reduce.ptx,reduce.ptx} | sed '1s/^/data/' >search/twice.ptx
+    printf '.section .rodata\na: .incbin "%s"\n.size a, . - a\nb: .incbin "%s"\n.section .nv_fatbin, "a"\n.incbin "%s"\n' \
+        "$small_spirv" "$FIXTURES/reduce.ptx" "$FIXTURES/lz4.fatbin" | as -o search/host.o
+    rm -f search/hosts.a
+    ar qcS search/hosts.a search/host.o search/host.o
+}
+
 seed_compat() {
     local fixtures=("$FIXTURES"/{hip22-{compressed.hipfb,rdc.o,text.i},llvm22.offload})
     cp "${fixtures[@]}" saxpy.spv "$FIXTURES"/{hip22-rdc.lib,cuda-big.obj} compat
