@@ -24,6 +24,14 @@ size_t kb_bundle_end(const kbundle_image *const *images, size_t count, size_t fi
     return end;
 }
 
+size_t kb_count_registered(struct kb_images images)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < images.count; i++)
+        count += !images.items[i]->is_embedded;
+    return count;
+}
+
 kbundle_error *kb_check_one_file(const kbundle_image *const *images, size_t count)
 {
     bool is_sound = count != 0;

@@ -36,6 +36,9 @@ struct kb_images kb_take_bundle(struct kb_images *images);
 /* Gives the index just past the bundle to which `images[first]` belongs. */
 size_t kb_bundle_end(const kbundle_image *const *images, size_t count, size_t first);
 
+/* Counts the images that are not embedded. */
+size_t kb_count_registered(struct kb_images images);
+
 /* Fails unless there are images, all of one file and in index order. */
 KB_MUST_CHECK kbundle_error *kb_check_one_file(const kbundle_image *const *images, size_t count);
 

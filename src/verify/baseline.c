@@ -51,6 +51,7 @@ static kbundle_error *read_images(struct kb_baseline *baseline, const struct kb_
             return kb_bad_value(text, row,
                                 "an image needs \"file\", \"bundle\", \"target\" and \"sha256\"; "
                                 "save the listing with 'kbundle list --json --digests'");
+        baseline->predates_search |= !kbundle_value_get(row, "embedded");
         if (!kb_equal(name, previous_name))
             file = kb_map_find(&baseline->by_name, name);
         /* Two files may have one name, as members of a tar archive can. */
@@ -216,7 +217,7 @@ static const char *key_of(struct kb_arena *arena, uint64_t bundle, const char *t
 
 /* Images are paired by bundle, target and digest first. Those that are left are paired by bundle
  * and target alone, which tells a changed image from a new or missing one. */
-static void compare_images(const struct kb_listed_file *listed, const kbundle_file *file,
+static void compare_images(const struct kb_listed_file *listed, struct kb_images images,
                            const struct kb_digest *const *digests, struct kb_findings *findings)
 {
     KB_ARENA(scratch);
@@ -227,8 +228,8 @@ static void compare_images(const struct kb_listed_file *listed, const kbundle_fi
         put(&by_target, key_of(&scratch, image->bundle, image->target, ""));
     }
     KB_VECTOR(const kbundle_image *) unpaired = {0};
-    for (size_t i = 0; i < file->images.count; i++) {
-        const kbundle_image *image = file->images.items[i];
+    for (size_t i = 0; i < images.count; i++) {
+        const kbundle_image *image = images.items[i];
         KB_BUFFER(hex);
         kb_append_hex(&hex, digests[i], digests[i] ? sizeof *digests[i] : 0);
         const char *sha256 = kb_copy_buffer(&scratch, &hex);
@@ -258,17 +259,21 @@ static void compare_images(const struct kb_listed_file *listed, const kbundle_fi
 void kb_baseline_compare(struct kb_baseline *baseline, const kbundle_file *file,
                          const struct kb_digest *const *digests, struct kb_findings *findings)
 {
+    struct kb_images images = file->root.images;
+    while (baseline->predates_search && images.count &&
+           images.items[images.count - 1]->is_numbered_last)
+        images.count--;
     /* A listed file that has lost all its images is reported at the end, as never compared. */
-    if (file->images.count == 0)
+    if (images.count == 0)
         return;
     size_t listed = find_file(baseline, kbundle_file_name(file));
     kb_findings_inherit_failure(findings, baseline->arena);
     bool is_selected = false;
-    for (size_t i = 0; i < file->images.count; i++)
+    for (size_t i = 0; i < images.count; i++)
         is_selected |= digests[i] != NULL;
     if (listed != KB_MISSING) {
         mark_as_seen(baseline, listed);
-        compare_images(original_of(baseline, listed), file, digests, findings);
+        compare_images(original_of(baseline, listed), images, digests, findings);
     } else if (is_selected) {
         kb_add_finding(findings, KB_RULE_BASELINE, KBUNDLE_SEVERITY_ERROR, NULL,
                        "the file is not in the listing");

@@ -29,6 +29,7 @@ struct kb_baseline {
     const char *path; /* NULL if there is none */
     KB_VECTOR(struct kb_listed_file) files;
     size_t original_count;
+    bool predates_search; /* it was saved by a release that listed no embedded code */
     KB_VECTOR(struct kb_ending) endings;
     struct kb_map by_ending, by_name;
     struct kb_map paired; /* from the name of a file that was verified to its listed one */

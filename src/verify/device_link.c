@@ -118,7 +118,8 @@ static const char *find_leftover_section(const struct kb_verification *job,
             !has_image_in(job->file, format))
             return use->name;
     }
-    if (job->file->images.count || imports->registers_openmp || imports->registers_other)
+    if (kb_count_registered(job->file->root.images) || imports->registers_openmp ||
+        imports->registers_other)
         return NULL;
     return kb_offload_entry_table(&job->host);
 }
@@ -157,7 +158,8 @@ static bool has_only_unlinked_code(const struct kb_verification *job)
     size_t labelled = 0;
     for (size_t i = 0; i < job->file->images.count; i++)
         labelled += job->file->images.items[i]->cannot_run;
-    return stranded && (stranded == job->file->images.count || labelled == job->file->images.count);
+    size_t registered = kb_count_registered(job->file->root.images);
+    return stranded && (stranded == registered || labelled == registered);
 }
 
 /* The runtime is handed each bundle, so one relocatable code object is a fault by itself. */

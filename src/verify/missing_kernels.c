@@ -3,20 +3,12 @@
 #include "verify/checks.h"
 #include "verify/named_kernels.h"
 
-/* Embedded code may supply a kernel, but the host's names are not for it. */
-static size_t count_registered(const struct kb_place *host)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < host->images.count; i++)
-        count += !host->images.items[i]->is_embedded;
-    return count;
-}
-
 kbundle_error *kb_expect_kernels(struct kb_verification *job, const struct kb_place *place,
                                  struct kb_host *host)
 {
     const kbundle_file *file = job->file;
-    if (!count_registered(place))
+    /* Embedded code may supply a kernel, but the host's names are not for it. */
+    if (!kb_count_registered(place->images))
         return NULL;
     if (!job->named_by_image) {
         job->named_by_image = KB_NEW(&job->arena, struct kb_named_kernels *, file->images.count);
@@ -81,7 +73,7 @@ void kb_tick_off_kernels(const struct kb_verification *job, const kbundle_image 
 static void report_host(const struct kb_named_kernels *named, struct kb_findings *findings)
 {
     /* An image that is damaged, opaque or not selected may have any kernel. */
-    if (named->images_seen < count_registered(named->host))
+    if (named->images_seen < kb_count_registered(named->host->images))
         return;
     for (size_t i = 0; i < named->list.count; i++) {
         const struct kb_named_kernel *kernel = &named->list.items[i];

@@ -267,6 +267,25 @@ test_verify_raises_no_false_alarm() {
     finds 0 "" x.o --require gfx906
 }
 
+test_embedded_code_does_not_hide_a_missing_device_link() {
+    keep data.o "$spirv"
+    printf '.section __nv_relfatbin, "a"\n.incbin "%s"\n' "$FIXTURES/plain.fatbin" | as -o unlinked.o
+    cc -shared -Wl,-z,noexecstack unlinked.o data.o -o x.so
+    finds 1 unlinked x.so
+}
+
+test_a_listing_of_an_earlier_release_needs_no_embedded_code() {
+    mkdir dist
+    keep_beside_hip dist/b.o "$spirv"
+    keep dist/a.o "$cubin"
+    query 'del(.images[].embedded)' list --digests dist --no-scan >old.json
+    finds 0 "" dist --against old.json
+    query . list --digests dist >new.json
+    finds 0 "" dist --against new.json
+    keep_beside_hip dist/b.o "$spirv" "$spirv"
+    finds 1 baseline dist --against new.json
+}
+
 test_verify_finds_damage_in_embedded_code() {
     cp "$FIXTURES/zstd.fatbin" x.fatbin
     flip x.fatbin "$(offset_of x.fatbin $'\x28\xb5\x2f\xfd')"
