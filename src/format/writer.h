@@ -17,6 +17,13 @@ struct kb_symbols {
         llvm_version; /* This is the major version of its compiler, or 0 if it does not tell. */
 };
 
+/* Gives what an image defines and needs, by its code and by its SYCL properties. The names are
+ * copied, so that the payload can be freed. */
+struct kb_symbols kb_keep_symbols(struct kb_arena *arena, const kbundle_image *image,
+                                  const kbundle_payload *payload);
+/* Gives the major version that a producer or a program's --version states, or 0. */
+unsigned kb_llvm_version_in(const char *text);
+
 /* An image whose record is complete and has been checked against its payload. */
 struct kb_input {
     kbundle_image image;

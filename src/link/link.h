@@ -5,7 +5,7 @@
  * It is a stage between resolving and writing, which turns the images that were given into the
  * images to be written. It has these steps:
  *
- *   items.c          tells which file each image came from, and what it defines and needs
+ *   items.c          tells which file each image came from
  *   symbols.c        takes archive members as they are needed, and binds each import
  *   bundles.c        decides which images share a bundle, and which are repeats
  *   models.c         warns of code that goes into an object for another runtime
@@ -102,12 +102,6 @@ static inline bool kb_link_combines(const struct kb_link *link)
 /* Whether there is anything to merge, or the link only converts one file. Merging finds repeats by
  * their digests, so the caller must have those filled in. */
 bool kb_link_merges(const struct kb_write *write, const struct kbundle_link_options *options);
-/* Gives what an image defines and needs, by its code and by its SYCL properties. The names are
- * copied, so that the payload can be freed. */
-struct kb_symbols kb_keep_symbols(struct kb_arena *arena, const kbundle_image *image,
-                                  const kbundle_payload *payload);
-/* Gives the major version that a producer or a program's --version states, or 0. */
-unsigned kb_llvm_version_in(const char *text);
 /* Replaces the inputs of the write, which must have their symbols, with the images to be written.
  * `map` gets the text of the map if the options ask for one. */
 KB_MUST_CHECK kbundle_error *

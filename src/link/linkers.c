@@ -1,5 +1,4 @@
 /* Which program links the images of a scope, and with which arguments. */
-#include "base/text.h"
 #include "link/link.h"
 #include "model/target.h"
 
@@ -8,18 +7,6 @@ enum {
     OLDEST_LLVM = 11,
     NEWEST_LLVM = 40,
 };
-
-unsigned kb_llvm_version_in(const char *text)
-{
-    static const char *const marks[] = {"LLVM version ", "clang version ", "LLD ", "LLVM"};
-    for (size_t i = 0; text && i < KB_COUNT(marks); i++) {
-        uint64_t version;
-        /* Intel's tools state a year there. */
-        if (kb_scan_decimal(kb_after(strstr(text, marks[i]), marks[i]), &version) && version < 1000)
-            return (unsigned)version;
-    }
-    return 0;
-}
 
 /* Gives 0 if the program does not tell. A program that cannot be run will fail again as it links.
  */

@@ -157,6 +157,22 @@ unregister 2 images"
     has err .offloading.entry.__omp_offloading_1_2_f_l3
 }
 
+test_a_pruned_openmp_object_is_the_one_that_link_would_write() {
+    local sections=0 emit=(--emit openmp-object --anchor anchor)
+    openmp_image cpu.so 1_2_f_l3
+    kbundle link "$SAMPLES"/gfx{90a,1100}.hsaco cpu.so "${emit[@]}" -o all.o
+    kbundle link "$SAMPLES/gfx1100.hsaco" cpu.so "${emit[@]}" -o expected.o
+    kbundle prune all.o --drop gfx90a -o x.o >out
+    cmp x.o expected.o
+    ar rcs lib.a all.o
+    kbundle prune lib.a --drop gfx90a -o lib.a >out
+    ar p lib.a all.o | cmp - expected.o
+    # Host code that was merged into it would be lost.
+    openmp_host llvm_offload_entries variable
+    ld -r all.o host.o -o merged.o
+    refuses "a relocation points" prune merged.o --drop gfx90a -o x.o
+}
+
 test_what_the_openmp_object_refuses() {
     local emit=(--emit openmp-object -o x.o)
     openmp_image cpu.so 1_2_f_l3

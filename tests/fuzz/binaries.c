@@ -117,13 +117,16 @@ void fuzz_package(const uint8_t *data, size_t size)
     kbundle_close(file);
 }
 
-static void link_images(const kbundle_file *file, bool is_whole)
+static void link_images(const kbundle_file *file, size_t seed)
 {
+    static const enum kbundle_container containers[] = {
+        KBUNDLE_CONTAINER_KB, KBUNDLE_CONTAINER_HIP_OBJECT, KBUNDLE_CONTAINER_OPENMP_OBJECT};
+    bool is_whole = seed % 8;
     struct kbundle_link_options link = {
         sizeof link, is_whole ? KBUNDLE_LINK_WHOLE_ARCHIVE | KBUNDLE_LINK_ALLOW_UNDEFINED : 0,
         .map = NULL};
     struct kbundle_write_options options = {sizeof options, KBUNDLE_WRITE_NO_COMPRESS,
-                                            KBUNDLE_CONTAINER_KB, .link = &link};
+                                            containers[seed % KB_COUNT(containers)], .link = &link};
     kbundle_builder *builder;
     require(succeeds(kbundle_builder_new(&fuzz_options, &builder)), "a builder can be made", "");
     for (size_t i = 0; i < kbundle_file_image_count(file); i++)
@@ -148,6 +151,6 @@ void fuzz_prune(const uint8_t *data, size_t size)
     kbundle_file *file = open_input(data, size);
     succeeds(kbundle_prune(file, "/dev/null", &options, NULL));
     if (size % 4 == 0)
-        link_images(file, size % 8);
+        link_images(file, size);
     kbundle_close(file);
 }

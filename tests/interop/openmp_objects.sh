@@ -89,6 +89,10 @@ offloads_with() {
     cc main.o sum.o lonely.o device.o -lomp -lomptarget -o app
     same "$(./app)" "1 40 5"
     same "$(query '[.images[] | .kind + " " + .target]' list app)" '["openmp sm_80","openmp x86_64","openmp gfx90a"]'
+    kbundle prune device.o --drop sm_80 -o device.o >out
+    cc main.o sum.o lonely.o device.o -lomp -lomptarget -o app
+    same "$(./app)" "1 40 5"
+    holds app cpu.so "$SAMPLES/gfx90a.hsaco"
 }
 
 test_libomptarget_19() { offloads_with 19; }

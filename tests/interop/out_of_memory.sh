@@ -57,6 +57,8 @@ test_linking() {
     ar qcS exporters.a "$FIXTURES"/exporter.{amdgpu,spv}
     each_allocation link "$FIXTURES"/importer.{amdgpu,spv} exporters.a -o made/x.kb --depfile made/x.d --map made/x.map
     each_allocation link "$FIXTURES"/{hip19-compressed.o,intel-wrapped.o} --compress -o made/x.kb
+    each_allocation link "$FIXTURES"/{hip19-compressed.o,hip22-compressed.hipfb} --emit hip-object -o made/x.o
+    each_allocation link "$SAMPLES"/gfx{90a,1100}.hsaco --emit openmp-object -o made/x.o
 }
 
 test_pruning() {

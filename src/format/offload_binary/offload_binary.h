@@ -74,5 +74,6 @@ void kb_plan_offload_binary(const struct kb_write *write, const kbundle_image *i
 kbundle_error *kb_write_offload_binaries(struct kb_write *write, struct kb_plan *plan);
 kbundle_error *kb_rewrite_offload_binary(struct kb_rewriter *rewriter,
                                          struct kb_rewrite *container);
+kbundle_error *kb_rewrite_openmp_object(struct kb_rewriter *rewriter, struct kb_rewrite *object);
 
 #endif

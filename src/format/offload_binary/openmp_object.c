@@ -149,7 +149,7 @@ static void refer_to_entry(struct writer *writer, const char *name, unsigned fla
 
 /* Nothing reads these pointers. They make a kernel that the host lacks an error of the link, and
  * they keep the tables from a linker that drops unused sections. Not every variable has an entry,
- * so those references are weak. */
+ * so those references are weak; and the compiler's own, which start with a dot, have none. */
 static void refer_to_entries(struct writer *writer)
 {
     for (size_t i = 0; i < writer->write->count; i++) {
@@ -159,7 +159,7 @@ static void refer_to_entries(struct writer *writer)
             if (kb_openmp_region(symbol))
                 refer_to_entry(writer, symbol->name, 0);
             else if ((symbol->flags & KBUNDLE_SYMBOL_DEFINED) &&
-                     !(symbol->flags & KBUNDLE_SYMBOL_FUNCTION))
+                     !(symbol->flags & KBUNDLE_SYMBOL_FUNCTION) && *symbol->name != '.')
                 refer_to_entry(writer, symbol->name, KB_OBJECT_WEAK);
         }
     }
@@ -199,7 +199,7 @@ static kbundle_error *write_object(struct kb_write *write, struct kb_plan *plan)
     return kb_object_finish(object, plan);
 }
 
-/* It is only written. Reading it finds offload binaries, as in any other object. */
+/* Reading it finds offload binaries, as in any other object. */
 const struct kb_format kb_openmp_object = {
     .id = KBUNDLE_CONTAINER_OPENMP_OBJECT,
     .name = "openmp-object",
@@ -207,4 +207,5 @@ const struct kb_format kb_openmp_object = {
     .write = write_object,
     .kind = KBUNDLE_KIND_OPENMP,
     .fields = KB_FIELD_COMPILE_OPTIONS | KB_FIELD_LINK_OPTIONS | KB_FIELD_STRINGS,
+    .rewrite = kb_rewrite_openmp_object,
 };

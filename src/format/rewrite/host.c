@@ -32,6 +32,17 @@ static kbundle_error *rewrite_section(struct kb_rewriter *rewriter, const struct
 static kbundle_error *rewrite_object(struct kb_rewriter *rewriter, struct kb_host_edit *edit,
                                      struct kb_rewrite *result)
 {
+    /* Such a format writes an object of its own anew, and leaves any other as it is. */
+    KB_EACH_FORMAT (format) {
+        struct kb_rewrite whole = {result->place, KB_UNCHANGED, result->plan, .host_edit = edit};
+        if ((format->traits & KB_COMPLETES_HOST) && format->rewrite)
+            KB_TRY(format->rewrite(rewriter, &whole));
+        if (whole.fate != KB_UNCHANGED) {
+            result->fate = whole.fate;
+            result->plan = whole.plan;
+            return NULL;
+        }
+    }
     KB_EACH_PLACE (place, result->place) {
         if (!place->images.count)
             continue;

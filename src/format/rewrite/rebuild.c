@@ -1,6 +1,7 @@
 /* Containers that hold nothing but their images' records are written anew from the images. */
 #include "bytes/decode.h"
 #include "format/rewrite/rewrite.h"
+#include "format/table.h"
 #include "format/writer.h"
 #include "payload/payload.h"
 
@@ -45,6 +46,16 @@ static kbundle_error *collect(struct kb_rewriter *rewriter, const struct kb_plac
     return NULL;
 }
 
+static kbundle_error *read_symbols(struct kb_write *write)
+{
+    for (struct kb_input *input = write->inputs; input < write->inputs + write->count; input++) {
+        KB_PAYLOAD(payload);
+        KB_TRY(kb_payload_read(input->image.payload.bytes, KB_INSPECT_NAMES_ONLY, &payload));
+        input->symbols = kb_keep_symbols(write->arena, &input->image, payload);
+    }
+    return kb_arena_check(write->arena);
+}
+
 /* A container that only has a new level tried on it stays as it is, unless it gets smaller. */
 kbundle_error *kb_rebuild(struct kb_rewriter *rewriter, struct kb_rewrite *container,
                           struct kbundle_write_options options)
@@ -52,10 +63,14 @@ kbundle_error *kb_rebuild(struct kb_rewriter *rewriter, struct kb_rewrite *conta
     struct kb_write write = {&rewriter->pool, rewriter->arena, options,
                              .format = container->place->format};
     bool has_changed = false;
+    if (options.container)
+        KB_TRY(kb_format_to_write(&options, NULL, &write.format));
     KB_TRY(collect(rewriter, container->place, &write, &has_changed));
     if (!has_changed && (!rewriter->recoding.level || !write.count))
         return NULL;
     struct kb_plan plan = {.arena = rewriter->arena};
+    if (write.format->traits & KB_COMPLETES_HOST)
+        KB_TRY(read_symbols(&write));
     if (write.count)
         KB_TRY(write.format->write(&write, &plan));
     if (has_changed || plan.size < container->plan.size)

@@ -93,7 +93,8 @@ KB_MUST_CHECK kbundle_error *kb_edit_entries(struct kb_rewriter *rewriter,
                                              const struct kb_rewrite *container,
                                              struct kb_edited_entries *entries);
 /* For a container that holds nothing but its images' records: has its format write it anew from
- * the images that stay. `options` gives the host and the anchor of an object. */
+ * the images that stay. `options` gives the host and the anchor of an object, and the container if
+ * it is not that of the place. */
 KB_MUST_CHECK kbundle_error *kb_rebuild(struct kb_rewriter *rewriter, struct kb_rewrite *container,
                                         struct kbundle_write_options options);
 /* Leaves images as they are, and fails with `reason` if any of them was to change. */
