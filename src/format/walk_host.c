@@ -44,15 +44,14 @@ static kbundle_error *walk_container_section(struct visit *visit, struct kb_plac
     /* Upstream LLVM keeps the payloads of SYCL descriptors bare in such a section. */
     if (!kb_format_by_magic(&head) && kb_claims_part_of(&visit->claims, section->range))
         return NULL;
-    if (shared_by)
-        return walk_shared_section(visit->walk, section, shared_by);
     struct kb_cursor cursor;
     kb_cursor_init(&cursor, section->range);
     kb_skip_zeros(&cursor);
     KB_TRY(kb_cursor_check(&cursor, "the section"));
     if (section->range.size && !kb_left(&cursor))
         return kb_damaged(section->range, 0, "the section holds only zeros");
-    return kb_walk_sequence(visit->walk, section);
+    return shared_by ? walk_shared_section(visit->walk, section, shared_by)
+                     : kb_walk_sequence(visit->walk, section);
 }
 
 static kbundle_error *walk_section(struct visit *visit, size_t number)

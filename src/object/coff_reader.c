@@ -105,11 +105,10 @@ static uint64_t offset_of_long_name(const char *field)
     return *at ? 0 : offset;
 }
 
-/* `strings` is NULL for a linked file that has none, whose names then stay as they are. */
 static kbundle_error *name_section(struct kb_coff *coff, struct kb_cursor *strings,
                                    struct kb_coff_section *section)
 {
-    uint64_t offset = strings ? offset_of_long_name(section->name) : 0;
+    uint64_t offset = offset_of_long_name(section->name);
     if (!offset)
         return NULL;
     if (offset >= coff->strings.size)
@@ -118,7 +117,10 @@ static kbundle_error *name_section(struct kb_coff *coff, struct kb_cursor *strin
     section->name_offset = (uint32_t)offset;
     kb_seek(strings, offset);
     section->name = kb_read_string(strings, &coff->arena);
-    return kb_cursor_check(strings, "the name of a section");
+    KB_TRY(kb_cursor_check(strings, "the name of a section"));
+    KB_TRY(kb_arena_check(&coff->arena));
+    return *section->name ? NULL
+                          : kb_damaged(coff->strings, offset, "the name of a section is zeroed");
 }
 
 static kbundle_error *find_relocations(struct kb_coff *coff, struct kb_coff_section *section,
@@ -151,6 +153,9 @@ static kbundle_error *read_section(struct kb_coff *coff, struct kb_cursor *curso
     kb_skip(cursor, 2);
     section->flags = kb_u32(cursor);
     KB_TRY(kb_cursor_check(cursor, "the section table"));
+    KB_TRY(kb_arena_check(&coff->arena));
+    if (!*section->name && !section->flags)
+        return kb_damaged(coff->range, section->header_offset, "the header of a section is zeroed");
 
     /* In an object the virtual size means nothing. Some linkers leave it out too. */
     section->size = coff->kind == KB_COFF_PE && virtual_size ? virtual_size : raw_size;
@@ -178,10 +183,11 @@ static kbundle_error *read_sections(struct kb_coff *coff, struct kb_cursor *curs
 
     KB_TRY(find_symbols(coff, tables));
     kb_cursor_init(cursor, coff->strings);
+    /* The names of a linked file without strings stay as they are. */
     bool has_strings = tables.symbols || coff->kind != KB_COFF_PE;
-    for (size_t i = 0; i < coff->section_count && !coff->arena.failure; i++)
-        KB_TRY(name_section(coff, has_strings ? cursor : NULL, &coff->sections[i]));
-    return kb_arena_check(&coff->arena);
+    for (size_t i = 0; has_strings && i < coff->section_count; i++)
+        KB_TRY(name_section(coff, cursor, &coff->sections[i]));
+    return NULL;
 }
 
 static kbundle_error *read_headers(struct kb_coff *coff)

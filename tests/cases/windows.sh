@@ -100,6 +100,28 @@ test_windows_files_that_are_cut() {
     finds 1 structure dist
 }
 
+zeroed_from() { # fixture, offset
+    head -c "$2" "$FIXTURES/$1" >"dist/$1"
+    truncate -r "$FIXTURES/$1" "dist/$1"
+    finds 1 structure dist
+    rm "dist/$1"
+}
+
+test_windows_files_that_end_in_zeros() {
+    windows_release
+    for pair in hip22.obj:60 cuda-big.obj:128 intel-wrapped.obj:128 intel-wrapped.dll:400 hip22-rdc.lib:12800; do
+        zeroed_from "${pair%:*}" "${pair#*:}"
+        has out "of a section is zeroed"
+    done
+
+    # lld gives this name to the section of offload binaries.
+    cp "$FIXTURES/hip22.dll" k.dll
+    dd if=/dev/zero of=k.dll bs=1 seek="$(start_of k.dll .reloc)" count=512 conv=notrunc status=none
+    poke k.dll "$(offset_of k.dll .reloc)" '.llvm\0'
+    finds 1 structure k.dll
+    has out "only zeros"
+}
+
 test_what_follows_the_sections_of_a_dll() {
     cp "$FIXTURES/hip22.dll" k.dll
     same "$(size_of k.dll)" $((0x1800))
