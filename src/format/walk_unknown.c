@@ -2,6 +2,10 @@
 #include "base/text.h"
 #include "format/search.h"
 
+enum {
+    SMALLEST_HEADER = 20,
+};
+
 /* A linker script starts with a comment, or with a command such as INPUT(...). */
 static bool is_linker_script(const char *text)
 {
@@ -16,6 +20,17 @@ static bool ends_with_any(const char *name, const char *const *endings, size_t c
 {
     for (size_t i = 0; i < count; i++) {
         if (kb_ends_with(name, endings[i]))
+            return true;
+    }
+    return false;
+}
+
+/* Windows ignores case, and its files are often named in capitals. */
+static bool has_windows_ending(const char *name, const char *const *endings, size_t count)
+{
+    const char *ending = strrchr(name, '.');
+    for (size_t i = 0; ending && i < count; i++) {
+        if (kb_equal_ignoring_case(ending, endings[i]))
             return true;
     }
     return false;
@@ -60,20 +75,25 @@ const char *kb_foreign_host(const struct kb_head *head)
 static bool name_promises_code(const char *name, const struct kb_head *head)
 {
     static const char *const payloads[] = {".spv", ".bc", ".hsaco", ".co", ".cubin", ".ptx"};
-    static const char *const libraries[] = {".a", ".so", ".dll", ".dylib"};
+    static const char *const libraries[] = {".a", ".so", ".dylib"};
+    static const char *const dlls[] = {".dll", ".pyd"};
     /* These also stand for 3D models, scripts and much else. */
-    static const char *const shared_endings[] = {".obj", ".lib", ".exe"};
+    static const char *const shared_endings[] = {".obj", ".lib", ".exe", ".node"};
+    /* macOS keeps the attributes of NAME in such a file, ._NAME, when it packs or copies NAME. */
+    if (KB_HEAD_IS(head, "\0\x05\x16\x07"))
+        return false;
     if (ends_with_any(name, payloads, KB_COUNT(payloads)))
         return true;
     KB_EACH_FORMAT (format) {
         if (format->ending && kb_ends_with(name, format->ending))
             return true;
     }
-    if (ends_with_any(name, shared_endings, KB_COUNT(shared_endings)))
+    if (has_windows_ending(name, shared_endings, KB_COUNT(shared_endings)))
         return likely_foreign_host(head) || is_lfs_pointer(head) ||
                KB_HEAD_IS(head, "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0");
     const char *version = strstr(kb_base_name(name), ".so.");
     bool is_library = ends_with_any(name, libraries, KB_COUNT(libraries)) ||
+                      has_windows_ending(name, dlls, KB_COUNT(dlls)) ||
                       (version && version[strspn(version + 4, ".0123456789") + 4] == '\0');
     if (head->size == 0 || strlen(head->bytes) < head->size || is_lfs_pointer(head))
         return is_library;
@@ -101,7 +121,8 @@ kbundle_error *kb_walk_unknown_file(struct kb_walk *walk, struct kb_place *place
     bool may_be_unrelated = is_member || (file->pool.options.flags & KBUNDLE_OPEN_ANY_FILE);
     bool is_promised = name_promises_code(is_member ? place->name : kbundle_file_name(file), head);
     const char *foreign = kb_foreign_host(head);
-    if (!foreign && is_promised)
+    /* A file that is shorter than the header of any such format has been cut. */
+    if (!foreign && is_promised && head->size >= SMALLEST_HEADER)
         foreign = likely_foreign_host(head);
 
     size_t images = file->images.count;

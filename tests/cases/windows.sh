@@ -154,6 +154,20 @@ test_files_that_only_start_like_windows_files() {
     lacks out damaged
 }
 
+test_names_that_promise_windows_files() {
+    windows_release
+    for name in K.DLL k.pyd k.node K.OBJ K.Lib K.EXE; do
+        head -c 6000 /dev/zero >dist/$name
+        finds 1 structure dist
+        head -c 16 "$FIXTURES/hip22.dll" >dist/$name
+        finds 1 structure dist
+        rm dist/$name
+    done
+    printf '\0\5\26\7\0\2\0\0Mac OS X        ' | tee dist/._k.dll >dist/._libk.so
+    echo "v 0 0 0" | tee dist/MODEL.OBJ >dist/mesh.node
+    finds 0 "" dist
+}
+
 test_members_without_sections() {
     printf '\0\0\xff\xff\0\0\x64\x86\0\0\0\0\x08\0\0\0\0\0\4\0f\0a.dll\0' >a.dll
     ar rcS imports.lib a.dll
