@@ -165,7 +165,9 @@ kbundle_error *kb_search(const struct kb_search *search)
     size_t images = walk->file->images.count;
     KB_TRY(kb_walk_magics(walk, &pass.magics));
     kb_cursor_init(&pass.cursor, pass.range);
-    for (uint64_t start = 0, end; start < pass.range.size; start = kb_max(end, pass.resume_at)) {
+    pass.last_end = search->start;
+    for (uint64_t start = search->start, end; start < pass.range.size;
+         start = kb_max(end, pass.resume_at)) {
         bool is_near = start < pass.last_end + NEAR;
         end = kb_min(is_near ? pass.last_end + NEAR : start + STRETCH, pass.range.size);
         KB_TRY(is_near ? try_magics(&pass, start, end) : try_with_threads(&pass, start, end));

@@ -16,6 +16,7 @@ struct kb_search {
     struct kb_place *place; /* It is searched, unless there is a section. */
     const struct kb_host_section *section;
     size_t section_number;
+    uint64_t start; /* The bytes before it are passed over. */
 
     bool takes_payloads;
     bool has_registered_containers; /* They are what a runtime loads, and are not embedded. */

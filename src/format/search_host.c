@@ -163,3 +163,12 @@ kbundle_error *kb_search_whole_host(struct kb_host_search *search)
         .context = search,
     });
 }
+
+kbundle_error *kb_search_appended_data(const struct kb_host_search *search)
+{
+    uint64_t start = search->host->appended_offset;
+    if (!start || !kb_is_searched(search->walk->file))
+        return NULL;
+    return kb_search(
+        &(struct kb_search){search->walk, search->place, .start = start, .takes_payloads = true});
+}

@@ -17,5 +17,7 @@ struct kb_host_search {
 KB_MUST_CHECK kbundle_error *kb_search_section(struct kb_host_search *search, size_t number);
 /* Searches a host that has no table of sections. Its containers are found whatever the flags. */
 KB_MUST_CHECK kbundle_error *kb_search_whole_host(struct kb_host_search *search);
+/* Searches what was appended to a host, if the flags of the file ask for that. */
+KB_MUST_CHECK kbundle_error *kb_search_appended_data(const struct kb_host_search *search);
 
 #endif

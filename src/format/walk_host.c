@@ -220,8 +220,8 @@ kbundle_error *kb_walk_host(struct kb_walk *walk, struct kb_place *place)
     for (size_t i = 0; i < host.sections.count; i++)
         KB_TRY(walk_section(&visit, i));
     /* Without a section table, only a search can tell whether there are containers. */
-    if (host.sections.count == 0)
-        KB_TRY(kb_search_whole_host(&visit.search));
+    KB_TRY(host.sections.count ? kb_search_appended_data(&visit.search)
+                               : kb_search_whole_host(&visit.search));
     if (file->images.count + file->problems.count == found_before)
         KB_TRY(kb_walk_report(walk, place, walk_host_without_containers(walk, place, &host)));
     return NULL;

@@ -182,6 +182,15 @@ static void note_headers(struct kb_host *host)
     }
 }
 
+/* What follows the sections of a PE file is known as its overlay. */
+static uint64_t end_of_sections(const struct kb_coff *coff)
+{
+    uint64_t end = coff->headers.offset + coff->headers.size;
+    for (size_t i = 0; i < coff->section_count; i++)
+        end = kb_max(end, coff->sections[i].bytes.offset + coff->sections[i].bytes.size);
+    return end - coff->range.offset;
+}
+
 static kbundle_error *confirm(struct kb_range range, const struct kb_head *head, bool *is_host)
 {
     struct kb_coff coff = {.range = range};
@@ -209,6 +218,7 @@ static kbundle_error *open_coff(struct kb_host *host)
     for (size_t i = 0; i < coff->section_count; i++)
         KB_PUSH(host->arena, &host->sections, describe_section(coff, i + 1, has_data_in_code));
     note_headers(host);
+    host->appended_offset = host->is_linked ? end_of_sections(coff) : 0;
     return kb_arena_check(host->arena);
 }
 

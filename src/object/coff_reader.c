@@ -63,7 +63,7 @@ static kbundle_error *read_optional_header(struct kb_coff *coff, struct kb_curso
     return kb_cursor_check(cursor, "the PE header");
 }
 
-/* A signature comes last. Tools that take it off may leave the header as it was, which does no harm.
+/* A signature comes last. Tools that take it off may leave the header as it was, which is harmless.
  * So only a file that ends in the middle of it is cut short. */
 static kbundle_error *find_signature(struct kb_coff *coff)
 {

@@ -68,6 +68,8 @@ struct kb_host {
     KB_VECTOR(struct kb_host_section) sections;
     /* Its headers, and the tables that lie in no section. They may overlap. */
     KB_VECTOR(struct kb_range) headers;
+    /* Where the data starts that a program has appended to itself, as installers do; else 0. */
+    uint64_t appended_offset;
     const char *architecture; /* NULL unless kbundle can write objects for it. */
     bool is_linked;
     bool is_64_bit_le; /* Only such a file can be mapped or edited. */

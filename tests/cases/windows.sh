@@ -135,6 +135,14 @@ test_what_follows_the_sections_of_a_dll() {
     finds 0 "" k.dll
 }
 
+test_code_that_is_appended_to_a_dll() {
+    cat "$FIXTURES"/{hip22.dll,cuda.dll} >setup.exe
+    same "$(places setup.exe)" "$(places "$FIXTURES/hip22.dll")"
+    same "$(query '[.images[] | select(.embedded)] | length' list setup.exe)" 7
+    same "$(query '.images | length' list setup.exe --no-scan)" 2
+    finds 0 "" setup.exe
+}
+
 test_files_that_only_start_like_windows_files() {
     windows_release
     printf 'MZ\x50\0\1\0\0\0\2\0\0\0\xff\xff%066d' 0 >dist/dos
