@@ -90,14 +90,25 @@ static bool pass_text(struct kb_cursor *cursor)
     return false;
 }
 
+/* Words such as "self.function" do not count. */
+static bool has_directive(struct kb_cursor *cursor, const char *name)
+{
+    for (kb_seek(cursor, 0); kb_find(cursor, name, strlen(name));) {
+        struct kb_head head;
+        kb_skip(cursor, strlen(name));
+        kb_peek_head(cursor, &head);
+        if (kb_is_space(head.bytes[0]) || head.bytes[0] == '(')
+            return true;
+    }
+    return false;
+}
+
 /* Foreign text ends a module only if no code follows. Else it is a flaw in the middle of one. */
 static kbundle_error *has_function(struct kb_range text, bool *has)
 {
     struct kb_cursor cursor;
     kb_cursor_init(&cursor, text);
-    *has = kb_find(&cursor, ".entry", strlen(".entry"));
-    kb_seek(&cursor, 0);
-    *has |= kb_find(&cursor, ".func", strlen(".func"));
+    *has = has_directive(&cursor, ".entry") || has_directive(&cursor, ".func");
     return kb_cursor_check(&cursor, "the text");
 }
 

@@ -65,6 +65,11 @@ test_ptx_keeps_its_opening_comments() {
     holds x.o "${files[@]}"
 }
 
+test_ptx_may_be_followed_by_words_that_start_like_directives() {
+    GAP='.ascii "calling self.function at header.entry_point"' keep x.o "$ptx" "$ptx"
+    holds x.o "$ptx" "$ptx"
+}
+
 test_each_container_is_found_once() {
     kbundle bundle "$hsaco" "$spirv" -o x.kb
     kbundle bundle "$hsaco" -o x.hipfb
