@@ -425,6 +425,53 @@ $<CONFIG>/code.c Ninja Multi-Config
 CASES
 }
 
+# Nothing refers to the OpenMP object, which is in a static library.
+test_cmake_writes_every_kind_of_output() {
+    need_x86_64
+    need cmake clang-22 ld.lld-22
+    install_here
+    mkdir app
+    printf '#include <hip/hip_runtime.h>\n%s\n' '__device__ int seven() { return 7; }' >app/a.cpp
+    printf '#include <hip/hip_runtime.h>\n%s\n' '__device__ int seven(); __global__ void fill(int *p) { *p = seven(); }' >app/b.cpp
+    printf 'void region(void)\n{\n#pragma omp target\n;\n}\n' >app/region.c
+    echo 'int main(void) { return 0; }' >app/main.c
+    echo 'int __tgt_target_kernel(void) { return 0; }' >app/launch.c
+    cmake_project app "C CXX" <<'CMAKE'
+set(support $ENV{ROOT}/tests/support)
+add_library(units OBJECT a.cpp b.cpp)
+target_compile_options(units PRIVATE -xhip -nogpulib -nogpuinc -I$ENV{HERE} -fgpu-rdc -fPIC
+  --offload-arch=gfx90a,gfx1100)
+kbundle_add_bundle(device OUTPUT device.o LINK $<TARGET_OBJECTS:units> DEPENDS units
+  DEVICE_LINK EMIT hip-object)
+add_executable(hip main.c ${support}/hip_stub.c)
+target_link_libraries(hip PRIVATE units device)
+
+set(openmp -fPIC -fopenmp -fopenmp-targets=x86_64-pc-linux-gnu)
+add_library(cpu MODULE region.c)
+target_compile_options(cpu PRIVATE ${openmp} --offload-device-only)
+kbundle_add_bundle(regions OUTPUT regions.o LINK $<TARGET_FILE:cpu> EMIT openmp-object)
+add_library(library STATIC region.c)
+target_compile_options(library PRIVATE ${openmp} --offload-host-only)
+add_library(runtime STATIC launch.c ${support}/openmp_stub.c)
+target_link_libraries(library PRIVATE regions runtime)
+add_executable(openmp main.c)
+target_link_libraries(openmp PRIVATE library)
+
+kbundle_add_bundle(cuda OUTPUT code.fatbin IMAGES $ENV{FIXTURES}/sm_80.cubin COMPRESS)
+kbundle_add_bundle(sycl OUTPUT sycl.o IMAGES $ENV{SAMPLES}/saxpy.spv SYCL_RECORD 3)
+CMAKE
+    cmake_build app -DCMAKE_{C_COMPILER=clang-22,CXX_COMPILER=clang++-22}
+    LOGGED=1 app/build/hip >out
+    has out _Z4fillPi
+    finds 0 "" app/build/hip --strict --require gfx90a,gfx1100
+    app/build/openmp >out
+    has out "register 1 images"
+    cmp 0.image app/build/libcpu.so
+    same "$(query '[.images[].container]' show app/build/code.fatbin)" '["cuda-fatbin"]'
+    kbundle bundle "$SAMPLES/saxpy.spv" --sycl-record 3 -o sycl.o
+    cmp sycl.o app/build/sycl.o
+}
+
 configures() { # the status, the lines after project()
     printf '%s\n' 'cmake_minimum_required(VERSION 3.21)' 'project(x NONE)' "${@:2}" >CMakeLists.txt
     rm -rf build
