@@ -1,11 +1,15 @@
 # shellcheck shell=bash
 # The recipes of docs/building.md are tested as they are printed there.
 
-# Runs the first block of shell code under a heading, such as "## HIP".
+# Prints the first block of code under a heading, such as "## HIP".
+recipe_under() {
+    awk -v heading="$1" '$0 == heading { found = 1 }
+        copying && /^```/ { exit } copying { print } found && /^```/ { copying = 1 }' "$ROOT/docs/building.md"
+}
+
 follow_recipe() {
     local code
-    code=$(awk -v heading="$1" '$0 == heading { found = 1 }
-        copying && /^```/ { exit } copying { print } found && /^```sh$/ { copying = 1 }' "$ROOT/docs/building.md")
+    code=$(recipe_under "$1")
     [ -n "$code" ] || fail "no recipe under '$1'"
     eval "$code"
 }
