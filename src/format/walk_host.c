@@ -156,7 +156,8 @@ static kbundle_error *check_section_names(const struct kb_host *host)
     bool has_any_name = host->sections.count == 0;
     for (size_t i = 0; i < host->sections.count; i++) {
         const struct kb_host_section *section = &host->sections.items[i];
-        if (!*section->name && section->is_data && section->bytes.size)
+        /* Packers of DLLs leave some sections unnamed. The slots still lead to the code there. */
+        if (!*section->name && section->is_data && section->bytes.size && !host->has_loose_sections)
             return kb_damaged(section->bytes, 0,
                               "a section has lost its name, so any device code in it is hidden");
         has_any_name |= *section->name != '\0';

@@ -16,15 +16,6 @@ static bool is_linker_script(const char *text)
     return kb_after(text, "/*") || *text == '#' || (end > text && (next == '(' || next == '{'));
 }
 
-static bool ends_with_any(const char *name, const char *const *endings, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (kb_ends_with(name, endings[i]))
-            return true;
-    }
-    return false;
-}
-
 /* Windows ignores case, and its files are often named in capitals. */
 static bool has_windows_ending(const char *name, const char *const *endings, size_t count)
 {
@@ -74,15 +65,15 @@ const char *kb_foreign_host(const struct kb_head *head)
 
 static bool name_promises_code(const char *name, const struct kb_head *head)
 {
-    static const char *const payloads[] = {".spv", ".bc", ".hsaco", ".co", ".cubin", ".ptx"};
-    static const char *const libraries[] = {".a", ".so", ".dylib"};
+    static const char *const payloads[] = {"*.spv", "*.bc", "*.hsaco", "*.co", "*.cubin", "*.ptx"};
+    static const char *const libraries[] = {"*.a", "*.so", "*.dylib"};
     static const char *const dlls[] = {".dll", ".pyd"};
     /* These also stand for 3D models, scripts and much else. */
     static const char *const shared_endings[] = {".obj", ".lib", ".exe", ".node"};
     /* macOS keeps the attributes of NAME in such a file, ._NAME, when it packs or copies NAME. */
     if (KB_HEAD_IS(head, "\0\x05\x16\x07"))
         return false;
-    if (ends_with_any(name, payloads, KB_COUNT(payloads)))
+    if (kb_matches_any(name, payloads, KB_COUNT(payloads)))
         return true;
     KB_EACH_FORMAT (format) {
         if (format->ending && kb_ends_with(name, format->ending))
@@ -92,7 +83,7 @@ static bool name_promises_code(const char *name, const struct kb_head *head)
         return likely_foreign_host(head) || is_lfs_pointer(head) ||
                KB_HEAD_IS(head, "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0");
     const char *version = strstr(kb_base_name(name), ".so.");
-    bool is_library = ends_with_any(name, libraries, KB_COUNT(libraries)) ||
+    bool is_library = kb_matches_any(name, libraries, KB_COUNT(libraries)) ||
                       has_windows_ending(name, dlls, KB_COUNT(dlls)) ||
                       (version && version[strspn(version + 4, ".0123456789") + 4] == '\0');
     if (head->size == 0 || strlen(head->bytes) < head->size || is_lfs_pointer(head))

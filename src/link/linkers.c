@@ -8,8 +8,7 @@ enum {
     NEWEST_LLVM = 40,
 };
 
-/* Gives 0 if the program does not tell. A program that cannot be run will fail again as it links.
- */
+/* Gives 0 if the program does not tell. One that cannot be run will fail again as it links. */
 static unsigned ask_for_version(const char *program)
 {
     KB_CLEANUP(kb_process_free)

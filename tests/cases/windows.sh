@@ -62,6 +62,13 @@ test_a_merged_section_is_searched_too() {
     same "$(query '[.images[] | select(.embedded) | .format]' list "$FIXTURES/cuda-merged.dll")" '["spirv"]'
 }
 
+test_a_dll_with_an_unnamed_section_still_has_its_code() {
+    cp "$FIXTURES/hip22.dll" packed.dll
+    poke packed.dll "$(offset_of packed.dll .hip_fat)" '\0\0\0\0\0\0\0\0'
+    exits 0 kbundle diff "$FIXTURES/hip22.dll" packed.dll --no-scan
+    finds 0 "" packed.dll
+}
+
 test_windows_files_in_a_link() {
     kbundle link "$FIXTURES"/hip22{-rdc.lib,.dll} --whole-archive --allow-undefined -o all.kb >out
     same "$(query '[.images[].format] | sort' list all.kb)" '["amdgpu","amdgpu","bitcode","bitcode"]'
