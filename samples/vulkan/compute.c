@@ -9,9 +9,7 @@
 #include <kbundle_loader.h>
 #include <vulkan/vulkan.h>
 
-/* `kbundle bundle --embed shaders` defines these. */
-extern const unsigned char shaders[];
-extern const size_t shaders_size;
+#include "shaders.h" /* kbundle writes it, to declare `shaders` and `shaders_size`. */
 
 enum {
     COUNT = 64 /* This is one work group. */

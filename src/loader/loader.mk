@@ -13,4 +13,7 @@ LOADER_USERS := $(BUILD)/tests/programs/loader $(BUILD)/tests/fuzz/loader.o \
                       samples/vulkan/compute.c)
 $(LOADER_USERS): $(LOADER)
 $(LOADER_USERS): private LANGUAGE += -isystem $(BUILD)
+tidy/samples/vulkan/compute.c: $(BUILD)/shaders.h
+$(BUILD)/shaders.h: $(BUILD)/kbundle
+	$< bundle samples/saxpy.spv --embed shaders --header $@ -o $(BUILD)/shaders.o
 tidy/src/loader/loader.c: private LANGUAGE += -DKBUNDLE_LOADER_ZSTD
