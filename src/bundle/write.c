@@ -61,14 +61,18 @@ static kbundle_error *check_options(const struct kbundle_write_options *options,
 
 static kbundle_error *check_embedding(struct kbundle_write_options *options, const char *path)
 {
-    if (path && kb_is_name_of_c_source(path))
+    /* A container that is asked for by itself may have any name. */
+    if (path && kb_is_name_of_c_source(path) && (options->embed || !options->container))
         options->flags |= KBUNDLE_WRITE_C_SOURCE;
-    if (options->embed)
-        return check_symbol("--embed", options->embed);
-    if (options->header || options->flags & KBUNDLE_WRITE_C_SOURCE)
-        return kb_error(KBUNDLE_ERROR_INVALID, "%s needs --embed SYMBOL",
-                        options->header ? "--header" : "C source");
-    return NULL;
+    bool writes_c = options->header || options->flags & KBUNDLE_WRITE_C_SOURCE;
+    const char *what = options->header ? "--header" : "C source";
+    if (!options->embed)
+        return writes_c ? kb_error(KBUNDLE_ERROR_INVALID, "%s needs --embed SYMBOL", what) : NULL;
+    if (writes_c && kb_is_c_keyword(options->embed))
+        return kb_error(KBUNDLE_ERROR_INVALID,
+                        "%s cannot declare '%s', which is a keyword of C or C++", what,
+                        options->embed);
+    return check_symbol("--embed", options->embed);
 }
 
 static void fill_in_defaults(const kbundle_builder *builder, const char *path,

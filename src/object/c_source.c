@@ -17,6 +17,26 @@ bool kb_is_name_of_c_source(const char *path)
     return kb_matches_any(path, names, KB_COUNT(names));
 }
 
+bool kb_is_c_keyword(const char *word)
+{
+    static const char keywords[] =
+        " alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t"
+        " char16_t char32_t class co_await co_return co_yield compl concept const const_cast"
+        " consteval constexpr constinit continue decltype default delete do double dynamic_cast"
+        " else enum explicit export extern false float for friend goto if inline int long mutable"
+        " namespace new noexcept not not_eq nullptr operator or or_eq private protected public"
+        " register reinterpret_cast requires restrict return short signed sizeof static"
+        " static_assert static_cast struct switch template this thread_local throw true try"
+        " typedef typeid typename typeof typeof_unqual union unsigned using virtual void volatile"
+        " wchar_t while xor xor_eq ";
+    for (const char *at = keywords; at; at = strchr(at + 1, ' ')) {
+        const char *rest = kb_after(at + 1, word);
+        if (*word && rest && *rest == ' ')
+            return true;
+    }
+    return false;
+}
+
 static void append_declarations(struct kb_buffer *text, const char *symbol)
 {
     kb_append_format(text,

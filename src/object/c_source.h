@@ -6,6 +6,8 @@
 #include "bytes/plan.h"
 
 bool kb_is_name_of_c_source(const char *path);
+/* Whether C or C++ reserves the word. */
+bool kb_is_c_keyword(const char *word);
 
 /* Defines SYMBOL and SYMBOL_size. `name` is that of `fd`, for errors. */
 KB_MUST_CHECK kbundle_error *kb_write_c_source(const struct kb_plan *bytes, const char *symbol,

@@ -69,7 +69,17 @@ test_what_source_and_header_refuse() {
     refuses "the header and the depfile are the same" bundle k.spv --embed k --header k.h --depfile k.h -o k.c
     refuses "the header and the map are the same" link k.spv --embed k --header k.h --map k.h -o k.c
     refuses "also an input" bundle k.spv --embed k --header k.spv -o k.c
+    refuses "C source cannot declare 'default'" bundle k.spv --embed default -o k.c
+    refuses "--header cannot declare 'class'" bundle k.spv --embed class --header k.h -o k.o
     same "$(echo k.*)" k.spv
+}
+
+test_what_source_and_header_leave_alone() {
+    kbundle bundle "$SAMPLES/saxpy.spv" --embed default -o k.o
+    kbundle bundle "$SAMPLES/saxpy.spv" --embed def -o k.c
+    kbundle bundle "$SAMPLES/saxpy.spv" --emit kb -o k.c
+    kbundle bundle "$SAMPLES/saxpy.spv" -o k.kb
+    cmp k.c k.kb
 }
 
 test_a_failed_run_leaves_source_and_header() {
