@@ -75,6 +75,21 @@ static kbundle_error *check_embedding(struct kbundle_write_options *options, con
     return check_symbol("--embed", options->embed);
 }
 
+static bool is_for_linker(const struct kb_write *write)
+{
+    return write->options.embed || write->format->traits & KB_IS_OBJECT;
+}
+
+/* MinGW's linker takes an ELF object in silence, and its constructors then never run. */
+static void warn_of_missing_host(const struct kb_write *write, const char *path)
+{
+    if (!write->options.host && path && kb_ends_with(path, ".obj") && is_for_linker(write))
+        kb_warn(write, NULL,
+                "%s is an ELF object for this machine; for Windows, give a --host such as "
+                "x86_64-pc-windows-msvc",
+                path);
+}
+
 static void fill_in_defaults(const kbundle_builder *builder, const char *path,
                              struct kb_write *write)
 {
@@ -143,6 +158,7 @@ static kbundle_error *begin_write(const kbundle_builder *builder, const char *pa
     KB_TRY(check_options(&write->options, write->format));
     if (builder->drafts.count == 0)
         return kb_error(KBUNDLE_ERROR_INVALID, "there are no images to write");
+    warn_of_missing_host(write, path);
     fill_in_defaults(builder, path, write);
     return kb_arena_check(&builder->pool.arena);
 }
@@ -162,8 +178,7 @@ static kbundle_error *make_plan(struct kb_write *write, struct kb_plan *plan)
     KB_TRY(write->format->write(write, plan));
     if (write->options.embed && !(write->options.flags & KBUNDLE_WRITE_C_SOURCE))
         KB_TRY(kb_embed(write, plan));
-    bool is_for_linker = write->options.embed || write->format->traits & KB_IS_OBJECT;
-    if (is_for_linker && plan->size > 2 * KB_GIB && kb_is_windows(write->options.host))
+    if (is_for_linker(write) && plan->size > 2 * KB_GIB && kb_is_windows(write->options.host))
         kb_warn(write, NULL, "the output exceeds 2 GiB, which is the limit of a program or DLL");
     return NULL;
 }

@@ -50,9 +50,12 @@ test_relocations_around_the_limit_of_the_header() {
 }
 
 test_the_host_decides_and_not_the_ending() {
-    kbundle bundle "$SAMPLES/saxpy.spv" -o k.obj
+    kbundle bundle "$SAMPLES/saxpy.spv" -o k.obj 2>err
+    has err "k.obj is an ELF object for this machine"
     kbundle bundle "$SAMPLES/saxpy.spv" -o k.o
     cmp k.obj k.o
+    kbundle bundle "$SAMPLES/saxpy.spv" --host x86_64-linux-gnu -o k.obj 2>err
+    is_empty err
 }
 
 test_what_cannot_be_coff() {
