@@ -290,12 +290,12 @@ test_cmake_has_an_output_for_each_configuration() {
     need cmake ninja
     install_here
     write_size_c app
-    cp "$SAMPLES/gfx90a.hsaco" app/Debug.co
-    cp "$SAMPLES/gfx1100.hsaco" app/Release.co
+    cp "$SAMPLES/gfx90a.hsaco" app/Debug,1.co
+    cp "$SAMPLES/gfx1100.hsaco" app/Release,1.co
     cmake_project app C <<'CMAKE'
 set(CMAKE_MAP_IMPORTED_CONFIG_DEBUG Release)
 kbundle_add_bundle(code OUTPUT $<CONFIG>/code$<$<CONFIG:Debug>:_d>.o EMBED code
-  IMAGES ${PROJECT_SOURCE_DIR}/$<CONFIG>.co $<$<CONFIG:Debug>:$ENV{SAMPLES}/saxpy.spv>
+  IMAGES ${PROJECT_SOURCE_DIR}/$<CONFIG>,1.co $<$<CONFIG:Debug>:$ENV{SAMPLES}/saxpy.spv>
   OPTIONS --compile-options "" --link-options "a;b")
 add_library(size STATIC size.c)
 target_link_libraries(size PRIVATE code)
@@ -303,24 +303,24 @@ add_executable(app main.c)
 target_link_libraries(app size)
 CMAKE
     cmake_build app -G "Ninja Multi-Config" -DCMAKE_{CROSS,DEFAULT}_CONFIGS=all "-DCMAKE_CONFIGURATION_TYPES=Debug;Release"
-    holds app/build/Debug/app app/Debug.co "$SAMPLES/saxpy.spv"
-    holds app/build/Release/app app/Release.co
-    holds app/build/Debug/code_d.o app/Debug.co "$SAMPLES/saxpy.spv"
+    holds app/build/Debug/app app/Debug,1.co "$SAMPLES/saxpy.spv"
+    holds app/build/Release/app app/Release,1.co
+    holds app/build/Debug/code_d.o app/Debug,1.co "$SAMPLES/saxpy.spv"
     cmake --build app/build >out
     lacks out Bundling
     rm -r app/build
     cmake_build app -G "Ninja Multi-Config"
     cmake --build app/build --config Release >out
-    holds app/build/Release/app app/Release.co
+    holds app/build/Release/app app/Release,1.co
     cmake --build app/build --config Debug >out
     lacks out Bundling
     for generator in "Unix Makefiles" Ninja; do
         rm -r app/build
         cmake_build app -G "$generator" -DCMAKE_BUILD_TYPE=Release
-        holds app/build/Release/code.o app/Release.co
+        holds app/build/Release/code.o app/Release,1.co
         same "$(query '.images[0] | [.compile_options, .link_options]' show app/build/app)" '["","a;b"]'
         cmake_build app -DCMAKE_BUILD_TYPE=Debug
-        holds app/build/app app/Debug.co "$SAMPLES/saxpy.spv"
+        holds app/build/app app/Debug,1.co "$SAMPLES/saxpy.spv"
     done
 }
 

@@ -49,10 +49,12 @@ function(_kbundle_inputs paths_result words_result)
         set(base "${CMAKE_CURRENT_BINARY_DIR}")
       endif()
       cmake_path(ABSOLUTE_PATH path BASE_DIRECTORY "${base}")
+    endif()
+    if(NOT plain STREQUAL "")
       list(APPEND words "${path}")
     else()
-      # An expression such as $<TARGET_OBJECTS:…> may give any number of files. CMake can split it
-      # into words only by dropping all empty words too, so it goes through a response file.
+      # A bare expression such as $<TARGET_OBJECTS:…> may give any number of files. CMake can split
+      # it into words only by dropping all empty words too, so it goes through a response file.
       list(LENGTH paths number)
       set(file "${work}/inputs-${number}-$<CONFIG>")
       file(GENERATE OUTPUT "${file}" CONTENT "$<$<BOOL:${path}>:\"$<JOIN:${path},\" \">\">\n")
