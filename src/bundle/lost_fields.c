@@ -17,7 +17,7 @@ unsigned kb_given_fields(const kbundle_draft *draft, const kbundle_payload *payl
     bool has_strings = kb_properties_set(&image->properties, KB_STRINGS_SET);
     unsigned given = 0;
     given |= image->name ? KB_FIELD_NAME : 0;
-    given |= image->version && image->version != KB_RECORD_VERSION ? KB_FIELD_VERSION : 0;
+    given |= image->version && !kb_has_usual_version(image) ? KB_FIELD_VERSION : 0;
     given |= image->compile_options ? KB_FIELD_COMPILE_OPTIONS : 0;
     given |= image->link_options ? KB_FIELD_LINK_OPTIONS : 0;
     given |= image->manifest.bytes.size ? KB_FIELD_MANIFEST : 0;
@@ -28,6 +28,21 @@ unsigned kb_given_fields(const kbundle_draft *draft, const kbundle_payload *payl
     given |= image->coherence ? KB_FIELD_COHERENCE : 0;
     given |= image->format == KBUNDLE_FORMAT_UNKNOWN ? KB_FIELD_FORMAT : 0;
     return given;
+}
+
+/* A .kb file holds all else of a SYCL object, so it would seem to give the same object back. */
+static void warn_of_lost_layout(const struct kb_write *write)
+{
+    if (write->format->fields != KB_ALL_FIELDS || write->format->traits & KB_TAKES_SYCL_RECORD)
+        return;
+    bool is_lost = false;
+    for (size_t i = 0; i < write->count; i++)
+        is_lost |= write->inputs[i].image.sycl_record > KB_RECORD_VERSION;
+    if (is_lost)
+        kb_warn(write, NULL,
+                "--emit %s does not keep the layout of SYCL records; give --sycl-record 3 when "
+                "these images become an object again",
+                write->format->name);
 }
 
 void kb_warn_of_lost_fields(const struct kb_write *write)
@@ -57,4 +72,5 @@ void kb_warn_of_lost_fields(const struct kb_write *write)
     if (lost)
         kb_warn(write, NULL, "left out, as --emit %s has no place for them: %s",
                 write->format->name, kb_buffer_text(&list));
+    warn_of_lost_layout(write);
 }

@@ -50,6 +50,12 @@ struct kbundle_image {
     bool is_numbered_last; /* See format/walk_order.c. */
 };
 
+/* Whether its version is the default, or only tells the layout of its SYCL record. */
+static inline bool kb_has_usual_version(const kbundle_image *image)
+{
+    return image->version == kb_max(image->sycl_record, KB_RECORD_VERSION);
+}
+
 /* A run of consecutive images of one file, such as a bundle. */
 struct kb_images {
     const kbundle_image *const *items;

@@ -49,6 +49,14 @@ test_rewriting_keeps_the_layout() {
     has_layout 2 other.o 2
 }
 
+test_only_the_way_through_a_kb_file_warns_of_the_layout() {
+    kbundle bundle "$SAMPLES/gfx90a.hsaco" --sycl-record 3 -o k.o
+    kbundle link k.o -o k.kb 2>err
+    has err "give --sycl-record 3"
+    kbundle link k.o -o k.hipfb 2>err
+    is_empty err
+}
+
 test_no_guessing_between_layouts() {
     kbundle bundle "${images[0]}" --anchor same -o 2.o
     kbundle bundle "${images[1]}" --anchor same --sycl-record 3 -o 3.o

@@ -54,7 +54,7 @@ static void fit_to_layout(const struct kb_write *write, enum kb_sycl_layout layo
     bool loses_manifest = false;
     for (size_t i = 0; i < write->count; i++) {
         kbundle_image *image = &write->inputs[i].image;
-        if (image->version == kb_max(image->sycl_record, KB_RECORD_VERSION))
+        if (kb_has_usual_version(image))
             image->version = layout;
         if (layout == KB_SYCL_WITHOUT_MANIFEST) {
             loses_manifest |= image->manifest.bytes.size != 0;
