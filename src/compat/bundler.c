@@ -117,10 +117,10 @@ static void read_compression(struct bundler *bundler)
 
 static const char *const kinds[] = {"host", "hip", "hipv4", "openmp", "sycl"};
 static const char *const architectures[] = {
-    "aarch64*",   "amd64*",     "amdgcn*", "amdgpu*", "arm*",        "fpga*",      "hexagon*",
-    "i[3456]86*", "loongarch*", "mips*",   "nvptx*",  "powerpc",     "powerpc64*", "powerpcle",
-    "ppc*",       "r600*",      "riscv*",  "s390x*",  "native_cpu*", "sparc*",     "spir*",
-    "systemz*",   "thumb*",     "ve",      "wasm*",   "x86_64*",
+    "aarch64*",   "amd64*",     "amdgcn*", "amdgpu*", "arm*",    "fpga*",       "hexagon*",
+    "i[3456]86*", "loongarch*", "mips*",   "nvptx*",  "powerpc", "powerpc64*",  "powerpcle",
+    "powerpcspe", "ppc*",       "r600*",   "riscv*",  "s390x*",  "native_cpu*", "sparc*",
+    "spir*",      "systemz*",   "thumb*",  "ve",      "wasm*",   "x86_64*",
 };
 
 static kbundle_error *check_target(const struct kb_entry_id *id)

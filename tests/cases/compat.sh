@@ -98,6 +98,7 @@ test_bundler_refuses_misuse() {
     printf '\xcf\xfa\xed\xfe' >mach.o
     rejects "a Mach-O object" bundler -type=o -targets=$HOST -input=mach.o -output=x
     [ ! -e x ]
+    "${one[@]}" -targets=host-powerpcspe-unknown-linux-gnu
 }
 
 test_every_type_gives_back_its_inputs() {
