@@ -67,7 +67,7 @@ static const char *next_word(const char *at, struct kb_buffer *word)
 /* A byte order mark counts as a blank, since joining files can leave one anywhere. */
 static const char *skip_blanks(const char *at)
 {
-    while (kb_is_space(*at) || strncmp(at, "\xef\xbb\xbf", 3) == 0)
+    while (kb_is_space(*at) || kb_after(at, KB_BOM))
         at += kb_is_space(*at) ? 1 : 3;
     return at;
 }

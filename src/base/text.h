@@ -4,6 +4,9 @@
 
 #include "base/buffer.h"
 
+/* Some editors start a file with this byte order mark. */
+#define KB_BOM "\xef\xbb\xbf"
+
 static inline bool kb_is_space(int c)
 {
     return c == ' ' || (c >= '\t' && c <= '\r');

@@ -1,6 +1,5 @@
 /* An object registers its images with one runtime: SYCL's, HIP's or OpenMP's. A program finds none
- * of its kernels in an object for another, and a name that ends in .o does not say which is meant.
- */
+ * of its kernels in an object for another, and a name that ends in .o does not tell which. */
 #include "format/table.h"
 #include "link/link.h"
 #include "payload/marks.h"

@@ -1,5 +1,6 @@
 #include "payload/payload.h"
 
+#include "base/text.h"
 #include "bytes/cursor.h"
 #include "bytes/table_limit.h"
 #include "object/archive.h"
@@ -43,7 +44,8 @@ static kbundle_error *find_reader(struct kb_range range, struct reader *reader)
         if (matches)
             *reader = (struct reader){KBUNDLE_FORMAT_NATIVE, kb_read_intel_archive};
     } else {
-        KB_TRY(kb_is_ptx(range, &matches));
+        /* A byte order mark is left for the reader to refuse by name. */
+        KB_TRY(kb_is_ptx(kb_rest(range, KB_HEAD_IS(&head, KB_BOM) ? strlen(KB_BOM) : 0), &matches));
         if (matches)
             *reader = (struct reader){KBUNDLE_FORMAT_PTX, kb_read_ptx};
     }

@@ -393,7 +393,10 @@ static void add_shared_ingredient(struct reader *reader, uint64_t start)
 static void read_header(struct reader *reader)
 {
     kbundle_payload *payload = reader->payload;
-    advance(reader);
+    if (!kb_equal(advance(reader), KB_PTX_MAGIC)) {
+        reader->fault = "the PTX starts with a byte order mark, which ptxas refuses";
+        return;
+    }
     uint64_t major, minor = 0;
     kb_scan_decimal(kb_after(kb_scan_decimal(advance(reader), &major), "."), &minor);
     payload->nvidia.ptx_major = (uint16_t)major;

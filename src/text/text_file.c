@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 
-#define BOM "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 enum {
@@ -79,7 +78,7 @@ kbundle_error *kb_text_load(struct kb_text *text, struct kb_range range, struct 
                        "%" PRIu64 " bytes of text, over the limit of %" PRIu64 " (max-text-size)",
                        range.size, limit);
     KB_TRY(kb_range_load(range, arena, &text->data));
-    size_t skipped = strncmp(text->data, BOM, strlen(BOM)) == 0 ? strlen(BOM) : 0;
+    size_t skipped = strncmp(text->data, KB_BOM, strlen(KB_BOM)) == 0 ? strlen(KB_BOM) : 0;
     text->next = text->data += skipped;
     return check_characters(text, range.size - skipped);
 }
@@ -95,7 +94,7 @@ static size_t blank_size(const char *text)
 {
     if (kb_is_space(*text))
         return 1;
-    return kb_after(text, NO_BREAK_SPACE) ? 2 : kb_after(text, BOM) ? 3 : 0;
+    return kb_after(text, NO_BREAK_SPACE) ? 2 : kb_after(text, KB_BOM) ? 3 : 0;
 }
 
 char *kb_trim(char *text)

@@ -168,8 +168,7 @@ static kbundle_error *pass_xz_part(struct kb_windows *windows)
 }
 
 /* LZMA has one header: a byte of settings, the size of the dictionary, and that of the content if
- * it is known. libarchive knows the format by a dictionary that is a power of two, up to the limit.
- */
+ * it is known. libarchive knows the format only if the dictionary is a modest power of two. */
 static kbundle_error *pass_lzma_file(struct kb_windows *windows)
 {
     struct kb_cursor *cursor = &windows->cursor;

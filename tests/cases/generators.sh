@@ -147,6 +147,12 @@ test_bytes_after_the_end_of_a_payload() {
     done
 }
 
+test_ptx_with_a_byte_order_mark() {
+    printf '\xef\xbb\xbf' | cat - "$FIXTURES/reduce.ptx" >k.ptx
+    refuses "byte order mark" kernels k.ptx
+    refuses "byte order mark" bundle k.ptx -o k.kb
+}
+
 test_text_after_the_end_of_ptx() {
     for stray in stray '}' $'.file 1 "k.cu" \177ELF'; do
         cat "$FIXTURES/reduce.ptx" - <<<"$stray" >x.ptx

@@ -1,5 +1,6 @@
 /* Parses the four forms of an offload bundle, which offload_bundle.h describes. */
 #include "base/sorted.h"
+#include "base/text.h"
 #include "bytes/decode.h"
 #include "bytes/table_limit.h"
 #include "format/offload_bundle/offload_bundle.h"
@@ -104,7 +105,7 @@ static kbundle_error *take_entries(struct kb_parser *parser, struct kb_range byt
 const char *kb_text_bundle_mark(const struct kb_head *head)
 {
     static const char *const marks[] = {"//", "#", ";"};
-    const char *line = head->bytes + strspn(head->bytes, "\xef\xbb\xbf\r\n");
+    const char *line = head->bytes + strspn(head->bytes, KB_BOM "\r\n");
     for (size_t i = 0; i < KB_COUNT(marks); i++) {
         if (kb_after(kb_after(line, marks[i]), KB_TEXT_BUNDLE_START))
             return marks[i];
@@ -241,9 +242,8 @@ kbundle_error *kb_parse_bundle(struct kb_parser *parser)
     return take_entries(parser, parser->bytes, &table, false, &parser->facts.size);
 }
 
-/* The host's section holds one zero byte, since the host's code is the object itself. A section of
- * such a name that is loaded holds payloads that were wrapped for a runtime, and is not read here.
- */
+/* The host's section holds one zero byte, since the host's code is the object itself. A loaded
+ * section of such a name holds payloads that were wrapped for a runtime, and is not read here. */
 kbundle_error *kb_parse_section_bundle(struct kb_parser *parser)
 {
     for (size_t i = 0; i < parser->host->sections.count; i++) {
