@@ -13,13 +13,12 @@ const struct kb_compressed_form *kb_fatbin_form(const kbundle_image *image)
     return unit && unit->codec == KBUNDLE_COMPRESSION_ZSTD ? &zstd_form : NULL;
 }
 
-static struct kb_fatbin_output output_of(const struct kb_rewriter *rewriter,
+static struct kb_fatbin_output output_of(struct kb_arena *arena, const struct kb_recoding *recoding,
                                          const struct kb_edited_entry *entry)
 {
     const struct kb_fatbin_entry *old = entry->stored.details;
-    const struct kb_recoding *recoding = &rewriter->recoding;
     bool is_compressed = kb_unit_of(entry->content);
-    struct kb_fatbin_output output = kb_fatbin_copy(rewriter->arena, old, entry->content);
+    struct kb_fatbin_output output = kb_fatbin_copy(arena, old, entry->content);
     if (entry->fate == KB_CHANGED || (recoding->decompresses && is_compressed))
         kb_fatbin_store_plain(&output);
     /* An entry that is compressed already is only tried again at a level that was asked for. */
@@ -35,10 +34,10 @@ kbundle_error *kb_rewrite_fatbin(struct kb_rewriter *rewriter, struct kb_rewrite
     kb_fatbin_outputs outputs = {0};
     for (size_t i = 0; i < entries.list.count; i++) {
         if (entries.list.items[i].fate != KB_GONE)
-            KB_PUSH(&entries.arena, &outputs, output_of(rewriter, &entries.list.items[i]));
+            KB_PUSH(&entries.arena, &outputs,
+                    output_of(&entries.arena, &rewriter->recoding, &entries.list.items[i]));
     }
     KB_TRY(kb_arena_check(&entries.arena));
-    KB_TRY(kb_arena_check(rewriter->arena));
     KB_TRY(kb_compress_fatbin(&rewriter->pool, &outputs, kb_rewrite_level(rewriter)));
     for (size_t i = 0; i < outputs.count; i++) {
         const uint8_t *fixed = outputs.items[i].fixed;
@@ -49,5 +48,5 @@ kbundle_error *kb_rewrite_fatbin(struct kb_rewriter *rewriter, struct kb_rewrite
     /* A fatbin stays even without entries, since the host code registers it. */
     if (entries.has_changed)
         kb_emit_fatbin(&outputs, kb_start_anew(container, KB_CHANGED));
-    return NULL;
+    return kb_arena_check(&entries.arena);
 }
