@@ -4,35 +4,13 @@
 . "$ROOT/tests/support/interop.sh"
 # shellcheck source=tests/support/recipes.sh
 . "$ROOT/tests/support/recipes.sh"
+# shellcheck source=tests/support/hip.sh
+. "$ROOT/tests/support/hip.sh"
 
-WITHOUT_ROCM=(-nogpulib -nogpuinc -fhip-new-launch-api "-I$HERE")
 COMGR=$AMD_TOOLS/lib/libamd_comgr.so
 
-hip() {
-    "clang++-$VERSION" "${WITHOUT_ROCM[@]}" "$@"
-}
-
 write_sources() {
-    cat >common.h <<'SOURCE'
-#include <hip/hip_runtime.h>
-template <int N> __global__ void step(int *p) { *p += N; }
-static __global__ void local(int *p) { *p = 1; }
-SOURCE
-    cat >a.hip <<'SOURCE'
-#include "common.h"
-__device__ int counter;
-__constant__ int table[3];
-__managed__ int shared;
-static __device__ int calls;
-void *address() { return &calls; }
-__global__ void plain(int *p) { *p = counter + table[*p] + shared + calls++; }
-void b(int *);
-int main(int count, char **) { if (count > 1) { step<1><<<1, 1>>>(0); local<<<1, 1>>>(0); b(0); } }
-SOURCE
-    cat >b.hip <<'SOURCE'
-#include "common.h"
-void b(int *p) { step<1><<<1, 1>>>(p); step<2><<<1, 1>>>(p); local<<<1, 1>>>(p); }
-SOURCE
+    write_hip_sources
     cc -c "$ROOT/tests/support/hip_stub.c" -o runtime.o
 }
 

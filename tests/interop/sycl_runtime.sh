@@ -148,3 +148,40 @@ test_intels_openmp() {
     holds_all wrapped.o "$SAMPLES/saxpy.spv"
     same "$(query '.images[] | [.kind, .target]' list wrapped.o)" '["openmp","spir64"]'
 }
+
+# No runtime for these records is at hand. So the stub takes their type from LLVM's own wrapper.
+test_layout_3_is_that_of_llvms_wrapper() {
+    need clang-22 clang-linker-wrapper-22
+    kbundle bundle "$SAMPLES/saxpy.spv" --triple spirv64-unknown-unknown -o k.offload
+    clang-22 -xc -c /dev/null -Xclang -fembed-offload-object=k.offload -o fat.o
+    clang-linker-wrapper-22 "--host-triple=$(clang-22 -dumpmachine)" --dry-run --print-wrapped-module \
+        --linker-path=ld fat.o -o unused 2>wrapped.ll
+    has wrapped.ll "%__sycl.tgt_device_image { i16 3,"
+    { grep '^%__sycl.* = type' wrapped.ll && cat; } >fields.ll <<'IR'
+define ptr @field(ptr %descriptor, i32 %image, i32 %index) {
+    %slot = getelementptr %__sycl.tgt_bin_desc, ptr %descriptor, i32 0, i32 2
+    %records = load ptr, ptr %slot
+    %payload = getelementptr %__sycl.tgt_device_image, ptr %records, i32 %image, i32 6
+    %field = getelementptr ptr, ptr %payload, i32 %index
+    %value = load ptr, ptr %field
+    ret ptr %value
+}
+IR
+    cat >runtime.c <<'SOURCE'
+#include <stdio.h>
+/* Gives the payload's start and end, and then those of the entries and of the property sets. */
+char *field(void *descriptor, int image, int index);
+void __sycl_register_lib(void *d)
+{
+    fwrite(field(d, 1, 0), 1, field(d, 1, 1) - field(d, 1, 0), stdout);
+    fprintf(stderr, "%s %s", ((char **)field(d, 1, 2))[1], *(char **)field(d, 1, 4));
+}
+void __sycl_unregister_lib(void) {}
+int main(void) {}
+SOURCE
+    kbundle bundle "$FIXTURES/kernels.spv" "$SAMPLES/saxpy.spv" --sycl-record 3 -o k.o
+    clang-22 -w runtime.c fields.ll k.o -o app
+    exits 0 ./app
+    cmp out "$SAMPLES/saxpy.spv"
+    same "$(cat err)" "saxpy kbundle/image"
+}

@@ -2,6 +2,8 @@
 # The objects that kbundle writes for Windows, linked in each way and run under Wine.
 # shellcheck source=tests/support/interop.sh
 . "$ROOT/tests/support/interop.sh"
+# shellcheck source=tests/support/hip.sh
+. "$ROOT/tests/support/hip.sh"
 
 MINGW=x86_64-w64-mingw32 MSVC=x86_64-pc-windows-msvc
 
@@ -91,7 +93,7 @@ anchors_work() {
     kbundle bundle "$SAMPLES/saxpy.spv" --host $MINGW -o small.obj
     kbundle bundle "$FIXTURES/kernels.spv" --host $MINGW --anchor kbundle_anchor_small -o twin.obj
     llvm-lib-22 /out:small.lib small.obj
-    for way in by_gnu:-Wl,-u, by_lld:-Wl,-u, by_lld_link:/include:; do
+    for way in "by_gnu:-Wl,-u," "by_lld:-Wl,-u," by_lld_link:/include:; do
         local link=${way%%:*}
         $link x.exe "$link.obj" small.lib
         exits 1 kbundle list x.exe
@@ -142,29 +144,6 @@ SOURCE
             holds dump.exe "$SAMPLES"/*.hsaco
         done
     done
-}
-
-hip() {
-    "clang++-$VERSION" -nogpulib -nogpuinc -fhip-new-launch-api "-I$HERE" -O2 "$@"
-}
-
-write_hip_sources() {
-    cat >common.h <<'SOURCE'
-#include <hip/hip_runtime.h>
-template <int N> __global__ void step(int *p) { *p += N; }
-static __global__ void local(int *p) { *p = 1; }
-SOURCE
-    cat >a.hip <<'SOURCE'
-#include "common.h"
-__device__ int counter;
-__global__ void plain(int *p) { *p = counter; }
-void a(int *p) { step<1><<<1, 1>>>(p); local<<<1, 1>>>(p); }
-int main() {}
-SOURCE
-    cat >b.hip <<'SOURCE'
-#include "common.h"
-void b(int *p) { step<1><<<1, 1>>>(p); step<2><<<1, 1>>>(p); local<<<1, 1>>>(p); }
-SOURCE
 }
 
 # Compiles each source for the host alone, for the GPUs alone, and for both as theirs.NAME.obj.

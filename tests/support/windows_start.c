@@ -1,7 +1,7 @@
 /* Stands in for Microsoft's start-up code: runs the constructors, main, and the exit handlers. */
 typedef void function(void);
 
-int main(void);
+int main(int count, char **arguments);
 void exit(int status);
 int atexit(function *handler);
 void start(void);
@@ -24,7 +24,7 @@ void start(void)
         if (*at)
             (*at)();
     }
-    int status = main();
+    int status = main(0, 0);
     while (handler_count)
         handlers[--handler_count]();
     exit(status);
