@@ -1,6 +1,5 @@
 /* A runtime takes the images of a bundle for alternatives, which two shaders are not. So images
  * with different names never share a bundle. */
-#include "base/sorted.h"
 #include "bundle/builder.h"
 
 /* Images keep their order within a bundle, and bundles come in the order of their first images. */
@@ -8,26 +7,14 @@ static kbundle_error *split_bundles(struct kb_write *write)
 {
     KB_ARENA(scratch);
     struct kb_map first_of_name = {0};
-    /* Each key has the first image of a new bundle in its upper half, and an image in the lower. */
-    KB_VECTOR(uint64_t) order = {0};
     for (size_t i = 0; i < write->count; i++) {
-        const kbundle_image *image = &write->inputs[i].image;
+        kbundle_image *image = &write->inputs[i].image;
         const char *key =
             kb_sprintf(&scratch, "%zu %s", image->bundle, image->name ? image->name : "");
-        KB_PUSH(&scratch, &order, (uint64_t)kb_map_add(&scratch, &first_of_name, key, i) << 32 | i);
+        image->bundle = kb_map_add(&scratch, &first_of_name, key, i);
     }
     KB_TRY(kb_arena_check(&scratch));
-    struct kb_input *inputs = KB_NEW(write->arena, struct kb_input, write->count);
-    if (!inputs)
-        return kb_arena_error(write->arena);
-    kb_sort_keyed(KB_BY_VALUE(&order));
-    for (size_t i = 0, bundle = 0; i < order.count; i++) {
-        bundle += i && order.items[i] >> 32 != order.items[i - 1] >> 32;
-        inputs[i] = write->inputs[(uint32_t)order.items[i]];
-        inputs[i].image.bundle = bundle;
-    }
-    write->inputs = inputs;
-    return NULL;
+    return kb_sort_by_bundle(write->inputs, write->count);
 }
 
 /* This happens when --named meets a/blur.spv and b/blur.spv. SYCL spreads its kernels over several

@@ -1,7 +1,6 @@
 /* Resolving turns drafts into the inputs of a writer. What was not given comes from the payload,
  * and what was given must agree with it. Each payload is read once, and several at a time. */
 #include "base/parallel.h"
-#include "base/sorted.h"
 #include "base/text.h"
 #include "bundle/builder.h"
 #include "format/walk.h"
@@ -244,26 +243,16 @@ static kbundle_error *add_annotations(const struct kb_write *write, const kbundl
 
 kbundle_error *kb_take_drafts(const kbundle_builder *builder, struct kb_write *write)
 {
-    /* Each key has a draft's bundle in its upper half, and its index in the lower. */
-    KB_VECTOR(uint64_t) order = {0};
-    for (size_t i = 0; i < builder->drafts.count; i++) {
-        uint64_t bundle = builder->drafts.items[i]->image.bundle;
-        if (bundle > UINT32_MAX || i > UINT32_MAX)
-            return kb_error(KBUNDLE_ERROR_INVALID, "a bundle's number is at most 4294967295");
-        KB_PUSH(write->arena, &order, bundle << 32 | i);
-    }
-    write->count = order.count;
+    write->count = builder->drafts.count;
     write->inputs = KB_NEW(write->arena, struct kb_input, write->count);
     if (!write->inputs)
         return kb_arena_error(write->arena);
-    kb_sort_keyed(KB_BY_VALUE(&order));
-    for (size_t i = 0, bundle = 0; i < write->count; i++) {
-        const kbundle_draft *draft = builder->drafts.items[(uint32_t)order.items[i]];
-        struct kb_input *input = &write->inputs[i];
-        bundle += i && draft->image.bundle != input[-1].draft->image.bundle;
-        *input = (struct kb_input){draft->image, .draft = draft, .origin = draft->origin};
-        input->image.bundle = bundle;
-        KB_TRY(add_annotations(write, draft, &input->image));
+    for (size_t i = 0; i < write->count; i++) {
+        const kbundle_draft *draft = builder->drafts.items[i];
+        if (draft->image.bundle > UINT32_MAX || i > UINT32_MAX)
+            return kb_error(KBUNDLE_ERROR_INVALID, "a bundle's number is at most 4294967295");
+        write->inputs[i] = (struct kb_input){draft->image, .draft = draft, .origin = draft->origin};
+        KB_TRY(add_annotations(write, draft, &write->inputs[i].image));
     }
-    return NULL;
+    return kb_sort_by_bundle(write->inputs, write->count);
 }

@@ -1,6 +1,7 @@
 #include "format/writer.h"
 
 #include "base/parallel.h"
+#include "base/sorted.h"
 #include "bytes/encode.h"
 #include "object/object_writer.h"
 
@@ -41,6 +42,37 @@ static kbundle_error *hash_input(void *inputs, size_t index)
 kbundle_error *kb_hash_inputs(struct kb_write *write)
 {
     return kb_parallel_for(write->count, write->pool->options.threads, hash_input, write->inputs);
+}
+
+kbundle_error *kb_sort_by_bundle(struct kb_input *inputs, size_t count)
+{
+    KB_ARENA(scratch);
+    /* Each key has an input's bundle in its upper half, and its index in the lower. */
+    KB_VECTOR(uint64_t) order = {0};
+    bool is_sorted = true;
+    for (size_t i = 0; i < count; i++) {
+        KB_PUSH(&scratch, &order, (uint64_t)inputs[i].image.bundle << 32 | i);
+        is_sorted &= i == 0 || inputs[i - 1].image.bundle <= inputs[i].image.bundle;
+    }
+    const struct kb_input *given =
+        is_sorted ? inputs : (void *)kb_copy(&scratch, inputs, count * sizeof *inputs);
+    KB_TRY(kb_arena_check(&scratch));
+    kb_sort_keyed(KB_BY_VALUE(&order));
+    for (size_t i = 0, bundle = 0; i < order.count; i++) {
+        bundle += i && order.items[i] >> 32 != order.items[i - 1] >> 32;
+        inputs[i] = given[(uint32_t)order.items[i]];
+        inputs[i].image.bundle = bundle;
+    }
+    return NULL;
+}
+
+bool kb_has_kernels(const struct kb_symbols *symbols)
+{
+    for (size_t i = 0; i < symbols->list.count; i++) {
+        if (symbols->list.items[i].flags & KB_SYMBOL_KERNEL)
+            return true;
+    }
+    return false;
 }
 
 const char *kb_processor_in_label(const kbundle_image *image)

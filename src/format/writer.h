@@ -24,6 +24,8 @@ struct kb_symbols kb_keep_symbols(struct kb_arena *arena, const kbundle_image *i
 /* Gives the major version that a producer or a program's --version states, or 0. */
 unsigned kb_llvm_version_in(const char *text);
 
+bool kb_has_kernels(const struct kb_symbols *symbols);
+
 /* An image whose record is complete and has been checked against its payload. */
 struct kb_input {
     kbundle_image image;
@@ -53,6 +55,9 @@ KB_MUST_CHECK kbundle_error *kb_embed(const struct kb_write *write, struct kb_pl
 /* Refuses a level or a version of compressed bundles that cannot be written. Either may be 0. */
 KB_MUST_CHECK kbundle_error *kb_check_compression(unsigned level, unsigned ccob_version);
 KB_MUST_CHECK kbundle_error *kb_hash_inputs(struct kb_write *write);
+/* Keeps the order within each bundle, and numbers the bundles anew from 0. The old numbers must fit
+ * in 32 bits. */
+KB_MUST_CHECK kbundle_error *kb_sort_by_bundle(struct kb_input *inputs, size_t count);
 
 /* `image` may be NULL. */
 KB_PRINTF(3, 4)

@@ -9,7 +9,7 @@
  *
  * A name overrules both: a bundle that has one merges only with others of that name.
  */
-#include "base/sorted.h"
+#include "format/signature.h"
 #include "link/link.h"
 
 /* Images that stay together: a bundle as it was given, or the shared unit. */
@@ -115,37 +115,17 @@ static void merge_repeats(struct grouping *grouping)
     }
 }
 
-/* A unit's signature is a hash of its name, or else of its kernels' names, or else of the names
- * that it exports. It is NULL if there are none of those either. */
 static const struct kb_digest *signature_of(const struct grouping *grouping,
                                             const struct unit *unit)
 {
-    KB_ARENA(scratch);
-    kb_names own = {0}, kernels = {0}, exports = {0};
+    struct kb_signature signature = {0};
     for (size_t i = 0; i < unit->items.count; i++) {
-        const struct kb_link_item *item = unit->items.items[i];
-        if (item->input->image.name)
-            KB_PUSH(&scratch, &own, item->input->image.name);
-        for (size_t j = 0; j < item->input->symbols.list.count; j++) {
-            const struct kbundle_symbol *symbol = &item->input->symbols.list.items[j];
-            if (symbol->flags & KB_SYMBOL_KERNEL)
-                KB_PUSH(&scratch, &kernels, symbol->name);
-            else if ((symbol->flags & KBUNDLE_SYMBOL_DEFINED) && !kb_after(symbol->name, "__"))
-                KB_PUSH(&scratch, &exports, symbol->name);
-        }
+        const struct kb_input *input = unit->items.items[i]->input;
+        if (input->image.name)
+            KB_PUSH(&signature.scratch, &signature.image_names, input->image.name);
+        kb_signature_add(&signature, &input->symbols);
     }
-    kb_arena_inherit_failure(grouping->arena, &scratch);
-    kb_names names = own.count ? own : kernels.count ? kernels : exports;
-    kb_sort_names(names.items, names.count);
-    struct kb_hash hash;
-    kb_hash_begin(&hash, KB_SHA256, (struct kb_sink){0});
-    kb_hash_update(&hash, own.count ? "n" : kernels.count ? "k" : "e", 1);
-    for (size_t i = 0; i < names.count; i++) {
-        if (i == 0 || !kb_equal(names.items[i], names.items[i - 1]))
-            kb_hash_update(&hash, names.items[i], strlen(names.items[i]) + 1);
-    }
-    struct kb_digest digest = kb_hash_end(&hash);
-    return names.count ? (void *)kb_copy(grouping->arena, &digest, sizeof digest) : NULL;
+    return kb_signature_end(grouping->arena, &signature, "");
 }
 
 /* The units with one signature are taken for builds of one source, and merge. That is in doubt if

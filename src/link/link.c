@@ -1,8 +1,6 @@
 /* The order of the steps of a link, and the small ones among them. */
 #include "link/link.h"
 
-#include "base/sorted.h"
-
 static bool same_properties(const struct kb_properties *a, const struct kb_properties *b)
 {
     bool is_same = a->sets.count == b->sets.count;
@@ -47,20 +45,15 @@ static void settle_on_one_name(const struct kb_link *link)
         link->items[i].input->image.name = other ? NULL : name;
 }
 
-static void collect_outputs(struct kb_link *link)
+static kbundle_error *collect_outputs(struct kb_link *link)
 {
-    /* Each key has an item's bundle in its upper half, and its index in the lower. */
-    KB_VECTOR(uint64_t) order = {0};
-    for (size_t i = 0; i < link->count; i++) {
-        if (link->items[i].is_taken && !link->items[i].twin)
-            KB_PUSH(link->arena, &order, (uint64_t)link->items[i].bundle << 32 | i);
+    for (const struct kb_link_item *item = link->items; item < link->items + link->count; item++) {
+        struct kb_input output = *item->input;
+        output.image.bundle = item->bundle;
+        if (item->is_taken && !item->twin)
+            KB_PUSH(link->arena, &link->outputs, output);
     }
-    kb_sort_keyed(KB_BY_VALUE(&order));
-    for (size_t i = 0; i < order.count; i++) {
-        struct kb_input output = link->write->inputs[(uint32_t)order.items[i]];
-        output.image.bundle = order.items[i] >> 32;
-        KB_PUSH(link->arena, &link->outputs, output);
-    }
+    return kb_sort_by_bundle(link->outputs.items, link->outputs.count);
 }
 
 kbundle_error *kb_link(struct kb_write *write, const struct kbundle_link_options *options,
@@ -84,10 +77,7 @@ kbundle_error *kb_link(struct kb_write *write, const struct kbundle_link_options
     KB_TRY(kb_link_check_definitions(&link));
     kb_link_warn_of_other_models(&link);
     KB_TRY(kb_link_bind_sycl(&link));
-    if (kb_link_combines(&link))
-        KB_TRY(kb_link_combine(&link));
-    else
-        collect_outputs(&link);
+    KB_TRY(kb_link_combines(&link) ? kb_link_combine(&link) : collect_outputs(&link));
     KB_TRY(kb_arena_check(link.arena));
     if (link.outputs.count == 0)
         return kb_error(KBUNDLE_ERROR_NO_MATCH, "the inputs are all archives, and nothing needs "

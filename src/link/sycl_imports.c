@@ -49,11 +49,8 @@ static void name_in_set(const struct kb_link *link, kbundle_image *image, const 
 /* The runtime loads an image for its kernels, or for what it offers to other programs' images. */
 static bool is_loaded_for_itself(const struct kb_input *input)
 {
-    for (size_t i = 0; i < input->symbols.list.count; i++) {
-        if (input->symbols.list.items[i].flags & KB_SYMBOL_KERNEL)
-            return true;
-    }
-    return kb_properties_set(&input->image.properties, KB_SYCL_EXPORTS);
+    return kb_has_kernels(&input->symbols) ||
+           kb_properties_set(&input->image.properties, KB_SYCL_EXPORTS);
 }
 
 /* Tells for each item whether the runtime may load it. Gives NULL on failure. */

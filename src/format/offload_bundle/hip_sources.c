@@ -1,6 +1,6 @@
 #include "format/offload_bundle/hip_sources.h"
 
-#include "base/sorted.h"
+#include "format/signature.h"
 #include "payload/marks.h"
 
 /* What is known of one input. */
@@ -113,27 +113,12 @@ static void check_bundle_of(struct grouping *grouping, size_t index)
                 target);
 }
 
-/* Gives a hash of the kernels' names, or NULL if there are none. With -fgpu-rdc the name of a
- * static kernel ends in the source's ID, which is left out. */
+/* With -fgpu-rdc the name of a static kernel or variable ends in a dot and the source's ID. */
 static const struct kb_digest *signature_of(struct grouping *grouping, size_t index)
 {
-    KB_ARENA(scratch);
-    const struct kb_symbols *symbols = &grouping->write->inputs[index].symbols;
-    kb_names names = {0};
-    for (size_t i = 0; i < symbols->list.count; i++) {
-        if (symbols->list.items[i].flags & KB_SYMBOL_KERNEL)
-            KB_PUSH(&scratch, &names, symbols->list.items[i].name);
-    }
-    kb_arena_inherit_failure(&grouping->scratch, &scratch);
-    kb_sort_names(names.items, names.count);
-    struct kb_hash hash;
-    kb_hash_begin(&hash, KB_SHA256, (struct kb_sink){0});
-    for (size_t i = 0; i < names.count; i++) {
-        kb_hash_update(&hash, names.items[i], strcspn(names.items[i], "."));
-        kb_hash_update(&hash, "", 1);
-    }
-    struct kb_digest digest = kb_hash_end(&hash);
-    return names.count ? (void *)kb_copy(&grouping->scratch, &digest, sizeof digest) : NULL;
+    struct kb_signature signature = {0};
+    kb_signature_add(&signature, &grouping->write->inputs[index].symbols);
+    return kb_signature_end(&grouping->scratch, &signature, ".");
 }
 
 /* Without -cuid, Clang hashes its command line, so each job of one source file gets another ID.
@@ -149,8 +134,9 @@ static void check_ids_agree(struct grouping *grouping)
         if (!kb_set_has(&grouping->targets, target_key(grouping, like, i)) &&
             !kb_set_has(&grouping->targets, target_key(grouping, i, like)))
             MISTAKE(grouping, ERROR, i,
-                    "this has the kernels of %s but another source ID; give the host's job and "
+                    "this has the %s of %s but another source ID; give the host's job and "
                     "each GPU's job of a source file the same -cuid=NAME",
+                    kb_has_kernels(&grouping->write->inputs[i].symbols) ? "kernels" : "variables",
                     kb_input_name(image_of(grouping, like)));
         if (!kb_equal(image_of(grouping, i)->target, image_of(grouping, 0)->target))
             other_target = i;
@@ -159,23 +145,6 @@ static void check_ids_agree(struct grouping *grouping)
         MISTAKE(grouping, WARNING, other_target,
                 "no source file has code for more than one GPU; do all its jobs have the same "
                 "-cuid=NAME?");
-}
-
-static kbundle_error *sort_by_bundle(struct grouping *grouping)
-{
-    struct kb_write *write = grouping->write;
-    /* Each key has an input's bundle in its upper half, and its index in the lower. */
-    KB_VECTOR(uint64_t) order = {0};
-    for (size_t i = 0; i < write->count; i++)
-        KB_PUSH(write->arena, &order, (uint64_t)image_of(grouping, i)->bundle << 32 | i);
-    struct kb_input *sorted = KB_NEW(write->arena, struct kb_input, write->count);
-    if (!sorted)
-        return kb_arena_error(write->arena);
-    kb_sort_keyed(KB_BY_VALUE(&order));
-    for (size_t i = 0; i < order.count; i++)
-        sorted[i] = write->inputs[(uint32_t)order.items[i]];
-    write->inputs = sorted;
-    return NULL;
 }
 
 kbundle_error *kb_group_by_hip_source(struct kb_write *write, kb_hip_sources *sources)
@@ -193,5 +162,5 @@ kbundle_error *kb_group_by_hip_source(struct kb_write *write, kb_hip_sources *so
         check_ids_agree(&grouping);
     KB_TRY(kb_arena_check(&grouping.scratch));
     KB_TRY(kb_raise_objections(write, &grouping.findings));
-    return sort_by_bundle(&grouping);
+    return kb_sort_by_bundle(write->inputs, write->count);
 }
