@@ -17,8 +17,8 @@ static kbundle_error *split_bundles(struct kb_write *write)
     return kb_sort_by_bundle(write->inputs, write->count);
 }
 
-/* This happens when --named meets a/blur.spv and b/blur.spv. SYCL spreads its kernels over several
- * images for one target on purpose. */
+/* This happens when --named meets a/blur.spv and b/blur.spv, or a link two files that have a blur.
+ * SYCL spreads its kernels over several images for one target on purpose. */
 static kbundle_error *warn_of_a_hidden_image(const struct kb_write *write)
 {
     KB_ARENA(scratch);
@@ -27,8 +27,8 @@ static kbundle_error *warn_of_a_hidden_image(const struct kb_write *write)
         const kbundle_image *image = &write->inputs[i].image;
         if (!image->name || image->kind == KBUNDLE_KIND_SYCL)
             continue;
-        const char *label =
-            kb_sprintf(&scratch, "%zu %d %s", image->bundle, (int)image->format, image->target);
+        const char *label = kb_sprintf(&scratch, "%d %zu %s%s", (int)image->format,
+                                       strlen(image->name), image->name, image->target);
         if (kb_map_add(&scratch, &labels, label, i) < i) {
             kb_warn(write, image,
                     "an earlier image for %s is named '%s' too, and will be found in its place",
@@ -71,6 +71,7 @@ kbundle_error *kb_apply_names(struct kb_write *write)
     if (!has_names)
         return NULL;
     KB_TRY(split_bundles(write));
-    KB_TRY(warn_of_a_hidden_image(write));
+    if (write->format->fields & KB_FIELD_NAME)
+        KB_TRY(warn_of_a_hidden_image(write));
     return write->format->traits & KB_HOLDS_BUNDLES ? NULL : fit_into_one_bundle(write);
 }

@@ -87,6 +87,13 @@ test_link_merges_by_name() {
     same "$(names combined.kb)" "0: 0:"
 }
 
+test_link_warns_of_an_image_that_another_files_hides() {
+    kbundle bundle --name blur "$FIXTURES/v5.hsaco" -o a.kb
+    kbundle bundle --name blur "$FIXTURES/spills.hsaco" -o b.kb
+    exits 0 kbundle link a.kb b.kb -o x.kb
+    has err "an earlier image for gfx90a:xnack- is named 'blur' too"
+}
+
 test_a_container_without_names_says_so() {
     for file in x.hipfb x.offload; do
         exits 0 kbundle bundle --name saxpy "$SAMPLES"/*.hsaco -o $file
