@@ -151,11 +151,12 @@ kbundle_error *kb_link_combine(struct kb_link *link)
     }
     /* Code for gfx90a that only went into gfx90a:xnack+ no longer serves gfx90a:xnack-. */
     for (size_t i = 0; i < link->scopes.count; i++) {
-        if (link->scopes.items[i].absorbers == 1)
+        const struct kb_scope *scope = &link->scopes.items[i];
+        if (scope->absorbers == 1 && !kb_equal(scope->target, KB_ANY_AMDGPU))
             kb_warn(link->write, NULL,
                     "the code for %s is combined with code that settles a feature, "
                     "and nothing is left for the other setting",
-                    link->scopes.items[i].target);
+                    scope->target);
     }
     return NULL;
 }

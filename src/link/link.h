@@ -23,6 +23,10 @@
 
 #define KB_COMBINING_FLAGS (KBUNDLE_LINK_COMBINE | KBUNDLE_LINK_DEVICE_LINK)
 
+/* Only functions state their GPU, so this is the target of bitcode that has just variables, or
+ * nothing. A device link takes such bitcode for every GPU. */
+#define KB_ANY_AMDGPU "amdgcn"
+
 /* What the link knows of one image. */
 struct kb_link_item {
     struct kb_input *input;

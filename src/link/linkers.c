@@ -76,7 +76,8 @@ static kbundle_error *add_compiler_arguments(const struct kb_link *link,
     if (!target.processor[0])
         return kb_error_in(kb_error(KBUNDLE_ERROR_UNSUPPORTED,
                                     "cannot make a code object of bitcode that names no GPU; "
-                                    "label it with 'kbundle bundle --target'"),
+                                    "label it with clang's --gpu-bundle-output, or with "
+                                    "'kbundle bundle --target'"),
                            scope->members.items[0]->name, NULL);
     if (!(link->options.flags & KBUNDLE_LINK_ALLOW_UNDEFINED))
         KB_PUSH(arena, words, "--no-undefined");

@@ -20,11 +20,19 @@ static struct kb_scope *scope_of(struct kb_link *link, const kbundle_image *imag
 }
 
 /* Where a scope looks for symbols: in itself, and then in the looser scopes, whose targets state
- * fewer features. Code for gfx90a, for example, also runs on gfx90a:xnack+. */
+ * less. Code for gfx90a, for example, also runs on gfx90a:xnack+. */
 struct search_path {
-    struct kb_scope *scopes[4];
+    struct kb_scope *scopes[5];
     size_t count;
 };
+
+static void extend_path(struct kb_link *link, struct search_path *path, const char *target)
+{
+    const char *label = kb_scope_label(link->arena, path->scopes[0]->format, target);
+    size_t index = kb_map_find(&link->scopes_by_label, label);
+    if (index != KB_MISSING)
+        path->scopes[path->count++] = &link->scopes.items[index];
+}
 
 static struct search_path search_path_of(struct kb_link *link, struct kb_scope *scope)
 {
@@ -36,12 +44,13 @@ static struct search_path search_path_of(struct kb_link *link, struct kb_scope *
         struct kb_target looser = target;
         looser.xnack = opened & 1 ? KB_ANY : target.xnack;
         looser.sramecc = opened & 2 ? KB_ANY : target.sramecc;
-        const char *label =
-            kb_scope_label(link->arena, scope->format, kb_target_text(link->arena, &looser));
-        size_t index = opened & ~stated ? KB_MISSING : kb_map_find(&link->scopes_by_label, label);
-        if (index != KB_MISSING)
-            path.scopes[path.count++] = &link->scopes.items[index];
+        if (!(opened & ~stated))
+            extend_path(link, &path, kb_target_text(link->arena, &looser));
     }
+    if ((link->options.flags & KBUNDLE_LINK_DEVICE_LINK) &&
+        scope->format == KBUNDLE_FORMAT_BITCODE && target.family == KB_FAMILY_AMDGPU &&
+        target.processor[0])
+        extend_path(link, &path, KB_ANY_AMDGPU);
     return path;
 }
 
@@ -216,6 +225,15 @@ static bool is_strong(const struct kb_link *link, const struct kbundle_symbol *s
     return !kb_after(symbol->name, "__");
 }
 
+static const char *advice_on_clash(const struct kbundle_symbol *symbol,
+                                   const struct kb_link_item *item)
+{
+    if (kb_equal(item->input->image.target, KB_ANY_AMDGPU))
+        return "; bitcode that names no GPU counts for each, so label it with clang's "
+               "--gpu-bundle-output";
+    return kb_hip_source_id(symbol) ? "; give each source file a -cuid=NAME of its own" : "";
+}
+
 /* The images of one file may define the same symbol, unless they are to become one image. */
 static kbundle_error *check_scope(const struct kb_link *link, const struct kb_scope *scope)
 {
@@ -230,11 +248,10 @@ static kbundle_error *check_scope(const struct kb_link *link, const struct kb_sc
             const char *key = kb_sprintf(&scratch, "%zu %s", item->bundle, symbol->name);
             const struct kb_link_item *owner = kb_first_item(link, &scratch, &owners, key, item);
             if (owner != item && (owner->file != item->file || kb_link_combines(link)))
-                return kb_error(
-                    KBUNDLE_ERROR_UNRESOLVED, "'%s' for %s is defined by both %s and %s%s",
-                    symbol->name, scope->target, owner->name, item->name,
-                    kb_hip_source_id(symbol) ? "; give each source file a -cuid=NAME of its own"
-                                             : "");
+                return kb_error(KBUNDLE_ERROR_UNRESOLVED,
+                                "'%s' for %s is defined by both %s and %s%s", symbol->name,
+                                scope->target, owner->name, item->name,
+                                advice_on_clash(symbol, item));
         }
     }
     return kb_arena_check(&scratch);
