@@ -149,6 +149,12 @@ kbundle_error *kb_link_combine(struct kb_link *link)
         if (job.children[i].program)
             KB_TRY(take_result(link, &job.children[i], &link->outputs.items[i]));
     }
+    for (const struct kb_link_item *item = link->items; item < link->items + link->count; item++) {
+        struct kb_input output = *item->input;
+        output.image.bundle = 0;
+        if (kb_link_passes_by(link, item) && !item->twin)
+            KB_PUSH(link->arena, &link->outputs, output);
+    }
     /* Code for gfx90a that only went into gfx90a:xnack+ no longer serves gfx90a:xnack-. */
     for (size_t i = 0; i < link->scopes.count; i++) {
         const struct kb_scope *scope = &link->scopes.items[i];

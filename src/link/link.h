@@ -103,6 +103,21 @@ static inline bool kb_link_combines(const struct kb_link *link)
     return link->options.flags & KB_COMBINING_FLAGS;
 }
 
+/* Nothing will ever bind the symbols of a code object that is linked already. */
+static inline bool kb_is_sealed(const struct kb_link_item *item)
+{
+    const struct kb_summary *summary = &item->input->summary;
+    return summary->format == KBUNDLE_FORMAT_AMDGPU && !summary->is_unlinked;
+}
+
+/* Whether the item is written as it is, while others are combined. A HIP program may have source
+ * files with and without -fgpu-rdc, and the latter keep bundles of their own. */
+static inline bool kb_link_passes_by(const struct kb_link *link, const struct kb_link_item *item)
+{
+    return kb_link_combines(link) && link->write->format->id == KBUNDLE_CONTAINER_HIP_OBJECT &&
+           kb_is_sealed(item);
+}
+
 /* Whether there is anything to merge, or the link only converts one file. Merging finds repeats by
  * their digests, so the caller must have those filled in. */
 bool kb_link_merges(const struct kb_write *write, const struct kbundle_link_options *options);

@@ -54,18 +54,11 @@ static struct search_path search_path_of(struct kb_link *link, struct kb_scope *
     return path;
 }
 
-/* Nothing will ever bind the symbols of a code object that is linked already. */
-static bool is_sealed(const struct kb_link_item *item)
-{
-    const struct kb_summary *summary = &item->input->summary;
-    return summary->format == KBUNDLE_FORMAT_AMDGPU && !summary->is_unlinked;
-}
-
 static void define(struct kb_link *link, struct kb_map *names, const struct kb_link_item *item)
 {
     for (size_t j = 0; j < item->input->symbols.list.count; j++) {
         const struct kbundle_symbol *symbol = &item->input->symbols.list.items[j];
-        if ((symbol->flags & KBUNDLE_SYMBOL_DEFINED) && !is_sealed(item))
+        if ((symbol->flags & KBUNDLE_SYMBOL_DEFINED) && !kb_is_sealed(item))
             kb_first_item(link, link->arena, names, symbol->name, item);
     }
 }
@@ -122,7 +115,7 @@ static void take_needed_members(struct kb_link *link, struct kb_scope *scope)
         const struct kb_link_item *item = scope->members.items[i];
         for (size_t j = 0; j < item->input->symbols.list.count; j++) {
             const struct kbundle_symbol *symbol = &item->input->symbols.list.items[j];
-            if (is_sealed(item) || !(kb_is_needed_import(symbol) || is_optional(symbol)) ||
+            if (kb_is_sealed(item) || !(kb_is_needed_import(symbol) || is_optional(symbol)) ||
                 look_up(link, &path, symbol->name, false))
                 continue;
             struct kb_link_item *offerer = look_up(link, &path, symbol->name, true);
@@ -144,7 +137,7 @@ static void bind_imports(struct kb_link *link, struct kb_scope *scope)
                 continue;
             struct kb_binding binding = {symbol->name, scope->target,       item,
                                          NULL,         is_optional(symbol), is_compiled};
-            if (!is_sealed(item))
+            if (!kb_is_sealed(item))
                 binding.exporter = look_up(link, &path, symbol->name, false);
             if (binding.exporter || binding.is_optional || kb_is_needed_import(symbol))
                 KB_PUSH(link->arena, &link->bindings, binding);
@@ -192,7 +185,9 @@ kbundle_error *kb_link_resolve(struct kb_link *link)
         struct kb_scope *scope = scope_of(link, &item->input->image);
         if (!scope)
             return kb_arena_error(link->arena);
-        if (item->is_in_archive)
+        if (kb_link_passes_by(link, item))
+            item->is_taken = true;
+        else if (item->is_in_archive)
             define(link, &scope->offers, item);
         else
             take(link, scope, item);

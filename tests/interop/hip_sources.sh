@@ -56,3 +56,19 @@ test_variables_alone_show_a_forgotten_cuid() {
     hip table.hip -DFIRST=1 --offload-arch=gfx942 --offload-device-only -o table.gfx942
     refuses "table.gfx942: this has the variables of table.gfx1030" link table.gfx* --emit hip-object -o device.o
 }
+
+test_one_call_takes_code_with_and_without_a_device_link() {
+    write_sources
+    compile main -fgpu-rdc
+    compile table -fgpu-rdc -DFIRST=1
+    for unit in a b; do
+        echo "static __global__ void own(int *) {} void $unit() { own<<<1, 1>>>(0); }" >$unit.hip
+        compile $unit
+    done
+    exits 0 kbundle link {a,main,b,table,a}.gfx* --device-link --emit hip-object -o device.o
+    is_empty err
+    same "$(registered main.o table.o a.o b.o)" "0 _Z1kPi 0 table 1 _ZL3ownPi 2 _ZL3ownPi"
+    exits 0 kbundle link b.gfx* -o b.hipfb
+    exits 0 kbundle diff b.hipfb 002.hipfb
+    finds 0 "" app --strict --same-kernels --require gfx906,gfx1030
+}
