@@ -180,6 +180,7 @@ test_what_the_openmp_object_refuses() {
     refuses "copy.so: '__omp_offloading_1_9_f_l3' has another name in cpu.so" \
         bundle --image cpu.so --target one --image copy.so --target two "${emit[@]}"
     refuses "libomptarget loads only one" bundle "$FIXTURES"/{v5,spills}.hsaco "${emit[@]}"
+    refuses "libomptarget loads only one" link cpu.so copy.so "${emit[@]}"
     refuses "is relocatable" link "$FIXTURES/exporter.amdgpu" "${emit[@]}"
     refuses "--compress does not go" link cpu.so "${emit[@]}" --compress
     [ ! -e x.o ]

@@ -199,11 +199,12 @@ static kbundle_error *write_object(struct kb_write *write, struct kb_plan *plan)
     return kb_object_finish(object, plan);
 }
 
-/* Reading it finds offload binaries, as in any other object. */
+/* It takes any bundles, and makes them one if no two images are for one target.
+ * Reading it finds offload binaries, as in any other object. */
 const struct kb_format kb_openmp_object = {
     .id = KBUNDLE_CONTAINER_OPENMP_OBJECT,
     .name = "openmp-object",
-    .traits = KB_IS_OBJECT | KB_COMPLETES_HOST | KB_TAKES_LLVM_VERSION,
+    .traits = KB_IS_OBJECT | KB_COMPLETES_HOST | KB_HOLDS_BUNDLES | KB_TAKES_LLVM_VERSION,
     .write = write_object,
     .kind = KBUNDLE_KIND_OPENMP,
     .fields = KB_FIELD_COMPILE_OPTIONS | KB_FIELD_LINK_OPTIONS | KB_FIELD_STRINGS,
