@@ -185,6 +185,10 @@ static kbundle_error *write_object(struct kb_write *write, struct kb_plan *plan)
     const struct kb_section_use *use = kb_offload_binary.sections;
     struct writer writer = {write, .binaries = {use->name, .elf_type = use->elf_type}};
     struct kb_object *object = &writer.object;
+    if (kb_is_windows(write->options.host))
+        return kb_error(KBUNDLE_ERROR_UNSUPPORTED,
+                        "--emit openmp-object cannot be written for Windows, whose linkers do not "
+                        "mark the bounds of the host's entries; let clang link the program");
     KB_TRY(kb_object_init(object, write->arena, write->options.host));
     KB_TRY(check_inputs(write));
     kb_object_add(object, &writer.calls, KB_FOR_CALLS, 16);
