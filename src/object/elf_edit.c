@@ -100,24 +100,6 @@ static kbundle_error *name_sections(struct kb_elf_edit *edit, struct kb_edited_s
     return NULL;
 }
 
-/* How much of the start of the file must stay as it is. */
-static kbundle_error *measure_fixed_part(const struct kb_elf *elf, uint64_t *size)
-{
-    *size = sizeof(Elf64_Ehdr);
-    if (elf->segment_count)
-        *size = kb_max(*size, elf->header.e_phoff + elf->segment_count * sizeof(Elf64_Phdr));
-    for (size_t i = 0; i < elf->segment_count; i++) {
-        const GElf_Phdr *segment = &elf->segments[i];
-        if (!segment->p_filesz)
-            continue;
-        if (!kb_fits(segment->p_offset, segment->p_filesz, elf->range.size))
-            return kb_damaged(elf->range, elf->header.e_phoff,
-                              "truncated: segment %zu ends after the file", i);
-        *size = kb_max(*size, segment->p_offset + segment->p_filesz);
-    }
-    return NULL;
-}
-
 static bool stays_in_place(const struct kb_elf_edit *edit, size_t index, uint64_t fixed_size)
 {
     const struct kb_elf *elf = edit->elf;
@@ -174,15 +156,10 @@ static kbundle_error *place_sections(struct kb_elf_edit *edit, uint64_t fixed_si
 kbundle_error *kb_plan_elf_trailer(struct kb_plan *plan, const struct kb_elf *elf)
 {
     uint64_t end;
-    KB_TRY(measure_fixed_part(elf, &end));
-    end = kb_max(end, elf->header.e_shoff + elf->section_count * sizeof(Elf64_Shdr));
-    for (size_t i = 0; i < elf->section_count; i++) {
-        if (elf->sections[i].bytes.size)
-            end = kb_max(end, elf->sections[i].header.sh_offset + elf->sections[i].bytes.size);
-    }
+    KB_TRY(kb_elf_end(elf, &end));
     struct kb_cursor cursor;
     KB_HOLD(held, elf->range);
-    kb_cursor_init(&cursor, kb_rest(elf->range, kb_min(end, elf->range.size)));
+    kb_cursor_init(&cursor, kb_rest(elf->range, end));
     kb_skip_zeros(&cursor);
     if (kb_left(&cursor))
         kb_plan_range(plan, cursor.range);
@@ -200,7 +177,7 @@ kbundle_error *kb_elf_edit_finish(struct kb_elf_edit *edit, struct kb_plan *plan
     struct kb_edited_section *names = &edit->sections.items[names_index];
     KB_TRY(kb_elf_renumber(edit, &names_index));
     KB_TRY(name_sections(edit, names, names_index));
-    KB_TRY(measure_fixed_part(elf, &fixed_size));
+    KB_TRY(kb_elf_end_of_segments(elf, &fixed_size));
     KB_TRY(place_sections(edit, fixed_size, &body));
     header.e_shoff = kb_align(fixed_size + body.size, 8);
     kb_plan_zeros(&body, header.e_shoff - fixed_size - body.size);

@@ -241,3 +241,35 @@ kbundle_error *kb_elf_symbols(struct kb_elf *elf, const struct kb_section *table
     *count = record_count;
     return NULL;
 }
+
+kbundle_error *kb_elf_end_of_segments(const struct kb_elf *elf, uint64_t *end)
+{
+    *end = sizeof elf->header;
+    for (size_t i = 0; i < elf->segment_count; i++) {
+        const GElf_Phdr *segment = &elf->segments[i];
+        uint64_t row = elf->header.e_phoff + i * sizeof *segment;
+        *end = kb_max(*end, row + sizeof *segment);
+        if (segment->p_filesz == 0)
+            continue;
+        struct kb_range bytes;
+        KB_TRY(
+            kb_slice(elf->range, segment->p_offset, segment->p_filesz, row, "a segment", &bytes));
+        *end = kb_max(*end, segment->p_offset + segment->p_filesz);
+    }
+    return NULL;
+}
+
+kbundle_error *kb_elf_end(const struct kb_elf *elf, uint64_t *end)
+{
+    uint64_t last;
+    KB_TRY(kb_elf_end_of_segments(elf, &last));
+    if (elf->section_count)
+        last = kb_max(last, elf->header.e_shoff + elf->section_count * elf->header.e_shentsize);
+    for (size_t i = 0; i < elf->section_count; i++) {
+        const struct kb_section *section = &elf->sections[i];
+        if (section->bytes.size)
+            last = kb_max(last, section->header.sh_offset + section->bytes.size);
+    }
+    *end = kb_min(last, elf->range.size);
+    return NULL;
+}

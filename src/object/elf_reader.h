@@ -47,6 +47,11 @@ static inline bool kb_elf_is_64_lsb(const struct kb_elf *elf)
 const struct kb_section *kb_elf_section(const struct kb_elf *elf, const char *name);
 const struct kb_section *kb_elf_section_of_type(const struct kb_elf *elf, uint32_t type);
 
+/* An ELF file states no length, so it ends with the last thing that its header leads to. The first
+ * of these counts only the header, the segments and their table. Both fail if a segment is cut. */
+KB_MUST_CHECK kbundle_error *kb_elf_end_of_segments(const struct kb_elf *elf, uint64_t *end);
+KB_MUST_CHECK kbundle_error *kb_elf_end(const struct kb_elf *elf, uint64_t *end);
+
 /* Loads a table of records of one ELF_T_ type, in the file's own class. */
 KB_MUST_CHECK kbundle_error *kb_elf_table(struct kb_elf *elf, struct kb_range bytes, Elf_Type type,
                                           void *address_of_records, size_t *count);

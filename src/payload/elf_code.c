@@ -53,33 +53,6 @@ static kbundle_error *read_producer(const struct kb_elf *elf, kbundle_payload *p
     return NULL;
 }
 
-/* An ELF file states no length, so it ends with the last thing that its header leads to. */
-static kbundle_error *find_end(const struct kb_elf *elf, uint64_t *size)
-{
-    const GElf_Ehdr *header = &elf->header;
-    uint64_t end = sizeof *header;
-    if (elf->section_count)
-        end = kb_max(end, header->e_shoff + elf->section_count * header->e_shentsize);
-    for (size_t i = 0; i < elf->section_count; i++) {
-        const struct kb_section *section = &elf->sections[i];
-        if (section->bytes.size)
-            end = kb_max(end, section->header.sh_offset + section->bytes.size);
-    }
-    for (size_t i = 0; i < elf->segment_count; i++) {
-        const GElf_Phdr *segment = &elf->segments[i];
-        uint64_t row = header->e_phoff + i * sizeof *segment;
-        end = kb_max(end, row + sizeof *segment);
-        if (segment->p_filesz == 0)
-            continue;
-        struct kb_range bytes;
-        KB_TRY(
-            kb_slice(elf->range, segment->p_offset, segment->p_filesz, row, "a segment", &bytes));
-        end = kb_max(end, segment->p_offset + segment->p_filesz);
-    }
-    *size = kb_min(end, elf->range.size);
-    return NULL;
-}
-
 /* Intel's older binaries, which name no machine, end in zeros up to a multiple of eight bytes. */
 static kbundle_error *add_padding(struct kb_range rest, uint64_t *size)
 {
@@ -97,7 +70,7 @@ kbundle_error *kb_measure_elf_code(struct kb_range rest, struct kb_extent *exten
     KB_ELF(elf);
     kbundle_error *error = kb_elf_open(&elf, rest);
     if (!error && elf.section_count > 1)
-        error = find_end(&elf, &extent->size);
+        error = kb_elf_end(&elf, &extent->size);
     if (extent->size && elf.header.e_machine == EM_NONE)
         error = add_padding(rest, &extent->size);
     extent->reach = elf.arena.total;
@@ -108,7 +81,7 @@ kbundle_error *kb_elf_code_open(struct kb_elf *elf, struct kb_range range, kbund
 {
     uint64_t end = 0;
     KB_TRY(kb_elf_open(elf, range));
-    KB_TRY(find_end(elf, &end));
+    KB_TRY(kb_elf_end(elf, &end));
     /* What a lost section table led to is not stray. */
     if (elf->section_count)
         KB_TRY(kb_check_end(payload, range, end));
