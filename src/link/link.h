@@ -114,7 +114,7 @@ static inline bool kb_is_sealed(const struct kb_link_item *item)
  * files with and without -fgpu-rdc, and the latter keep bundles of their own. */
 static inline bool kb_link_passes_by(const struct kb_link *link, const struct kb_link_item *item)
 {
-    return kb_link_combines(link) && link->write->format->id == KBUNDLE_CONTAINER_HIP_OBJECT &&
+    return kb_link_combines(link) && (link->write->format->traits & KB_COMPLETES_HOST) &&
            kb_is_sealed(item);
 }
 

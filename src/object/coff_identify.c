@@ -9,7 +9,7 @@ enum {
     DOS_HEADER_SIZE = 64,
 };
 
-/* The later forms of objects start with an impossible count of sections, and then have a version. */
+/* Later forms of objects start with an impossible count of sections, and then have a version. */
 #define ANONYMOUS_START "\0\0\xff\xff"
 
 static bool is_known_machine(uint64_t machine)
@@ -39,14 +39,16 @@ bool kb_starts_like_coff(const struct kb_head *head)
 
 static kbundle_error *identify_pe(struct kb_coff *coff, const struct kb_head *head)
 {
-    uint64_t offset = head->size < DOS_HEADER_SIZE ? DOS_HEADER_SIZE : kb_load_le(head->bytes + 60, 4);
+    uint64_t offset =
+        head->size < DOS_HEADER_SIZE ? DOS_HEADER_SIZE : kb_load_le(head->bytes + 60, 4);
     char signature[4] = {0};
     if (kb_fits(offset, sizeof signature, coff->range.size))
         KB_TRY(kb_range_read(coff->range, offset, signature, sizeof signature));
     /* The DOS part of a PE file has no relocations, a header of 64 bytes, and little code. After
      * such a part, the signature has been cut off or zeroed unless it is that of another format. */
     bool is_lost = !kb_load_le(signature, sizeof signature) && !kb_load_le(head->bytes + 6, 2) &&
-                   kb_load_le(head->bytes + 24, 2) == DOS_HEADER_SIZE && offset >= DOS_HEADER_SIZE && offset <= KB_KIB;
+                   kb_load_le(head->bytes + 24, 2) == DOS_HEADER_SIZE &&
+                   offset >= DOS_HEADER_SIZE && offset <= KB_KIB;
     if (is_lost || memcmp(signature, "PE\0", sizeof signature) == 0) {
         coff->kind = KB_COFF_PE;
         coff->header_offset = offset + sizeof signature;
@@ -69,8 +71,8 @@ static kbundle_error *identify_object(struct kb_coff *coff, const struct kb_head
              symbols = kb_load_le(head->bytes + 8, 4), optional = kb_load_le(head->bytes + 16, 2);
     /* Older import libraries have objects with the optional header of a PE file. */
     uint64_t table = KB_COFF_HEADER_SIZE + optional;
-    if (!starts_like_object(head) ||
-        (optional && optional != 224 && optional != 240) || table >= coff->range.size)
+    if (!starts_like_object(head) || (optional && optional != 224 && optional != 240) ||
+        table >= coff->range.size)
         return NULL;
     if (!sections) {
         coff->kind = machine && symbols == table ? KB_COFF_OBJECT : KB_NOT_COFF;
