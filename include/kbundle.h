@@ -552,6 +552,7 @@ enum kbundle_prune_flag {
     KBUNDLE_PRUNE_STRIP_DEBUG = 1 << 2,
     KBUNDLE_PRUNE_ALLOW_MISSING = 1 << 3, /* a bundle may be left with nothing for a kept device */
     KBUNDLE_PRUNE_FORCE = 1 << 4, /* compress even if the file's runtime cannot read the result */
+    KBUNDLE_PRUNE_BEST = 1 << 5,  /* of `keep`, only the images that each device would choose */
 };
 
 struct kbundle_prune_options {

@@ -10,6 +10,8 @@ static const struct option options[] = {
     {"in-place", .help = "replace FILE itself"},
     {"dry-run", .help = "report what would be written, and write nothing", .letter = 'n'},
     {"keep", "D,...", .help = "keep only the images that these devices could run"},
+    {"best", .help = "of those, only the ones that each device would choose",
+     .flag = KBUNDLE_PRUNE_BEST},
     {"drop", "T,...", .help = "drop by label: gfx90a takes all its variants, and globs work"},
     {"allow-missing", .help = "even if that leaves a bundle or a kept device with no image",
      .flag = KBUNDLE_PRUNE_ALLOW_MISSING},

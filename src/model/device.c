@@ -40,6 +40,14 @@ bool kb_device_may_run(const struct kb_target *device, const kbundle_image *imag
     return kb_device_fit(&settled, image).rank != 0;
 }
 
+bool kb_is_chosen_with(const struct kb_target *device, const kbundle_image *best,
+                       const kbundle_image *image)
+{
+    return image == best ||
+           (best->kind == KBUNDLE_KIND_SYCL && image->kind == best->kind &&
+            kb_equal(image->target, best->target) && kb_device_fit(device, image).rank);
+}
+
 static struct kb_fit best_fit(const struct kb_target *device, struct kb_images images)
 {
     struct kb_fit best = KB_NO_FIT;

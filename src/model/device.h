@@ -13,6 +13,10 @@ bool kb_is_of_vendor(const struct kb_target *device, const kbundle_image *image)
 struct kb_fit kb_device_fit(const struct kb_target *device, const kbundle_image *image);
 /* Whether it may run the image under some setting of the features that it leaves unstated. */
 bool kb_device_may_run(const struct kb_target *device, const kbundle_image *image);
+/* Whether the device takes the image along with its best one. SYCL spreads its kernels over several
+ * images for one target. */
+bool kb_is_chosen_with(const struct kb_target *device, const kbundle_image *best,
+                       const kbundle_image *image);
 /* The fit of the best image: if the device does not state sramecc, under the worse setting. */
 struct kb_fit kb_device_best_fit(const struct kb_target *device, struct kb_images images);
 

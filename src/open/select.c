@@ -101,12 +101,8 @@ static kbundle_error *keep_best(const struct kbundle_selector *selector,
             const kbundle_image *best;
             KB_TRY(
                 find_best((struct kb_images){images + first, end - first}, &device, NULL, &best));
-            /* SYCL spreads its kernels over several images for one target, so all of them stay. */
             for (size_t i = first; best && i < end; i++)
-                is_kept[i] |= images[i] == best ||
-                              (best->kind == KBUNDLE_KIND_SYCL && images[i]->kind == best->kind &&
-                               kb_equal(images[i]->target, best->target) &&
-                               kb_device_fit(&device, images[i]).rank);
+                is_kept[i] |= kb_is_chosen_with(&device, best, images[i]);
         }
     }
     size_t kept = 0;

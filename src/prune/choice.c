@@ -3,6 +3,7 @@
 #include "model/device.h"
 #include "payload/blank.h"
 #include "prune/prune.h"
+#include "verify/checks.h"
 
 enum {
     MAX_LISTED = 24
@@ -11,8 +12,23 @@ enum {
 struct choice {
     struct kb_rewriter *rewriter;
     struct kb_target *devices; /* Those to keep. */
-    bool *is_blank;            /* For each bundle. */
+    size_t device_count;
+    bool *is_blank; /* For each bundle. */
 };
+
+/* The inputs of a device link cannot run as they are, but the driver may link them again. */
+static kbundle_image as_loadable(const kbundle_image *image)
+{
+    kbundle_image loadable = *image;
+    loadable.cannot_run &= !kb_is_link_input(image);
+    return loadable;
+}
+
+static bool may_need(const struct kb_target *device, const kbundle_image *image)
+{
+    kbundle_image loadable = as_loadable(image);
+    return kb_device_may_run(device, &loadable);
+}
 
 static void apply_drops(struct kb_rewriter *rewriter, const struct kbundle_prune_options *options)
 {
@@ -61,7 +77,7 @@ static bool serves(const struct choice *choice, struct kb_images bundle,
         if (image->is_for_host || choice->is_blank[image->bundle])
             continue;
         has_device_code = true;
-        if (kb_is_kept(choice->rewriter, image) && (!device || kb_device_may_run(device, image)))
+        if (kb_is_kept(choice->rewriter, image) && (!device || may_need(device, image)))
             return true;
     }
     return !has_device_code;
@@ -125,22 +141,73 @@ static void warn_of_plain_images(const struct kb_rewriter *rewriter)
 }
 
 /* A bundle that defines nothing serves as well as it is, so it is not left without images. */
-static kbundle_error *apply_keeps(struct choice *choice, size_t device_count,
-                                  struct kb_images bundle)
+static kbundle_error *apply_keeps(struct choice *choice, struct kb_images bundle)
 {
     bool *is_blank = &choice->is_blank[bundle.items[0]->bundle];
     KB_TRY(kb_check_blank(bundle, is_blank));
     struct kb_edit *edits = &choice->rewriter->edits[bundle.items[0]->index];
     bool keeps_any = false;
     for (size_t i = 0; i < bundle.count; i++) {
-        bool is_kept = !device_count || bundle.items[i]->is_for_host;
-        for (size_t j = 0; j < device_count; j++)
-            is_kept |= kb_device_may_run(&choice->devices[j], bundle.items[i]);
+        bool is_kept = !choice->device_count || bundle.items[i]->is_for_host;
+        for (size_t j = 0; j < choice->device_count; j++)
+            is_kept |= may_need(&choice->devices[j], bundle.items[i]);
         edits[i].action = is_kept ? KB_EDIT_KEEP : KB_EDIT_DROP;
         keeps_any |= is_kept;
     }
     if (*is_blank && !keeps_any)
         edits[0].action = KB_EDIT_KEEP;
+    return NULL;
+}
+
+/* The driver links again only for a device that the loadable code does not serve. */
+static bool may_link_again(const struct choice *choice)
+{
+    for (struct kb_images rest = choice->rewriter->file->root.images; rest.count;) {
+        struct kb_images bundle = kb_take_bundle(&rest);
+        for (size_t i = 0; i < choice->device_count && !kb_is_link_input(bundle.items[0]); i++) {
+            if (!serves(choice, bundle, &choice->devices[i]))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Chooses among the images that are left of the bundle. */
+static kbundle_error *keep_best(const struct choice *choice, struct kb_images bundle)
+{
+    KB_ARENA(scratch);
+    kbundle_image *copies = KB_NEW(&scratch, kbundle_image, bundle.count);
+    const kbundle_image **left = KB_NEW(&scratch, const kbundle_image *, bundle.count);
+    bool *is_best = KB_NEW(&scratch, bool, bundle.count);
+    if (!copies || !left || !is_best)
+        return kb_arena_error(&scratch);
+    size_t count = 0;
+    for (size_t i = 0; i < bundle.count; i++) {
+        if (!kb_is_kept(choice->rewriter, bundle.items[i]) || bundle.items[i]->is_for_host)
+            continue;
+        copies[i] = as_loadable(bundle.items[i]);
+        left[count++] = &copies[i];
+    }
+    for (size_t i = 0; i < choice->device_count; i++)
+        KB_TRY(kb_mark_best(&choice->devices[i], (struct kb_images){left, count}, is_best));
+    /* With no best image, what is left is the one that a blank bundle keeps. */
+    bool has_best = memchr(is_best, true, count);
+    for (size_t i = 0; has_best && i < count; i++) {
+        if (!is_best[i])
+            choice->rewriter->edits[left[i]->index].action = KB_EDIT_DROP;
+    }
+    return NULL;
+}
+
+static kbundle_error *apply_best(const struct choice *choice)
+{
+    const kbundle_file *file = choice->rewriter->file;
+    bool keeps_link_inputs = may_link_again(choice);
+    for (struct kb_images rest = file->root.images; rest.count;) {
+        struct kb_images bundle = kb_take_bundle(&rest);
+        if (!keeps_link_inputs || !kb_is_link_input(bundle.items[0]))
+            KB_TRY(keep_best(choice, bundle));
+    }
     return NULL;
 }
 
@@ -151,6 +218,7 @@ kbundle_error *kb_choose_images(struct kb_rewriter *rewriter,
     struct choice choice = {
         .rewriter = rewriter,
         .devices = KB_NEW(rewriter->arena, struct kb_target, options->keep_count),
+        .device_count = options->keep_count,
         .is_blank = KB_NEW(rewriter->arena, bool, file->bundle_count),
     };
     if (!choice.devices || !choice.is_blank)
@@ -158,8 +226,10 @@ kbundle_error *kb_choose_images(struct kb_rewriter *rewriter,
     for (size_t i = 0; i < options->keep_count; i++)
         KB_TRY(kb_device_parse(options->keep[i], &choice.devices[i]));
     for (struct kb_images rest = file->root.images; rest.count;)
-        KB_TRY(apply_keeps(&choice, options->keep_count, kb_take_bundle(&rest)));
+        KB_TRY(apply_keeps(&choice, kb_take_bundle(&rest)));
     apply_drops(rewriter, options);
+    if (options->flags & KBUNDLE_PRUNE_BEST)
+        KB_TRY(apply_best(&choice));
     KB_TRY(check_bundles(&choice, options));
     warn_of_plain_images(rewriter);
     return NULL;

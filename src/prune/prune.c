@@ -15,7 +15,9 @@ static kbundle_error *check_options(const struct kbundle_prune_options *options)
 {
     bool compresses = options->flags & KBUNDLE_PRUNE_COMPRESS;
     bool decompresses = options->flags & KBUNDLE_PRUNE_DECOMPRESS;
-    KB_TRY(kb_check_flags(options->flags, KBUNDLE_PRUNE_FORCE));
+    KB_TRY(kb_check_flags(options->flags, KBUNDLE_PRUNE_BEST));
+    if ((options->flags & KBUNDLE_PRUNE_BEST) && !options->keep_count)
+        return kb_error(KBUNDLE_ERROR_INVALID, "--best needs the devices of --keep");
     if (decompresses && (compresses || options->ccob_version))
         return kb_error(KBUNDLE_ERROR_INVALID, "--decompress does not go with %s",
                         compresses ? "--compress" : "--ccob-version");

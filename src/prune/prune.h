@@ -8,6 +8,10 @@
 /* Marks the images to drop, and checks that each bundle keeps something. */
 KB_MUST_CHECK kbundle_error *kb_choose_images(struct kb_rewriter *rewriter,
                                               const struct kbundle_prune_options *options);
+/* Marks those of a bundle's images that the device would choose, under any setting that its name
+ * leaves open. Marks that are there already stay. */
+KB_MUST_CHECK kbundle_error *kb_mark_best(const struct kb_target *device, struct kb_images images,
+                                          bool *is_best);
 /* Names the entries and kernels that only dropped images of a bundle have. */
 KB_MUST_CHECK kbundle_error *kb_warn_of_lost_kernels(const struct kb_rewriter *rewriter);
 

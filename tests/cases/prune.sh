@@ -34,6 +34,29 @@ test_what_keep_and_drop_choose() {
     holds dropped "$FIXTURES"/sm_{80,90a}.cubin
 }
 
+test_best_keeps_what_each_device_would_choose() {
+    kbundle bundle "$FIXTURES"/v{4,5,6}.hsaco "$SAMPLES"/gfx1100.hsaco -o amd.hipfb
+    kbundle prune amd.hipfb --keep gfx90a --best -o best >out
+    same "$(targets best)" "gfx90a:xnack+ gfx90a:xnack-"
+    kbundle prune amd.hipfb --keep gfx1100,gfx90a:xnack+ --best -o best >out
+    same "$(targets best)" "gfx90a:xnack+ gfx1100"
+    kbundle prune amd.hipfb --keep gfx1100,gfx1101 --best -o best >out
+    same "$(targets best)" "gfx11-generic gfx1100"
+    prunes sm_80 "$FIXTURES/zstd.fatbin" --keep sm_86 --best
+    prunes "sm_90a sm_75" "$FIXTURES/zstd.fatbin" --keep sm_90,sm_120 --best
+    kbundle prune "$FIXTURES/zstd.fatbin" --keep sm_86 --drop sm_80 --best -o best >out
+    same "$(targets best)" sm_75
+    refuses "needs the devices of --keep" prune amd.hipfb --best --compress -n
+}
+
+test_best_keeps_a_worse_image_that_has_other_kernels() {
+    kbundle bundle "$FIXTURES/v6.hsaco" "$SAMPLES/gfx1100.hsaco" -o x.kb
+    prunes "gfx11-generic gfx1100" x.kb --keep gfx1100 --best
+    kbundle bundle "$SAMPLES/saxpy.spv" --image "$SAMPLES/saxpy.spv" --target spir64_x86_64 --force -o same.kb 2>err
+    exits 0 kbundle prune same.kb --keep spir64_x86_64 --best -o best
+    same "$(targets best)" spir64_x86_64
+}
+
 test_every_container_keeps_its_kind_and_records() {
     for kind in kb hipfb offload o; do
         kbundle bundle "$SAMPLES"/gfx{90a,1100}.hsaco --compile-options=-O2 -o both.$kind 2>err
