@@ -1,15 +1,12 @@
-/* Pruning removes images from a file that is already built, and may replace the only copy of it. So
- * the result goes to a file without a name, and gets its name only once it has been checked. */
+/* Pruning removes images from a file that is already built, and reports what that saved. */
 #include <errno.h>
-#include <unistd.h>
 
 #include "base/result.h"
 #include "bytes/encode.h"
-#include "bytes/output.h"
-#include "bytes/spool.h"
 #include "format/writer.h"
 #include "open/open.h"
 #include "prune/prune.h"
+#include "prune/save.h"
 
 static kbundle_error *check_options(const struct kbundle_prune_options *options)
 {
@@ -93,92 +90,6 @@ static kbundle_error *make_plan(struct kb_rewriter *rewriter,
     if (leaves_bitcode)
         kb_rewriter_warn(rewriter, "bitcode is not stripped; strip what is linked from it");
     return kb_arena_check(rewriter->arena);
-}
-
-static kbundle_error *write_and_verify(struct kb_rewriter *rewriter, const struct kb_plan *plan,
-                                       int fd, const char *name)
-{
-    KB_TRY(kb_plan_write(plan, fd, name));
-    if (lseek(fd, 0, SEEK_SET) != 0)
-        return kb_system_error(name, "read", errno);
-    return kb_check_pruned(rewriter, fd, name);
-}
-
-/* A pipe cannot take back what it got, so it gets a copy of a file that has been verified. */
-static kbundle_error *write_to_stream(struct kb_rewriter *rewriter, const struct kb_plan *plan,
-                                      int fd, const char *name)
-{
-    struct kb_source copy = {.name = KB_SPOOL_NAME, .size = plan->size};
-    int temporary;
-    KB_TRY(kb_temporary_file(&temporary));
-    copy.store = (struct kb_store){.size = plan->size, .in_file = true, .fd = temporary};
-    kbundle_error *error = write_and_verify(rewriter, plan, temporary, copy.name);
-    if (!error)
-        error = kb_range_write(kb_whole(&copy), fd, name);
-    close(temporary);
-    return error;
-}
-
-/* Gives false if the input is memory, or the nameless file that holds what came through a pipe. */
-static bool stat_input(const kbundle_file *file, struct stat *status)
-{
-    const struct kb_store *store = &file->range.source->store;
-    return store->in_file && fstat(store->fd, status) == 0 && status->st_nlink;
-}
-
-static bool leads_to_input(const char *path, const kbundle_file *file)
-{
-    struct stat input, named;
-    return stat_input(file, &input) && stat(path, &named) == 0 && named.st_dev == input.st_dev &&
-           named.st_ino == input.st_ino;
-}
-
-/* The only copy is about to go, so the new one must outlast a crash, and no later work be lost. */
-static kbundle_error *prepare_to_replace(const kbundle_file *file, const struct kb_output *output)
-{
-    if (fsync(output->fd) != 0 && errno != EINVAL)
-        return kb_system_error(output->name, "write", errno);
-    if (!leads_to_input(output->name, file))
-        return kb_error_in(
-            kb_error(KBUNDLE_ERROR_IO, "the file was replaced while it was being read"),
-            output->name, NULL);
-    return kb_check_unchanged(file->range);
-}
-
-/* A copy belongs to whoever makes it, so only the file itself keeps its set-ID bits, and only if
- * it keeps its owner. */
-static kbundle_error *inherit_mode(struct kb_output *output, const struct stat *input,
-                                   bool is_in_place)
-{
-    bool keeps_owner = is_in_place && fchown(output->fd, input->st_uid, input->st_gid) == 0;
-    output->keeps_mode = true;
-    output->mode = input->st_mode & (keeps_owner ? 07777 : 0777);
-    if (fchmod(output->fd, output->mode) != 0 && errno != EPERM)
-        return kb_system_error(output->name, "set the mode", errno);
-    return NULL;
-}
-
-static kbundle_error *write_to_path(struct kb_rewriter *rewriter, const struct kb_rewrite *pruned,
-                                    const char *path, bool is_in_place)
-{
-    if (is_in_place && pruned->fate == KB_UNCHANGED)
-        return NULL;
-    KB_OUTPUT(output);
-    KB_TRY(kb_output_open(&output, path, KB_WRITE_THROUGH));
-    if (output.is_direct && is_in_place)
-        return kb_error_in(
-            kb_error(KBUNDLE_ERROR_INVALID,
-                     "a file cannot be replaced through a descriptor; give its name"),
-            path, NULL);
-    if (output.is_direct)
-        return write_to_stream(rewriter, &pruned->plan, output.fd, path);
-    KB_TRY(write_and_verify(rewriter, &pruned->plan, output.fd, path));
-    struct stat input;
-    if (stat_input(rewriter->file, &input))
-        KB_TRY(inherit_mode(&output, &input, is_in_place));
-    if (is_in_place)
-        KB_TRY(prepare_to_replace(rewriter->file, &output));
-    return kb_output_commit(&output);
 }
 
 /* PTX and LTO code share their targets with cubins, so they go by nvcc's names, as in --drop. */
@@ -269,7 +180,6 @@ static kbundle_error *prune(const kbundle_file *file, const char *path, int fd,
     KB_TRY(kb_copy_options(&own, sizeof own, options));
     KB_TRY(check_options(&own));
     KB_HOLD(held, file->range);
-    bool is_in_place = path && leads_to_input(path, file);
     /* Embedded code cannot be moved, since nothing tells how the program finds it. Unless it is
      * asked for, pruning goes by the file as it is without a search. */
     unsigned flags = file->pool.options.flags;
@@ -286,9 +196,7 @@ static kbundle_error *prune(const kbundle_file *file, const char *path, int fd,
     /* The result is made first, so that nothing can fail once the output is there. */
     if (result)
         KB_TRY(describe(&rewriter, &pruned, embedded, result));
-    kbundle_error *error = path      ? write_to_path(&rewriter, &pruned, path, is_in_place)
-                           : fd >= 0 ? write_to_stream(&rewriter, &pruned.plan, fd, "output")
-                                     : NULL;
+    kbundle_error *error = kb_save_rewrite(&rewriter, &pruned, path, fd);
     return result ? kb_result_finish(result, error) : error;
 }
 

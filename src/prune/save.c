@@ -1,0 +1,103 @@
+#include "prune/save.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "bytes/output.h"
+#include "bytes/spool.h"
+#include "prune/prune.h"
+
+static kbundle_error *write_and_verify(struct kb_rewriter *rewriter, const struct kb_plan *plan,
+                                       int fd, const char *name)
+{
+    KB_TRY(kb_plan_write(plan, fd, name));
+    if (lseek(fd, 0, SEEK_SET) != 0)
+        return kb_system_error(name, "read", errno);
+    return kb_check_pruned(rewriter, fd, name);
+}
+
+/* A pipe cannot take back what it got, so it gets a copy of a file that has been verified. */
+static kbundle_error *write_to_stream(struct kb_rewriter *rewriter, const struct kb_plan *plan,
+                                      int fd, const char *name)
+{
+    struct kb_source copy = {.name = KB_SPOOL_NAME, .size = plan->size};
+    int temporary;
+    KB_TRY(kb_temporary_file(&temporary));
+    copy.store = (struct kb_store){.size = plan->size, .in_file = true, .fd = temporary};
+    kbundle_error *error = write_and_verify(rewriter, plan, temporary, copy.name);
+    if (!error)
+        error = kb_range_write(kb_whole(&copy), fd, name);
+    close(temporary);
+    return error;
+}
+
+/* Gives false if the input is memory, or the nameless file that holds what came through a pipe. */
+static bool stat_input(const kbundle_file *file, struct stat *status)
+{
+    const struct kb_store *store = &file->range.source->store;
+    return store->in_file && fstat(store->fd, status) == 0 && status->st_nlink;
+}
+
+static bool leads_to_input(const char *path, const kbundle_file *file)
+{
+    struct stat input, named;
+    return stat_input(file, &input) && stat(path, &named) == 0 && named.st_dev == input.st_dev &&
+           named.st_ino == input.st_ino;
+}
+
+/* The only copy is about to go, so the new one must outlast a crash, and no later work be lost. */
+static kbundle_error *prepare_to_replace(const kbundle_file *file, const struct kb_output *output)
+{
+    if (fsync(output->fd) != 0 && errno != EINVAL)
+        return kb_system_error(output->name, "write", errno);
+    if (!leads_to_input(output->name, file))
+        return kb_error_in(
+            kb_error(KBUNDLE_ERROR_IO, "the file was replaced while it was being read"),
+            output->name, NULL);
+    return kb_check_unchanged(file->range);
+}
+
+/* A copy belongs to whoever makes it, so only the file itself keeps its set-ID bits, and only if
+ * it keeps its owner. */
+static kbundle_error *inherit_mode(struct kb_output *output, const struct stat *input,
+                                   bool is_in_place)
+{
+    bool keeps_owner = is_in_place && fchown(output->fd, input->st_uid, input->st_gid) == 0;
+    output->keeps_mode = true;
+    output->mode = input->st_mode & (keeps_owner ? 07777 : 0777);
+    if (fchmod(output->fd, output->mode) != 0 && errno != EPERM)
+        return kb_system_error(output->name, "set the mode", errno);
+    return NULL;
+}
+
+static kbundle_error *write_to_path(struct kb_rewriter *rewriter, const struct kb_rewrite *result,
+                                    const char *path)
+{
+    bool is_in_place = leads_to_input(path, rewriter->file);
+    if (is_in_place && result->fate == KB_UNCHANGED)
+        return NULL;
+    KB_OUTPUT(output);
+    KB_TRY(kb_output_open(&output, path, KB_WRITE_THROUGH));
+    if (output.is_direct && is_in_place)
+        return kb_error_in(
+            kb_error(KBUNDLE_ERROR_INVALID,
+                     "a file cannot be replaced through a descriptor; give its name"),
+            path, NULL);
+    if (output.is_direct)
+        return write_to_stream(rewriter, &result->plan, output.fd, path);
+    KB_TRY(write_and_verify(rewriter, &result->plan, output.fd, path));
+    struct stat input;
+    if (stat_input(rewriter->file, &input))
+        KB_TRY(inherit_mode(&output, &input, is_in_place));
+    if (is_in_place)
+        KB_TRY(prepare_to_replace(rewriter->file, &output));
+    return kb_output_commit(&output);
+}
+
+kbundle_error *kb_save_rewrite(struct kb_rewriter *rewriter, const struct kb_rewrite *result,
+                               const char *path, int fd)
+{
+    if (path)
+        return write_to_path(rewriter, result, path);
+    return fd >= 0 ? write_to_stream(rewriter, &result->plan, fd, "output") : NULL;
+}
