@@ -213,6 +213,8 @@ size_t kbundle_file_problem_count(const kbundle_file *file);
 /* Like every function that takes an index, these give NULL past the end. */
 const kbundle_image *kbundle_file_image(const kbundle_file *file, size_t index);
 const kbundle_error *kbundle_file_problem(const kbundle_file *file, size_t index);
+/* Whether all its code is for one processor, which its name or directory names. */
+kbundle_error *kbundle_file_is_per_gpu(const kbundle_file *file, bool *is_per_gpu);
 
 /* An image's record. The images of a bundle are neighbours. A string that the container does
  * not hold is NULL, except that options, location and target are never NULL. */

@@ -10,10 +10,39 @@ kbundle_error *kb_device_parse(const char *name, struct kb_target *device)
     return NULL;
 }
 
+enum kb_vendor kb_vendor_of(const struct kb_target *device_or_label)
+{
+    switch (device_or_label->family) {
+    case KB_FAMILY_NVPTX:
+        return KB_VENDOR_NVIDIA;
+    case KB_FAMILY_AMDGPU:
+    case KB_FAMILY_AMDGCNSPIRV:
+        return KB_VENDOR_AMD;
+    case KB_FAMILY_SPIR64:
+        return KB_VENDOR_INTEL;
+    case KB_FAMILY_VULKAN:
+        return KB_VENDOR_VULKAN;
+    default:
+        return KB_VENDOR_NONE;
+    }
+}
+
+enum kb_vendor kb_image_vendor(const kbundle_image *image)
+{
+    struct kb_target label = kb_label_parse(image->triple, image->target);
+    return kb_vendor_of(&label);
+}
+
+const char *kb_vendor_name(enum kb_vendor vendor)
+{
+    static const char *const names[KB_VENDOR_COUNT] = {"no vendor", "NVIDIA", "AMD", "Intel",
+                                                       "Vulkan"};
+    return names[vendor];
+}
+
 bool kb_is_of_vendor(const struct kb_target *device, const kbundle_image *image)
 {
-    enum kb_family family = kb_label_parse(image->triple, image->target).family;
-    return (family == KB_FAMILY_AMDGCNSPIRV ? KB_FAMILY_AMDGPU : family) == device->family;
+    return kb_image_vendor(image) == kb_vendor_of(device);
 }
 
 struct kb_fit kb_device_fit(const struct kb_target *device, const kbundle_image *image)

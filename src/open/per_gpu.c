@@ -1,0 +1,141 @@
+#include "open/per_gpu.h"
+
+#include "base/text.h"
+#include "model/device.h"
+#include "payload/blank.h"
+
+/* Gives what follows the word in a path, or NULL. Paths may differ from it in case, and have a dash
+ * for an underscore or the reverse. */
+static const char *after_word(const char *path, const char *word)
+{
+    for (; path && *word; path++, word++) {
+        if (kb_to_lower(*path) != *word && !(*path && strchr("-_", *path) && strchr("-_", *word)))
+            return NULL;
+    }
+    return path;
+}
+
+static const char *after_any_word(const char *path, const char *const *words, size_t count)
+{
+    const char *rest = NULL;
+    for (size_t i = 0; i < count && !rest; i++)
+        rest = after_word(path, words[i]);
+    return rest;
+}
+
+static const char *after_features(const char *path)
+{
+    static const char *const features[] = {"xnack", "sramecc"};
+    static const char *const settings[] = {"+", "-on", "-off", "-plus", "-minus", "on", "off", "-"};
+    while (*path && strchr("-_:", *path)) {
+        const char *rest = after_any_word(after_any_word(path + 1, features, KB_COUNT(features)),
+                                          settings, KB_COUNT(settings));
+        if (!rest)
+            break;
+        path = rest;
+    }
+    return path;
+}
+
+static const char *after_nvidia_name(const char *path, uint64_t *number)
+{
+    static const char *const prefixes[] = {"sm_", "sm", "compute_"};
+    return kb_scan_decimal(after_any_word(path, prefixes, KB_COUNT(prefixes)), number);
+}
+
+/* Gives what follows the processor's name if the path starts with that, and otherwise NULL. */
+static const char *after_processor(const char *path, const struct kb_target *processor)
+{
+    uint64_t number;
+    const char *rest = processor->family == KB_FAMILY_NVPTX
+                           ? after_nvidia_name(path, &number)
+                           : after_word(path, processor->processor);
+    if (!rest || kb_is_digit(*rest))
+        return NULL;
+    if (processor->family != KB_FAMILY_NVPTX)
+        return after_features(rest);
+    return number == processor->sm ? rest + (processor->sm_suffix && *rest == processor->sm_suffix)
+                                   : NULL;
+}
+
+/* Does the same for the name of any of AMD's and NVIDIA's processors. */
+static const char *after_any_processor(const char *path)
+{
+    uint64_t number;
+    const char *rest = after_nvidia_name(path, &number);
+    if (rest)
+        return number >= 20 ? rest + (*rest && strchr("af", *rest) && !kb_is_word(rest[1])) : NULL;
+    rest = after_word(path, "gfx");
+    size_t digits = rest && kb_is_digit(*rest) ? strspn(rest, "0123456789ac") : 0;
+    return digits >= 3 ? after_features(rest + digits) : NULL;
+}
+
+static bool is_named_in(const char *path, const struct kb_target *processor)
+{
+    while (*path && !after_processor(path, processor))
+        path++;
+    return *path;
+}
+
+/* Tells whether the bundle is for the processor alone. The first that the path names sets that. */
+static bool is_for_processor(struct kb_images bundle, const char *path, struct kb_target *processor)
+{
+    for (size_t i = 0; i < bundle.count; i++) {
+        const kbundle_image *image = bundle.items[i];
+        if (image->is_for_host)
+            continue;
+        struct kb_target own = kb_label_parse(image->triple, image->target);
+        if (!processor->processor[0] && own.processor[0] && is_named_in(path, &own))
+            *processor = own;
+        if (!own.processor[0] ||
+            !(own.sm ? own.sm == processor->sm : kb_equal(own.processor, processor->processor)))
+            return false;
+    }
+    return true;
+}
+
+/* The processor has no name if this is no per-GPU file. */
+static kbundle_error *find_processor(const kbundle_file *file, struct kb_target *processor)
+{
+    *processor = (struct kb_target){0};
+    bool is_sound = true;
+    for (struct kb_images rest = file->root.images; rest.count && is_sound;) {
+        struct kb_images bundle = kb_take_bundle(&rest);
+        if (!is_for_processor(bundle, kbundle_file_name(file), processor))
+            KB_TRY(kb_check_blank(bundle, &is_sound));
+    }
+    if (!is_sound)
+        *processor = (struct kb_target){0};
+    return NULL;
+}
+
+kbundle_error *kbundle_file_is_per_gpu(const kbundle_file *file, bool *is_per_gpu)
+{
+    struct kb_target processor;
+    *is_per_gpu = false;
+    KB_TRY(find_processor(file, &processor));
+    *is_per_gpu = processor.processor[0];
+    return NULL;
+}
+
+kbundle_error *kb_per_gpu_pattern(const kbundle_file *file, struct kb_arena *arena,
+                                  const char **pattern)
+{
+    struct kb_target processor;
+    *pattern = NULL;
+    KB_TRY(find_processor(file, &processor));
+    if (!processor.processor[0])
+        return NULL;
+    KB_BUFFER(text);
+    const char *path = kbundle_file_name(file), *base_name = kb_base_name(path);
+    while (*path) {
+        const char *rest = after_processor(path, &processor);
+        /* The files for all GPUs may lie in a directory that happens to name one of them. */
+        if (!rest && path < base_name)
+            rest = after_any_processor(path);
+        kb_append(&text, rest ? "*" : path, 1);
+        path = rest ? rest : path + 1;
+    }
+    *pattern = kb_copy_buffer(arena, &text);
+    return kb_arena_check(arena);
+}
