@@ -10,7 +10,7 @@
  * Lifetimes   A const pointer that a function returns belongs to the handle it came from, and
  *             lives as long as that handle. Every free and close function accepts NULL.
  * Threads     Any number of threads may use one file and its images at once. A builder, a
- *             policy and a package each belong to one thread at a time.
+ *             policy, a package and a release each belong to one thread at a time.
  * Options     Write `struct kbundle_x_options options = {.size = sizeof options};` and set what
  *             you need: zero always means the default. NULL stands for all defaults.
  * Growth      Later releases add functions, enumerators and trailing struct members, and
@@ -39,6 +39,7 @@ extern "C" {
 typedef struct kbundle_error kbundle_error;
 typedef struct kbundle_file kbundle_file;
 typedef struct kbundle_package kbundle_package;
+typedef struct kbundle_release kbundle_release;
 typedef struct kbundle_image kbundle_image;
 typedef struct kbundle_payload kbundle_payload;
 typedef struct kbundle_value kbundle_value;
@@ -331,6 +332,60 @@ struct kbundle_selector {
  * be read counts as matching its formats and kernels, so that the damage shows when it is used. */
 kbundle_error *kbundle_select(const kbundle_file *file, const struct kbundle_selector *selector,
                               const kbundle_image **images, size_t *count);
+
+/* Releases: files, directories and packages as one thing ------------------------------------- */
+
+struct kbundle_release_options {
+    size_t size;
+    const struct kbundle_open_options *open; /* KBUNDLE_OPEN_KEEP_GOING is implied */
+    const struct kbundle_selector *selector; /* applied to each file */
+    /* Hears of all that cannot be read, and the walk goes on. Three codes are only remarks:
+     * KBUNDLE_ERROR_ABSENT, _FOREIGN, and _NO_MATCH for one of several named files. Without this
+     * function a problem is the error of the call, and a remark only for a file that is alone. */
+    void (*problem)(void *context, const kbundle_error *problem);
+    void *problem_context;
+    /* Globs: only the files whose name, path or base name matches one are members. */
+    const char *const *files;
+    size_t file_count;
+};
+
+/* A file of a release, with or without device code. Only the library creates these. */
+struct kbundle_member {
+    const kbundle_file *file;           /* NULL if it could not be opened */
+    const kbundle_error *failure;       /* why not */
+    const kbundle_image *const *images; /* those that are selected, in index order */
+    size_t image_count;
+    size_t operand;     /* which of the release's paths led to it */
+    const char *origin; /* on disk: the file, or its package */
+    const char *path;   /* inside the operand; of a file that was named, its base name */
+    bool was_found;     /* in a directory or package, and not named */
+    bool is_alone;      /* it was named, and nothing else was */
+};
+
+/* A further name of a file in a directory. Only the library creates these. */
+struct kbundle_file_link {
+    const char *name, *target;
+};
+
+/* Only the library creates these. */
+struct kbundle_release_totals {
+    size_t images, files; /* that are selected, and that have those */
+    size_t failures;      /* problems that are more than remarks */
+};
+
+/* Reads nothing yet. "-" is standard input. The paths and the lists of the options are borrowed
+ * until the release is closed. A release is read once: a job that is given one uses it up. */
+kbundle_error *kbundle_release_open(const char *const *paths, size_t count,
+                                    const struct kbundle_release_options *options,
+                                    kbundle_release **release);
+/* Gives the next member, which lasts until the next call, or NULL at the end. Directories are read
+ * in byte order, and packages as they are stored. If no image at all was selected, the end comes
+ * with KBUNDLE_ERROR_NO_MATCH, unless a problem has already said why. */
+kbundle_error *kbundle_release_next(kbundle_release *release, const struct kbundle_member **member);
+/* These two tell of the members so far. A file is a member only as the `target` of its links. */
+const struct kbundle_release_totals *kbundle_release_totals(const kbundle_release *release);
+const struct kbundle_file_link *kbundle_release_link(const kbundle_release *release, size_t index);
+void kbundle_release_close(kbundle_release *release);
 
 /* Inside a payload --------------------------------------------------------------------------- */
 

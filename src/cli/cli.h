@@ -97,19 +97,14 @@ struct command {
 extern const struct command bundle_command, link_command, list_command, show_command,
     kernels_command, size_command, unbundle_command, verify_command, diff_command, prune_command;
 
-/* A further name of a file in a directory, which is visited only as `target`. */
-struct link {
-    const char *name, *target;
-};
-
 struct cli {
     const struct command *command;
     struct kb_arena arena;
     KB_VECTOR(struct argument) arguments; /* in the order given */
     kb_names operands, response_files;
-    KB_VECTOR(struct link) links; /* that visit_operands() has passed over */
     struct kbundle_open_options open;
     struct kbundle_selector selector;
+    kbundle_release *release; /* from open_release(), or NULL */
     bool wants_json;
     struct kb_json json;
     enum status status;
@@ -187,19 +182,16 @@ const char *demangle(const struct cli *cli, struct kb_arena *arena, const char *
 void describe_sycl_property(struct kb_buffer *words, const char *set,
                             const struct kbundle_property *property);
 
-/* paths.c */
-struct visit {
-    const kbundle_file *file;
-    /* If the file could not be opened, this says why, and `file` is NULL. */
-    const kbundle_error *failure;
-    const char *origin; /* the path on disk: of the file, or of its package */
-    bool was_found;
-};
-
-/* Calls `visitor` for each operand, or for each file in those that are directories or packages.
- * An error is reported and the walk goes on. */
-typedef kbundle_error *file_visitor(struct cli *cli, const struct visit *visit, void *context);
-void visit_operands(struct cli *cli, file_visitor *visitor, void *context);
+/* release.c */
+/* The options with which commands read a release. Problems are printed, and raise the status. */
+struct kbundle_release_options release_options(struct cli *cli);
+/* Opens all operands as `cli->release`. main() closes it, and makes the status a "no" if the
+ * command has selected no image. */
+KB_MUST_CHECK kbundle_error *open_release(struct cli *cli);
+void close_release(struct cli *cli);
+/* Opens the release, and calls `visit` for each member that has selected images. */
+typedef kbundle_error *member_visitor(void *context, const struct kbundle_member *member);
+KB_MUST_CHECK kbundle_error *visit_release(struct cli *cli, member_visitor *visit, void *context);
 
 /* output.c */
 /* Prints the error, frees it and raises the status. NULL does nothing. */
@@ -229,6 +221,7 @@ void json_image_members(struct cli *cli, const kbundle_image *image, enum kbundl
 void json_result(struct cli *cli, const kbundle_result *result);
 
 KB_DEFINE_RELEASE(payload_release, kbundle_payload, kbundle_payload_free)
+KB_DEFINE_RELEASE(release_release, kbundle_release, kbundle_release_close)
 KB_DEFINE_RELEASE(result_release, kbundle_result, kbundle_result_free)
 
 #endif

@@ -28,12 +28,9 @@ struct listing {
     struct cli *cli;
     bool wants_digests;
     struct row *rows; /* of the current file */
-    size_t files, images;
+    size_t files;
     struct kb_map names; /* of the files that are listed with digests */
     uint64_t size;
-    /* This is the first such error in a directory. It is reported only if nothing matches at
-     * all. */
-    kbundle_error *no_match;
 };
 
 static kbundle_error *fill_row(void *context, size_t index)
@@ -120,50 +117,49 @@ static kbundle_error *print_summary(const struct row *rows, size_t count)
     return table_print(&table);
 }
 
-static kbundle_error *print_file(struct listing *listing, const struct input *input,
-                                 bool has_heading)
+static kbundle_error *print_file(struct listing *listing, const struct kbundle_member *member)
 {
     struct cli *cli = listing->cli;
     size_t bundles = 0, embedded = 0;
     uint64_t size = 0, stored_size = 0;
-    for (size_t i = 0; i < input->count; i++) {
-        bundles += i == 0 || kbundle_image_bundle(input->images[i]) !=
-                                 kbundle_image_bundle(input->images[i - 1]);
-        embedded += kbundle_image_is_embedded(input->images[i]);
-        size += kbundle_image_size(input->images[i]);
-        stored_size += kbundle_image_stored_size(input->images[i]);
+    for (size_t i = 0; i < member->image_count; i++) {
+        bundles += i == 0 || kbundle_image_bundle(member->images[i]) !=
+                                 kbundle_image_bundle(member->images[i - 1]);
+        embedded += kbundle_image_is_embedded(member->images[i]);
+        size += kbundle_image_size(member->images[i]);
+        stored_size += kbundle_image_stored_size(member->images[i]);
     }
     listing->size += size;
-    bool is_long = input->count > MANY_IMAGES && bundles > MANY_BUNDLES &&
+    bool is_long = member->image_count > MANY_IMAGES && bundles > MANY_BUNDLES &&
                    !listing->wants_digests && !option_value(cli, "all");
     if (listing->files)
         print_line(cli, "%s", "");
-    if (has_heading)
-        print_line(cli, "%s:", kbundle_file_name(input->file));
-    KB_TRY((is_long || option_value(cli, "summary") ? print_summary : print_rows)(listing->rows,
-                                                                                  input->count));
+    if (!member->is_alone)
+        print_line(cli, "%s:", kbundle_file_name(member->file));
+    KB_TRY((is_long || option_value(cli, "summary") ? print_summary : print_rows)(
+        listing->rows, member->image_count));
     const char *stored = readable_size(&cli->arena, stored_size);
     const char *share = embedded ? kb_sprintf(&cli->arena, " (%zu embedded)", embedded) : NULL;
-    print_line(cli, "%zu image%s%s in %zu bundle%s, %s%s%s%s", input->count,
-               kb_plural(input->count), share ? share : "", bundles, kb_plural(bundles),
+    print_line(cli, "%zu image%s%s in %zu bundle%s, %s%s%s%s", member->image_count,
+               kb_plural(member->image_count), share ? share : "", bundles, kb_plural(bundles),
                readable_size(&cli->arena, size), stored_size == size ? "" : ", stored in ",
                stored_size == size ? "" : stored, is_long ? "; --all gives a row for each" : "");
     return NULL;
 }
 
-static kbundle_error *list_images(struct listing *listing, const struct input *input,
-                                  bool has_heading)
+static kbundle_error *list_images(struct listing *listing, const struct kbundle_member *member)
 {
     struct cli *cli = listing->cli;
-    KB_CLEANUP(kb_free_pointer) struct row *rows = calloc(input->count, sizeof *rows);
+    KB_CLEANUP(kb_free_pointer) struct row *rows = calloc(member->image_count, sizeof *rows);
     if (!rows)
         return kb_out_of_memory();
     listing->rows = rows;
-    for (size_t i = 0; i < input->count; i++)
-        rows[i] = (struct row){input->images[i], .format = kbundle_image_format(input->images[i])};
+    for (size_t i = 0; i < member->image_count; i++)
+        rows[i] =
+            (struct row){member->images[i], .format = kbundle_image_format(member->images[i])};
     if (listing->wants_digests || cli->selector.format_count || cli->selector.kernel_count)
-        KB_TRY(kb_parallel_for(input->count, cli->open.threads, fill_row, listing));
-    for (size_t i = 0; i < input->count; i++) {
+        KB_TRY(kb_parallel_for(member->image_count, cli->open.threads, fill_row, listing));
+    for (size_t i = 0; i < member->image_count; i++) {
         report(cli, rows[i].error);
         if (!cli->wants_json)
             continue;
@@ -173,31 +169,18 @@ static kbundle_error *list_images(struct listing *listing, const struct input *i
         kb_json_close(&cli->json, '}');
         json_flush(cli);
     }
-    return cli->wants_json ? NULL : print_file(listing, input, has_heading);
+    return cli->wants_json ? NULL : print_file(listing, member);
 }
 
-static kbundle_error *list_file(struct cli *cli, const struct visit *visit, void *context)
+static kbundle_error *list_file(void *context, const struct kbundle_member *member)
 {
     struct listing *listing = context;
-    if (!visit->file)
-        return kb_error_copy(visit->failure);
-    INPUT(input);
-    kbundle_error *error = select_input(cli, visit->file, visit->was_found, &input);
-    if (error && visit->was_found && kbundle_error_code(error) == KBUNDLE_ERROR_NO_MATCH) {
-        if (!listing->no_match && kbundle_file_image_count(input.file))
-            listing->no_match = error;
-        else
-            kbundle_error_free(error);
-        return NULL;
-    }
-    if (error || input.count == 0)
-        return error;
-    KB_TRY(list_images(listing, &input, visit->was_found || cli->operands.count > 1));
+    struct cli *cli = listing->cli;
+    KB_TRY(list_images(listing, member));
     if (listing->wants_digests)
         kb_set_add(&cli->arena, &listing->names,
-                   kb_copy_string(&cli->arena, kbundle_file_name(input.file)));
+                   kb_copy_string(&cli->arena, kbundle_file_name(member->file)));
     listing->files++;
-    listing->images += input.count;
     return NULL;
 }
 
@@ -206,8 +189,8 @@ static void print_links(const struct listing *listing)
 {
     struct cli *cli = listing->cli;
     bool is_first = true;
-    for (size_t i = 0; i < cli->links.count; i++) {
-        const struct link *link = &cli->links.items[i];
+    const struct kbundle_file_link *link;
+    for (size_t i = 0; (link = kbundle_release_link(cli->release, i)); i++) {
         if (!kb_set_has(&listing->names, link->target))
             continue;
         if (is_first) {
@@ -226,20 +209,13 @@ static kbundle_error *run(struct cli *cli)
 {
     struct listing listing = {.cli = cli, .wants_digests = option_value(cli, "digests")};
     json_begin(cli, "images");
-    visit_operands(cli, list_file, &listing);
+    KB_TRY(visit_release(cli, list_file, &listing));
     if (cli->wants_json && listing.wants_digests)
         print_links(&listing);
-    if (listing.images == 0 && listing.no_match)
-        return listing.no_match;
-    kbundle_error_free(listing.no_match);
-    if (listing.images == 0 && cli->status == STATUS_YES)
-        return no_device_code(cli, cli->operands.count == 1 ? cli->operands.items[0] : NULL);
-    /* As with grep, something found in one file is a yes. */
-    if (listing.images && cli->status == STATUS_NO)
-        cli->status = STATUS_YES;
     if (listing.files > 1 && !cli->wants_json) {
         print_line(cli, "%s", "");
-        print_line(cli, "In all: %zu images in %zu files, %s", listing.images, listing.files,
+        print_line(cli, "In all: %zu images in %zu files, %s",
+                   kbundle_release_totals(cli->release)->images, listing.files,
                    readable_size(&cli->arena, listing.size));
     }
     return NULL;

@@ -67,6 +67,7 @@ int main(int argc, char **argv)
         return compat_main(argv);
     struct cli cli = {0};
     report(&cli, run(&cli, argv + (argc > 0)));
+    close_release(&cli);
     if (cli.json.depth) {
         if (cli.json.depth > 1)
             kb_json_close(&cli.json, ']');

@@ -110,19 +110,47 @@ static void add_report(struct verification *job, kbundle_report *result, const c
     kbundle_report_free(result);
 }
 
-static kbundle_error *verify_file(struct cli *cli, const struct visit *visit, void *context)
+static kbundle_error *verify_file(struct verification *job, const struct kbundle_member *member)
 {
-    struct verification *job = context;
+    struct cli *cli = job->cli;
     struct kbundle_verify_options verify = {sizeof verify,
-                                            visit->was_found ? KBUNDLE_VERIFY_ALLOW_EMPTY : 0,
+                                            member->was_found ? KBUNDLE_VERIFY_ALLOW_EMPTY : 0,
                                             &cli->selector, job->policy};
     kbundle_report *result;
-    KB_TRY(visit->file ? kbundle_verify(visit->file, &verify, &result)
-                       : kbundle_verify_failure(visit->failure, job->policy, &result));
-    job->saw_image |= visit->file && kbundle_file_image_count(visit->file);
+    KB_TRY(member->file ? kbundle_verify(member->file, &verify, &result)
+                        : kbundle_verify_failure(member->failure, job->policy, &result));
+    job->saw_image |= member->file && kbundle_file_image_count(member->file);
     job->tally.files += kbundle_report_image_count(result) ||
-                        kbundle_report_finding_count(result) || !visit->was_found;
-    add_report(job, result, visit->origin);
+                        kbundle_report_finding_count(result) || !member->was_found;
+    add_report(job, result, member->origin);
+    return NULL;
+}
+
+/* Problems become findings, so nothing is said of them on the way. */
+static void ignore_problem(void *context, const kbundle_error *problem)
+{
+    (void)context;
+    (void)problem;
+}
+
+static kbundle_error *verify_files(struct verification *job)
+{
+    struct cli *cli = job->cli;
+    struct kbundle_release_options walk = release_options(cli);
+    walk.selector = NULL;
+    walk.problem = ignore_problem;
+    KB_CLEANUP(release_release) kbundle_release *release = NULL;
+    KB_TRY(kbundle_release_open(cli->operands.items, cli->operands.count, &walk, &release));
+    const struct kbundle_member *member;
+    kbundle_error *error;
+    while (!(error = kbundle_release_next(release, &member)) && member)
+        report(cli, verify_file(job, member));
+    if (error && kbundle_error_code(error) != KBUNDLE_ERROR_NO_MATCH)
+        return error;
+    kbundle_error_free(error);
+    const struct kbundle_file_link *link;
+    for (size_t i = 0; (link = kbundle_release_link(release, i)); i++)
+        KB_TRY(kbundle_policy_add_link(job->policy, link->name, link->target));
     return NULL;
 }
 
@@ -150,10 +178,7 @@ static kbundle_error *run(struct cli *cli)
                                             : &text_report;
     if (job.form->begin)
         job.form->begin(cli);
-    visit_operands(cli, verify_file, &job);
-    for (size_t i = 0; i < cli->links.count; i++)
-        report(cli, kbundle_policy_add_link(job.policy, cli->links.items[i].name,
-                                            cli->links.items[i].target));
+    report(cli, verify_files(&job));
     report(cli, report_unsearched(&job));
     /* The last checks look for what no file had. They are skipped if a file could not be read. */
     kbundle_report *result = NULL;

@@ -1,0 +1,188 @@
+/* Walks through files, directories and packages, with one file open at a time. */
+#include "open/release.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+static kbundle_error *copy_options(kbundle_release *release,
+                                   const struct kbundle_release_options *given)
+{
+    struct kbundle_release_options *options = &release->options;
+    KB_TRY(kb_copy_options(options, sizeof *options, given));
+    KB_TRY(kb_copy_options(&release->open, sizeof release->open, options->open));
+    KB_TRY(kb_copy_options(&release->selector, sizeof release->selector, options->selector));
+    release->open.size = sizeof release->open;
+    release->open.flags |= KBUNDLE_OPEN_KEEP_GOING;
+    release->selector.size = sizeof release->selector;
+    options->open = &release->open;
+    options->selector = &release->selector;
+    return NULL;
+}
+
+kbundle_error *kbundle_release_open(const char *const *paths, size_t count,
+                                    const struct kbundle_release_options *options,
+                                    kbundle_release **release)
+{
+    *release = malloc(sizeof **release);
+    if (!*release)
+        return kb_out_of_memory();
+    **release = (kbundle_release){.operands = paths, .operand_count = count};
+    kbundle_error *error = copy_options(*release, options);
+    if (error) {
+        free(*release);
+        *release = NULL;
+    }
+    return error;
+}
+
+static void close_member(kbundle_release *release)
+{
+    free(release->images);
+    kbundle_error_free(release->failure);
+    kbundle_close(release->file);
+    release->images = NULL;
+    release->failure = NULL;
+    release->file = NULL;
+}
+
+static void close_package(kbundle_release *release)
+{
+    kbundle_package_close(release->package);
+    kbundle_close(release->package_file);
+    release->package = NULL;
+    release->package_file = NULL;
+}
+
+void kbundle_release_close(kbundle_release *release)
+{
+    if (!release)
+        return;
+    close_member(release);
+    close_package(release);
+    kbundle_error_free(release->no_match);
+    kb_arena_free(&release->tree.arena);
+    free(release);
+}
+
+kbundle_error *kb_release_no_code(const kbundle_release *release, const char *path)
+{
+    bool is_searched = release->open.flags & (KBUNDLE_OPEN_EMBEDDED | KBUNDLE_OPEN_SCAN);
+    return kb_error_in(kb_error(KBUNDLE_ERROR_NO_MATCH, "%s", KB_NO_DEVICE_CODE(is_searched)), path,
+                       NULL);
+}
+
+/* Makes the path the current file, or failure, or package. */
+static void open_path(kbundle_release *release, const char *path, bool was_found)
+{
+    release->member = (struct kbundle_member){.origin = path, .was_found = was_found};
+    struct kbundle_open_options options = release->open;
+    if (was_found)
+        options.flags |= KBUNDLE_OPEN_ANY_FILE;
+    kbundle_file *file;
+    kbundle_error *failure = kb_equal(path, "-")
+                                 ? kbundle_open_fd(STDIN_FILENO, path, &options, &file)
+                                 : kbundle_open(path, &options, &file);
+    release->failure = kb_error_in(failure, path, NULL);
+    if (failure || !file->is_package) {
+        release->file = file;
+        return;
+    }
+    release->package_file = file;
+    release->package_is_named = !was_found;
+    release->package_is_empty = true;
+    release->failure = kbundle_package_open(file, &release->package);
+    if (release->failure)
+        close_package(release);
+}
+
+static void step_in_package(kbundle_release *release)
+{
+    struct kbundle_member *member = &release->member;
+    *member = (struct kbundle_member){.origin = member->origin, .was_found = true};
+    release->failure = kbundle_package_next(release->package, &release->file);
+    const kbundle_file *file = release->file;
+    if (file || release->failure) {
+        release->package_is_empty &= file && !file->images.count && !file->problems.count;
+        return;
+    }
+    close_package(release);
+    /* A package that is named is expected to have device code, as a file is. */
+    if (release->package_is_empty && release->package_is_named) {
+        member->was_found = false;
+        release->failure = kb_release_no_code(release, member->origin);
+    }
+}
+
+static void step_in_tree(kbundle_release *release)
+{
+    const struct kb_tree_file *found = &release->tree.files.items[release->next_in_tree++];
+    if (!found->failed_action) {
+        open_path(release, found->path, true);
+        return;
+    }
+    release->member = (struct kbundle_member){.origin = found->path, .was_found = true};
+    release->failure = kb_system_error(found->path, found->failed_action, found->number);
+}
+
+static kbundle_error *step_to_operand(kbundle_release *release)
+{
+    const char *path = release->operands[release->next_operand++];
+    struct stat status;
+    if (kb_equal(path, "-") || stat(path, &status) != 0 || !S_ISDIR(status.st_mode)) {
+        open_path(release, path, false);
+        return NULL;
+    }
+    release->next_in_tree = 0;
+    return kb_tree_read(&release->tree, path);
+}
+
+static void describe_member(kbundle_release *release)
+{
+    struct kbundle_member *member = &release->member;
+    member->file = release->file;
+    member->failure = release->failure;
+    member->operand = release->next_operand - 1;
+    member->is_alone = !member->was_found && release->operand_count == 1;
+    const char *name = member->file ? kbundle_file_name(member->file) : member->origin;
+    const char *operand = release->operands[member->operand];
+    /* A slash or a colon follows the operand, unless it ends in a slash itself. */
+    const char *rest = name + strlen(operand);
+    member->path = !*rest ? kb_base_name(name) : rest + !kb_ends_with(operand, "/");
+}
+
+/* A failure is never passed over, since it may hide a file that is wanted. */
+static bool is_wanted(const kbundle_release *release)
+{
+    const char *const *globs = release->options.files, *path = release->member.path;
+    size_t count = release->options.file_count;
+    return !release->file || kb_matches_any(path, globs, count) ||
+           kb_matches_any(kb_base_name(path), globs, count) ||
+           kb_matches_any(kbundle_file_name(release->file), globs, count);
+}
+
+kbundle_error *kb_release_next_file(kbundle_release *release, const struct kbundle_member **member)
+{
+    for (*member = NULL; !*member;) {
+        close_member(release);
+        if (release->package)
+            step_in_package(release);
+        else if (release->next_in_tree < release->tree.files.count)
+            step_in_tree(release);
+        else if (release->next_operand < release->operand_count)
+            KB_TRY(step_to_operand(release));
+        else
+            return NULL;
+        if (!release->file && !release->failure)
+            continue;
+        describe_member(release);
+        *member = is_wanted(release) ? &release->member : NULL;
+    }
+    return NULL;
+}
+
+const struct kbundle_file_link *kbundle_release_link(const kbundle_release *release, size_t index)
+{
+    return index < release->tree.links.count ? &release->tree.links.items[index] : NULL;
+}
