@@ -77,9 +77,8 @@ static kbundle_error *make_plan(struct kb_rewriter *rewriter,
     rewriter->warn = options->warn;
     rewriter->warn_context = options->warn_context;
     KB_TRY(kb_choose_images(rewriter, options));
-    bool leaves_bitcode = false;
     if (options->flags & KBUNDLE_PRUNE_STRIP_DEBUG)
-        KB_TRY(kb_strip_images(rewriter, &leaves_bitcode));
+        KB_TRY(kb_strip_images(rewriter));
     KB_TRY(
         kb_error_in(kb_rewrite_file(rewriter, &file->root, pruned), kbundle_file_name(file), NULL));
     if (pruned->fate == KB_GONE)
@@ -87,8 +86,6 @@ static kbundle_error *make_plan(struct kb_rewriter *rewriter,
                        "nothing would be left: a file of this kind cannot be without images");
     if (!rewriter->is_forced)
         KB_TRY(kb_refuse_unreadable_forms(rewriter));
-    if (leaves_bitcode)
-        kb_rewriter_warn(rewriter, "bitcode is not stripped; strip what is linked from it");
     return kb_arena_check(rewriter->arena);
 }
 
@@ -193,6 +190,8 @@ static kbundle_error *prune(const kbundle_file *file, const char *path, int fd,
     struct kb_rewrite pruned = {0};
     KB_TRY(kb_rewriter_init(&rewriter, unsearched ? unsearched : file));
     KB_TRY(make_plan(&rewriter, &own, &pruned));
+    if (own.flags & KBUNDLE_PRUNE_STRIP_DEBUG)
+        KB_TRY(kb_warn_of_debug_left(&rewriter, file));
     /* The result is made first, so that nothing can fail once the output is there. */
     if (result)
         KB_TRY(describe(&rewriter, &pruned, embedded, result));

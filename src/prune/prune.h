@@ -16,7 +16,10 @@ KB_MUST_CHECK kbundle_error *kb_mark_best(const struct kb_target *device, struct
 KB_MUST_CHECK kbundle_error *kb_warn_of_lost_kernels(const struct kb_rewriter *rewriter);
 
 /* Has each kept image that has debug sections replaced by one without. */
-KB_MUST_CHECK kbundle_error *kb_strip_images(struct kb_rewriter *rewriter, bool *leaves_bitcode);
+KB_MUST_CHECK kbundle_error *kb_strip_images(struct kb_rewriter *rewriter);
+/* `whole` is the rewriter's file, or the same with the embedded code that the rewriter leaves. */
+KB_MUST_CHECK kbundle_error *kb_warn_of_debug_left(const struct kb_rewriter *rewriter,
+                                                   const kbundle_file *whole);
 
 /* Fails if the rewritten file was compressed in a way that its own runtime may not read. */
 KB_MUST_CHECK kbundle_error *kb_refuse_unreadable_forms(const struct kb_rewriter *rewriter);

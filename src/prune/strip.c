@@ -17,19 +17,14 @@ static bool is_code_object(const struct kb_head *head)
            kb_load_le(head->bytes + offsetof(Elf64_Ehdr, e_machine), 2) == EM_AMDGPU;
 }
 
-static kbundle_error *strip(struct kb_rewriter *rewriter, const kbundle_image *image,
-                            bool *leaves_bitcode)
+static kbundle_error *strip(struct kb_rewriter *rewriter, const kbundle_image *image)
 {
     KB_HOLD(held, image->payload.bytes);
     KB_TRY(kb_content_check(&image->payload, "the payload"));
     struct kb_head head;
     KB_TRY(kb_range_head(image->payload.bytes, &head));
-    if (!is_code_object(&head)) {
-        enum kbundle_format format;
-        KB_TRY(kb_payload_identify(image->payload.bytes, &format));
-        *leaves_bitcode |= format == KBUNDLE_FORMAT_BITCODE;
+    if (!is_code_object(&head))
         return NULL;
-    }
     KB_ELF(elf);
     KB_TRY(kb_elf_open(&elf, image->payload.bytes));
     size_t first = 1;
@@ -51,16 +46,15 @@ static kbundle_error *strip(struct kb_rewriter *rewriter, const kbundle_image *i
     return kb_spool_plan(&rewriter->pool, &plan, &rewriter->edits[image->index].payload);
 }
 
-kbundle_error *kb_strip_images(struct kb_rewriter *rewriter, bool *leaves_bitcode)
+kbundle_error *kb_strip_images(struct kb_rewriter *rewriter)
 {
     for (size_t i = 0; i < rewriter->file->images.count; i++) {
         const kbundle_image *image = rewriter->file->images.items[i];
         if (!kb_is_kept(rewriter, image))
             continue;
         /* Where the label tells the format, there is no need to decode the payload. */
-        *leaves_bitcode |= image->format == KBUNDLE_FORMAT_BITCODE;
         if (image->format == KBUNDLE_FORMAT_AMDGPU || image->format == KBUNDLE_FORMAT_UNSTATED)
-            KB_TRY(kb_error_in_image(strip(rewriter, image, leaves_bitcode), image));
+            KB_TRY(kb_error_in_image(strip(rewriter, image), image));
     }
     return NULL;
 }

@@ -347,6 +347,21 @@ test_the_report_tells_ptx_from_cubins() {
     same "$(query '[.targets[].name]' prune "$FIXTURES/plain.fatbin" --compress -n)" '["sm_80","sm_90a","compute_75"]'
 }
 
+test_debug_information_that_stays_is_named() {
+    { cat "$FIXTURES/reduce.ptx" && printf '.file 1 "reduce.cu"\n'; } | sed '0,/^\tret;/s//\t.loc 1 1 1\n&/' >lines.ptx
+    kbundle bundle lines.ptx "$FIXTURES/sm_80.cubin" --compress -o lines.fatbin
+    exits 1 kbundle verify lines.fatbin --no-debug-info
+    exits 0 kbundle prune lines.fatbin --strip-debug -n
+    has err "debug information stays in 1 image (ptx)"
+    prunes sm_80 lines.fatbin --strip-debug --drop compute_75
+
+    make_debug_hsaco
+    printf '.section .rodata\n.balign 8\n.incbin "debug.hsaco"\n.section .nv_fatbin,"a"\n.incbin "%s"\n' \
+        "$FIXTURES/plain.fatbin" | as -o embedded.o
+    exits 0 kbundle prune embedded.o --strip-debug -n
+    has err "debug information stays in 1 image (amdgpu)"
+}
+
 test_bitcode_is_said_to_stay_unstripped() {
     for file in hip22-{rdc,new-driver}.o amdgcn.bc; do
         exits 0 kbundle prune "$FIXTURES/$file" --strip-debug -n
