@@ -135,6 +135,18 @@ kbundle_error *kbundle_kind_parse(const char *name, enum kbundle_kind *kind);
 kbundle_error *kbundle_format_parse(const char *name, enum kbundle_format *format);
 kbundle_error *kbundle_container_parse(const char *name, enum kbundle_container *container);
 
+/* The names that people know a kernel by. */
+enum kbundle_name_form {
+    KBUNDLE_NAME_DEMANGLED = 0, /* void blas::scale<float, 4>(float*, int) */
+    KBUNDLE_NAME_INSTANCE = 1,  /* blas::scale<float, 4> */
+    KBUNDLE_NAME_TEMPLATE = 2,  /* blas::scale */
+};
+
+/* Gives a string for the caller to free(). A name that has no such form comes back as it is. */
+kbundle_error *kbundle_kernel_name(const char *name, enum kbundle_name_form form, char **text);
+/* Matches as all globs for kernels do here: against the name as stored, and in each form. */
+kbundle_error *kbundle_kernel_matches(const char *name, const char *glob, bool *matches);
+
 /* Values: read-only trees, shaped like JSON, for facts that differ from format to format ------ */
 
 enum kbundle_value_type {

@@ -67,7 +67,7 @@ enum {
     {"format", "F,...", .help = "spirv, bitcode, amdgpu, cubin, ptx, native or unknown",    \
      .choices = FORMAT_CHOICES},                                                            \
     {"name", "GLOB,...", .help = "images that have such a name"},                           \
-    {"kernel", "GLOB,...", .help = "images that have such a kernel"},                       \
+    {"kernel", "GLOB,...", .help = "images with such a kernel, mangled or not"},            \
     {"index", "N,...", .help = "by the number that list shows"}
 
 #define NO_SCAN_OPTION {"no-scan", .help = "do not search the data of host files for embedded code"}
@@ -105,10 +105,9 @@ struct cli {
     struct kbundle_open_options open;
     struct kbundle_selector selector;
     kbundle_release *release; /* from open_release(), or NULL */
-    bool wants_json;
+    bool wants_json, demangles;
     struct kb_json json;
     enum status status;
-    struct demangler *demangler; /* or NULL */
 };
 
 static inline bool searches(const struct cli *cli)
@@ -171,12 +170,6 @@ KB_NEW_ERROR kbundle_error *no_device_code(const struct cli *cli, const char *pa
 KB_MUST_CHECK kbundle_error *open_input(struct cli *cli, const char *path, struct input *input);
 void input_close(struct input *input);
 
-/* demangle.c: these do nothing unless --demangle was given. */
-KB_MUST_CHECK kbundle_error *load_demangler(struct cli *cli);
-void unload_demangler(struct cli *cli);
-/* A name that is not mangled comes back as it is. */
-const char *demangle(const struct cli *cli, struct kb_arena *arena, const char *name);
-
 /* sycl_words.c */
 /* Appends nothing if the property is not known, or does not have its usual shape. */
 void describe_sycl_property(struct kb_buffer *words, const char *set,
@@ -208,6 +201,8 @@ const char *readable_size(struct kb_arena *arena, uint64_t size);
 const char *number_text(struct kb_arena *arena, uint64_t number);
 /* Writes a value on one line, as JSON. A value that is just a string has no quotes. */
 const char *value_text(struct kb_arena *arena, const kbundle_value *value);
+/* Gives the name as it is, unless --demangle was given. */
+const char *demangle(const struct cli *cli, struct kb_arena *arena, const char *name);
 /* Gives 0 if standard output is not a terminal. */
 size_t terminal_width(void);
 

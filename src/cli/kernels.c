@@ -2,6 +2,7 @@
  * `kbundle kernels` prints a row for each kernel. A library can have a great many, so images are
  * read in parallel, a batch at a time, and only the finished text of each row is kept.
  */
+#include "base/kernel_name.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "cli/table.h"
@@ -102,13 +103,15 @@ static kbundle_error *find_sort_key(const char *name, const char **key)
                     kb_buffer_text(&list));
 }
 
-static bool is_wanted(const struct listing *listing, const kbundle_value *kernel)
+static kbundle_error *is_wanted(const struct listing *listing, const kbundle_value *kernel,
+                                bool *wanted)
 {
     const struct kbundle_selector *selector = &listing->cli->selector;
-    bool matches =
-        kb_matches_any(kb_get_string(kernel, "name"), selector->kernels, selector->kernel_count);
-    return matches && (!listing->only_spills || kb_get_unsigned(kernel, "sgpr_spill_count") ||
-                       kb_get_unsigned(kernel, "vgpr_spill_count"));
+    *wanted = !listing->only_spills || kb_get_unsigned(kernel, "sgpr_spill_count") ||
+              kb_get_unsigned(kernel, "vgpr_spill_count");
+    return *wanted ? kb_match_kernel(kb_get_string(kernel, "name"), selector->kernels,
+                                     selector->kernel_count, wanted)
+                   : NULL;
 }
 
 /* Gives the fields that a row adds to those of the kernel, and with --demangle its name. */
@@ -119,7 +122,7 @@ static const kbundle_value *own_fields(const struct listing *listing, struct kb_
     kb_put_unsigned(fields, "image", kbundle_image_index(image));
     kb_put_string(fields, "target", kbundle_image_target(image));
     kb_put_string(fields, "image_name", kbundle_image_name(image));
-    if (listing->cli->demangler)
+    if (listing->cli->demangles)
         kb_put_string(fields, "name", demangle(listing->cli, arena, kb_get_string(kernel, "name")));
     if (kbundle_value_get(kernel, "sgpr_spill_count") ||
         kbundle_value_get(kernel, "vgpr_spill_count"))
@@ -215,7 +218,9 @@ static kbundle_error *make_rows(void *context, size_t index)
     KB_BUFFER(spare);
     made->error = kbundle_image_inspect(made->image, 0, &payload);
     KB_EACH_CHILD (kernel, payload ? kbundle_payload_kernels(payload) : NULL) {
-        if (is_wanted(listing, kernel))
+        bool wanted;
+        KB_TRY(is_wanted(listing, kernel, &wanted));
+        if (wanted)
             KB_TRY(add_row(listing, made, &spare, kernel));
     }
     return NULL;
@@ -268,7 +273,6 @@ static kbundle_error *run(struct cli *cli)
     const char *default_sort = listing.only_spills ? "spills" : "code_size";
     if (sort || top)
         KB_TRY(find_sort_key(sort ? sort : default_sort, &listing.sort_key));
-    KB_TRY(load_demangler(cli));
     INPUT(input);
     json_begin(cli, "kernels");
     KB_TRY(open_input(cli, cli->operands.items[0], &input));

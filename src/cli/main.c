@@ -79,7 +79,6 @@ int main(int argc, char **argv)
         report(&cli, kb_out_of_memory());
     if (fflush(stdout) != 0 || ferror(stdout))
         report(&cli, kb_system_error("standard output", "write", errno));
-    unload_demangler(&cli);
     kb_buffer_free(&cli.json.text);
     kb_arena_free(&cli.arena);
     return (int)cli.status;

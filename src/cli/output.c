@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/kernel_name.h"
 #include "base/text.h"
 #include "cli/cli.h"
 
@@ -95,6 +96,11 @@ const char *value_text(struct kb_arena *arena, const kbundle_value *value)
     const char *text = kb_copy_buffer(arena, &json.text);
     kb_buffer_free(&json.text);
     return or_empty(text);
+}
+
+const char *demangle(const struct cli *cli, struct kb_arena *arena, const char *name)
+{
+    return cli->demangles ? kb_demangle(arena, name) : name;
 }
 
 size_t terminal_width(void)

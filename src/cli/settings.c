@@ -33,13 +33,32 @@ struct option_group option_group(const struct command *command, size_t group)
     return groups[group];
 }
 
+/* Finds the comma that ends a glob for kernels. Those of a C++ name lie within its brackets, or if
+ * a star stands for the opening one, have a space after them. */
+static size_t kernel_glob_size(const char *list)
+{
+    size_t size = 0, depth = 0;
+    for (bool has_star = false; list[size]; size++) {
+        char c = list[size];
+        if (c == ',' && !depth && !(has_star && list[size + 1] == ' '))
+            break;
+        has_star |= c == '*';
+        depth += c == '<' || c == '(';
+        depth -= depth && (c == '>' || c == ')');
+    }
+    return size;
+}
+
 kbundle_error *option_list(struct cli *cli, const char *name, kb_names *values)
 {
     for (size_t i = 0; i < cli->arguments.count; i++) {
         if (!kb_equal(cli->arguments.items[i].option->name, name))
             continue;
         for (char *rest = kb_copy_string(&cli->arena, cli->arguments.items[i].value); rest;) {
-            const char *value = strsep(&rest, ",");
+            char *value = rest;
+            size_t size = kb_equal(name, "kernel") ? kernel_glob_size(value) : strcspn(value, ",");
+            rest = value[size] ? value + size + 1 : NULL;
+            value[size] = '\0';
             if (!*value)
                 return kb_error(KBUNDLE_ERROR_INVALID, "--%s has an empty value", name);
             KB_PUSH(&cli->arena, values, value);
@@ -121,6 +140,7 @@ kbundle_error *read_settings(struct cli *cli)
     open->threads = (unsigned)threads;
     open->flags = KBUNDLE_OPEN_KEEP_GOING | search_flag(cli);
     cli->wants_json = option_value(cli, "json");
+    cli->demangles = option_value(cli, "demangle");
     return cli->command->reads || cli->command->selects ? read_selector(cli) : NULL;
 }
 

@@ -57,7 +57,6 @@ static kbundle_error *print_table(struct cli *cli, const kbundle_value *result, 
         {"SIZE", RIGHT},       {"SHARE", RIGHT},  {"", LEFT},        {"STORED", RIGHT},
         {"DUPLICATES", RIGHT}, {"IMAGES", RIGHT}, {"NAME", ELASTIC},
     };
-    KB_TRY(load_demangler(cli));
     TABLE(table, columns);
     const kbundle_value *rows = kbundle_value_get(result, "rows");
     uint64_t largest = terminal_width() ? kb_get_unsigned(kbundle_value_first(rows), "size") : 0,

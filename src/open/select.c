@@ -2,6 +2,8 @@
  * Chooses the images that a user asks for by name, target, device, format, kernel or index. If none
  * matches, the error lists what the file has instead.
  */
+#include "base/kernel_name.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "model/device.h"
 #include "model/file.h"
@@ -12,14 +14,41 @@ enum {
     MAX_LISTED = 24
 };
 
-static kbundle_error *has_kernel(const kbundle_image *image, const char *const *patterns,
-                                 size_t count, bool *has)
+struct kernel_search {
+    const struct kbundle_selector *selector;
+    const kbundle_image **images; /* One without such a kernel is replaced with NULL. */
+};
+
+static kbundle_error *search_image(void *context, size_t index)
 {
+    const struct kernel_search *search = context;
     KB_PAYLOAD(payload);
-    KB_TRY(kbundle_image_inspect(image, 0, &payload));
-    *has = false;
-    KB_EACH_CHILD (kernel, payload->kernels)
-        *has = *has || kb_matches_any(kb_get_string(kernel, "name"), patterns, count);
+    kbundle_error *error = kbundle_image_inspect(search->images[index], 0, &payload);
+    if (error)
+        return kb_forgive_input(error, NULL);
+    KB_EACH_CHILD (kernel, payload->kernels) {
+        bool matches;
+        KB_TRY(kb_match_kernel(kb_get_string(kernel, "name"), search->selector->kernels,
+                               search->selector->kernel_count, &matches));
+        if (matches)
+            return NULL;
+    }
+    search->images[index] = NULL;
+    return NULL;
+}
+
+static kbundle_error *keep_with_kernel(const kbundle_file *file,
+                                       const struct kbundle_selector *selector,
+                                       const kbundle_image **images, size_t *count)
+{
+    KB_TRY(kb_parallel_for(*count, file->pool.options.threads, search_image,
+                           &(struct kernel_search){selector, images}));
+    size_t kept = 0;
+    for (size_t i = 0; i < *count; i++) {
+        if (images[i])
+            images[kept++] = images[i];
+    }
+    *count = kept;
     return NULL;
 }
 
@@ -29,7 +58,7 @@ static bool has_name(const kbundle_image *image, const struct kbundle_selector *
            (image->name && kb_matches_any(image->name, selector->names, selector->name_count));
 }
 
-/* Applies all of the selector but its devices. The cheapest tests come first. */
+/* Applies all of the selector but its devices and kernels. The cheapest tests come first. */
 static kbundle_error *passes_filters(const kbundle_image *image,
                                      const struct kbundle_selector *selector, bool *passes)
 {
@@ -46,8 +75,6 @@ static kbundle_error *passes_filters(const kbundle_image *image,
         for (size_t i = 0; i < selector->format_count; i++)
             *passes |= selector->formats[i] == format;
     }
-    if (*passes && selector->kernel_count)
-        return has_kernel(image, selector->kernels, selector->kernel_count, passes);
     return NULL;
 }
 
@@ -85,8 +112,17 @@ static kbundle_error *find_best(struct kb_images bundle, const struct kb_target 
     return NULL;
 }
 
+/* CUDA's and HIP's runtimes load the best image of a bundle, whichever kernel is wanted. In other
+ * bundles, a lesser image may supply a kernel that the best one lacks. */
+static bool may_stand_in(const struct kb_target *device, const kbundle_image *image)
+{
+    return (!image->container->runtime ||
+            kb_lies_in(image, KB_SPANS_SOURCES | KB_REPEATS_TARGETS)) &&
+           kb_device_fit(device, image).rank;
+}
+
 /* Keeps, of each bundle, only the best images for the selector's devices. */
-static kbundle_error *keep_best(const struct kbundle_selector *selector,
+static kbundle_error *keep_best(const struct kbundle_selector *selector, bool with_stand_ins,
                                 const kbundle_image **images, size_t *count)
 {
     KB_ARENA(arena);
@@ -102,7 +138,8 @@ static kbundle_error *keep_best(const struct kbundle_selector *selector,
             KB_TRY(
                 find_best((struct kb_images){images + first, end - first}, &device, NULL, &best));
             for (size_t i = first; best && i < end; i++)
-                is_kept[i] |= kb_is_chosen_with(&device, best, images[i]);
+                is_kept[i] |= kb_is_chosen_with(&device, best, images[i]) ||
+                              (with_stand_ins && may_stand_in(&device, images[i]));
         }
     }
     size_t kept = 0;
@@ -202,8 +239,13 @@ kbundle_error *kbundle_select(const kbundle_file *file, const struct kbundle_sel
         if (passes)
             images[passed++] = file->images.items[i];
     }
+    /* Only what a device could take is decoded for its kernels. */
+    if (own.device_count && own.kernel_count)
+        KB_TRY(keep_best(&own, true, images, &passed));
+    if (own.kernel_count)
+        KB_TRY(keep_with_kernel(file, &own, images, &passed));
     if (own.device_count)
-        KB_TRY(keep_best(&own, images, &passed));
+        KB_TRY(keep_best(&own, false, images, &passed));
     *count = passed;
     if (misnamed && misnamed == file->images.count)
         return no_such_name(file);

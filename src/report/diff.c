@@ -3,6 +3,7 @@
  * name are paired by content: equal payloads first, then common kernels. The images of a pair of
  * bundles are paired in the same way, and kernels by name and target, whichever image they are in.
  */
+#include "base/kernel_name.h"
 #include "base/parallel.h"
 #include "base/result.h"
 #include "base/text.h"
@@ -228,7 +229,10 @@ static kbundle_error *compare_kernel(const struct job *job, struct kb_arena *are
     struct kb_subject subject = {job->changes,
                                  {old->image, new->image},
                                  kb_get_string(old->fields ? old->fields : new->fields, "name")};
-    if (!kb_matches_any(subject.kernel, job->options.kernels, job->options.kernel_count))
+    bool matches;
+    KB_TRY(
+        kb_match_kernel(subject.kernel, job->options.kernels, job->options.kernel_count, &matches));
+    if (!matches)
         return NULL;
     if (!old->fields || !new->fields) {
         kb_add_change(&subject, old->fields ? "removed" : "added", NULL);

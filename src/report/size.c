@@ -3,6 +3,7 @@
  * bundles, kernels or sorts of content. Every byte is in exactly one row, so the rows add up.
  * parts.c does the same for the bytes of the whole file.
  */
+#include "base/kernel_name.h"
 #include "base/parallel.h"
 #include "base/result.h"
 #include "base/text.h"
@@ -69,7 +70,10 @@ static void divide(struct job *job, const kbundle_payload *payload, uint64_t lef
     if (job->options.grouping == KBUNDLE_BY_KERNEL) {
         KB_EACH_CHILD (kernel, payload->kernels) {
             const char *name = kb_get_string(kernel, "name");
-            if (kb_matches_any(name, job->options.kernels, job->options.kernel_count))
+            bool matches = false;
+            kbundle_error_free(
+                kb_match_kernel(name, job->options.kernels, job->options.kernel_count, &matches));
+            if (matches)
                 allot(job, name, kb_get_unsigned(kernel, "code_size"), &left);
         }
         allot(job, "(everything else)", left, &left);
