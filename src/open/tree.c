@@ -41,23 +41,21 @@ static void add_failure(struct kb_tree *tree, const char *path, const char *acti
     KB_PUSH(&tree->arena, &tree->files, (struct kb_tree_file){path, action, number});
 }
 
-static void read_directory(struct kb_tree *tree, const char *path, kb_names *paths)
+int kb_list_directory(struct kb_arena *arena, const char *path, kb_names *paths)
 {
     DIR *directory = opendir(path);
-    if (!directory) {
-        add_failure(tree, path, "open", errno);
-        return;
-    }
+    if (!directory)
+        return errno;
     for (const struct dirent *entry; (errno = 0, entry = readdir(directory));) {
         if (!kb_equal(entry->d_name, ".") && !kb_equal(entry->d_name, ".."))
-            KB_PUSH(&tree->arena, paths,
-                    kb_sprintf(&tree->arena, "%s%s%s", path, kb_ends_with(path, "/") ? "" : "/",
+            KB_PUSH(arena, paths,
+                    kb_sprintf(arena, "%s%s%s", path, kb_ends_with(path, "/") ? "" : "/",
                                entry->d_name));
     }
-    if (errno)
-        add_failure(tree, path, "read", errno);
+    int failure = errno;
     closedir(directory);
     kb_sort_names(paths->items, paths->count);
+    return failure;
 }
 
 /* Symbolic links are only collected here. They are followed once all real names have been seen. */
@@ -74,7 +72,9 @@ static void find_files(struct kb_tree *tree, const char *path, bool follows_link
         add_file(tree, path, &status);
     } else if (S_ISDIR(status.st_mode) && !earlier_path(tree, path, &status)) {
         kb_names paths = {0};
-        read_directory(tree, path, &paths);
+        int failure = kb_list_directory(&tree->arena, path, &paths);
+        if (failure)
+            add_failure(tree, path, "open", failure);
         for (size_t i = 0; i < paths.count && !tree->arena.failure; i++)
             find_files(tree, paths.items[i], false);
     }

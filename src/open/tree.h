@@ -21,5 +21,7 @@ struct kb_tree {
 };
 
 KB_MUST_CHECK kbundle_error *kb_tree_read(struct kb_tree *tree, const char *directory);
+/* Gives the paths of what one directory holds, in byte order, and 0 or an errno. */
+int kb_list_directory(struct kb_arena *arena, const char *path, kb_names *paths);
 
 #endif
