@@ -14,6 +14,7 @@ struct choice {
     struct kb_target *devices; /* Those to keep. */
     size_t device_count;
     bool *is_blank; /* For each bundle. */
+    bool is_in_tree;
 };
 
 /* The inputs of a device link cannot run as they are, but the driver may link them again. */
@@ -24,14 +25,15 @@ static kbundle_image as_loadable(const kbundle_image *image)
     return loadable;
 }
 
-static bool may_need(const struct kb_target *device, const kbundle_image *image)
+bool kb_may_need(const struct kb_target *device, const kbundle_image *image)
 {
     kbundle_image loadable = as_loadable(image);
     return kb_device_may_run(device, &loadable);
 }
 
-static void apply_drops(struct kb_rewriter *rewriter, const struct kbundle_prune_options *options)
+static void apply_drops(const struct choice *choice, const struct kbundle_prune_options *options)
 {
+    struct kb_rewriter *rewriter = choice->rewriter;
     const kbundle_file *file = rewriter->file;
     for (size_t i = 0; i < options->drop_count; i++) {
         bool has_matched = false;
@@ -43,7 +45,7 @@ static void apply_drops(struct kb_rewriter *rewriter, const struct kbundle_prune
             }
         }
         /* This is only a warning, so that a file can be pruned twice with the same options. */
-        if (!has_matched)
+        if (!has_matched && !choice->is_in_tree)
             kb_rewriter_warn(rewriter, "there is no image for '%s' to drop", options->drop[i]);
     }
 }
@@ -77,7 +79,7 @@ static bool serves(const struct choice *choice, struct kb_images bundle,
         if (image->is_for_host || choice->is_blank[image->bundle])
             continue;
         has_device_code = true;
-        if (kb_is_kept(choice->rewriter, image) && (!device || may_need(device, image)))
+        if (kb_is_kept(choice->rewriter, image) && (!device || kb_may_need(device, image)))
             return true;
     }
     return !has_device_code;
@@ -97,19 +99,32 @@ static size_t find_unserved(const struct choice *choice, const struct kb_target 
     return count;
 }
 
+static kbundle_error *refuse_bare_bundle(const struct choice *choice, struct kb_images bundle)
+{
+    const char *start = kb_sprintf(
+        choice->rewriter->arena, "bundle %zu would be left with no image%s; its targets are",
+        bundle.items[0]->bundle, choice->device_count ? " for the kept devices" : "");
+    return refuse(choice->rewriter, start, bundle, bundle.items[0]->place->location);
+}
+
+static void warn_if_unserved(const struct choice *choice, const struct kb_target *device,
+                             const char *name)
+{
+    struct kb_images first;
+    size_t count = find_unserved(choice, device, &first),
+           total = choice->rewriter->file->bundle_count;
+    if (count)
+        kb_rewriter_warn(choice->rewriter, "%s has no image in %zu of %zu bundle%s", name, count,
+                         total, kb_plural(total));
+}
+
 static kbundle_error *check_bundles(const struct choice *choice,
                                     const struct kbundle_prune_options *options)
 {
     const struct kb_rewriter *rewriter = choice->rewriter;
     struct kb_images first, all = rewriter->file->root.images;
-    if (options->flags & KBUNDLE_PRUNE_ALLOW_MISSING)
-        return NULL;
-    if (find_unserved(choice, NULL, &first)) {
-        const char *start =
-            kb_sprintf(rewriter->arena, "bundle %zu would be left with no image%s; its targets are",
-                       first.items[0]->bundle, options->keep_count ? " for the kept devices" : "");
-        return refuse(rewriter, start, first, first.items[0]->place->location);
-    }
+    if (find_unserved(choice, NULL, &first))
+        return refuse_bare_bundle(choice, first);
     /* A device that nothing serves is likely a typing mistake, which would drop the code meant. */
     for (size_t i = 0; i < options->keep_count; i++) {
         if (serves(choice, all, &choice->devices[i]))
@@ -118,14 +133,70 @@ static kbundle_error *check_bundles(const struct choice *choice,
             rewriter->arena, "no image would be left for %s; the targets are", options->keep[i]);
         return refuse(rewriter, start, all, NULL);
     }
-    for (size_t i = 0; i < options->keep_count; i++) {
-        size_t count = find_unserved(choice, &choice->devices[i], &first);
-        if (count)
-            kb_rewriter_warn(rewriter, "%s has no image in %zu of %zu bundle%s", options->keep[i],
-                             count, rewriter->file->bundle_count,
-                             kb_plural(rewriter->file->bundle_count));
-    }
+    for (size_t i = 0; i < options->keep_count; i++)
+        warn_if_unserved(choice, &choice->devices[i], options->keep[i]);
     return kb_warn_of_lost_kernels(rewriter);
+}
+
+bool kb_would_vanish(const struct kb_rewriter *rewriter)
+{
+    const struct kb_place *root = &rewriter->file->root;
+    bool drops_any = false;
+    for (size_t i = 0; i < root->images.count; i++) {
+        const kbundle_image *image = root->images.items[i];
+        if (kb_is_kept(rewriter, image) && !image->is_for_host)
+            return false;
+        /* The host's entry of an offload bundle is empty, unless it is somebody's host code. */
+        if (image->is_for_host && image->payload.bytes.size)
+            return false;
+        drops_any |= !image->is_for_host;
+    }
+    return drops_any && (root->contents == KB_HOLDS_PAYLOAD || root->contents == KB_HOLDS_SEQUENCE);
+}
+
+/* Whether `test` holds for the device and any of the images. */
+static bool holds_for_any(bool (*test)(const struct kb_target *, const kbundle_image *),
+                          const struct kb_target *device, struct kb_images images)
+{
+    for (size_t i = 0; i < images.count; i++) {
+        if (!images.items[i]->is_for_host && test(device, images.items[i]))
+            return true;
+    }
+    return false;
+}
+
+/* Only --drop can take from a bundle what a kept device had. Whether anything at all serves a
+ * device, and whether one of a set of per-GPU files does, is asked of the tree as a whole. */
+static kbundle_error *check_in_tree(const struct choice *choice,
+                                    const struct kbundle_prune_options *options)
+{
+    const struct kb_rewriter *rewriter = choice->rewriter;
+    struct kb_images all = rewriter->file->root.images;
+    bool vanishes = kb_would_vanish(rewriter), is_per_gpu;
+    size_t bare = 0;
+    for (struct kb_images rest = all; rest.count;) {
+        struct kb_images bundle = kb_take_bundle(&rest);
+        if (serves(choice, bundle, NULL))
+            continue;
+        bool was_needed = !choice->device_count;
+        for (size_t i = 0; i < choice->device_count; i++)
+            was_needed |= holds_for_any(kb_may_need, &choice->devices[i], bundle);
+        if (was_needed && !vanishes)
+            return refuse_bare_bundle(choice, bundle);
+        bare += !was_needed;
+    }
+    KB_TRY(kbundle_file_is_per_gpu(rewriter->file, &is_per_gpu));
+    if (bare && !(is_per_gpu && vanishes))
+        kb_rewriter_warn(rewriter, "%zu of %zu bundle%s had nothing for the kept devices", bare,
+                         rewriter->file->bundle_count, kb_plural(rewriter->file->bundle_count));
+    for (size_t i = 0; i < choice->device_count && !is_per_gpu; i++) {
+        struct kb_images first;
+        const struct kb_target *device = &choice->devices[i];
+        if (holds_for_any(kb_is_of_vendor, device, all) &&
+            find_unserved(choice, device, &first) > bare)
+            warn_if_unserved(choice, device, options->keep[i]);
+    }
+    return vanishes ? NULL : kb_warn_of_lost_kernels(rewriter);
 }
 
 static void warn_of_plain_images(const struct kb_rewriter *rewriter)
@@ -150,7 +221,7 @@ static kbundle_error *apply_keeps(struct choice *choice, struct kb_images bundle
     for (size_t i = 0; i < bundle.count; i++) {
         bool is_kept = !choice->device_count || bundle.items[i]->is_for_host;
         for (size_t j = 0; j < choice->device_count; j++)
-            is_kept |= may_need(&choice->devices[j], bundle.items[i]);
+            is_kept |= kb_may_need(&choice->devices[j], bundle.items[i]);
         edits[i].action = is_kept ? KB_EDIT_KEEP : KB_EDIT_DROP;
         keeps_any |= is_kept;
     }
@@ -212,7 +283,7 @@ static kbundle_error *apply_best(const struct choice *choice)
 }
 
 kbundle_error *kb_choose_images(struct kb_rewriter *rewriter,
-                                const struct kbundle_prune_options *options)
+                                const struct kbundle_prune_options *options, bool is_in_tree)
 {
     const kbundle_file *file = rewriter->file;
     struct choice choice = {
@@ -220,6 +291,7 @@ kbundle_error *kb_choose_images(struct kb_rewriter *rewriter,
         .devices = KB_NEW(rewriter->arena, struct kb_target, options->keep_count),
         .device_count = options->keep_count,
         .is_blank = KB_NEW(rewriter->arena, bool, file->bundle_count),
+        .is_in_tree = is_in_tree,
     };
     if (!choice.devices || !choice.is_blank)
         return kb_arena_error(rewriter->arena);
@@ -227,10 +299,11 @@ kbundle_error *kb_choose_images(struct kb_rewriter *rewriter,
         KB_TRY(kb_device_parse(options->keep[i], &choice.devices[i]));
     for (struct kb_images rest = file->root.images; rest.count;)
         KB_TRY(apply_keeps(&choice, kb_take_bundle(&rest)));
-    apply_drops(rewriter, options);
+    apply_drops(&choice, options);
     if (options->flags & KBUNDLE_PRUNE_BEST)
         KB_TRY(apply_best(&choice));
-    KB_TRY(check_bundles(&choice, options));
+    if (!(options->flags & KBUNDLE_PRUNE_ALLOW_MISSING))
+        KB_TRY(is_in_tree ? check_in_tree(&choice, options) : check_bundles(&choice, options));
     warn_of_plain_images(rewriter);
     return NULL;
 }

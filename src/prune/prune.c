@@ -7,6 +7,7 @@
 #include "open/open.h"
 #include "prune/prune.h"
 #include "prune/save.h"
+#include "prune/savings.h"
 
 static kbundle_error *check_options(const struct kbundle_prune_options *options)
 {
@@ -32,26 +33,19 @@ static kbundle_error *check_options(const struct kbundle_prune_options *options)
     return NULL;
 }
 
-struct embedded_code {
-    size_t count;
-    uint64_t stored_size;
-};
-
-static struct embedded_code embedded_code_of(const kbundle_file *file)
+size_t kb_count_left_alone(const kbundle_file *file)
 {
-    struct embedded_code code = {0};
-    for (size_t i = 0; i < file->images.count; i++) {
-        const kbundle_image *image = file->images.items[i];
-        code.count += image->is_embedded;
-        code.stored_size += image->is_embedded ? image->stored_size : 0;
-    }
-    return code;
+    bool takes_embedded_code = file->pool.options.flags & KBUNDLE_OPEN_SCAN;
+    return takes_embedded_code
+               ? 0
+               : file->images.count - kb_count_registered((struct kb_images){kb_file_images(file),
+                                                                             file->images.count});
 }
 
-/* `left_alone` counts the images that are not to be pruned. */
-static kbundle_error *check_input(const kbundle_file *file, size_t left_alone,
+static kbundle_error *check_input(const kbundle_file *file,
                                   const struct kbundle_prune_options *options)
 {
+    size_t left_alone = kb_count_left_alone(file);
     if (file->problems.count)
         return kb_error_copy(file->problems.items[0]);
     if (file->images.count > left_alone || (options->flags & KBUNDLE_PRUNE_ALLOW_MISSING))
@@ -64,107 +58,66 @@ static kbundle_error *check_input(const kbundle_file *file, size_t left_alone,
                    KB_NO_DEVICE_CODE(kb_is_searched(file)));
 }
 
-static kbundle_error *make_plan(struct kb_rewriter *rewriter,
-                                const struct kbundle_prune_options *options,
-                                struct kb_rewrite *pruned)
+kbundle_error *kb_pruning_choose(struct kb_pruning *pruning)
 {
-    const kbundle_file *file = rewriter->file;
-    KB_TRY(kb_refuse_fixed_file(file));
+    const struct kbundle_prune_options *options = pruning->options;
+    const kbundle_file *file = pruning->file;
+    struct kb_rewriter *rewriter = &pruning->rewriter;
+    /* Unless embedded code is asked for, pruning goes by the file as it is without a search. */
+    unsigned flags = file->pool.options.flags & ~(unsigned)KBUNDLE_OPEN_EMBEDDED;
+    if (kb_count_left_alone(file))
+        KB_TRY(kb_open_again(file, flags, &pruning->unsearched));
+    KB_TRY(kb_rewriter_init(rewriter, pruning->unsearched ? pruning->unsearched : file));
+    if (!pruning->is_in_tree)
+        KB_TRY(kb_refuse_fixed_file(rewriter->file));
     rewriter->recoding = (struct kb_recoding){options->flags & KBUNDLE_PRUNE_COMPRESS,
                                               options->flags & KBUNDLE_PRUNE_DECOMPRESS,
                                               options->compression_level, options->ccob_version};
     rewriter->is_forced = options->flags & KBUNDLE_PRUNE_FORCE;
     rewriter->warn = options->warn;
     rewriter->warn_context = options->warn_context;
-    KB_TRY(kb_choose_images(rewriter, options));
-    if (options->flags & KBUNDLE_PRUNE_STRIP_DEBUG)
+    return kb_choose_images(rewriter, options, pruning->is_in_tree);
+}
+
+kbundle_error *kb_pruning_plan(struct kb_pruning *pruning)
+{
+    struct kb_rewriter *rewriter = &pruning->rewriter;
+    const kbundle_file *file = rewriter->file;
+    bool strips = pruning->options->flags & KBUNDLE_PRUNE_STRIP_DEBUG;
+    if (strips)
         KB_TRY(kb_strip_images(rewriter));
-    KB_TRY(
-        kb_error_in(kb_rewrite_file(rewriter, &file->root, pruned), kbundle_file_name(file), NULL));
-    if (pruned->fate == KB_GONE)
-        return kb_fail(KBUNDLE_ERROR_NO_MATCH, file->range, KBUNDLE_NO_OFFSET,
-                       "nothing would be left: a file of this kind cannot be without images");
+    KB_TRY(kb_error_in(kb_rewrite_file(rewriter, &file->root, &pruning->result),
+                       kbundle_file_name(file), NULL));
+    if (pruning->result.fate == KB_GONE)
+        return kb_nothing_left(file);
     if (!rewriter->is_forced)
         KB_TRY(kb_refuse_unreadable_forms(rewriter));
+    if (strips)
+        KB_TRY(kb_warn_of_debug_left(rewriter, pruning->file));
     return kb_arena_check(rewriter->arena);
 }
 
-/* PTX and LTO code share their targets with cubins, so they go by nvcc's names, as in --drop. */
-static const char *target_name(const kbundle_image *image)
+kbundle_error *kb_nothing_left(const kbundle_file *file)
 {
-    bool has_own_name = image->kind == KBUNDLE_KIND_CUDA &&
-                        (kb_after(image->id, "compute_") || kb_after(image->id, "lto_"));
-    return has_own_name ? image->id : image->target;
+    return kb_fail(KBUNDLE_ERROR_NO_MATCH, file->range, KBUNDLE_NO_OFFSET,
+                   "nothing would be left: a file of this kind cannot be without images");
 }
 
-struct tally {
-    const char *name;
-    size_t count, kept;
-};
+void kb_pruning_free(struct kb_pruning *pruning)
+{
+    kb_rewriter_free(&pruning->rewriter);
+    kbundle_close(pruning->unsearched);
+}
 
-static void describe_targets(const struct kb_rewriter *rewriter, kbundle_result *result)
+static kbundle_error *describe(const struct kb_pruning *pruning, kbundle_result **result)
 {
     KB_ARENA(scratch);
-    struct kb_map indexes = {0};
-    struct tally *tallies = KB_NEW(&scratch, struct tally, rewriter->file->images.count);
-    for (size_t i = 0; tallies && i < rewriter->file->images.count; i++) {
-        const kbundle_image *image = rewriter->file->images.items[i];
-        const char *name = target_name(image);
-        struct tally *tally = &tallies[kb_map_add(&scratch, &indexes, name, indexes.count)];
-        tally->name = name;
-        tally->count++;
-        tally->kept += kb_is_kept(rewriter, image);
-    }
-    kbundle_value *list = kb_put_list(result->root, "targets");
-    for (size_t i = 0; i < indexes.count; i++) {
-        kbundle_value *row = kb_put_map(list, NULL);
-        kb_put_string(row, "name", kb_copy_string(&result->arena, tallies[i].name));
-        kb_put_unsigned(row, "kept", tallies[i].kept);
-        kb_put_unsigned(row, "dropped", tallies[i].count - tallies[i].kept);
-    }
-    kb_arena_inherit_failure(&result->arena, &scratch);
-}
-
-static int by_name(const void *a, const void *b)
-{
-    return strcmp(((const struct kb_compressed_form *)a)->name,
-                  ((const struct kb_compressed_form *)b)->name);
-}
-
-static void describe_compression(const struct kb_rewriter *rewriter, kbundle_result *result)
-{
-    struct kb_compressed_form *forms = rewriter->forms.items;
-    kb_sort(forms, rewriter->forms.count, sizeof *forms, by_name);
-    kbundle_value *list = kb_put_list(result->root, "compression");
-    for (size_t i = 0; i < rewriter->forms.count; i++) {
-        kbundle_value *row = kb_put_map(list, NULL);
-        kb_put_string(row, "name", forms[i].name);
-        kb_put_string(row, "runtimes", forms[i].runtimes);
-    }
-}
-
-static kbundle_error *describe(const struct kb_rewriter *rewriter, const struct kb_rewrite *pruned,
-                               struct embedded_code embedded, kbundle_result **result)
-{
-    KB_TRY(kb_result_new(result));
-    kbundle_value *root = (*result)->root;
-    kb_put_string(root, "file",
-                  kb_copy_string(&(*result)->arena, kbundle_file_name(rewriter->file)));
-    kb_put_boolean(root, "changed", pruned->fate != KB_UNCHANGED);
-    kb_put_unsigned(root, "old_size", rewriter->file->range.size);
-    kb_put_unsigned(root, "new_size", pruned->plan.size);
-    size_t stripped = 0;
-    for (size_t i = 0; i < rewriter->file->images.count; i++)
-        stripped += rewriter->edits[i].action == KB_EDIT_REPLACE;
-    kb_put_unsigned(root, "stripped", stripped);
-    if (embedded.count) {
-        kbundle_value *map = kb_put_map(root, "embedded");
-        kb_put_unsigned(map, "images", embedded.count);
-        kb_put_unsigned(map, "stored_size", embedded.stored_size);
-    }
-    describe_targets(rewriter, *result);
-    describe_compression(rewriter, *result);
-    return kb_result_finish(result, NULL);
+    struct kb_savings savings = {&scratch, .has_changed = pruning->result.fate != KB_UNCHANGED,
+                                 .old_size = pruning->file->range.size,
+                                 .new_size = pruning->result.plan.size};
+    kb_savings_add_embedded(&savings, pruning->file);
+    kb_savings_add_edits(&savings, &pruning->rewriter);
+    return kb_savings_describe(&savings, kbundle_file_name(pruning->file), result);
 }
 
 /* With neither a path nor a descriptor, nothing is written. */
@@ -177,25 +130,14 @@ static kbundle_error *prune(const kbundle_file *file, const char *path, int fd,
     KB_TRY(kb_copy_options(&own, sizeof own, options));
     KB_TRY(check_options(&own));
     KB_HOLD(held, file->range);
-    /* Embedded code cannot be moved, since nothing tells how the program finds it. Unless it is
-     * asked for, pruning goes by the file as it is without a search. */
-    unsigned flags = file->pool.options.flags;
-    struct embedded_code embedded = embedded_code_of(file);
-    size_t left_alone = flags & KBUNDLE_OPEN_SCAN ? 0 : embedded.count;
-    KB_TRY(check_input(file, left_alone, &own));
-    KB_FILE(unsearched);
-    if (left_alone)
-        KB_TRY(kb_open_again(file, flags & ~(unsigned)KBUNDLE_OPEN_EMBEDDED, &unsearched));
-    KB_CLEANUP(kb_rewriter_free) struct kb_rewriter rewriter = {0};
-    struct kb_rewrite pruned = {0};
-    KB_TRY(kb_rewriter_init(&rewriter, unsearched ? unsearched : file));
-    KB_TRY(make_plan(&rewriter, &own, &pruned));
-    if (own.flags & KBUNDLE_PRUNE_STRIP_DEBUG)
-        KB_TRY(kb_warn_of_debug_left(&rewriter, file));
+    KB_TRY(check_input(file, &own));
+    KB_CLEANUP(kb_pruning_free) struct kb_pruning pruning = {.file = file, .options = &own};
+    KB_TRY(kb_pruning_choose(&pruning));
+    KB_TRY(kb_pruning_plan(&pruning));
     /* The result is made first, so that nothing can fail once the output is there. */
     if (result)
-        KB_TRY(describe(&rewriter, &pruned, embedded, result));
-    kbundle_error *error = kb_save_rewrite(&rewriter, &pruned, path, fd);
+        KB_TRY(describe(&pruning, result));
+    kbundle_error *error = kb_save_rewrite(&pruning.rewriter, &pruning.result, path, fd);
     return result ? kb_result_finish(result, error) : error;
 }
 

@@ -5,9 +5,34 @@
 
 #include "format/rewrite/rewrite.h"
 
-/* Marks the images to drop, and checks that each bundle keeps something. */
+/* One file on its way through the first two steps. The caller sets the first three members. */
+struct kb_pruning {
+    const kbundle_file *file;
+    const struct kbundle_prune_options *options;
+    bool is_in_tree; /* It is one of the files of a directory or package. */
+    kbundle_file *unsearched;
+    struct kb_rewriter rewriter;
+    struct kb_rewrite result;
+};
+
+KB_MUST_CHECK kbundle_error *kb_pruning_choose(struct kb_pruning *pruning);
+KB_MUST_CHECK kbundle_error *kb_pruning_plan(struct kb_pruning *pruning);
+void kb_pruning_free(struct kb_pruning *pruning);
+
+/* Counts the embedded images that pruning does not look at. They cannot be moved, since nothing
+ * tells how the program finds them. */
+size_t kb_count_left_alone(const kbundle_file *file);
+KB_NEW_ERROR kbundle_error *kb_nothing_left(const kbundle_file *file);
+
+/* Marks the images to drop, and checks that each bundle keeps something. In a tree, a bundle need
+ * not keep what it never had. */
 KB_MUST_CHECK kbundle_error *kb_choose_images(struct kb_rewriter *rewriter,
-                                              const struct kbundle_prune_options *options);
+                                              const struct kbundle_prune_options *options,
+                                              bool is_in_tree);
+/* Whether --keep takes the image for the device. */
+bool kb_may_need(const struct kb_target *device, const kbundle_image *image);
+/* Whether the file is nothing but device code, and all of that is to be dropped. */
+bool kb_would_vanish(const struct kb_rewriter *rewriter);
 /* Marks those of a bundle's images that the device would choose, under any setting that its name
  * leaves open. Marks that are there already stay. */
 KB_MUST_CHECK kbundle_error *kb_mark_best(const struct kb_target *device, struct kb_images images,

@@ -7,11 +7,12 @@
 #include "bytes/spool.h"
 #include "prune/prune.h"
 
-static kbundle_error *write_and_verify(struct kb_rewriter *rewriter, const struct kb_plan *plan,
-                                       int fd, const char *name)
+kbundle_error *kb_write_checked(struct kb_rewriter *rewriter, const struct kb_plan *plan, int fd,
+                                const char *name)
 {
+    off_t start = lseek(fd, 0, SEEK_CUR);
     KB_TRY(kb_plan_write(plan, fd, name));
-    if (lseek(fd, 0, SEEK_SET) != 0)
+    if (lseek(fd, start, SEEK_SET) < 0)
         return kb_system_error(name, "read", errno);
     return kb_check_pruned(rewriter, fd, name);
 }
@@ -20,11 +21,13 @@ static kbundle_error *write_and_verify(struct kb_rewriter *rewriter, const struc
 static kbundle_error *write_to_stream(struct kb_rewriter *rewriter, const struct kb_plan *plan,
                                       int fd, const char *name)
 {
+    if (!rewriter)
+        return kb_plan_write(plan, fd, name);
     struct kb_source copy = {.name = KB_SPOOL_NAME, .size = plan->size};
     int temporary;
     KB_TRY(kb_temporary_file(&temporary));
     copy.store = (struct kb_store){.size = plan->size, .in_file = true, .fd = temporary};
-    kbundle_error *error = write_and_verify(rewriter, plan, temporary, copy.name);
+    kbundle_error *error = kb_write_checked(rewriter, plan, temporary, copy.name);
     if (!error)
         error = kb_range_write(kb_whole(&copy), fd, name);
     close(temporary);
@@ -38,7 +41,7 @@ static bool stat_input(const kbundle_file *file, struct stat *status)
     return store->in_file && fstat(store->fd, status) == 0 && status->st_nlink;
 }
 
-static bool leads_to_input(const char *path, const kbundle_file *file)
+bool kb_leads_to_input(const char *path, const kbundle_file *file)
 {
     struct stat input, named;
     return stat_input(file, &input) && stat(path, &named) == 0 && named.st_dev == input.st_dev &&
@@ -50,7 +53,7 @@ static kbundle_error *prepare_to_replace(const kbundle_file *file, const struct 
 {
     if (fsync(output->fd) != 0 && errno != EINVAL)
         return kb_system_error(output->name, "write", errno);
-    if (!leads_to_input(output->name, file))
+    if (!kb_leads_to_input(output->name, file))
         return kb_error_in(
             kb_error(KBUNDLE_ERROR_IO, "the file was replaced while it was being read"),
             output->name, NULL);
@@ -70,10 +73,11 @@ static kbundle_error *inherit_mode(struct kb_output *output, const struct stat *
     return NULL;
 }
 
-static kbundle_error *write_to_path(struct kb_rewriter *rewriter, const struct kb_rewrite *result,
-                                    const char *path)
+/* Without a rewriter, the bytes have been checked already. */
+static kbundle_error *write_to_path(const kbundle_file *file, struct kb_rewriter *rewriter,
+                                    const struct kb_rewrite *result, const char *path)
 {
-    bool is_in_place = leads_to_input(path, rewriter->file);
+    bool is_in_place = kb_leads_to_input(path, file);
     if (is_in_place && result->fate == KB_UNCHANGED)
         return NULL;
     KB_OUTPUT(output);
@@ -85,12 +89,13 @@ static kbundle_error *write_to_path(struct kb_rewriter *rewriter, const struct k
             path, NULL);
     if (output.is_direct)
         return write_to_stream(rewriter, &result->plan, output.fd, path);
-    KB_TRY(write_and_verify(rewriter, &result->plan, output.fd, path));
+    KB_TRY(rewriter ? kb_write_checked(rewriter, &result->plan, output.fd, path)
+                    : kb_plan_write(&result->plan, output.fd, path));
     struct stat input;
-    if (stat_input(rewriter->file, &input))
+    if (stat_input(file, &input))
         KB_TRY(inherit_mode(&output, &input, is_in_place));
     if (is_in_place)
-        KB_TRY(prepare_to_replace(rewriter->file, &output));
+        KB_TRY(prepare_to_replace(file, &output));
     return kb_output_commit(&output);
 }
 
@@ -98,6 +103,14 @@ kbundle_error *kb_save_rewrite(struct kb_rewriter *rewriter, const struct kb_rew
                                const char *path, int fd)
 {
     if (path)
-        return write_to_path(rewriter, result, path);
+        return write_to_path(rewriter->file, rewriter, result, path);
     return fd >= 0 ? write_to_stream(rewriter, &result->plan, fd, "output") : NULL;
+}
+
+kbundle_error *kb_save_checked(const kbundle_file *input, const struct kb_rewrite *result,
+                               const char *path, int fd)
+{
+    if (path)
+        return write_to_path(input, NULL, result, path);
+    return fd >= 0 ? kb_plan_write(&result->plan, fd, "output") : NULL;
 }
