@@ -717,6 +717,15 @@ kbundle_error *kbundle_policy_add_link(kbundle_policy *policy, const char *name,
 /* After the last file: that none had device code, and the files that "against" misses. */
 kbundle_error *kbundle_verify_end(kbundle_policy *policy, kbundle_report **report);
 
+/* Receives a report, which lasts until it returns. `member` has no images selected, and is NULL for
+ * a report on all files together. An error ends the job. */
+typedef kbundle_error *kbundle_report_taker(void *context, const struct kbundle_member *member,
+                                            const kbundle_report *report);
+/* All of the above for a whole release, which passes if each report does. Its `problem` hears only
+ * of files that could not be checked, and after one of those there is no last report. */
+kbundle_error *kbundle_verify_release(kbundle_release *release, kbundle_policy *policy,
+                                      kbundle_report_taker *take, void *context);
+
 /* Whether it has no error, and under a strict policy no warning either. */
 bool kbundle_report_passes(const kbundle_report *report);
 size_t kbundle_report_image_count(const kbundle_report *report);  /* how many were checked */

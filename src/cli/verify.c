@@ -43,7 +43,6 @@ struct verification {
     kbundle_policy *policy;
     const struct report_form *form;
     struct tally tally;
-    bool saw_image;
 };
 
 static void verification_free(struct verification *job)
@@ -95,76 +94,32 @@ static kbundle_error *read_policy(struct cli *cli, kbundle_policy **policy)
     return kb_error_in(read_settings(cli), first_file, NULL);
 }
 
-/* Counts and prints the findings, and frees the report. */
-static void add_report(struct verification *job, kbundle_report *result, const char *origin)
+static kbundle_error *take_report(void *context, const struct kbundle_member *member,
+                                  const kbundle_report *result)
 {
+    struct verification *job = context;
     const struct kbundle_finding *finding;
     for (size_t i = 0; (finding = kbundle_report_finding(result, i)); i++)
         ++*(finding->severity == KBUNDLE_SEVERITY_ERROR ? &job->tally.errors
                                                         : &job->tally.warnings);
+    job->tally.files += member && (kbundle_report_image_count(result) ||
+                                   kbundle_report_finding_count(result) || !member->was_found);
     job->tally.images += kbundle_report_image_count(result);
     job->tally.waived += kbundle_report_waived_count(result);
     if (!kbundle_report_passes(result))
         raise_status(job->cli, STATUS_NO);
-    job->form->add(job->cli, &job->tally, result, origin);
-    kbundle_report_free(result);
-}
-
-static kbundle_error *verify_file(struct verification *job, const struct kbundle_member *member)
-{
-    struct cli *cli = job->cli;
-    struct kbundle_verify_options verify = {sizeof verify,
-                                            member->was_found ? KBUNDLE_VERIFY_ALLOW_EMPTY : 0,
-                                            &cli->selector, job->policy};
-    kbundle_report *result;
-    KB_TRY(member->file ? kbundle_verify(member->file, &verify, &result)
-                        : kbundle_verify_failure(member->failure, job->policy, &result));
-    job->saw_image |= member->file && kbundle_file_image_count(member->file);
-    job->tally.files += kbundle_report_image_count(result) ||
-                        kbundle_report_finding_count(result) || !member->was_found;
-    add_report(job, result, member->origin);
+    job->form->add(job->cli, &job->tally, result,
+                   member ? member->origin : job->cli->operands.items[0]);
     return NULL;
 }
 
-/* Problems become findings, so nothing is said of them on the way. */
-static void ignore_problem(void *context, const kbundle_error *problem)
-{
-    (void)context;
-    (void)problem;
-}
-
-static kbundle_error *verify_files(struct verification *job)
+static kbundle_error *verify_operands(struct verification *job)
 {
     struct cli *cli = job->cli;
     struct kbundle_release_options walk = release_options(cli);
-    walk.selector = NULL;
-    walk.problem = ignore_problem;
     KB_CLEANUP(release_release) kbundle_release *release = NULL;
     KB_TRY(kbundle_release_open(cli->operands.items, cli->operands.count, &walk, &release));
-    const struct kbundle_member *member;
-    kbundle_error *error;
-    while (!(error = kbundle_release_next(release, &member)) && member)
-        report(cli, verify_file(job, member));
-    if (error && kbundle_error_code(error) != KBUNDLE_ERROR_NO_MATCH)
-        return error;
-    kbundle_error_free(error);
-    const struct kbundle_file_link *link;
-    for (size_t i = 0; (link = kbundle_release_link(release, i)); i++)
-        KB_TRY(kbundle_policy_add_link(job->policy, link->name, link->target));
-    return NULL;
-}
-
-/* The library would end such a run with "no device code", which is more than is known. */
-static kbundle_error *report_unsearched(struct verification *job)
-{
-    struct cli *cli = job->cli;
-    if (searches(cli) || job->saw_image || cli->status != STATUS_YES)
-        return NULL;
-    KB_CLEANUP(kb_error_release) kbundle_error *failure = no_device_code(cli, NULL);
-    kbundle_report *result;
-    KB_TRY(kbundle_verify_failure(failure, job->policy, &result));
-    add_report(job, result, cli->operands.items[0]);
-    return NULL;
+    return kbundle_verify_release(release, job->policy, take_report, job);
 }
 
 static kbundle_error *run(struct cli *cli)
@@ -178,14 +133,7 @@ static kbundle_error *run(struct cli *cli)
                                             : &text_report;
     if (job.form->begin)
         job.form->begin(cli);
-    report(cli, verify_files(&job));
-    report(cli, report_unsearched(&job));
-    /* The last checks look for what no file had. They are skipped if a file could not be read. */
-    kbundle_report *result = NULL;
-    if (cli->status != STATUS_TROUBLE)
-        report(cli, kbundle_verify_end(job.policy, &result));
-    if (result)
-        add_report(&job, result, cli->operands.items[0]);
+    report(cli, verify_operands(&job));
     if (cli->arena.failure)
         report(cli, kb_out_of_memory());
     job.form->end(cli, &job.tally);

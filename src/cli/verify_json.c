@@ -30,7 +30,7 @@ static void add_json(struct cli *cli, struct tally *tally, const kbundle_report 
     for (size_t i = 0; (finding = kbundle_report_finding(result, i)); i++) {
         kb_json_open_flat(json, NULL, '{');
         kb_json_string(json, "rule", finding->rule);
-        kb_json_string(json, "severity", severity_name(finding));
+        kb_json_string(json, "severity", severity_name(finding->severity));
         kb_json_string(json, "file", finding->file ? finding->file : origin);
         kb_json_string(json, "message", finding->message);
         put_whereabouts(json, finding);
@@ -154,7 +154,7 @@ static void put_result(struct cli *cli, const struct kbundle_finding *finding, c
 
     kb_json_open_flat(json, NULL, '{');
     kb_json_string(json, "ruleId", finding->rule);
-    kb_json_string(json, "level", severity_name(finding));
+    kb_json_string(json, "level", severity_name(finding->severity));
     put_text(json, "message", kb_buffer_text(&message));
     put_location(json, kb_buffer_text(&uri), is_elsewhere ? KBUNDLE_NO_OFFSET : finding->offset);
     kb_json_open(json, "properties", '{');

@@ -2,11 +2,12 @@
 #ifndef KB_CLI_VERIFY_REPORT_H
 #define KB_CLI_VERIFY_REPORT_H
 
+#include "base/merged_findings.h"
 #include "cli/cli.h"
 
 struct tally {
     size_t files, images, errors, warnings, waived;
-    struct merged_findings *merged; /* the text report prints these when all files are done */
+    struct kb_merged_findings merged; /* the text report prints these when all files are done */
 };
 
 struct report_form {
@@ -19,9 +20,9 @@ struct report_form {
 
 extern const struct report_form text_report, json_report, sarif_report;
 
-static inline const char *severity_name(const struct kbundle_finding *finding)
+static inline const char *severity_name(enum kbundle_severity severity)
 {
-    return finding->severity == KBUNDLE_SEVERITY_ERROR ? "error" : "warning";
+    return severity == KBUNDLE_SEVERITY_ERROR ? "error" : "warning";
 }
 
 /* Appends "LOCATION: image N (TARGET): offset N: ", or as much of it as is known. */

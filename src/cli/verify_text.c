@@ -1,35 +1,10 @@
-/* A report for people. The repeats of a fault, in one file or in many, are one entry, and the
- * entries of a rule are followed by what to do about them. */
+/* A report for people. The faults of a rule are followed by what to do about them. */
 #include <stdio.h>
 
-#include "base/map.h"
 #include "cli/verify_report.h"
 
 enum {
-    MAX_ENTRIES_OF_RULE = 10, /* that one file may add */
-    MAX_RUNS = 6,
-    MAX_FILE_NAMES = 3,
-};
-
-struct entry {
-    const char *line; /* of the first finding */
-    size_t count, file_count;
-    const char *files[MAX_FILE_NAMES], *last_file;
-    KB_VECTOR(size_t) bundles; /* of the first file */
-};
-
-/* The findings that have one rule, severity and advice. */
-struct group {
-    const char *advice;
-    KB_VECTOR(struct entry) entries;
-    struct kb_map by_fault;
-    size_t first_of_report; /* the first entry that the current report has added */
-    size_t hidden;
-};
-
-struct merged_findings {
-    KB_VECTOR(struct group) groups;
-    struct kb_map by_key;
+    MAX_RUNS = 6
 };
 
 void append_whereabouts(struct kb_buffer *text, const struct kbundle_finding *finding)
@@ -59,43 +34,35 @@ static void append_runs(struct kb_buffer *text, const size_t *numbers, size_t co
     }
 }
 
-static const char *line_of(struct kb_arena *arena, const struct kbundle_finding *finding,
-                           const char *file)
+static void append_repeats(struct kb_buffer *text, const struct kb_merged_fault *fault)
 {
-    KB_BUFFER(line);
-    kb_append_format(&line, "%s: ", file);
-    append_whereabouts(&line, finding);
-    kb_append_format(&line, "%s: %s [%s]", severity_name(finding), finding->message, finding->rule);
-    return kb_copy_buffer(arena, &line);
-}
-
-static void append_repeats(struct kb_buffer *text, const struct entry *entry)
-{
-    kb_append_format(text, " (%zu times", entry->count);
-    if (entry->file_count > 1) {
-        kb_append_format(text, ", in %zu files: also", entry->file_count);
-        for (size_t i = 1; i < kb_min(entry->file_count, MAX_FILE_NAMES); i++)
-            kb_append_format(text, "%s %s", i > 1 ? "," : "", entry->files[i]);
-        kb_append_text(text, entry->file_count > MAX_FILE_NAMES ? ", ..." : "");
-    } else if (entry->bundles.count) {
-        kb_append_format(text, ", in bundle%s ", kb_plural(entry->bundles.count));
-        append_runs(text, entry->bundles.items, entry->bundles.count);
+    kb_append_format(text, " (%zu times", fault->count);
+    if (fault->file_count > 1) {
+        kb_append_format(text, ", in %zu files: also", fault->file_count);
+        for (size_t i = 1; i < kb_min(fault->file_count, KB_MAX_NAMED_FILES); i++)
+            kb_append_format(text, "%s %s", i > 1 ? "," : "", fault->files[i]);
+        kb_append_text(text, fault->file_count > KB_MAX_NAMED_FILES ? ", ..." : "");
+    } else if (fault->bundles.count) {
+        kb_append_format(text, ", in bundle%s ", kb_plural(fault->bundles.count));
+        append_runs(text, fault->bundles.items, fault->bundles.count);
     }
     kb_append_text(text, ")");
 }
 
-static void print_groups(struct cli *cli, const struct merged_findings *merged)
+static void print_groups(struct cli *cli, const struct kb_merged_findings *merged)
 {
     for (size_t i = 0; i < merged->groups.count; i++) {
-        const struct group *group = &merged->groups.items[i];
-        for (size_t j = 0; j < group->entries.count; j++) {
-            const struct entry *entry = &group->entries.items[j];
+        const struct kb_finding_group *group = &merged->groups.items[i];
+        for (size_t j = 0; j < group->faults.count; j++) {
+            const struct kb_merged_fault *fault = &group->faults.items[j];
             KB_BUFFER(repeats);
-            if (entry->count > 1)
-                append_repeats(&repeats, entry);
+            if (fault->count > 1)
+                append_repeats(&repeats, fault);
             if (repeats.failed)
                 cli->arena.failure = KBUNDLE_ERROR_MEMORY;
-            print_line(cli, "%s%s", entry->line, kb_buffer_text(&repeats));
+            print_line(cli, "%s: %s%s: %s [%s]%s", fault->files[0], fault->place,
+                       severity_name(group->severity), fault->message, group->rule,
+                       kb_buffer_text(&repeats));
         }
         if (group->hidden)
             print_line(cli, "    ... and %zu more; --all shows each", group->hidden);
@@ -103,67 +70,14 @@ static void print_groups(struct cli *cli, const struct merged_findings *merged)
     }
 }
 
-/* Errors and warnings are kept apart, so that the one never hides the other. */
-static struct group *group_of(struct kb_arena *arena, struct merged_findings *merged,
-                              const struct kbundle_finding *finding)
+static void add_report(struct kb_arena *arena, struct kb_merged_findings *merged,
+                       const kbundle_report *result, const char *origin)
 {
-    KB_BUFFER(key);
-    kb_append_format(&key, "%s %u %s", finding->rule, finding->severity, finding->advice);
-    size_t index = kb_map_find(&merged->by_key, kb_buffer_text(&key));
-    if (index == KB_MISSING) {
-        index =
-            kb_map_add(arena, &merged->by_key, kb_copy_buffer(arena, &key), merged->groups.count);
-        KB_PUSH(arena, &merged->groups,
-                (struct group){.advice = kb_copy_string(arena, finding->advice)});
-    }
-    return index < merged->groups.count ? &merged->groups.items[index] : NULL;
-}
-
-static void count_repeat(struct kb_arena *arena, struct entry *entry, const char *file,
-                         size_t bundle)
-{
-    entry->count++;
-    if (!kb_equal(entry->last_file, file)) {
-        entry->last_file = kb_copy_string(arena, file);
-        if (entry->file_count < MAX_FILE_NAMES)
-            entry->files[entry->file_count] = entry->last_file;
-        entry->file_count++;
-    }
-    if (entry->file_count == 1 && bundle != KBUNDLE_NO_BUNDLE &&
-        (!entry->bundles.count || entry->bundles.items[entry->bundles.count - 1] != bundle))
-        KB_PUSH(arena, &entry->bundles, bundle);
-}
-
-static void add_finding(struct kb_arena *arena, struct group *group,
-                        const struct kbundle_finding *finding, const char *file, bool merges)
-{
-    size_t index = kb_map_find(&group->by_fault, finding->fault);
-    if (index == KB_MISSING) {
-        index = group->entries.count;
-        if (merges && index - group->first_of_report >= MAX_ENTRIES_OF_RULE) {
-            group->hidden++;
-            return;
-        }
-        if (merges)
-            kb_map_add(arena, &group->by_fault, kb_copy_string(arena, finding->fault), index);
-        KB_PUSH(arena, &group->entries, (struct entry){.line = line_of(arena, finding, file)});
-    }
-    if (index < group->entries.count)
-        count_repeat(arena, &group->entries.items[index], file, finding->bundle);
-}
-
-static void add_report(struct kb_arena *arena, struct merged_findings *merged,
-                       const kbundle_report *result, const char *origin, bool merges)
-{
-    for (size_t i = 0; i < merged->groups.count; i++)
-        merged->groups.items[i].first_of_report = merged->groups.items[i].entries.count;
+    merged->append_place = append_whereabouts;
+    kb_merge_next_file(merged);
     const struct kbundle_finding *finding;
-    for (size_t i = 0; (finding = kbundle_report_finding(result, i)); i++) {
-        const char *file = finding->file ? finding->file : origin ? origin : "kbundle";
-        struct group *group = group_of(arena, merged, finding);
-        if (group)
-            add_finding(arena, group, finding, file, merges);
-    }
+    for (size_t i = 0; (finding = kbundle_report_finding(result, i)); i++)
+        kb_merge_finding(arena, merged, finding, finding->file ? finding->file : origin);
 }
 
 /* With --all nothing is merged, so each file's findings can be printed at once. */
@@ -172,23 +86,20 @@ static void add(struct cli *cli, struct tally *tally, const kbundle_report *resu
 {
     if (option_value(cli, "all")) {
         KB_ARENA(arena);
-        struct merged_findings own = {0};
-        add_report(&arena, &own, result, origin, false);
+        struct kb_merged_findings own = {.keeps_each = true};
+        add_report(&arena, &own, result, origin);
         report(cli, kb_arena_check(&arena));
         if (!arena.failure)
             print_groups(cli, &own);
         return;
     }
-    if (!tally->merged)
-        tally->merged = KB_NEW(&cli->arena, struct merged_findings, 1);
-    if (tally->merged)
-        add_report(&cli->arena, tally->merged, result, origin, true);
+    add_report(&cli->arena, &tally->merged, result, origin);
 }
 
 static void end(struct cli *cli, const struct tally *tally)
 {
-    if (tally->merged && !cli->arena.failure) {
-        print_groups(cli, tally->merged);
+    if (!cli->arena.failure) {
+        print_groups(cli, &tally->merged);
         report(cli, kb_arena_check(&cli->arena));
     }
     if (!tally->files && cli->status == STATUS_TROUBLE)

@@ -5,6 +5,7 @@
 #include "model/file.h"
 #include "payload/payload.h"
 #include "verify/policy.h"
+#include "verify/release.h"
 
 /* What is kept of an image once its payload has been freed. */
 struct kb_checked {
@@ -16,6 +17,7 @@ struct kb_checked {
 struct kb_verification {
     const kbundle_file *file;
     kbundle_policy *policy;
+    const struct kb_payload_watcher *watcher; /* or NULL */
     struct kb_arena arena;
     const kbundle_image **images; /* These are the selected images. */
     struct kb_checked *checked;   /* This and the next have an element for each. */

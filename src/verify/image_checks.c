@@ -201,8 +201,12 @@ static kbundle_error *check_payloads(void *context, size_t group)
                                   &job->checked[first].findings.arena);
     if (reading.damage && !kb_error_is_in_input(reading.damage))
         return kb_error_copy(reading.damage);
-    EACH_MEMBER (i, grouping, group)
+    EACH_MEMBER (i, grouping, group) {
         KB_TRY(check_image(job, i, &reading));
+        if (job->watcher)
+            KB_TRY(job->watcher->see(job->watcher->context, job->images[i], reading.payload,
+                                     i != first));
+    }
     return NULL;
 }
 

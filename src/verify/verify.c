@@ -72,10 +72,10 @@ static bool is_passed_over(const struct kb_verification *job)
 }
 
 static kbundle_error *verify(const kbundle_file *file, const struct kbundle_verify_options *options,
-                             kbundle_report *report)
+                             const struct kb_payload_watcher *watcher, kbundle_report *report)
 {
     struct kb_findings *findings = &report->findings;
-    KB_CLEANUP(job_free) struct kb_verification job = {file, options->policy, .count = 0};
+    KB_CLEANUP(job_free) struct kb_verification job = {file, options->policy, watcher, .count = 0};
     bool allows_empty =
         (options->flags & KBUNDLE_VERIFY_ALLOW_EMPTY) || job.policy->demands[KB_ALLOW_EMPTY];
     KB_HOLD(held, file->range);
@@ -143,8 +143,8 @@ static void policy_release(kbundle_policy **policy)
     kbundle_policy_free(*policy);
 }
 
-kbundle_error *kbundle_verify(const kbundle_file *file,
-                              const struct kbundle_verify_options *options, kbundle_report **report)
+kbundle_error *kb_verify(const kbundle_file *file, const struct kbundle_verify_options *options,
+                         const struct kb_payload_watcher *watcher, kbundle_report **report)
 {
     struct kbundle_verify_options own;
     *report = NULL;
@@ -158,7 +158,14 @@ kbundle_error *kbundle_verify(const kbundle_file *file,
     *report = calloc(1, sizeof **report);
     if (!*report)
         return kb_out_of_memory();
-    return finish(report, own.policy, kbundle_file_name(file), verify(file, &own, *report));
+    return finish(report, own.policy, kbundle_file_name(file),
+                  verify(file, &own, watcher, *report));
+}
+
+kbundle_error *kbundle_verify(const kbundle_file *file,
+                              const struct kbundle_verify_options *options, kbundle_report **report)
+{
+    return kb_verify(file, options, NULL, report);
 }
 
 kbundle_error *kbundle_verify_failure(const kbundle_error *failure, kbundle_policy *policy,
