@@ -584,12 +584,15 @@ enum kbundle_grouping {
     KBUNDLE_BY_BUNDLE = 1,
     KBUNDLE_BY_KERNEL = 2,
     KBUNDLE_BY_CONTENT = 3,
+    KBUNDLE_BY_FILE = 4,
+    KBUNDLE_BY_FORMAT = 5,
+    KBUNDLE_BY_TEMPLATE = 6,
 };
 
 struct kbundle_size_options {
     size_t size;
     uint64_t grouping;          /* enum kbundle_grouping */
-    const char *const *kernels; /* globs: by kernel, only these get rows */
+    const char *const *kernels; /* globs: by kernel or template, only these get rows */
     size_t kernel_count;
 };
 
@@ -610,6 +613,10 @@ kbundle_error *kbundle_diff(const kbundle_image *const *old_images, size_t old_c
 kbundle_error *kbundle_size_file(const kbundle_file *file, const kbundle_image *const *images,
                                  size_t count, const struct kbundle_size_options *options,
                                  kbundle_result **result);
+/* The same for a release. One without device code is a remark to its `problem` function. */
+kbundle_error *kbundle_size_release(kbundle_release *release,
+                                    const struct kbundle_size_options *options,
+                                    kbundle_result **result);
 const kbundle_value *kbundle_result_value(const kbundle_result *result);
 void kbundle_result_free(kbundle_result *result);
 

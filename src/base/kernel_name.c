@@ -91,9 +91,35 @@ const char *kb_demangle(struct kb_arena *arena, const char *name)
     return copy_form(arena, name, KBUNDLE_NAME_DEMANGLED);
 }
 
+const char *kb_kernel_instance(struct kb_arena *arena, const char *name)
+{
+    return copy_form(arena, name, KBUNDLE_NAME_INSTANCE);
+}
+
 const char *kb_kernel_template(struct kb_arena *arena, const char *name)
 {
     return copy_form(arena, name, KBUNDLE_NAME_TEMPLATE);
+}
+
+/* nvcc makes what is local to a file unique with "_HASH_N_FILE_", where FILE has N characters and
+ * an underscore for each dot. */
+const char *kb_kernel_source(struct kb_arena *arena, const char *name)
+{
+    static const char *const marks[] = {"_GLOBAL__N__", "_INTERNAL_"};
+    for (size_t i = 0; i < KB_COUNT(marks); i++) {
+        const char *hash = kb_after(strstr(name, marks[i]), marks[i]);
+        if (!hash || strspn(hash, "0123456789abcdef") != 8)
+            continue;
+        uint64_t size;
+        const char *file = kb_after(kb_scan_decimal(kb_after(hash + 8, "_"), &size), "_");
+        char *source = file && size && size < strlen(file) ? kb_copy(arena, file, size) : NULL;
+        char *dot = source ? strrchr(source, '_') : NULL;
+        if (dot) {
+            *dot = '.';
+            return source;
+        }
+    }
+    return NULL;
 }
 
 kbundle_error *kb_match_kernel(const char *name, const char *const *globs, size_t count,

@@ -26,7 +26,8 @@ struct kbundle_image {
     struct kb_place *place; /* Like `file`, this is NULL while the image is being built. */
     size_t entry_number;    /* This is its position among the entries of its container. */
     const char *id;
-    const char *name; /* This is NULL unless the file stores one, or has a symbol for it. */
+    const char *name;   /* This is NULL unless the file stores one, or has a symbol for it. */
+    const char *source; /* This is the file that it was compiled from, if its container says. */
 
     unsigned version;
     enum kbundle_kind kind;

@@ -5,27 +5,17 @@
  */
 #include "report/parts.h"
 
-#include "base/map.h"
 #include "bytes/cursor.h"
 #include "bytes/decode.h"
 #include "bytes/table_limit.h"
 #include "format/table.h"
 
 #define NO_SECTION "(no section)"
+#define LEAST_LARGE (4 * KB_KIB)
 
-enum part {
-    DEVICE_CODE,
-    UNSELECTED_CODE,
-    CONTAINERS,
-    HOST_CODE,
-    TABLES,
-    PADDING,
-    OTHER_DATA,
-    PART_COUNT,
-};
-
-static const char *const part_names[PART_COUNT] = {
-    "device_code", "unselected_code", "containers", "host_code", "tables", "padding", "other_data",
+static const char *const part_names[KB_PART_COUNT] = {
+    "device_code", "unselected_code", "containers", "host_code",
+    "tables",      "padding",         "other_data", "other_files",
 };
 
 /* The innermost comes first. */
@@ -40,7 +30,7 @@ enum layer {
 };
 
 struct stretch {
-    enum part part;
+    enum kb_file_part part;
     const char *name; /* NULL unless it may be shown as a large section. */
     /* If so, `part` gets only runs of zeros, and whatever else is there is other data. */
     bool is_filler;
@@ -56,7 +46,7 @@ struct account {
     struct kb_arena *arena;
     stretches layers[LAYER_COUNT];
     uint64_t in_bitcode; /* Host bitcode has this many bytes of containers, at no byte's offset. */
-    uint64_t sizes[PART_COUNT];
+    uint64_t sizes[KB_PART_COUNT];
 };
 
 /* What is decoded, or is a member of a thin archive, takes no room of its own in the file. */
@@ -81,16 +71,17 @@ static void add_payload(struct account *account, struct kb_range bytes)
 {
     for (const struct kb_unit *unit; (unit = kb_unit_of(bytes)) != NULL;)
         bytes = unit->stored;
-    add(account, OF_PAYLOADS, bytes, (struct stretch){.part = DEVICE_CODE});
+    add(account, OF_PAYLOADS, bytes, (struct stretch){.part = KB_PART_DEVICE_CODE});
 }
 
 static struct stretch describe_section(const struct kb_host_section *section)
 {
     if (kb_holds_containers(kb_section_use(section, NULL)))
-        return (struct stretch){CONTAINERS, section->name, .is_filler = true};
+        return (struct stretch){KB_PART_CONTAINERS, section->name, .is_filler = true};
     if (section->is_code)
-        return (struct stretch){.part = HOST_CODE};
-    return (struct stretch){section->is_table ? TABLES : OTHER_DATA, .name = section->name};
+        return (struct stretch){.part = KB_PART_HOST_CODE};
+    return (struct stretch){section->is_table ? KB_PART_TABLES : KB_PART_OTHER_DATA,
+                            .name = section->name};
 }
 
 static kbundle_error *add_host(struct account *account, struct kb_range range)
@@ -98,7 +89,7 @@ static kbundle_error *add_host(struct account *account, struct kb_range range)
     KB_HOST(host);
     KB_TRY(kb_host_open(&host, range));
     for (size_t i = 0; i < host.headers.count; i++)
-        add(account, OF_SECTIONS, host.headers.items[i], (struct stretch){.part = TABLES});
+        add(account, OF_SECTIONS, host.headers.items[i], (struct stretch){.part = KB_PART_TABLES});
     for (size_t i = 0; i < host.sections.count; i++)
         add(account, OF_SECTIONS, host.sections.items[i].bytes,
             describe_section(&host.sections.items[i]));
@@ -113,27 +104,27 @@ static void add_archive(struct account *account, const struct kb_place *archive)
     if (last && is_in_file(account, last->range))
         range.size =
             kb_min(range.size, kb_align(last->range.offset + last->range.size - range.offset, 2));
-    add(account, OF_ARCHIVES, range, (struct stretch){.part = TABLES});
+    add(account, OF_ARCHIVES, range, (struct stretch){.part = KB_PART_TABLES});
 }
 
 static kbundle_error *add_file_or_member(struct account *account, const struct kb_place *place)
 {
-    struct stretch rest = {OTHER_DATA, .name = place->name};
+    struct stretch rest = {KB_PART_OTHER_DATA, .name = place->name};
     switch (place->contents) {
     case KB_HOLDS_ARCHIVE:
         add_archive(account, place);
         return NULL;
     case KB_HOLDS_HOST:
         KB_TRY(add_host(account, place->range));
-        rest = (struct stretch){PADDING, NO_SECTION, .is_filler = true};
+        rest = (struct stretch){KB_PART_PADDING, NO_SECTION, .is_filler = true};
         break;
     case KB_HOLDS_HOST_BITCODE:
         KB_EACH_PLACE (section, place)
             account->in_bitcode += section->range.size;
-        rest = (struct stretch){.part = HOST_CODE};
+        rest = (struct stretch){.part = KB_PART_HOST_CODE};
         break;
     case KB_HOLDS_SEQUENCE:
-        rest = (struct stretch){CONTAINERS, place->name, .is_filler = true};
+        rest = (struct stretch){KB_PART_CONTAINERS, place->name, .is_filler = true};
         break;
     default:
         break;
@@ -148,7 +139,7 @@ static kbundle_error *add_place(struct account *account, const struct kb_place *
         KB_TRY(add_file_or_member(account, place));
     /* A format that is spread over a host has no stretch of its own. */
     if (place->role == KB_AS_CONTAINER && !place->format->is_in_hosts)
-        add(account, OF_CONTAINERS, place->range, (struct stretch){.part = CONTAINERS});
+        add(account, OF_CONTAINERS, place->range, (struct stretch){.part = KB_PART_CONTAINERS});
     KB_EACH_PLACE (child, place)
         KB_TRY(add_place(account, child));
     return NULL;
@@ -194,14 +185,15 @@ static kbundle_error *divide(struct account *account)
             kb_skip_zeros(&cursor);
         uint64_t rest = kb_left(&cursor);
         account->sizes[owner->part] += end - start - rest;
-        account->sizes[owner->is_filler ? OTHER_DATA : owner->part] += rest;
+        account->sizes[owner->is_filler ? KB_PART_OTHER_DATA : owner->part] += rest;
         owner->size += rest;
         kb_leave(&cursor, outer_limit);
     }
     return kb_cursor_check(&cursor, "the file");
 }
 
-static void move(struct account *account, uint64_t size, enum part from, enum part to)
+static void move(struct account *account, uint64_t size, enum kb_file_part from,
+                 enum kb_file_part to)
 {
     size = kb_min(size, account->sizes[from]);
     account->sizes[from] -= size;
@@ -212,57 +204,49 @@ static void move(struct account *account, uint64_t size, enum part from, enum pa
  * that it is known to cost, and what remains is the headers that were compressed with them. */
 static void share_out_payloads(struct account *account, uint64_t all_size, uint64_t selected_size)
 {
-    move(account, account->in_bitcode, HOST_CODE, DEVICE_CODE);
-    uint64_t found = account->sizes[DEVICE_CODE];
-    move(account, found - kb_min(found, selected_size), DEVICE_CODE, UNSELECTED_CODE);
-    move(account, found - kb_min(found, all_size), UNSELECTED_CODE, CONTAINERS);
+    move(account, account->in_bitcode, KB_PART_HOST_CODE, KB_PART_DEVICE_CODE);
+    uint64_t found = account->sizes[KB_PART_DEVICE_CODE];
+    move(account, found - kb_min(found, selected_size), KB_PART_DEVICE_CODE,
+         KB_PART_UNSELECTED_CODE);
+    move(account, found - kb_min(found, all_size), KB_PART_UNSELECTED_CODE, KB_PART_CONTAINERS);
 }
 
-static int largest_first(const void *a, const void *b)
+static void add_to_sum(struct kb_parts *parts, enum kb_file_part part, const char *name,
+                       uint64_t size)
 {
-    const struct stretch *x = a, *y = b;
-    return x->size != y->size ? kb_compare(y->size, x->size) : kb_compare(x->order, y->order);
+    size_t index = kb_map_find(&parts->sums_by_name[part], name);
+    if (index == KB_MISSING) {
+        name = kb_copy_string(&parts->arena, name);
+        index = kb_map_add(&parts->arena, &parts->sums_by_name[part], name, parts->sums.count);
+        KB_PUSH(&parts->arena, &parts->sums, (struct kb_named_sum){part, name, .order = index});
+    }
+    if (index < parts->sums.count)
+        parts->sums.items[index].size += size;
 }
 
-/* Sections of one name count together, however many members of an archive have one. */
-static stretches add_up_by_name(struct account *account)
+static void add_account(struct kb_parts *parts, const struct account *account)
 {
-    stretches sums = {0};
-    struct kb_map names[PART_COUNT] = {0};
-    for (stretches *layer = account->layers; layer < account->layers + LAYER_COUNT; layer++) {
+    for (size_t i = 0; i < KB_PART_COUNT; i++)
+        parts->sizes[i] += account->sizes[i];
+    for (const stretches *layer = account->layers; layer < account->layers + LAYER_COUNT; layer++) {
         for (size_t i = 0; i < layer->count; i++) {
             const struct stretch *stretch = &layer->items[i];
-            if (!stretch->name || !stretch->size)
-                continue;
-            enum part part = stretch->is_filler ? OTHER_DATA : stretch->part;
-            size_t index = kb_map_add(account->arena, &names[part], stretch->name, sums.count);
-            if (index == sums.count)
-                KB_PUSH(account->arena, &sums,
-                        (struct stretch){part, stretch->name, .order = index});
-            if (index < sums.count)
-                sums.items[index].size += stretch->size;
+            if (stretch->name && stretch->size)
+                add_to_sum(parts, stretch->is_filler ? KB_PART_OTHER_DATA : stretch->part,
+                           stretch->name, stretch->size);
         }
     }
-    return sums;
 }
 
-static void put_large_sections(struct account *account, kbundle_result *result)
-{
-    uint64_t large = kb_min(kb_max(account->file.size / 100, 4 * KB_KIB), KB_MIB);
-    stretches sums = add_up_by_name(account);
-    kb_sort(sums.items, sums.count, sizeof *sums.items, largest_first);
-    kbundle_value *list = kb_put_list(result->root, "large_sections");
-    for (size_t i = 0; i < sums.count && sums.items[i].size >= large; i++) {
-        kbundle_value *map = kb_put_map(list, NULL);
-        kb_put_string(map, "name", kb_copy_string(&result->arena, sums.items[i].name));
-        kb_put_string(map, "part", part_names[sums.items[i].part]);
-        kb_put_unsigned(map, "size", sums.items[i].size);
-    }
-}
-
-kbundle_error *kb_put_parts(kbundle_result *result, const kbundle_file *file,
+kbundle_error *kb_parts_add(struct kb_parts *parts, const kbundle_file *file,
                             uint64_t selected_size)
 {
+    if (parts->spans_files && !file->images.count && !file->problems.count) {
+        parts->sizes[KB_PART_OTHER_FILES] += file->range.size;
+        if (file->range.size >= LEAST_LARGE)
+            add_to_sum(parts, KB_PART_OTHER_FILES, kbundle_file_name(file), file->range.size);
+        return kb_arena_check(&parts->arena);
+    }
     KB_ARENA(arena);
     KB_HOLD(held, file->range);
     kb_limit_tables(&arena, file->range);
@@ -275,14 +259,37 @@ kbundle_error *kb_put_parts(kbundle_result *result, const kbundle_file *file,
         all_size += image->stored_size;
     }
     KB_TRY(add_place(&account, &file->root));
-    add(&account, OF_FILE, file->range, (struct stretch){.part = OTHER_DATA});
+    add(&account, OF_FILE, file->range, (struct stretch){.part = KB_PART_OTHER_DATA});
     KB_TRY(kb_arena_check(&arena));
     KB_TRY(divide(&account));
     share_out_payloads(&account, all_size, selected_size);
+    add_account(parts, &account);
+    return kb_arena_check(&parts->arena);
+}
 
-    kbundle_value *parts = kb_put_map(result->root, "parts");
-    for (size_t i = 0; i < PART_COUNT; i++)
-        kb_put_unsigned(parts, part_names[i], account.sizes[i]);
-    put_large_sections(&account, result);
-    return kb_arena_check(&arena);
+static int largest_first(const void *a, const void *b)
+{
+    const struct kb_named_sum *x = a, *y = b;
+    return x->size != y->size ? kb_compare(y->size, x->size) : kb_compare(x->order, y->order);
+}
+
+void kb_put_parts(kbundle_result *result, struct kb_parts *parts)
+{
+    kbundle_value *sizes = kb_put_map(result->root, "parts");
+    uint64_t total = 0;
+    for (size_t i = 0; i < KB_PART_COUNT; i++) {
+        kb_put_unsigned(sizes, part_names[i], parts->sizes[i]);
+        total += parts->sizes[i];
+    }
+    uint64_t large =
+        kb_min(kb_max(total / 100, LEAST_LARGE), parts->spans_files ? UINT64_MAX : KB_MIB);
+    kb_sort(parts->sums.items, parts->sums.count, sizeof *parts->sums.items, largest_first);
+    kbundle_value *list = kb_put_list(result->root, "large_sections");
+    for (size_t i = 0; i < parts->sums.count && parts->sums.items[i].size >= large; i++) {
+        const struct kb_named_sum *sum = &parts->sums.items[i];
+        kbundle_value *map = kb_put_map(list, NULL);
+        kb_put_string(map, "name", kb_copy_string(&result->arena, sum->name));
+        kb_put_string(map, "part", part_names[sum->part]);
+        kb_put_unsigned(map, "size", sum->size);
+    }
 }

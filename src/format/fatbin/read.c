@@ -180,6 +180,7 @@ static kbundle_error *describe(const struct kb_entry *stored, struct kb_arena *a
                     : kind == KB_FATBIN_CUBIN ? KBUNDLE_FORMAT_CUBIN
                                               : KBUNDLE_FORMAT_PTX;
     image->compile_options = entry->options;
+    image->source = entry->name;
     if (entry->name)
         kb_property_put(arena, kb_properties_open(arena, &image->properties, KB_FATBIN_SET),
                         kb_string_property(KB_FATBIN_IDENTIFIER, entry->name));
