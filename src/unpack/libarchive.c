@@ -1,6 +1,7 @@
 #include "unpack/libarchive.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 
 #define SONAME "libarchive.so.13"
 
@@ -24,6 +25,7 @@ kbundle_error *kb_libarchive_load(struct kb_libarchive *library)
         memcpy((char *)library + functions[i].offset, &function, sizeof function);
     }
     library->utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    library->ascii = newlocale(LC_CTYPE_MASK, "C", NULL);
     return NULL;
 }
 
@@ -31,6 +33,18 @@ void kb_libarchive_unload(struct kb_libarchive *library)
 {
     if (library->utf8)
         freelocale(library->utf8);
+    if (library->ascii)
+        freelocale(library->ascii);
     if (library->handle)
         dlclose(library->handle);
+}
+
+const char *kb_libarchive_reason(const struct kb_libarchive *library, struct archive *archive,
+                                 struct kb_buffer *line)
+{
+    if (!archive || library->archive_errno(archive) == ENOMEM)
+        return NULL;
+    const char *message = library->archive_error_string(archive);
+    kb_append(line, message, message ? strcspn(message, "\n") : 0);
+    return line->failed ? NULL : kb_buffer_text(line);
 }

@@ -4,53 +4,15 @@
 #include <zstd.h>
 
 #include "object/archive.h"
+#include "unpack/zip.h"
 
 #define MAGIC(offset, text) offset, sizeof(text) - 1, text
-#define ZIP_MEMBER_MAGIC "PK\3\4"
 
 enum {
     TAR_HEADER_SIZE = 512,
     TAR_CHECKSUM_AT = 148,
     TAR_CHECKSUM_SIZE = 8,
-    ZIP_END_SIZE = 22,
-    ZIP64_LOCATOR_SIZE = 20,
-    ZIP64_END_SIZE = 56,
 };
-
-/* What the end record of a zip says of its index. */
-struct zip_end {
-    uint64_t offset; /* of the record itself, or KBUNDLE_NO_OFFSET if there is none */
-    uint64_t count, max_count;
-    uint64_t prefix_size; /* by how much the index lies later than the record says */
-};
-
-/* The end record is followed by a comment of up to 64 KiB. Numbers that are too large for it are in
- * the zip64 record, which stands before it, with a locator between the two. */
-static kbundle_error *read_zip_end(struct kb_range zip, struct zip_end *end)
-{
-    KB_ARENA(scratch);
-    const size_t zip64_size = ZIP64_END_SIZE + ZIP64_LOCATOR_SIZE;
-    uint64_t start = zip.size - kb_min(zip.size, zip64_size + ZIP_END_SIZE + UINT16_MAX);
-    char *tail;
-    *end = (struct zip_end){.offset = KBUNDLE_NO_OFFSET};
-    KB_TRY(kb_range_load(kb_rest(zip, start), &scratch, &tail));
-    size_t at = zip.size - start;
-    while (at >= ZIP_END_SIZE && memcmp(tail + at - ZIP_END_SIZE, "PK\5\6", 4) != 0)
-        at--;
-    if (at < ZIP_END_SIZE)
-        return NULL;
-    at -= ZIP_END_SIZE;
-    *end = (struct zip_end){start + at, kb_load_le(tail + at + 10, 2), .max_count = UINT16_MAX};
-    uint64_t index_end = kb_load_le(tail + at + 12, 4) + kb_load_le(tail + at + 16, 4);
-    if (at >= zip64_size && memcmp(tail + at - zip64_size, "PK\6\6", 4) == 0) {
-        at -= zip64_size;
-        end->count = kb_load_le(tail + at + 32, 8);
-        end->max_count = UINT64_MAX;
-        index_end = kb_load_le(tail + at + 40, 8) + kb_load_le(tail + at + 48, 8);
-    }
-    end->prefix_size = start + at - kb_min(index_end, start + at);
-    return NULL;
-}
 
 /* A tar archive from before POSIX has no magic, but the checksum of its first header tells it. */
 static bool is_old_tar(const char header[TAR_HEADER_SIZE])
@@ -78,8 +40,8 @@ kbundle_error *kb_packing_of(struct kb_range range, enum kb_packing *packing)
         const char *magic;
         enum kb_packing packing;
     } magics[] = {
-        {MAGIC(0, ZIP_MEMBER_MAGIC), KB_PACKING_ZIP},
-        {MAGIC(0, "PK\5\6"), KB_PACKING_ZIP},
+        {MAGIC(0, KB_ZIP_MEMBER_MAGIC), KB_PACKING_ZIP},
+        {MAGIC(0, KB_ZIP_END_MAGIC), KB_PACKING_ZIP},
         {MAGIC(0, KB_ARCHIVE_MAGIC "debian-binary"), KB_PACKING_DEB},
         {MAGIC(0, "\xed\xab\xee\xdb"), KB_PACKING_RPM},
         {MAGIC(0, "\x1f\x8b\x08"), KB_PACKING_GZIP},
@@ -111,8 +73,8 @@ kbundle_error *kb_packing_of(struct kb_range range, enum kb_packing *packing)
         *packing = KB_PACKING_LZMA;
     } else if (kb_ends_with(name, ".zip") || kb_ends_with(name, ".whl")) {
         /* A zip is read from its end, so a script or a program may stand before it. */
-        struct zip_end end;
-        KB_TRY(read_zip_end(range, &end));
+        struct kb_zip_end end;
+        KB_TRY(kb_read_zip_end(range, &end));
         *packing = end.offset == KBUNDLE_NO_OFFSET ? KB_NOT_PACKED : KB_PACKING_ZIP;
     }
     return NULL;
@@ -169,14 +131,14 @@ static kbundle_error *find_rpm_payload(struct kb_range *range)
 /* A prefix that was simply joined to a zip is not counted in the zip's offsets. */
 static kbundle_error *skip_zip_prefix(struct kb_range *range)
 {
-    struct zip_end end;
+    struct kb_zip_end end;
     struct kb_head first, later;
-    KB_TRY(read_zip_end(*range, &end));
+    KB_TRY(kb_read_zip_end(*range, &end));
     KB_TRY(kb_range_head(*range, &first));
     KB_TRY(kb_range_head(kb_rest(*range, end.prefix_size), &later));
-    if (!end.prefix_size || !KB_HEAD_IS(&later, ZIP_MEMBER_MAGIC))
+    if (!end.prefix_size || !KB_HEAD_IS(&later, KB_ZIP_MEMBER_MAGIC))
         return NULL;
-    if (KB_HEAD_IS(&first, ZIP_MEMBER_MAGIC))
+    if (KB_HEAD_IS(&first, KB_ZIP_MEMBER_MAGIC))
         return kb_damaged(*range, end.prefix_size,
                           "a second zip follows the first, and hides its members");
     *range = kb_rest(*range, end.prefix_size);
@@ -214,18 +176,4 @@ kbundle_error *kb_declared_size(struct kb_range range, enum kb_packing packing, 
     if (*size >= ZSTD_CONTENTSIZE_ERROR)
         *size = 0;
     return NULL;
-}
-
-kbundle_error *kb_check_zip_count(struct kb_range zip, uint64_t entries)
-{
-    struct zip_end end;
-    KB_TRY(read_zip_end(zip, &end));
-    if (end.offset == KBUNDLE_NO_OFFSET)
-        return kb_damaged(zip, zip.size, "truncated or damaged: the zip has no end record");
-    /* Without a zip64 record, some writers let the count wrap around. */
-    if ((entries & end.max_count) == end.count)
-        return NULL;
-    return kb_damaged(zip, end.offset,
-                      "the zip should have %" PRIu64 " entries, but its index leads to %" PRIu64,
-                      end.count, entries);
 }

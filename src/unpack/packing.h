@@ -40,8 +40,5 @@ KB_MUST_CHECK kbundle_error *kb_find_package_contents(struct kb_range *range,
 /* The size that the header of a compressed file declares for its contents; 0 if it has none. */
 KB_MUST_CHECK kbundle_error *kb_declared_size(struct kb_range range, enum kb_packing packing,
                                               uint64_t *size);
-/* Fails unless the end record of a zip counts `entries`. libarchive silently skips an entry whose
- * row in the index is damaged. */
-KB_MUST_CHECK kbundle_error *kb_check_zip_count(struct kb_range zip, uint64_t entries);
 
 #endif

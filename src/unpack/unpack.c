@@ -5,11 +5,11 @@
  */
 #include "unpack/unpack.h"
 
-#include <errno.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
 #include "unpack/window.h"
+#include "unpack/zip.h"
 
 struct kb_unpacker {
     const struct kb_libarchive *library;
@@ -42,12 +42,9 @@ static kbundle_error *failure_of(struct kb_unpacker *unpacker, struct archive *a
     unpacker->failure = NULL;
     if (error)
         return error;
-    if (!archive || unpacker->library->archive_errno(archive) == ENOMEM)
-        return kb_out_of_memory();
-    const char *message = unpacker->library->archive_error_string(archive);
     KB_BUFFER(line);
-    kb_append(&line, message, message ? strcspn(message, "\n") : 0);
-    return damaged(unpacker, line.size ? line.data : "it does not decode");
+    const char *reason = kb_libarchive_reason(unpacker->library, archive, &line);
+    return reason ? damaged(unpacker, *reason ? reason : "it does not decode") : kb_out_of_memory();
 }
 
 /* libarchive's callbacks can only return a number, so the error waits for failure_of(). */
@@ -259,39 +256,52 @@ static kbundle_error *check_end(struct kb_unpacker *unpacker)
     return NULL;
 }
 
-/* The names of a zip are converted to the locale's encoding, and lost if it cannot hold them. */
-static int next_header(struct kb_unpacker *unpacker, struct archive_entry **entry,
-                       const char **path)
+static void describe(const struct kb_unpacker *unpacker, struct kb_packed *packed)
 {
     const struct kb_libarchive *library = unpacker->library;
-    locale_t outer = uselocale(library->utf8);
-    int result = library->archive_read_next_header(unpacker->archive, entry);
-    bool has_entry = result == ARCHIVE_OK || result == ARCHIVE_WARN;
-    *path = has_entry ? library->archive_entry_pathname(*entry) : NULL;
+    struct archive_entry *entry = packed->header;
+    const char *path = library->archive_entry_pathname(entry);
+    packed->format = library->archive_format(unpacker->archive);
+    packed->path = packed->format == ARCHIVE_FORMAT_RAW ? "" : path && *path ? path : "(unnamed)";
+    packed->size = (uint64_t)library->archive_entry_size(entry);
+    packed->type = kb_file_type_of(library->archive_entry_filetype(entry));
+    packed->target = library->archive_entry_hardlink(entry);
+    /* A file with several hard links is stored once; its other names have no bytes. */
+    bool has_names = packed->type == KB_REGULAR_FILE && library->archive_entry_nlink(entry) > 1;
+    if (packed->size == 0 && (packed->target || has_names))
+        packed->type = KB_HARD_LINK;
+    else
+        packed->target = library->archive_entry_symlink(entry);
+}
+
+/* libarchive converts names to the locale's encoding, and normalizes their accents on the way. If
+ * it cannot, it loses the name of a zip's member, but gives that of a tar's byte for byte. */
+kbundle_error *kb_unpacker_step(struct kb_unpacker *unpacker, struct kb_packed *packed)
+{
+    const struct kb_libarchive *library = unpacker->library;
+    *packed = (struct kb_packed){0};
+    locale_t outer =
+        uselocale(unpacker->packing == KB_PACKING_ZIP ? library->utf8 : library->ascii);
+    int result = library->archive_read_next_header(unpacker->archive, &packed->header);
+    if (result == ARCHIVE_OK || result == ARCHIVE_WARN)
+        describe(unpacker, packed);
     uselocale(outer);
-    if (has_entry && (!*path || !**path))
-        *path = "(unnamed)";
-    return result;
+    if (!packed->path)
+        return result == ARCHIVE_EOF ? check_end(unpacker)
+                                     : failure_of(unpacker, unpacker->archive);
+    unpacker->entries++;
+    return NULL;
 }
 
 kbundle_error *kb_unpacker_next(struct kb_unpacker *unpacker, const char **path, uint64_t *size)
 {
-    const struct kb_libarchive *library = unpacker->library;
-    for (struct archive_entry *entry;;) {
-        int result = next_header(unpacker, &entry, path);
-        if (!*path)
-            return result == ARCHIVE_EOF ? check_end(unpacker)
-                                         : failure_of(unpacker, unpacker->archive);
-        unpacker->entries++;
-        *size = (uint64_t)library->archive_entry_size(entry);
-        /* A file with several hard links is stored once; its other names have no bytes. */
-        bool is_hard_link = *size == 0 && (library->archive_entry_hardlink(entry) ||
-                                           library->archive_entry_nlink(entry) > 1);
-        if (library->archive_format(unpacker->archive) == ARCHIVE_FORMAT_RAW)
-            *path = "";
-        if (library->archive_entry_filetype(entry) == AE_IFREG && !is_hard_link)
-            return NULL;
-    }
+    struct kb_packed packed;
+    do {
+        KB_TRY(kb_unpacker_step(unpacker, &packed));
+    } while (packed.path && packed.type != KB_REGULAR_FILE);
+    *path = packed.path;
+    *size = packed.size;
+    return NULL;
 }
 
 kbundle_error *kb_unpacker_read(struct kb_unpacker *unpacker, char *data, size_t *size)
