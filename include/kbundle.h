@@ -629,6 +629,15 @@ enum kbundle_prune_flag {
     KBUNDLE_PRUNE_ALLOW_MISSING = 1 << 3, /* a bundle may be left with nothing for a kept device */
     KBUNDLE_PRUNE_FORCE = 1 << 4, /* compress even if the file's runtime cannot read the result */
     KBUNDLE_PRUNE_BEST = 1 << 5,  /* of `keep`, only the images that each device would choose */
+    /* In a directory or package, files that are nothing but code which is dropped are left out. */
+    KBUNDLE_PRUNE_REMOVE_FILES = 1 << 6,
+};
+
+struct kbundle_progress {
+    const char *step; /* "pruning" or "writing" */
+    const char *file; /* the one that comes next */
+    /* These count the files of its directory or package. The total is 0 if it is not known. */
+    uint64_t done, total;
 };
 
 struct kbundle_prune_options {
@@ -642,16 +651,27 @@ struct kbundle_prune_options {
     unsigned ccob_version;      /* of compressed offload bundles; by default 3 stays 3, else 2 */
     void (*warn)(void *context, const char *message);
     void *warn_context;
+    /* For a directory or package, this is called before each step with a file. */
+    void (*progress)(void *context, const struct kbundle_progress *progress);
+    void *progress_context;
 };
 
 /* Writes the same kind of file with less device code, verifies it, and only then replaces `path`,
  * which may be the file's own. With a NULL path nothing is kept. `result` may be NULL; else it
- * receives a map like the JSON of the command. */
+ * receives a map like the JSON of the command. The file may be a package. */
 kbundle_error *kbundle_prune(const kbundle_file *file, const char *path,
                              const struct kbundle_prune_options *options, kbundle_result **result);
 kbundle_error *kbundle_prune_fd(const kbundle_file *file, int fd,
                                 const struct kbundle_prune_options *options,
                                 kbundle_result **result);
+/* Does the same for all files and packages below a directory, which it opens with `open`. `output`
+ * is the directory itself, a name that is free or that of an empty directory, or NULL. While files
+ * are staged, the calling thread holds back SIGHUP, SIGINT, SIGQUIT and SIGTERM. If one comes, the
+ * staged files are removed, the signal is delivered, and the call fails. */
+kbundle_error *kbundle_prune_directory(const char *directory, const char *output,
+                                       const struct kbundle_open_options *open,
+                                       const struct kbundle_prune_options *options,
+                                       kbundle_result **result);
 
 /* Verifying ---------------------------------------------------------------------------------- */
 

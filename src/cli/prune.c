@@ -3,21 +3,23 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/prune_tree.h"
 
 static const struct option options[] = {
-    {"output", "OUT", .help = "the file to write", .letter = 'o', .path = TO_FILE},
-    {"in-place", .help = "replace FILE itself"},
+    {"output", "OUT", .help = "the file or directory to write", .letter = 'o', .path = TO_FILE},
+    {"in-place", .help = "replace the input itself"},
     {"dry-run", .help = "report what would be written, and write nothing", .letter = 'n'},
     {"keep", "D,...", .help = "keep only the images that these devices could run"},
     {"best", .help = "of those, only the ones that each device would choose",
      .flag = KBUNDLE_PRUNE_BEST},
     {"drop", "T,...", .help = "drop by label: gfx90a takes all its variants, and globs work"},
+    {"remove-files", .help = "in a directory or package, remove files with only dropped code",
+     .flag = KBUNDLE_PRUNE_REMOVE_FILES},
     {"allow-missing", .help = "even if that leaves a bundle or a kept device with no image",
      .flag = KBUNDLE_PRUNE_ALLOW_MISSING},
     {"compress", "[=LEVEL]", .help = "with zstd, at a level from 1 to 22 (3)",
      .flag = KBUNDLE_PRUNE_COMPRESS},
-    {"force", .help = "compress even if the file's runtime cannot read the result",
+    {"force", .help = "compress for a runtime that cannot read it; pass over damaged files",
      .flag = KBUNDLE_PRUNE_FORCE},
     {"decompress", .help = "for runtimes that read no compressed code",
      .flag = KBUNDLE_PRUNE_DECOMPRESS},
@@ -133,8 +135,29 @@ static kbundle_error *print_summary(struct cli *cli, const kbundle_value *result
     KB_EACH_CHILD (form, kbundle_value_get(result, "compression"))
         kb_append_format(&text, "  compressed as %s, which loads with %s\n",
                          kb_get_string(form, "name"), kb_get_string(form, "runtimes"));
+    append_tree_report(cli, &text, result);
     fputs(kb_buffer_text(&text), stream);
     return text.failed ? kb_out_of_memory() : NULL;
+}
+
+static kbundle_error *prune_operand(struct cli *cli, const char *output,
+                                    struct kbundle_prune_options *prune, kbundle_result **result)
+{
+    const char *operand = cli->operands.items[0];
+    KB_CLEANUP(end_commentary) struct commentary commentary = {0};
+    struct stat status;
+    if (!kb_equal(operand, "-") && stat(operand, &status) == 0 && S_ISDIR(status.st_mode)) {
+        if (kb_equal(output, "-"))
+            return kb_error(KBUNDLE_ERROR_INVALID, "a directory cannot go to standard output");
+        begin_commentary(&commentary, prune);
+        return kbundle_prune_directory(operand, output, &cli->open, prune, result);
+    }
+    INPUT(input);
+    KB_TRY(open_file(cli, operand, false, &input.own_file));
+    if (kbundle_file_is_package(input.own_file))
+        begin_commentary(&commentary, prune);
+    return kb_equal(output, "-") ? kbundle_prune_fd(input.own_file, STDOUT_FILENO, prune, result)
+                                 : kbundle_prune(input.own_file, output, prune, result);
 }
 
 static kbundle_error *run(struct cli *cli)
@@ -143,13 +166,9 @@ static kbundle_error *run(struct cli *cli)
     struct kbundle_prune_options prune;
     KB_TRY(find_output(cli, &output));
     KB_TRY(read_prune_options(cli, &prune));
-    INPUT(input);
     KB_CLEANUP(result_release) kbundle_result *result = NULL;
-    KB_TRY(open_file(cli, cli->operands.items[0], false, &input.own_file));
     bool is_piped = kb_equal(output, "-");
-    kbundle_error *error = is_piped
-                               ? kbundle_prune_fd(input.own_file, STDOUT_FILENO, &prune, &result)
-                               : kbundle_prune(input.own_file, output, &prune, &result);
+    kbundle_error *error = prune_operand(cli, output, &prune, &result);
     if (error) {
         /* A separate debug file does not raise the status by itself, but pruning one has failed. */
         raise_status(cli, STATUS_NO);
@@ -163,14 +182,17 @@ static kbundle_error *run(struct cli *cli)
 
 const struct command prune_command = {
     .name = "prune",
-    .operands = "FILE -o OUT",
-    .summary = "write the same file with less device code",
+    .operands = "FILE|DIRECTORY|PACKAGE -o OUT",
+    .summary = "write the same file or release with less device code",
     .description =
         "Drops targets, compresses, and strips debug sections, in containers, HIP and CUDA\n"
         "objects, static archives, and linked HIP libraries and programs. The result needs no\n"
-        "rebuild and no special runtime. It is verified before it replaces anything.\n",
+        "rebuild and no special runtime. It is verified before it replaces anything.\n"
+        "A directory, wheel, conda package, zip or tar archive is pruned as a whole, and its\n"
+        "links and its lists of files stay true.\n",
     .examples = "  kbundle prune librocsparse.so.0 --keep gfx1030 -o small.so\n"
                 "  kbundle prune app --in-place --keep gfx90a,gfx942 --compress --strip-debug\n"
+                "  kbundle prune torch.whl --keep sm_86 --remove-files -o small/torch.whl\n"
                 "  kbundle prune libkernels.a --drop 'sm_7*,compute_*' --dry-run\n",
     .options = options,
     .least_operands = 1,

@@ -9,11 +9,15 @@
 #include "prune/save.h"
 #include "prune/savings.h"
 
-static kbundle_error *check_options(const struct kbundle_prune_options *options)
+kbundle_error *kb_read_prune_options(struct kbundle_prune_options *options,
+                                     const struct kbundle_prune_options *given)
 {
+    const uint64_t modifiers =
+        KBUNDLE_PRUNE_ALLOW_MISSING | KBUNDLE_PRUNE_FORCE | KBUNDLE_PRUNE_REMOVE_FILES;
+    KB_TRY(kb_copy_options(options, sizeof *options, given));
     bool compresses = options->flags & KBUNDLE_PRUNE_COMPRESS;
     bool decompresses = options->flags & KBUNDLE_PRUNE_DECOMPRESS;
-    KB_TRY(kb_check_flags(options->flags, KBUNDLE_PRUNE_BEST));
+    KB_TRY(kb_check_flags(options->flags, KBUNDLE_PRUNE_REMOVE_FILES));
     if ((options->flags & KBUNDLE_PRUNE_BEST) && !options->keep_count)
         return kb_error(KBUNDLE_ERROR_INVALID, "--best needs the devices of --keep");
     if (decompresses && (compresses || options->ccob_version))
@@ -24,8 +28,8 @@ static kbundle_error *check_options(const struct kbundle_prune_options *options)
                         "the compression level is from 1 to %d, and goes with --compress",
                         KB_MAX_LEVEL);
     KB_TRY(kb_check_compression(options->compression_level, options->ccob_version));
-    if (!(options->flags & ~(uint64_t)(KBUNDLE_PRUNE_ALLOW_MISSING | KBUNDLE_PRUNE_FORCE)) &&
-        !options->keep_count && !options->drop_count && !options->ccob_version)
+    if (!(options->flags & ~modifiers) && !options->keep_count && !options->drop_count &&
+        !options->ccob_version)
         return kb_error(KBUNDLE_ERROR_INVALID, "nothing to do; prune needs --keep, --drop, "
                                                "--compress, --decompress or --strip-debug");
     for (size_t i = 0; i < options->drop_count; i++)
@@ -127,9 +131,10 @@ static kbundle_error *prune(const kbundle_file *file, const char *path, int fd,
     struct kbundle_prune_options own;
     if (result)
         *result = NULL;
-    KB_TRY(kb_copy_options(&own, sizeof own, options));
-    KB_TRY(check_options(&own));
+    KB_TRY(kb_read_prune_options(&own, options));
     KB_HOLD(held, file->range);
+    if (file->is_package)
+        return kb_prune_package(file, path, fd, &own, result);
     KB_TRY(check_input(file, &own));
     KB_CLEANUP(kb_pruning_free) struct kb_pruning pruning = {.file = file, .options = &own};
     KB_TRY(kb_pruning_choose(&pruning));

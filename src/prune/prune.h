@@ -5,6 +5,14 @@
 
 #include "format/rewrite/rewrite.h"
 
+/* Copies the caller's options, and checks that they go together. */
+KB_MUST_CHECK kbundle_error *kb_read_prune_options(struct kbundle_prune_options *options,
+                                                   const struct kbundle_prune_options *given);
+/* This is kbundle_prune() and kbundle_prune_fd() for a package. See tree/job.h. */
+KB_MUST_CHECK kbundle_error *kb_prune_package(const kbundle_file *package, const char *path, int fd,
+                                              const struct kbundle_prune_options *options,
+                                              kbundle_result **result);
+
 /* One file on its way through the first two steps. The caller sets the first three members. */
 struct kb_pruning {
     const kbundle_file *file;

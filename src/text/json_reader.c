@@ -224,6 +224,15 @@ kbundle_error *kb_json_parse(const struct kb_text *text, struct kb_arena *arena,
     return kb_arena_check(arena);
 }
 
+const char *kb_json_end(const struct kb_text *text, const kbundle_value *value)
+{
+    const char *start = text->data + value->position;
+    if (value->type != KBUNDLE_VALUE_LIST && value->type != KBUNDLE_VALUE_MAP)
+        return start + token_size(start);
+    const char *end = value->last ? kb_json_end(text, value->last) : start + 1;
+    return end + strspn(end, " \t\r\n") + 1;
+}
+
 static kbundle_error *unexpected(const struct kb_text *text, const kbundle_value *value,
                                  const char *expected)
 {

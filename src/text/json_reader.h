@@ -14,6 +14,9 @@
 KB_MUST_CHECK kbundle_error *kb_json_parse(const struct kb_text *text, struct kb_arena *arena,
                                            const kbundle_value **root);
 
+/* Gives the first byte after a value in the text that it came from. */
+const char *kb_json_end(const struct kb_text *text, const kbundle_value *value);
+
 #define kb_bad_value(text, value, ...) kb_bad_text(text, (value)->position, __VA_ARGS__)
 
 KB_MUST_CHECK kbundle_error *kb_json_expect(const struct kb_text *text, const kbundle_value *value,
