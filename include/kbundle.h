@@ -596,10 +596,16 @@ struct kbundle_size_options {
     size_t kernel_count;
 };
 
+enum kbundle_diff_flag {
+    KBUNDLE_DIFF_DEMANGLE = 1 << 0, /* put "demangled" beside the name of each kernel */
+};
+
 struct kbundle_diff_options {
     size_t size;
     const char *const *kernels; /* globs: compare only these kernels, and nothing else */
     size_t kernel_count;
+    uint64_t flags;       /* enum kbundle_diff_flag */
+    uint64_t max_changes; /* to list; default all. The summary counts every one */
 };
 
 /* Each takes images of one file, in index order, and gives a map like the JSON of the command of
@@ -609,6 +615,11 @@ kbundle_error *kbundle_size(const kbundle_image *const *images, size_t count,
 kbundle_error *kbundle_diff(const kbundle_image *const *old_images, size_t old_count,
                             const kbundle_image *const *new_images, size_t new_count,
                             const struct kbundle_diff_options *options, kbundle_result **result);
+/* Like kbundle_diff(), and pairs the files too. It fails if any part of either release cannot be
+ * read, even one that `problem` has heard of, or if neither has a selected image. */
+kbundle_error *kbundle_diff_releases(kbundle_release *old_release, kbundle_release *new_release,
+                                     const struct kbundle_diff_options *options,
+                                     kbundle_result **result);
 /* Like kbundle_size(), but `count` may be 0: a file without device code still has its "parts". */
 kbundle_error *kbundle_size_file(const kbundle_file *file, const kbundle_image *const *images,
                                  size_t count, const struct kbundle_size_options *options,

@@ -170,6 +170,9 @@ KB_NEW_ERROR kbundle_error *no_device_code(const struct cli *cli, const char *pa
 KB_MUST_CHECK kbundle_error *open_input(struct cli *cli, const char *path, struct input *input);
 void input_close(struct input *input);
 
+/* diff_summary.c */
+KB_MUST_CHECK kbundle_error *print_diff_summary(struct cli *cli, const kbundle_value *summary);
+
 /* sycl_words.c */
 /* Appends nothing if the property is not known, or does not have its usual shape. */
 void describe_sycl_property(struct kb_buffer *words, const char *set,
