@@ -1,18 +1,7 @@
 /* What a link, and a writer that goes by symbols, still need of a payload once it is freed. */
 #include "base/text.h"
+#include "bytes/llvm_tools.h"
 #include "format/writer.h"
-
-unsigned kb_llvm_version_in(const char *text)
-{
-    static const char *const marks[] = {"LLVM version ", "clang version ", "LLD ", "LLVM"};
-    for (size_t i = 0; text && i < KB_COUNT(marks); i++) {
-        uint64_t version;
-        /* Intel's tools state a year there. */
-        if (kb_scan_decimal(kb_after(strstr(text, marks[i]), marks[i]), &version) && version < 1000)
-            return (unsigned)version;
-    }
-    return 0;
-}
 
 /* A driver may supply the functions of DPC++'s device libraries, but only in place of an input. */
 static bool is_from_sycl_library(const char *name)

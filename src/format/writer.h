@@ -21,8 +21,6 @@ struct kb_symbols {
  * copied, so that the payload can be freed. */
 struct kb_symbols kb_keep_symbols(struct kb_arena *arena, const kbundle_image *image,
                                   const kbundle_payload *payload);
-/* Gives the major version that a producer or a program's --version states, or 0. */
-unsigned kb_llvm_version_in(const char *text);
 
 bool kb_has_kernels(const struct kb_symbols *symbols);
 

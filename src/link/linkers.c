@@ -1,43 +1,7 @@
 /* Which program links the images of a scope, and with which arguments. */
+#include "bytes/llvm_tools.h"
 #include "link/link.h"
 #include "model/target.h"
-
-/* Distributions install each LLVM under numbered names, such as ld.lld-19. These are looked for. */
-enum {
-    OLDEST_LLVM = 11,
-    NEWEST_LLVM = 40,
-};
-
-/* Gives 0 if the program does not tell. One that cannot be run will fail again as it links. */
-static unsigned ask_for_version(const char *program)
-{
-    KB_CLEANUP(kb_process_free)
-    struct kb_process child = {program, .arguments = (const char *const[]){"--version", NULL}};
-    KB_CLEANUP(kb_error_release) kbundle_error *error = kb_process_run(&child);
-    char text[512] = {0};
-    if (error || kb_store_read(&child.output, 0, text, kb_min(child.output.size, sizeof text - 1)))
-        return 0;
-    return kb_llvm_version_in(text);
-}
-
-/* An LLVM reads the code of its own version and of older ones. So this gives the plain name if that
- * is new enough, else the oldest numbered one that is, else the newest of all; or NULL. */
-static const char *find_linker(struct kb_arena *arena, const char *name, unsigned needed)
-{
-    const char *best = kb_is_on_path(arena, name) ? name : NULL;
-    unsigned version = best && needed ? ask_for_version(name) : 0;
-    if (best && !version)
-        return best;
-    for (unsigned next = (unsigned)kb_max(version + 1, OLDEST_LLVM);
-         next <= NEWEST_LLVM && (version < needed || !needed); next++) {
-        const char *numbered = kb_sprintf(arena, "%s-%u", name, next);
-        if (kb_is_on_path(arena, numbered)) {
-            best = numbered;
-            version = next;
-        }
-    }
-    return best;
-}
 
 /* Code that does not tell its version, such as Intel's bitcode, may need the newest. */
 static unsigned needed_version(const struct kb_scope *scope)
@@ -45,7 +9,7 @@ static unsigned needed_version(const struct kb_scope *scope)
     unsigned needed = 0;
     for (size_t i = 0; scope->format != KBUNDLE_FORMAT_SPIRV && i < scope->members.count; i++) {
         unsigned version = scope->members.items[i]->input->symbols.llvm_version;
-        needed = (unsigned)kb_max(needed, version ? version : NEWEST_LLVM);
+        needed = (unsigned)kb_max(needed, version ? version : KB_NEWEST_LLVM);
     }
     return needed;
 }
@@ -122,8 +86,9 @@ kbundle_error *kb_link_choose_linker(const struct kb_link *link, const struct kb
     KB_PUSH(link->arena, &words, "-");
     KB_PUSH(link->arena, &words, NULL);
     child->arguments = words.items;
-    child->program = linker->chosen ? linker->chosen
-                                    : find_linker(link->arena, linker->name, needed_version(scope));
+    child->program = linker->chosen
+                         ? linker->chosen
+                         : kb_find_llvm_tool(link->arena, linker->name, needed_version(scope));
     KB_TRY(kb_arena_check(link->arena));
     return child->program
                ? NULL
