@@ -166,7 +166,8 @@ kbundle_error *kb_add_image(struct kb_walk *walk, struct kb_place *place,
     if (is_at_hand && !(traits & KB_STATES_TARGET) && !names_processor(image))
         KB_TRY(ask_payload_for_target(walk->arena, image));
     image->cannot_run |= is_never_linked(image, family);
-    image->name = kb_stored_name(image);
+    if (!image->name)
+        image->name = kb_stored_name(image);
     /* The images of a nested container share one name, but it is read for each of them. */
     kb_arena_charge(walk->arena, image->name ? strlen(image->name) : 0);
     /* An annotation that cannot be read is left for verify to report. */

@@ -20,6 +20,9 @@ test_each_name_is_a_bundle() {
         same "$(query '[.images[] | .bundle, .target]' list x.kpack)" '[0,"gfx90a",0,"gfx1100",1,"gfx90a:xnack-"]'
         same "$(query '.images[2] | [.container, .id, .kind, .format, .compression]' show x.kpack)" \
             "[\"kpack\",\"lib/a.so#1\",\"hip\",\"amdgpu\",\"${scheme%%-*}\"]"
+        kbundle list x.kpack >out
+        has out 'lib/a.so#1'
+        same "$(query '[.images[].index]' list x.kpack --name '*#0')" '[0,1]'
         holds x.kpack "${payloads[@]}"
         finds 0 "" x.kpack --strict --require-any gfx1100
         finds 1 missing-target x.kpack --require gfx1100

@@ -216,6 +216,7 @@ static kbundle_error *take_entry(struct archive *archive, const char *name, size
     kbundle_image image = {
         .container = &kb_kpack,
         .id = label->name,
+        .name = label->name,
         .kind = KBUNDLE_KIND_HIP,
         .triple = kb_triple_of_target(target),
         .target = kb_target_canonical(arena, target),
