@@ -370,6 +370,7 @@ struct kbundle_member {
     size_t operand;     /* which of the release's paths led to it */
     const char *origin; /* on disk: the file, or its package */
     const char *path;   /* inside the operand; of a file that was named, its base name */
+    const char *label;  /* `path`, or its whole name if there are several operands */
     bool was_found;     /* in a directory or package, and not named */
     bool is_alone;      /* it was named, and nothing else was */
 };
@@ -394,6 +395,8 @@ kbundle_error *kbundle_release_open(const char *const *paths, size_t count,
  * in byte order, and packages as they are stored. If no image at all was selected, the end comes
  * with KBUNDLE_ERROR_NO_MATCH, unless a problem has already said why. */
 kbundle_error *kbundle_release_next(kbundle_release *release, const struct kbundle_member **member);
+/* Hands over the file of the current member, to be closed by the caller. Its images stay valid. */
+kbundle_file *kbundle_release_keep_file(kbundle_release *release);
 /* These two tell of the members so far. A file is a member only as the `target` of its links. */
 const struct kbundle_release_totals *kbundle_release_totals(const kbundle_release *release);
 const struct kbundle_file_link *kbundle_release_link(const kbundle_release *release, size_t index);
@@ -576,6 +579,9 @@ struct kbundle_unbundle_options {
 kbundle_error *kbundle_unbundle(const kbundle_image *const *images, size_t count,
                                 const char *directory,
                                 const struct kbundle_unbundle_options *options);
+/* The same for a release. Unless a file is alone, it gets a subdirectory that is named after it. */
+kbundle_error *kbundle_unbundle_release(kbundle_release *release, const char *directory,
+                                        const struct kbundle_unbundle_options *options);
 
 /* Measuring and comparing -------------------------------------------------------------------- */
 

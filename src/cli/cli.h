@@ -68,7 +68,7 @@ enum {
      .choices = FORMAT_CHOICES},                                                            \
     {"name", "GLOB,...", .help = "images that have such a name"},                           \
     {"kernel", "GLOB,...", .help = "images with such a kernel, mangled or not"},            \
-    {"index", "N,...", .help = "by the number that list shows"}
+    {"index", "N,...", .help = "by the number that list shows, in each file"}
 
 #define NO_SCAN_OPTION {"no-scan", .help = "do not search the data of host files for embedded code"}
 /* clang-format on */
@@ -104,6 +104,7 @@ struct cli {
     kb_names operands, response_files;
     struct kbundle_open_options open;
     struct kbundle_selector selector;
+    kb_names files;           /* the globs of --file */
     kbundle_release *release; /* from open_release(), or NULL */
     bool wants_json, demangles;
     struct kb_json json;
@@ -179,7 +180,9 @@ void describe_sycl_property(struct kb_buffer *words, const char *set,
                             const struct kbundle_property *property);
 
 /* release.c */
-/* The options with which commands read a release. Problems are printed, and raise the status. */
+/* Prints a problem, and raises the status unless it is only a remark. `context` is the cli. */
+void print_release_problem(void *context, const kbundle_error *problem);
+/* The options with which commands read a release. */
 struct kbundle_release_options release_options(struct cli *cli);
 /* Opens all operands as `cli->release`. main() closes it, and makes the status a "no" if the
  * command has selected no image. */

@@ -19,6 +19,7 @@ static const struct column columns[] = {
     {"IMAGE", RIGHT},   {"TARGET", LEFT},   {"CODE", RIGHT},   {"SGPR", RIGHT},
     {"VGPR", RIGHT},    {"AGPR", RIGHT},    {"SPILLS", RIGHT}, {"SHARED", RIGHT},
     {"SCRATCH", RIGHT}, {"KERNARG", RIGHT}, {"NAME", ELASTIC}, {"IMAGE-NAME", ELASTIC},
+    {"FILE", PATH},
 };
 
 /* The first keys are those of the columns above, in order. The rest are only for --sort. */
@@ -35,6 +36,7 @@ static const char *const keys[] = {
     "kernarg_segment_size",
     "name",
     "image_name",
+    "file",
     "sgpr_spill_count",
     "vgpr_spill_count",
     "kernarg_segment_align",
@@ -52,16 +54,14 @@ struct row {
      * so a row without the value comes last. */
     uint64_t number;
     const char *text;
-    /* There is a cell for each column or, with --json, a single one with the row's JSON. */
-    const char **cells;
+    /* One allocation has strings back to back: a cell for each column or, with --json, the row's
+     * JSON; and then `text`. */
+    char *cells;
 };
 
-/* One thread makes the rows of one image, in an arena of their own. */
-struct image_rows {
-    const kbundle_image *image;
+struct rows {
     struct kb_arena arena;
-    KB_VECTOR(struct row) rows;
-    kbundle_error *error;
+    KB_VECTOR(struct row) list;
 };
 
 enum {
@@ -70,23 +70,54 @@ enum {
 
 struct listing {
     struct cli *cli;
-    struct kb_arena arena;
     const char *sort_key;
     bool only_spills;
     uint64_t top;
-    size_t count;
-    KB_VECTOR(struct row) rows;
-    struct image_rows *images;
-    size_t image_count, batch_start;
+    size_t count, tables;
+    struct rows waiting;
+    const struct kbundle_member *member;
+    /* One thread makes the rows of one image. */
+    struct task {
+        const kbundle_image *image;
+        struct rows rows;
+        kbundle_error *error;
+    } batch[BATCH_SIZE];
 };
+
+static void keep_first(struct rows *rows, size_t count)
+{
+    while (rows->list.count > count)
+        free(rows->list.items[--rows->list.count].cells);
+}
+
+static void clear_rows(struct rows *rows)
+{
+    keep_first(rows, 0);
+    kb_arena_free(&rows->arena);
+    *rows = (struct rows){0};
+}
+
+/* Takes over the row's cells, even if it fails. */
+static kbundle_error *push_row(struct rows *rows, struct row *row)
+{
+    if (!KB_PUSH(&rows->arena, &rows->list, *row))
+        free(row->cells);
+    row->cells = NULL;
+    return kb_arena_check(&rows->arena);
+}
+
+static void clear_task(struct task *task)
+{
+    clear_rows(&task->rows);
+    kbundle_error_free(task->error);
+    task->error = NULL;
+}
 
 static void listing_free(struct listing *listing)
 {
-    for (size_t i = 0; i < listing->image_count; i++) {
-        kb_arena_free(&listing->images[i].arena);
-        kbundle_error_free(listing->images[i].error);
-    }
-    kb_arena_free(&listing->arena);
+    for (size_t i = 0; i < BATCH_SIZE; i++)
+        clear_task(&listing->batch[i]);
+    clear_rows(&listing->waiting);
 }
 
 static kbundle_error *find_sort_key(const char *name, const char **key)
@@ -122,6 +153,11 @@ static const kbundle_value *own_fields(const struct listing *listing, struct kb_
     kb_put_unsigned(fields, "image", kbundle_image_index(image));
     kb_put_string(fields, "target", kbundle_image_target(image));
     kb_put_string(fields, "image_name", kbundle_image_name(image));
+    /* An unsorted table has its file as its heading. */
+    if (listing->cli->wants_json)
+        kb_put_string(fields, "file", kbundle_file_name(listing->member->file));
+    else if (listing->sort_key && !listing->member->is_alone)
+        kb_put_string(fields, "file", listing->member->label);
     if (listing->cli->demangles)
         kb_put_string(fields, "name", demangle(listing->cli, arena, kb_get_string(kernel, "name")));
     if (kbundle_value_get(kernel, "sgpr_spill_count") ||
@@ -132,59 +168,68 @@ static const kbundle_value *own_fields(const struct listing *listing, struct kb_
     return fields;
 }
 
+/* A payload's metadata may have any key, and must not stand in for these. */
+static bool is_own_key(const char *key)
+{
+    return kb_equal(key, "file") || kb_equal(key, "image") || kb_equal(key, "target") ||
+           kb_equal(key, "image_name");
+}
+
 static const kbundle_value *field_of(const kbundle_value *own, const kbundle_value *kernel,
                                      const char *key)
 {
     const kbundle_value *field = kbundle_value_get(own, key);
-    return field ? field : kbundle_value_get(kernel, key);
+    return field || is_own_key(key) ? field : kbundle_value_get(kernel, key);
 }
 
-/* The text is built in `spare`, whose memory is reused from row to row. */
-static const char *json_of(struct kb_arena *arena, struct kb_buffer *spare,
-                           const kbundle_value *own, const kbundle_value *kernel)
+static void append_json(struct kb_buffer *text, const kbundle_value *own,
+                        const kbundle_value *kernel)
 {
-    kb_buffer_clear(spare);
-    struct kb_json json = {.text = *spare};
+    struct kb_json json = {.text = *text};
     kb_json_open_flat(&json, NULL, '{');
-    kb_json_value(&json, "image", kbundle_value_get(own, "image"));
-    kb_json_value(&json, "target", kbundle_value_get(own, "target"));
-    if (kbundle_value_get(own, "image_name"))
-        kb_json_value(&json, "image_name", kbundle_value_get(own, "image_name"));
+    KB_EACH_CHILD (field, own) {
+        if (is_own_key(field->key))
+            kb_json_value(&json, field->key, field);
+    }
     KB_EACH_CHILD (field, kernel) {
-        /* A payload's metadata may have any key, so it must not repeat those above. */
-        if (!kb_equal(field->key, "image") && !kb_equal(field->key, "target") &&
-            !kb_equal(field->key, "image_name"))
+        if (!is_own_key(field->key))
             kb_json_value(&json, field->key, field);
     }
     if (kbundle_value_get(own, "name"))
         kb_json_value(&json, "demangled", kbundle_value_get(own, "name"));
     kb_json_close(&json, '}');
-    *spare = json.text;
-    return kb_copy_buffer(arena, spare);
+    *text = json.text;
+    kb_append_string(text, "");
 }
 
-static kbundle_error *add_row(const struct listing *listing, struct image_rows *made,
+/* The row is built in `spare`, whose memory is reused from row to row. */
+static kbundle_error *add_row(const struct listing *listing, struct task *task,
                               struct kb_buffer *spare, const kbundle_value *kernel)
 {
     KB_ARENA(scratch);
-    struct kb_arena *arena = &made->arena;
-    const kbundle_value *own = own_fields(listing, &scratch, made->image, kernel);
-    struct row row = {0};
-    row.cells = KB_NEW(arena, const char *, listing->cli->wants_json ? 1 : KB_COUNT(columns));
-    if (!row.cells)
-        return kb_arena_error(arena);
-    const kbundle_value *key = listing->sort_key ? field_of(own, kernel, listing->sort_key) : NULL;
-    row.text = kb_copy_string(arena, kbundle_value_string(key));
-    row.number = key && !kb_equal(key->key, "image") ? kbundle_value_unsigned(key) + 1 : 0;
+    const kbundle_value *own = own_fields(listing, &scratch, task->image, kernel);
+    kb_buffer_clear(spare);
     if (listing->cli->wants_json)
-        row.cells[0] = json_of(arena, spare, own, kernel);
+        append_json(spare, own, kernel);
     for (size_t i = 0; !listing->cli->wants_json && i < KB_COUNT(columns); i++) {
         const kbundle_value *field = field_of(own, kernel, keys[i]);
-        row.cells[i] = field ? kb_copy_string(arena, value_text(&scratch, field)) : NULL;
+        kb_append_string(spare, field ? value_text(&scratch, field) : "");
     }
-    KB_PUSH(arena, &made->rows, row);
+    const kbundle_value *key = listing->sort_key ? field_of(own, kernel, listing->sort_key) : NULL;
+    const char *text = kbundle_value_string(key);
+    size_t text_offset = spare->size;
+    kb_append_string(spare, text ? text : "");
     KB_TRY(kb_arena_check(&scratch));
-    return kb_arena_check(arena);
+    char *cells = spare->failed ? NULL : malloc(spare->size);
+    if (!cells)
+        return kb_out_of_memory();
+    memcpy(cells, spare->data, spare->size);
+    struct row row = {
+        .number = key && !kb_equal(key->key, "image") ? kbundle_value_unsigned(key) + 1 : 0,
+        .text = text ? cells + text_offset : NULL,
+        .cells = cells,
+    };
+    return push_row(&task->rows, &row);
 }
 
 static int in_sort_order(const void *a, const void *b)
@@ -194,73 +239,82 @@ static int in_sort_order(const void *a, const void *b)
     return order ? order : kb_compare(x->position, y->position);
 }
 
-static kbundle_error *print_rows(struct listing *listing)
+static void keep_top(struct listing *listing)
+{
+    struct rows *rows = &listing->waiting;
+    kb_sort(rows->list.items, rows->list.count, sizeof *rows->list.items, in_sort_order);
+    keep_first(rows, listing->top);
+}
+
+static kbundle_error *print_waiting(struct listing *listing)
 {
     TABLE(table, columns);
-    kb_sort(listing->rows.items, listing->rows.count, sizeof *listing->rows.items, in_sort_order);
-    for (size_t i = 0; i < kb_min(listing->rows.count, listing->top); i++) {
-        const char **cells = listing->rows.items[i].cells;
+    for (size_t i = 0; i < listing->waiting.list.count; i++) {
+        const char *cell = listing->waiting.list.items[i].cells;
         if (listing->cli->wants_json) {
-            kb_json_verbatim(&listing->cli->json, cells[0]);
+            kb_json_verbatim(&listing->cli->json, cell);
             json_flush(listing->cli);
         }
-        for (size_t j = 0; !listing->cli->wants_json && j < KB_COUNT(columns); j++)
-            table_add(&table, cells[j]);
+        for (size_t j = 0; !listing->cli->wants_json && j < KB_COUNT(columns); j++) {
+            table_add(&table, cell);
+            cell += strlen(cell) + 1;
+        }
     }
+    keep_first(&listing->waiting, 0);
     return table_print(&table);
 }
 
 static kbundle_error *make_rows(void *context, size_t index)
 {
-    const struct listing *listing = context;
-    struct image_rows *made = &listing->images[listing->batch_start + index];
+    struct listing *listing = context;
+    struct task *task = &listing->batch[index];
     KB_CLEANUP(payload_release) kbundle_payload *payload = NULL;
     KB_BUFFER(spare);
-    made->error = kbundle_image_inspect(made->image, 0, &payload);
+    task->error = kbundle_image_inspect(task->image, 0, &payload);
     KB_EACH_CHILD (kernel, payload ? kbundle_payload_kernels(payload) : NULL) {
         bool wanted;
         KB_TRY(is_wanted(listing, kernel, &wanted));
         if (wanted)
-            KB_TRY(add_row(listing, made, &spare, kernel));
+            KB_TRY(add_row(listing, task, &spare, kernel));
     }
     return NULL;
 }
 
-/* Unsorted JSON is printed and freed at once. Other rows wait for sorting, or for the widths of the
- * columns. */
-static void take_rows(struct listing *listing, struct image_rows *made)
+/* Unsorted JSON is printed at once. Other rows wait for sorting, or for the widths of the columns,
+ * but only as long as they may be among the top ones. */
+static kbundle_error *take_rows(struct listing *listing, struct task *task)
 {
-    struct cli *cli = listing->cli;
-    bool streams = cli->wants_json && !listing->sort_key;
-    if (made->error)
-        report_problem(cli, made->error);
-    for (size_t i = 0; i < made->rows.count; i++) {
-        made->rows.items[i].position = listing->count++;
-        if (streams)
-            kb_json_verbatim(&cli->json, made->rows.items[i].cells[0]);
-        else
-            KB_PUSH(&listing->arena, &listing->rows, made->rows.items[i]);
+    if (task->error)
+        report_problem(listing->cli, task->error);
+    for (size_t i = 0; i < task->rows.list.count; i++) {
+        task->rows.list.items[i].position = listing->count++;
+        KB_TRY(push_row(&listing->waiting, &task->rows.list.items[i]));
     }
-    if (streams) {
-        json_flush(cli);
-        kb_arena_free(&made->arena);
-    }
+    clear_task(task);
+    if (listing->waiting.list.count / 2 > listing->top)
+        keep_top(listing);
+    return listing->cli->wants_json && !listing->sort_key ? print_waiting(listing) : NULL;
 }
 
-static kbundle_error *add_images(struct listing *listing, const struct input *input)
+static kbundle_error *add_file(void *context, const struct kbundle_member *member)
 {
-    listing->images = KB_NEW(&listing->arena, struct image_rows, input->count);
-    if (!listing->images)
-        return kb_arena_error(&listing->arena);
-    for (; listing->image_count < input->count; listing->image_count++)
-        listing->images[listing->image_count].image = input->images[listing->image_count];
-    for (; listing->batch_start < input->count; listing->batch_start += BATCH_SIZE) {
-        size_t size = kb_min(input->count - listing->batch_start, BATCH_SIZE);
+    struct listing *listing = context;
+    listing->member = member;
+    for (size_t first = 0; first < member->image_count; first += BATCH_SIZE) {
+        size_t size = kb_min(member->image_count - first, BATCH_SIZE);
+        for (size_t i = 0; i < size; i++)
+            listing->batch[i].image = member->images[first + i];
         KB_TRY(kb_parallel_for(size, listing->cli->open.threads, make_rows, listing));
         for (size_t i = 0; i < size; i++)
-            take_rows(listing, &listing->images[listing->batch_start + i]);
+            KB_TRY(take_rows(listing, &listing->batch[i]));
     }
-    return kb_arena_check(&listing->arena);
+    if (listing->sort_key || !listing->waiting.list.count)
+        return NULL;
+    if (listing->tables++)
+        print_line(listing->cli, "%s", "");
+    if (!member->is_alone)
+        print_line(listing->cli, "%s:", kbundle_file_name(member->file));
+    return print_waiting(listing);
 }
 
 static kbundle_error *run(struct cli *cli)
@@ -273,29 +327,28 @@ static kbundle_error *run(struct cli *cli)
     const char *default_sort = listing.only_spills ? "spills" : "code_size";
     if (sort || top)
         KB_TRY(find_sort_key(sort ? sort : default_sort, &listing.sort_key));
-    INPUT(input);
     json_begin(cli, "kernels");
-    KB_TRY(open_input(cli, cli->operands.items[0], &input));
-    KB_TRY(add_images(&listing, &input));
-    if (listing.count == 0 && cli->status == STATUS_YES)
+    KB_TRY(visit_release(cli, add_file, &listing));
+    if (!listing.count && kbundle_release_totals(cli->release)->images && cli->status == STATUS_YES)
         return kb_error_in(kb_error(KBUNDLE_ERROR_NO_MATCH,
                                     listing.only_spills ? "no kernel spills" : "no kernels"),
-                           kbundle_file_name(input.file), NULL);
-    return print_rows(&listing);
+                           cli->operands.count == 1 ? cli->operands.items[0] : NULL, NULL);
+    keep_top(&listing);
+    return print_waiting(&listing);
 }
 
 const struct command kernels_command = {
     .name = "kernels",
-    .operands = "FILE",
+    .operands = "PATH...",
     .summary = "show a row for each kernel, with what it costs",
     .description =
         "Lists each image's kernels with their code size, registers, spills and memory in bytes.\n"
         "For NVIDIA's code, VGPR is the registers per thread. Exits with 1 if there is no row.\n",
     .examples = "  kbundle kernels librocrand.so --target gfx1030 --sort vgpr --top 10 --demangle\n"
-                "  kbundle kernels app --spills\n",
+                "  kbundle kernels dist/ --spills\n",
     .options = options,
     .least_operands = 1,
-    .most_operands = 1,
+    .most_operands = SIZE_MAX,
     .reads = true,
     .run = run,
 };

@@ -1,6 +1,7 @@
 /* `kbundle list` prints a row for each image. It decodes no payload unless an option needs it. */
 #include "base/map.h"
 #include "base/parallel.h"
+#include "cli/summary.h"
 #include "cli/table.h"
 
 static const struct option options[] = {
@@ -16,6 +17,8 @@ enum {
     MANY_BUNDLES = 16,
 };
 
+#define ALL_HINT "; --all gives a row for each"
+
 struct row {
     const kbundle_image *image;
     enum kbundle_format format;
@@ -24,14 +27,29 @@ struct row {
     kbundle_error *error;
 };
 
+static const struct column columns[] = {
+    {"INDEX", RIGHT},      {"BUNDLE", RIGHT}, {"KIND", LEFT},        {"FORMAT", LEFT},
+    {"TARGET", LEFT},      {"SIZE", RIGHT},   {"COMPRESSION", LEFT}, {"SHA-256", LEFT},
+    {"LOCATION", ELASTIC}, {"NAME", ELASTIC}, {"FILE", PATH},
+};
+
 struct listing {
     struct cli *cli;
-    bool wants_digests;
+    bool wants_digests, wants_all, wants_summary;
     struct row *rows; /* of the current file */
-    size_t files;
+    bool has_printed;
     struct kb_map names; /* of the files that are listed with digests */
-    uint64_t size;
+    struct summary total;
+    /* Per-GPU files have few images each, so they share one table, which comes last. */
+    struct table per_gpu_rows;
+    struct amounts per_gpu;
 };
+
+static void listing_free(struct listing *listing)
+{
+    summary_free(&listing->total);
+    table_free(&listing->per_gpu_rows);
+}
 
 static kbundle_error *fill_row(void *context, size_t index)
 {
@@ -48,102 +66,121 @@ static kbundle_error *fill_row(void *context, size_t index)
     return NULL;
 }
 
-static kbundle_error *print_rows(const struct row *rows, size_t count)
+/* `file` may be NULL. */
+static void add_rows(struct table *table, const struct row *rows, size_t count, const char *file)
 {
-    static const struct column columns[] = {
-        {"INDEX", RIGHT},      {"BUNDLE", RIGHT}, {"KIND", LEFT},        {"FORMAT", LEFT},
-        {"TARGET", LEFT},      {"SIZE", RIGHT},   {"COMPRESSION", LEFT}, {"SHA-256", LEFT},
-        {"LOCATION", ELASTIC}, {"NAME", ELASTIC},
-    };
-    TABLE(table, columns);
     for (const struct row *row = rows; row < rows + count; row++) {
         enum kbundle_compression compression = kbundle_image_compression(row->image);
-        table_add(&table, number_text(&table.arena, kbundle_image_index(row->image)));
-        table_add(&table, number_text(&table.arena, kbundle_image_bundle(row->image)));
-        table_add(&table, kbundle_kind_name(kbundle_image_kind(row->image)));
-        table_add(&table, row->format ? kbundle_format_name(row->format) : "?");
-        table_add(&table, kbundle_image_target(row->image));
-        table_add(&table, readable_size(&table.arena, kbundle_image_size(row->image)));
-        table_add(&table, compression ? kbundle_compression_name(compression) : NULL);
-        table_add(&table, row->has_digest
-                              ? kb_copy_hex(&table.arena, row->digest, sizeof row->digest)
-                              : NULL);
-        table_add(&table, kbundle_image_location(row->image));
-        table_add(&table, kbundle_image_name(row->image));
+        table_add(table, number_text(&table->arena, kbundle_image_index(row->image)));
+        table_add(table, number_text(&table->arena, kbundle_image_bundle(row->image)));
+        table_add(table, kbundle_kind_name(kbundle_image_kind(row->image)));
+        table_add(table, format_text(row->format));
+        table_add(table, kbundle_image_target(row->image));
+        table_add(table, readable_size(&table->arena, kbundle_image_size(row->image)));
+        table_add(table, compression ? kbundle_compression_name(compression) : NULL);
+        table_add(table, row->has_digest
+                             ? kb_copy_hex(&table->arena, row->digest, sizeof row->digest)
+                             : NULL);
+        table_add(table, kbundle_image_location(row->image));
+        table_add(table, kbundle_image_name(row->image));
+        table_add(table, file);
     }
-    return table_print(&table);
 }
 
-struct group {
-    const char *target, *format;
-    uint64_t images, size, stored_size;
-};
-
-static int by_target(const void *a, const void *b)
+static void summarize(struct summary *summary, const struct row *rows, size_t count)
 {
-    const struct group *x = a, *y = b;
-    int order = strverscmp(x->target, y->target);
-    return order ? order : strcmp(x->format, y->format);
+    summary->all.files++;
+    for (size_t i = 0; i < count; i++)
+        summary_add(summary, rows[i].image, rows[i].format);
 }
 
-static kbundle_error *print_summary(const struct row *rows, size_t count)
+static void start_paragraph(struct listing *listing)
 {
-    static const struct column columns[] = {
-        {"TARGET", LEFT}, {"FORMAT", LEFT}, {"IMAGES", RIGHT}, {"SIZE", RIGHT}, {"STORED", RIGHT}};
+    if (listing->has_printed)
+        print_line(listing->cli, "%s", "");
+    listing->has_printed = true;
+}
+
+static const char *sizes_text(struct kb_arena *arena, struct amounts amounts)
+{
+    const char *size = readable_size(arena, amounts.size);
+    const char *both = amounts.stored_size == amounts.size
+                           ? NULL
+                           : kb_sprintf(arena, "%s, stored in %s", size,
+                                        readable_size(arena, amounts.stored_size));
+    return both ? both : size;
+}
+
+static kbundle_error *print_file(struct listing *listing, const struct kbundle_member *member,
+                                 size_t bundles, bool is_long)
+{
+    KB_CLEANUP(summary_free) struct summary summary = {0};
+    summarize(&summary, listing->rows, member->image_count);
+    start_paragraph(listing);
+    if (!member->is_alone)
+        print_line(listing->cli, "%s:", kbundle_file_name(member->file));
     TABLE(table, columns);
-    struct kb_map by_name = {0};
-    KB_VECTOR(struct group) groups = {0};
-    for (const struct row *row = rows; row < rows + count; row++) {
-        const char *target = kbundle_image_target(row->image);
-        const char *format = row->format ? kbundle_format_name(row->format) : "?";
-        size_t index = kb_map_add(&table.arena, &by_name,
-                                  kb_sprintf(&table.arena, "%s %s", format, target), groups.count);
-        if (index == groups.count)
-            KB_PUSH(&table.arena, &groups, (struct group){target, format, 0, 0, 0});
-        if (index >= groups.count)
-            return kb_arena_error(&table.arena);
-        groups.items[index].images++;
-        groups.items[index].size += kbundle_image_size(row->image);
-        groups.items[index].stored_size += kbundle_image_stored_size(row->image);
-    }
-    kb_sort(groups.items, groups.count, sizeof *groups.items, by_target);
-    for (size_t i = 0; i < groups.count; i++) {
-        table_add(&table, groups.items[i].target);
-        table_add(&table, groups.items[i].format);
-        table_add(&table, number_text(&table.arena, groups.items[i].images));
-        table_add(&table, readable_size(&table.arena, groups.items[i].size));
-        table_add(&table, readable_size(&table.arena, groups.items[i].stored_size));
-    }
-    return table_print(&table);
+    if (is_long || listing->wants_summary)
+        KB_TRY(summary_print(&summary));
+    else
+        add_rows(&table, listing->rows, member->image_count, NULL);
+    KB_TRY(table_print(&table));
+    size_t embedded = 0;
+    for (size_t i = 0; i < member->image_count; i++)
+        embedded += kbundle_image_is_embedded(member->images[i]);
+    const char *share = embedded ? kb_sprintf(&table.arena, " (%zu embedded)", embedded) : NULL;
+    print_line(listing->cli, "%zu image%s%s in %zu bundle%s, %s%s", member->image_count,
+               kb_plural(member->image_count), share ? share : "", bundles, kb_plural(bundles),
+               sizes_text(&table.arena, summary.all), is_long ? ALL_HINT : "");
+    return kb_arena_check(&table.arena);
 }
 
-static kbundle_error *print_file(struct listing *listing, const struct kbundle_member *member)
+static bool shows_per_gpu_rows(const struct listing *listing)
 {
-    struct cli *cli = listing->cli;
-    size_t bundles = 0, embedded = 0;
-    uint64_t size = 0, stored_size = 0;
-    for (size_t i = 0; i < member->image_count; i++) {
+    return !listing->wants_summary &&
+           (listing->wants_all || listing->per_gpu.images <= MANY_IMAGES);
+}
+
+static kbundle_error *add_to_text(struct listing *listing, const struct kbundle_member *member)
+{
+    size_t bundles = 0, count = member->image_count;
+    for (size_t i = 0; i < count; i++)
         bundles += i == 0 || kbundle_image_bundle(member->images[i]) !=
                                  kbundle_image_bundle(member->images[i - 1]);
-        embedded += kbundle_image_is_embedded(member->images[i]);
-        size += kbundle_image_size(member->images[i]);
-        stored_size += kbundle_image_stored_size(member->images[i]);
+    summarize(&listing->total, listing->rows, count);
+    bool is_large = count > MANY_IMAGES && bundles > MANY_BUNDLES, is_per_gpu = false;
+    if (member->was_found && !is_large)
+        KB_TRY(kb_forgive_input(kbundle_file_is_per_gpu(member->file, &is_per_gpu), NULL));
+    if (!is_per_gpu)
+        return print_file(listing, member, bundles, is_large && !listing->wants_all);
+    listing->per_gpu.files++;
+    for (size_t i = 0; i < count; i++)
+        amounts_add(&listing->per_gpu, member->images[i]);
+    if (shows_per_gpu_rows(listing))
+        add_rows(&listing->per_gpu_rows, listing->rows, count, member->label);
+    return NULL;
+}
+
+static kbundle_error *print_ending(struct listing *listing)
+{
+    struct cli *cli = listing->cli;
+    struct amounts per_gpu = listing->per_gpu, all = listing->total.all;
+    bool has_rows = shows_per_gpu_rows(listing);
+    if (per_gpu.files) {
+        start_paragraph(listing);
+        if (has_rows)
+            KB_TRY(table_print(&listing->per_gpu_rows));
+        print_line(cli, "%zu image%s in %zu per-GPU file%s, %s%s", per_gpu.images,
+                   kb_plural(per_gpu.images), per_gpu.files, kb_plural(per_gpu.files),
+                   sizes_text(&cli->arena, per_gpu),
+                   has_rows || listing->wants_summary ? "" : ALL_HINT);
     }
-    listing->size += size;
-    bool is_long = member->image_count > MANY_IMAGES && bundles > MANY_BUNDLES &&
-                   !listing->wants_digests && !option_value(cli, "all");
-    if (listing->files)
-        print_line(cli, "%s", "");
-    if (!member->is_alone)
-        print_line(cli, "%s:", kbundle_file_name(member->file));
-    KB_TRY((is_long || option_value(cli, "summary") ? print_summary : print_rows)(
-        listing->rows, member->image_count));
-    const char *stored = readable_size(&cli->arena, stored_size);
-    const char *share = embedded ? kb_sprintf(&cli->arena, " (%zu embedded)", embedded) : NULL;
-    print_line(cli, "%zu image%s%s in %zu bundle%s, %s%s%s%s", member->image_count,
-               kb_plural(member->image_count), share ? share : "", bundles, kb_plural(bundles),
-               readable_size(&cli->arena, size), stored_size == size ? "" : ", stored in ",
-               stored_size == size ? "" : stored, is_long ? "; --all gives a row for each" : "");
+    if (all.files < 2 && (has_rows || !per_gpu.files))
+        return NULL;
+    start_paragraph(listing);
+    KB_TRY(summary_print(&listing->total));
+    print_line(cli, "In all: %zu image%s in %zu file%s, %s", all.images, kb_plural(all.images),
+               all.files, kb_plural(all.files), sizes_text(&cli->arena, all));
     return NULL;
 }
 
@@ -169,7 +206,7 @@ static kbundle_error *list_images(struct listing *listing, const struct kbundle_
         kb_json_close(&cli->json, '}');
         json_flush(cli);
     }
-    return cli->wants_json ? NULL : print_file(listing, member);
+    return cli->wants_json ? NULL : add_to_text(listing, member);
 }
 
 static kbundle_error *list_file(void *context, const struct kbundle_member *member)
@@ -177,10 +214,9 @@ static kbundle_error *list_file(void *context, const struct kbundle_member *memb
     struct listing *listing = context;
     struct cli *cli = listing->cli;
     KB_TRY(list_images(listing, member));
-    if (listing->wants_digests)
+    if (cli->wants_json && listing->wants_digests)
         kb_set_add(&cli->arena, &listing->names,
                    kb_copy_string(&cli->arena, kbundle_file_name(member->file)));
-    listing->files++;
     return NULL;
 }
 
@@ -207,17 +243,20 @@ static void print_links(const struct listing *listing)
 
 static kbundle_error *run(struct cli *cli)
 {
-    struct listing listing = {.cli = cli, .wants_digests = option_value(cli, "digests")};
+    KB_CLEANUP(listing_free)
+    struct listing listing = {
+        .cli = cli,
+        .wants_digests = option_value(cli, "digests"),
+        .wants_all = option_value(cli, "digests") || option_value(cli, "all"),
+        .wants_summary = option_value(cli, "summary"),
+        .total.joins_formats = true,
+        .per_gpu_rows = {columns, KB_COUNT(columns), .cells = {0}},
+    };
     json_begin(cli, "images");
     KB_TRY(visit_release(cli, list_file, &listing));
-    if (cli->wants_json && listing.wants_digests)
-        print_links(&listing);
-    if (listing.files > 1 && !cli->wants_json) {
-        print_line(cli, "%s", "");
-        print_line(cli, "In all: %zu images in %zu files, %s",
-                   kbundle_release_totals(cli->release)->images, listing.files,
-                   readable_size(&cli->arena, listing.size));
-    }
+    if (!cli->wants_json)
+        return print_ending(&listing);
+    print_links(&listing);
     return NULL;
 }
 

@@ -1,7 +1,7 @@
 /* Opens the operands of a reading command as one release, so that all treat their input alike. */
 #include "cli/cli.h"
 
-static void print_problem(void *context, const kbundle_error *problem)
+void print_release_problem(void *context, const kbundle_error *problem)
 {
     struct cli *cli = context;
     enum status before = cli->status;
@@ -20,8 +20,10 @@ struct kbundle_release_options release_options(struct cli *cli)
         .size = sizeof(struct kbundle_release_options),
         .open = &cli->open,
         .selector = &cli->selector,
-        .problem = print_problem,
+        .problem = print_release_problem,
         .problem_context = cli,
+        .files = cli->files.items,
+        .file_count = cli->files.count,
     };
 }
 

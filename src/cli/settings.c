@@ -3,6 +3,7 @@
 
 static const struct option reading_options[] = {
     SELECTOR_OPTIONS,
+    {"file", "GLOB,...", .help = "only the files of such a name, in directories and packages"},
     {"scan", .help = "search all sections for embedded code, and files of unknown type"},
     NO_SCAN_OPTION,
     {"json", .help = "print one JSON object"},
@@ -75,6 +76,8 @@ static kbundle_error *read_selector(struct cli *cli)
     KB_TRY(option_list(cli, "device", &devices));
     KB_TRY(option_list(cli, "kernel", &kernels));
     KB_TRY(option_list(cli, "name", &names));
+    cli->files.count = 0;
+    KB_TRY(option_list(cli, "file", &cli->files));
     KB_TRY(option_list(cli, "format", &format_names));
     KB_TRY(option_list(cli, "index", &numbers));
     enum kbundle_format *formats = KB_NEW(&cli->arena, enum kbundle_format, format_names.count);

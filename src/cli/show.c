@@ -6,6 +6,7 @@
 struct facts {
     struct kb_arena arena;
     const kbundle_image *image;
+    const char *file; /* NULL if there is only the one that was named */
     kbundle_payload *payload;
     enum kbundle_format format;
     bool has_digest;
@@ -189,6 +190,7 @@ static void print_text(struct cli *cli, struct facts *facts)
     struct kb_arena *arena = &facts->arena;
     print_line(cli, "image %zu (bundle %zu): %s", kbundle_image_index(image),
                kbundle_image_bundle(image), kbundle_image_target(image));
+    print_field(cli, 2, "file", facts->file);
     print_field(cli, 2, "container", kbundle_container_name(kbundle_image_container(image)));
     print_field(cli, 2, "location", kbundle_image_location(image));
     print_field(cli, 2, "embedded", kbundle_image_is_embedded(image) ? "yes" : NULL);
@@ -216,15 +218,15 @@ static void print_text(struct cli *cli, struct facts *facts)
     }
 }
 
-static kbundle_error *run(struct cli *cli)
+static kbundle_error *show_file(void *context, const struct kbundle_member *member)
 {
-    INPUT(input);
-    json_begin(cli, "images");
-    KB_TRY(open_input(cli, cli->operands.items[0], &input));
-    for (size_t i = 0; i < input.count; i++) {
-        KB_CLEANUP(facts_free) struct facts facts = {.image = input.images[i]};
+    struct cli *cli = context;
+    bool is_first = kbundle_release_totals(cli->release)->files == 1;
+    for (size_t i = 0; i < member->image_count; i++) {
+        KB_CLEANUP(facts_free) struct facts facts = {.image = member->images[i]};
+        facts.file = member->is_alone ? NULL : kbundle_file_name(member->file);
         gather(cli, &facts);
-        if (i && !cli->wants_json)
+        if ((i || !is_first) && !cli->wants_json)
             print_line(cli, "%s", "");
         if (cli->wants_json)
             put_json(cli, &facts);
@@ -235,17 +237,24 @@ static kbundle_error *run(struct cli *cli)
     return NULL;
 }
 
+static kbundle_error *run(struct cli *cli)
+{
+    json_begin(cli, "images");
+    return visit_release(cli, show_file, cli);
+}
+
 const struct command show_command = {
     .name = "show",
-    .operands = "FILE",
+    .operands = "PATH...",
     .summary = "show everything that is known about each image",
     .description =
         "Shows each image's record, its properties in words, what its payload says of itself, and\n"
         "its kernels with their arguments.\n",
     .examples = "  kbundle show kernels.o\n"
-                "  kbundle show librocrand.so --target gfx1030 --json\n",
+                "  kbundle show librocrand.so --target gfx1030 --json\n"
+                "  kbundle show solver.whl --file 'libsolver*' --index 3\n",
     .least_operands = 1,
-    .most_operands = 1,
+    .most_operands = SIZE_MAX,
     .reads = true,
     .run = run,
 };

@@ -38,9 +38,17 @@ static size_t width_of(const char *text)
     return width;
 }
 
-static void append_cell(struct kb_buffer *line, const char *text, size_t width, bool is_right)
+static void append_cell(struct kb_buffer *line, const char *text, size_t width,
+                        const struct column *column)
 {
     size_t own = width_of(text);
+    bool is_right = column->layout == RIGHT;
+    if (own > width && column->layout == PATH) {
+        for (size_t cut = 0; cut < own - width + 3 || !starts_character(*text); text++)
+            cut += starts_character(*text);
+        kb_append_format(line, "...%s", text);
+        return;
+    }
     if (own > width) {
         const char *end = text;
         for (size_t kept = 0; kept < width - 3 || !starts_character(*end); end++)
@@ -60,7 +68,7 @@ static void print_row(const struct table *table, const char *const *cells, const
     for (size_t i = 0; i < table->column_count; i++) {
         if (widths[i] == 0)
             continue;
-        append_cell(line, cells[i], widths[i], table->columns[i].layout == RIGHT);
+        append_cell(line, cells[i], widths[i], &table->columns[i]);
         kb_append_repeated(line, ' ', GAP);
     }
     while (line->size && line->data[line->size - 1] == ' ')
@@ -82,7 +90,7 @@ static void measure(const struct table *table, size_t *widths)
         total += widths[i] ? widths[i] + GAP : 0;
     }
     for (size_t i = 0; available && total > available + GAP && i < table->column_count; i++) {
-        if (table->columns[i].layout == ELASTIC && widths[i] > NARROWEST) {
+        if (table->columns[i].layout >= ELASTIC && widths[i] > NARROWEST) {
             size_t cut = kb_min(total - available - GAP, widths[i] - NARROWEST);
             widths[i] -= cut;
             total -= cut;

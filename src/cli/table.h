@@ -14,6 +14,7 @@ struct column {
         LEFT,
         RIGHT,
         ELASTIC, /* left, and cut short where a terminal is too narrow */
+        PATH,    /* the same, but it is the start that is cut */
     } layout;
 };
 

@@ -1,4 +1,4 @@
-/* `kbundle unbundle` writes the payloads of a file to a directory, or one to standard output. */
+/* `kbundle unbundle` writes payloads to a directory, or one to standard output. */
 #include <time.h>
 #include <unistd.h>
 
@@ -13,8 +13,8 @@ static const struct option options[] = {
 
 struct progress {
     struct cli *cli;
-    size_t done, count;
-    const char **paths; /* by image index */
+    size_t done, written;
+    uint64_t size; /* of what was written */
     bool on_terminal, is_shown;
     double next_update;
 };
@@ -33,68 +33,70 @@ static void clear_progress(struct progress *progress)
     progress->is_shown = false;
 }
 
+static void put_json(struct cli *cli, const kbundle_image *image, const char *path)
+{
+    kb_json_open_flat(&cli->json, NULL, '{');
+    json_image_members(cli, image, kbundle_image_format(image), NULL);
+    kb_json_string(&cli->json, "path", path);
+    kb_json_close(&cli->json, '}');
+    json_flush(cli);
+}
+
 static void image_done(void *context, const kbundle_image *image, const char *path,
                        const kbundle_error *error)
 {
     struct progress *progress = context;
+    struct cli *cli = progress->cli;
     progress->done++;
-    progress->paths[kbundle_image_index(image)] = kb_copy_string(&progress->cli->arena, path);
     if (error) {
         clear_progress(progress);
-        report_problem(progress->cli, error);
+        report_problem(cli, error);
+    } else {
+        progress->written++;
+        progress->size += kbundle_image_size(image);
+        if (cli->wants_json)
+            put_json(cli, image, path);
     }
+    size_t known = kbundle_release_totals(cli->release)->images;
     if (progress->on_terminal && seconds_now() >= progress->next_update) {
-        fprintf(stderr, "\rkbundle: unbundling, %zu of %zu images", progress->done,
-                progress->count);
+        fprintf(stderr, "\rkbundle: unbundling, %zu of %zu images", progress->done, known);
         progress->is_shown = true;
         progress->next_update = seconds_now() + 0.1;
     }
 }
 
-static void print_outcome(struct cli *cli, const struct input *input, const char *const *paths,
-                          const char *directory)
+/* A problem of the next file is printed on a line of its own. */
+static void interrupt_progress(void *context, const kbundle_error *problem)
 {
-    size_t written = 0;
-    uint64_t size = 0;
-    for (size_t i = 0; i < input->count; i++) {
-        const kbundle_image *image = input->images[i];
-        const char *path = paths[kbundle_image_index(image)];
-        if (!path)
-            continue;
-        written++;
-        size += kbundle_image_size(image);
-        if (cli->wants_json) {
-            kb_json_open_flat(&cli->json, NULL, '{');
-            json_image_members(cli, image, kbundle_image_format(image), NULL);
-            kb_json_string(&cli->json, "path", path);
-            kb_json_close(&cli->json, '}');
-        }
-    }
-    if (!cli->wants_json && written)
-        print_line(cli, "%zu image%s, %s, written to %s", written, kb_plural(written),
-                   readable_size(&cli->arena, size), directory);
+    struct progress *progress = context;
+    clear_progress(progress);
+    print_release_problem(progress->cli, problem);
 }
 
-static kbundle_error *write_directory(struct cli *cli, const struct input *input,
-                                      const char *directory)
+static kbundle_error *write_directory(struct cli *cli, const char *directory)
 {
     struct progress progress = {
         .cli = cli,
-        .count = input->count,
-        .paths = KB_NEW(&cli->arena, const char *, kbundle_file_image_count(input->file)),
-        .on_terminal = isatty(STDERR_FILENO),
+        .on_terminal = isatty(STDERR_FILENO) && !(cli->wants_json && isatty(STDOUT_FILENO)),
         .next_update = seconds_now() + 0.3,
     };
-    if (!progress.paths)
-        return kb_arena_error(&cli->arena);
+    struct kbundle_release_options walk = release_options(cli);
+    walk.problem = interrupt_progress;
+    walk.problem_context = &progress;
+    KB_TRY(kbundle_release_open(cli->operands.items, cli->operands.count, &walk, &cli->release));
     struct kbundle_unbundle_options unbundle = {sizeof unbundle, image_done, &progress};
-    kbundle_error *error = kbundle_unbundle(input->images, input->count, directory, &unbundle);
+    kbundle_error *error = kbundle_unbundle_release(cli->release, directory, &unbundle);
     clear_progress(&progress);
     if (error && kbundle_error_code(error) != KBUNDLE_ERROR_DAMAGED)
         return error;
     /* image_done() has already reported each damaged image. */
     kbundle_error_free(error);
-    print_outcome(cli, input, progress.paths, directory);
+    size_t files = kbundle_release_totals(cli->release)->files;
+    const char *of_files = files > 1 ? kb_sprintf(&cli->arena, " of %zu files", files) : NULL;
+    if (!cli->wants_json && progress.written)
+        print_line(cli, "%zu image%s%s, %s, written to %s", progress.written,
+                   kb_plural(progress.written), of_files ? of_files : "",
+                   readable_size(&cli->arena, progress.size), directory);
     return NULL;
 }
 
@@ -110,17 +112,44 @@ static kbundle_error *print_ptx(const kbundle_image *image)
     return NULL;
 }
 
-static kbundle_error *write_stdout(const struct input *input)
+/* The first selected image, whose file stays open until it is known that there is no other. */
+struct first_image {
+    struct cli *cli;
+    kbundle_file *file;
+    const kbundle_image *image;
+};
+
+static void first_image_free(struct first_image *first)
 {
-    if (input->count > 1)
+    kbundle_close(first->file);
+}
+
+static kbundle_error *keep_first_image(void *context, const struct kbundle_member *member)
+{
+    struct first_image *first = context;
+    if (!first->file) {
+        first->image = member->images[0];
+        first->file = kbundle_release_keep_file(first->cli->release);
+    }
+    return NULL;
+}
+
+static kbundle_error *write_stdout(struct cli *cli)
+{
+    KB_CLEANUP(first_image_free) struct first_image first = {.cli = cli};
+    KB_TRY(visit_release(cli, keep_first_image, &first));
+    const struct kbundle_release_totals *totals = kbundle_release_totals(cli->release);
+    if (!first.image)
+        return NULL;
+    if (totals->images > 1)
         return kb_error_in(kb_error(KBUNDLE_ERROR_INVALID,
                                     "--stdout takes one image, and %zu are selected; "
-                                    "choose with --index, --target or --device",
-                                    input->count),
-                           kbundle_file_name(input->file), NULL);
+                                    "choose with %s--index, --target or --device",
+                                    totals->images, totals->files > 1 ? "--file, " : ""),
+                           totals->files > 1 ? NULL : kbundle_file_name(first.file), NULL);
     if (isatty(STDOUT_FILENO))
         return kb_error(KBUNDLE_ERROR_INVALID, "will not write a payload to a terminal");
-    const kbundle_image *image = input->images[0];
+    const kbundle_image *image = first.image;
     enum kbundle_format format;
     KB_TRY(kbundle_image_identify(image, &format));
     return format == KBUNDLE_FORMAT_PTX ? print_ptx(image)
@@ -135,26 +164,24 @@ static kbundle_error *run(struct cli *cli)
                   : !directory || !*directory)
         return kb_error(KBUNDLE_ERROR_INVALID,
                         "unbundle needs either -o DIR, or --stdout without --json");
-    INPUT(input);
     json_begin(cli, "images");
-    KB_TRY(open_input(cli, cli->operands.items[0], &input));
-    if (input.count == 0)
-        return NULL;
-    return to_stdout ? write_stdout(&input) : write_directory(cli, &input, directory);
+    return to_stdout ? write_stdout(cli) : write_directory(cli, directory);
 }
 
 const struct command unbundle_command = {
     .name = "unbundle",
-    .operands = "FILE -o DIR",
+    .operands = "PATH... -o DIR",
     .summary = "take the payloads out, with a spec that rebuilds them",
     .description =
         "Writes each payload to a file in DIR, and DIR/bundle.json, from which 'kbundle bundle\n"
-        "--spec' rebuilds the images. Stored hashes are checked on the way.\n",
+        "--spec' rebuilds the images. Stored hashes are checked on the way. Of a directory, a\n"
+        "package or several files, each file gets a subdirectory of DIR.\n",
     .examples = "  kbundle unbundle app -o parts\n"
+                "  kbundle unbundle solver.whl --target gfx90a -o parts\n"
                 "  kbundle unbundle saxpy.kb --device gfx90a --stdout > gfx90a.hsaco\n",
     .options = options,
     .least_operands = 1,
-    .most_operands = 1,
+    .most_operands = SIZE_MAX,
     .reads = true,
     .run = run,
 };

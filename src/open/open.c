@@ -25,7 +25,7 @@ static kbundle_error *find_images(kbundle_file *file)
     file->is_package = packing != KB_NOT_PACKED;
     if (file->is_package)
         return add_problem(file, KBUNDLE_ERROR_UNSUPPORTED,
-                           "is a package or a compressed file, which only list and verify look "
+                           "is a package or a compressed file, which this command does not look "
                            "into; unpack it first");
     KB_TRY(kb_walk_file(file));
     /* The images below this limit would still take long to decode, so none of them is given. */

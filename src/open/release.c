@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "unpack/packing.h"
 
 static kbundle_error *copy_options(kbundle_release *release,
                                    const struct kbundle_release_options *given)
@@ -62,6 +63,7 @@ void kbundle_release_close(kbundle_release *release)
     close_member(release);
     close_package(release);
     kbundle_error_free(release->no_match);
+    kb_arena_free(&release->unmatched.arena);
     kb_arena_free(&release->tree.arena);
     free(release);
 }
@@ -71,6 +73,22 @@ kbundle_error *kb_release_no_code(const kbundle_release *release, const char *pa
     bool is_searched = release->open.flags & (KBUNDLE_OPEN_EMBEDDED | KBUNDLE_OPEN_SCAN);
     return kb_error_in(kb_error(KBUNDLE_ERROR_NO_MATCH, "%s", KB_NO_DEVICE_CODE(is_searched)), path,
                        NULL);
+}
+
+static const char *path_in_operand(const kbundle_release *release, const char *name)
+{
+    const char *operand = release->operands[release->next_operand - 1];
+    /* A slash or a colon follows the operand, unless it ends in a slash itself. */
+    const char *rest = name + strlen(operand);
+    return !*rest ? kb_base_name(name) : rest + !kb_ends_with(operand, "/");
+}
+
+static bool is_wanted(const kbundle_release *release, const char *name)
+{
+    const char *const *globs = release->options.files, *path = path_in_operand(release, name);
+    size_t count = release->options.file_count;
+    return kb_matches_any(name, globs, count) || kb_matches_any(path, globs, count) ||
+           kb_matches_any(kb_base_name(path), globs, count);
 }
 
 /* Makes the path the current file, or failure, or package. */
@@ -115,15 +133,28 @@ static void step_in_package(kbundle_release *release)
     }
 }
 
+/* Whether a file can be seen to be no package, which saves opening and searching it. */
+static bool is_plain_file(const kbundle_release *release, const char *path)
+{
+    KB_FILE(file);
+    enum kb_packing packing = KB_NOT_PACKED;
+    KB_CLEANUP(kb_error_release) kbundle_error *error = kb_file_new(&release->open, &file);
+    if (!error)
+        error = kb_source_open(&file->pool, path, KB_NAMED_BY_INPUT, &file->range);
+    if (!error)
+        error = kb_packing_of(file->range, &packing);
+    return !error && packing == KB_NOT_PACKED;
+}
+
 static void step_in_tree(kbundle_release *release)
 {
     const struct kb_tree_file *found = &release->tree.files.items[release->next_in_tree++];
-    if (!found->failed_action) {
+    if (found->failed_action) {
+        release->member = (struct kbundle_member){.origin = found->path, .was_found = true};
+        release->failure = kb_system_error(found->path, found->failed_action, found->number);
+    } else if (is_wanted(release, found->path) || !is_plain_file(release, found->path)) {
         open_path(release, found->path, true);
-        return;
     }
-    release->member = (struct kbundle_member){.origin = found->path, .was_found = true};
-    release->failure = kb_system_error(found->path, found->failed_action, found->number);
 }
 
 static kbundle_error *step_to_operand(kbundle_release *release)
@@ -146,20 +177,8 @@ static void describe_member(kbundle_release *release)
     member->operand = release->next_operand - 1;
     member->is_alone = !member->was_found && release->operand_count == 1;
     const char *name = member->file ? kbundle_file_name(member->file) : member->origin;
-    const char *operand = release->operands[member->operand];
-    /* A slash or a colon follows the operand, unless it ends in a slash itself. */
-    const char *rest = name + strlen(operand);
-    member->path = !*rest ? kb_base_name(name) : rest + !kb_ends_with(operand, "/");
-}
-
-/* A failure is never passed over, since it may hide a file that is wanted. */
-static bool is_wanted(const kbundle_release *release)
-{
-    const char *const *globs = release->options.files, *path = release->member.path;
-    size_t count = release->options.file_count;
-    return !release->file || kb_matches_any(path, globs, count) ||
-           kb_matches_any(kb_base_name(path), globs, count) ||
-           kb_matches_any(kbundle_file_name(release->file), globs, count);
+    member->path = path_in_operand(release, name);
+    member->label = release->operand_count == 1 ? member->path : name;
 }
 
 kbundle_error *kb_release_next_file(kbundle_release *release, const struct kbundle_member **member)
@@ -177,9 +196,18 @@ kbundle_error *kb_release_next_file(kbundle_release *release, const struct kbund
         if (!release->file && !release->failure)
             continue;
         describe_member(release);
-        *member = is_wanted(release) ? &release->member : NULL;
+        /* A failure is never passed over, since it may hide a file that is wanted. */
+        if (release->failure || is_wanted(release, kbundle_file_name(release->file)))
+            *member = &release->member;
     }
     return NULL;
+}
+
+kbundle_file *kbundle_release_keep_file(kbundle_release *release)
+{
+    kbundle_file *file = release->file;
+    release->file = NULL;
+    return file;
 }
 
 const struct kbundle_file_link *kbundle_release_link(const kbundle_release *release, size_t index)

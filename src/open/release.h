@@ -21,7 +21,7 @@ struct kbundle_release {
     kbundle_package *package;
     bool package_is_named, package_is_empty;
 
-    /* `member` shows these. A job that wants to keep the file takes it, and leaves NULL. */
+    /* `member` shows these. */
     struct kbundle_member member;
     kbundle_file *file;
     kbundle_error *failure;
@@ -29,6 +29,13 @@ struct kbundle_release {
 
     /* The first sign that nothing matches. It counts only if that is still so at the end. */
     kbundle_error *no_match;
+    /* The files that were found to have device code, but none that matches, and their targets. */
+    struct {
+        size_t count;
+        struct kb_arena arena;
+        struct kb_map seen;
+        kb_names targets;
+    } unmatched;
     /* The caller has been told why there may be no images. */
     bool is_explained;
 };

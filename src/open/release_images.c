@@ -2,7 +2,12 @@
  * Selects the images of a release, and decides what the caller hears of. A file that was named is
  * expected to have what is asked for. Of those that were found, some one is.
  */
+#include "base/sorted.h"
 #include "open/release.h"
+
+enum {
+    MAX_LISTED_TARGETS = 40
+};
 
 static kbundle_error *tell(kbundle_release *release, const kbundle_error *problem)
 {
@@ -35,6 +40,19 @@ static kbundle_error *put_off(kbundle_release *release, kbundle_error *error)
     return NULL;
 }
 
+static void note_unmatched(kbundle_release *release, const kbundle_file *file)
+{
+    struct kb_arena *arena = &release->unmatched.arena;
+    kb_names *targets = &release->unmatched.targets;
+    release->unmatched.count++;
+    for (size_t i = 0; i < file->images.count && targets->count <= MAX_LISTED_TARGETS; i++) {
+        const char *target = file->images.items[i]->target;
+        if (!kb_set_has(&release->unmatched.seen, target) &&
+            KB_PUSH(arena, targets, kb_copy_string(arena, target)))
+            kb_set_add(arena, &release->unmatched.seen, targets->items[targets->count - 1]);
+    }
+}
+
 static kbundle_error *select_images(kbundle_release *release)
 {
     struct kbundle_member *member = &release->member;
@@ -46,10 +64,13 @@ static kbundle_error *select_images(kbundle_release *release)
     if (!release->images)
         return kb_out_of_memory();
     member->images = release->images;
-    KB_TRY(kbundle_select(file, &release->selector, release->images, &member->image_count));
-    release->totals.files++;
+    kbundle_error *error =
+        kbundle_select(file, &release->selector, release->images, &member->image_count);
+    if (!member->image_count && member->was_found)
+        note_unmatched(release, file);
+    release->totals.files += member->image_count != 0;
     release->totals.images += member->image_count;
-    return NULL;
+    return error;
 }
 
 kbundle_error *kb_release_select(kbundle_release *release)
@@ -68,17 +89,40 @@ static kbundle_error *examine(kbundle_release *release)
     return kb_release_report(release, error);
 }
 
+/* One file's own error lists what that file has, which says little of a release of many. */
+static kbundle_error *no_match_in_many(kbundle_release *release)
+{
+    KB_TRY(kb_arena_check(&release->unmatched.arena));
+    const kb_names *targets = &release->unmatched.targets;
+    kb_sort_names(targets->items, kb_min(targets->count, MAX_LISTED_TARGETS));
+    KB_BUFFER(list);
+    for (size_t i = 0; i < targets->count; i++)
+        kb_append_item(&list, i < MAX_LISTED_TARGETS ? targets->items[i] : "...");
+    bool by_target = release->selector.target_count || release->selector.device_count;
+    return kb_error(KBUNDLE_ERROR_NO_MATCH, "no image of %zu files matches%s%s",
+                    release->unmatched.count, by_target ? "; the targets are " : "",
+                    by_target ? kb_buffer_text(&list) : "");
+}
+
+static kbundle_error *why_nothing(kbundle_release *release)
+{
+    if (release->unmatched.count > 1)
+        return no_match_in_many(release);
+    if (release->no_match)
+        return kb_error_copy(release->no_match);
+    if (release->is_explained)
+        return NULL;
+    if (release->options.file_count)
+        return kb_error(KBUNDLE_ERROR_NO_MATCH, "no file of such a name has device code");
+    return kb_release_no_code(release, NULL);
+}
+
 static kbundle_error *conclude(kbundle_release *release)
 {
     if (release->totals.images)
         return NULL;
-    kbundle_error *error = release->no_match;
-    if (!error && !release->is_explained)
-        error =
-            kb_release_no_code(release, release->operand_count == 1 ? release->operands[0] : NULL);
-    release->no_match = NULL;
-    release->is_explained = true;
-    return error;
+    return kb_error_in(why_nothing(release),
+                       release->operand_count == 1 ? release->operands[0] : NULL, NULL);
 }
 
 kbundle_error *kbundle_release_next(kbundle_release *release, const struct kbundle_member **member)

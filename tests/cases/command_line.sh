@@ -16,7 +16,7 @@ test_usage_errors() {
     refuses "the commands are bundle, link, list" lsit
     refuses "unknown option '--digest'" list --digest x
     refuses "missing operands" list
-    refuses "too many operands" show a b
+    refuses "too many operands" diff a b c
     refuses "--target needs a value" list x --target
     refuses "--json takes no value" list x --json=1
     refuses "--jobs takes a number" list x -j0

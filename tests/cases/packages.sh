@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Packages, which list and verify read like directories.
+# Packages, which the commands read like directories.
 
 make_tree() {
     mkdir -p tree/lib tree/doc
@@ -45,7 +45,7 @@ test_every_packing_holds_the_same() {
         finds 0 "" "$package" --require gfx1030 --waive 'missing-target:lib/*'
     done
     finds 0 "" - < <(cat x.whl)
-    refuses "only list and verify look into" show x.deb
+    refuses "is a package or a compressed file" link x.deb -o x.kb
 }
 
 test_packages_in_directories_and_in_each_other() {
