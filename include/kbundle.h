@@ -583,6 +583,25 @@ kbundle_error *kbundle_unbundle(const kbundle_image *const *images, size_t count
 kbundle_error *kbundle_unbundle_release(kbundle_release *release, const char *directory,
                                         const struct kbundle_unbundle_options *options);
 
+/* Disassembling ------------------------------------------------------------------------------ */
+
+struct kbundle_disassemble_options {
+    size_t size;
+    const char *const *kernels; /* globs: only these kernels; default: the whole image */
+    size_t kernel_count;
+    const char *tool; /* the program to run; default: the format's own, from PATH */
+    /* Called before the lines of each kernel, or with NULL before those of the whole image. */
+    void (*begin)(void *context, const char *kernel);
+    /* The text has no line end. Bytes that could act on a terminal are written as \xNN. */
+    void (*line)(void *context, const char *text);
+    void *context;
+};
+
+/* Gives an image as text, through llvm-objdump, nvdisasm, spirv-dis or llvm-dis; PTX needs no tool.
+ * A missing tool is KBUNDLE_ERROR_IO without a file, and no such kernel KBUNDLE_ERROR_NO_MATCH. */
+kbundle_error *kbundle_disassemble(const kbundle_image *image,
+                                   const struct kbundle_disassemble_options *options);
+
 /* Measuring and comparing -------------------------------------------------------------------- */
 
 enum kbundle_grouping {

@@ -9,8 +9,6 @@
 #include "base/text.h"
 #include "bytes/plan.h"
 
-#define FD_PATH "/proc/self/fd/"
-
 struct run {
     struct kb_arena arena;
     KB_VECTOR(int) fds; /* of the inputs */
@@ -43,7 +41,7 @@ static kbundle_error *add_input(struct run *run, struct kb_range bytes, kb_names
         close(fd);
         return kb_arena_error(&run->arena);
     }
-    KB_PUSH(&run->arena, words, kb_sprintf(&run->arena, FD_PATH "%d", fd));
+    KB_PUSH(&run->arena, words, kb_sprintf(&run->arena, KB_FD_PATH "%d", fd));
     /* Duplicating a descriptor onto itself clears its close-on-exec flag in this child alone. */
     if (posix_spawn_file_actions_adddup2(&run->actions, fd, fd))
         return kb_out_of_memory();
@@ -77,7 +75,7 @@ static void read_messages(struct kb_process *child, const struct run *run)
         return;
     for (const char *at = text; *at;) {
         uint64_t fd;
-        const char *after_path = kb_scan_decimal(kb_after(at, FD_PATH), &fd);
+        const char *after_path = kb_scan_decimal(kb_after(at, KB_FD_PATH), &fd);
         size_t spaces = strspn(at, " \t\r\n");
         if (after_path)
             kb_append_text(&child->messages, name_of_fd(child, run, fd));

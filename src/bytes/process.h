@@ -5,6 +5,9 @@
 
 #include "bytes/source.h"
 
+/* The path by which a program is given an input is this and a number. */
+#define KB_FD_PATH "/proc/self/fd/"
+
 struct kb_process_input {
     struct kb_range bytes;
     const char *name; /* stands for its path in the program's messages */

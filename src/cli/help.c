@@ -11,9 +11,19 @@ static const struct command compat_command = {
 };
 
 const struct command *const all_commands[] = {
-    &bundle_command,  &link_command,  &list_command,     &show_command,
-    &kernels_command, &size_command,  &unbundle_command, &verify_command,
-    &diff_command,    &prune_command, &compat_command,   NULL,
+    &bundle_command,
+    &link_command,
+    &list_command,
+    &show_command,
+    &kernels_command,
+    &size_command,
+    &unbundle_command,
+    &disassemble_command,
+    &verify_command,
+    &diff_command,
+    &prune_command,
+    &compat_command,
+    NULL,
 };
 
 void print_overview(FILE *stream)
@@ -22,7 +32,7 @@ void print_overview(FILE *stream)
           "Usage: kbundle COMMAND [OPTION]... [OPERAND]...\n\nCommands:\n",
           stream);
     for (size_t i = 0; all_commands[i]; i++)
-        fprintf(stream, "  %-9s %s\n", all_commands[i]->name, all_commands[i]->summary);
+        fprintf(stream, "  %-11s %s\n", all_commands[i]->name, all_commands[i]->summary);
     fputs("\nExamples:\n"
           "  kbundle bundle saxpy.spv gfx90a.hsaco --compress -o saxpy.kb\n"
           "  kbundle list librocrand.so\n"

@@ -4,6 +4,7 @@
 : "${KBUNDLE_TOOLS:=${XDG_CACHE_HOME:-$HOME/.cache}/kbundle-tools}"
 : "${AMD_TOOLS:=$KBUNDLE_TOOLS/amd}"
 : "${CUOBJDUMP:=$KBUNDLE_TOOLS/amd/bin/cuobjdump}"
+: "${NVDISASM:=$KBUNDLE_TOOLS/amd/bin/nvdisasm}"
 : "${NEWEST_CLANG:=$KBUNDLE_TOOLS/clang23/bin/clang-23}"
 : "${OPENMP_RUNTIMES:=$KBUNDLE_TOOLS/openmp/usr/lib}"
 : "${ROCM_LIBRARIES:=$KBUNDLE_TOOLS/rocm/usr/lib/x86_64-linux-gnu}"
