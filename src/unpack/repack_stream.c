@@ -188,6 +188,8 @@ kbundle_error *kb_repack_stream(const struct kb_repacking *repacking)
     KB_TRY(start(&packer, member.format));
     for (size_t i = 0; member.path; i++) {
         KB_TRY(write_member(&packer, unpacker, &member, repacking->edit_of(repacking->context, i)));
+        if (member.format == ARCHIVE_FORMAT_RAW)
+            break;
         KB_TRY(kb_unpacker_step(unpacker, &member));
     }
     return packer.library->archive_write_close(packer.archive) || packer.failure

@@ -14,6 +14,8 @@ void verify_under(const kbundle_file *file, kbundle_policy *policy);
 fuzz_target fuzz_json, fuzz_lines, fuzz_policy;
 /* A path to the bytes, which lasts until the next call. */
 const char *as_file(const uint8_t *data, size_t size);
+/* trees.c */
+fuzz_target fuzz_repack, fuzz_manifest;
 /* loader.c */
 fuzz_target fuzz_loader;
 /* search.c */

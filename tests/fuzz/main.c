@@ -8,9 +8,10 @@ static const struct {
     const char *name;
     fuzz_target *run;
 } special_targets[] = {
-    {"json", fuzz_json},     {"lines", fuzz_lines},     {"compat", fuzz_compat},
-    {"policy", fuzz_policy}, {"package", fuzz_package}, {"prune", fuzz_prune},
-    {"loader", fuzz_loader}, {"search", fuzz_search},
+    {"json", fuzz_json},         {"lines", fuzz_lines},     {"compat", fuzz_compat},
+    {"policy", fuzz_policy},     {"package", fuzz_package}, {"prune", fuzz_prune},
+    {"loader", fuzz_loader},     {"search", fuzz_search},   {"repack", fuzz_repack},
+    {"manifest", fuzz_manifest},
 };
 
 static fuzz_target *target = fuzz_binary;

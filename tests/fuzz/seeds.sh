@@ -10,6 +10,8 @@
 . "$ROOT/tests/cases/hosts.sh"
 # shellcheck source=tests/support/kpack.sh
 . "$ROOT/tests/support/kpack.sh"
+# shellcheck source=tests/support/trees.sh
+. "$ROOT/tests/support/trees.sh"
 
 small_spirv=$FIXTURES/importer.spv
 small_amdgpu=$FIXTURES/debug_props.amdgpu
@@ -179,7 +181,35 @@ seed_prune() {
     [ "$(uname -m)" != x86_64 ] || cc -shared -nostdlib "$small_library" "$FIXTURES/hip15.o" -o prune/hip.so
 }
 
+seed_repack() {
+    mkdir -p dist/k-1.dist-info
+    cp "$small_amdgpu" dist/gone.co
+    kbundle bundle "$small_spirv" "$FIXTURES/importer.amdgpu" -o dist/both.kb
+    ln -s gone.co dist/link
+    ln dist/both.kb dist/same.kb
+    record_of dist >record
+    mv record dist/k-1.dist-info/RECORD
+    add_conda_files dist
+    pack_conda dist repack/k-1-0.conda
+    (cd dist && zip -qry0 ../repack/x.whl . && zip -qy -fz ../repack/x.zip both.kb)
+    tar -C dist -b 1 --format=posix -cf repack/x.tar .
+    tar -C dist -caf repack/x.tgz .
+    gzip -c dist/both.kb >repack/x.gz
+}
+
 # Text
+
+# The target puts its input into the manifests of listed/, beside links to the files of pristine/.
+seed_manifest() {
+    make_tree pristine
+    mkdir -p listed/{lib,gpu,info,k.dist-info}
+    ln -s lib/both.hipfb listed/link
+    record_of pristine >manifest/record
+    printf '\xef\xbb\xbf"lib/both.hipfb","a""b",1\r\ngpu\\k_gfx90a.co,,\r../link,x,2' >manifest/quoted
+    paths_of pristine >manifest/paths
+    jq -c '{files: [.paths[]._path], paths_data: .}' manifest/paths >manifest/meta
+    printf '"/p" binary "gpu/k_gfx90a.co"\nlib/../link\n' >manifest/prefixes
+}
 
 seed_json() {
     cp "$SAMPLES/saxpy.json" json

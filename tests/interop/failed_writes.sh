@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # A full disk and an interrupt at each write in turn, and a closed pipe. These stand apart from
 # tests/cases because they replace functions that sanitizers watch.
+# shellcheck source=tests/support/trees.sh
+. "$ROOT/tests/support/trees.sh"
 
 set_up() {
     for name in failing_write no_tmpfile; do
@@ -81,6 +83,51 @@ test_prune() {
     ar qcs x.a x.hipfb "$FIXTURES"/{hip15.o,zstd.fatbin}
     each_write kbundle prune x.a --drop gfx1030,gfx1100,sm_80 -o made/x.a
     each_write kbundle prune x.hipfb --keep gfx90a --compress -o made/x.hipfb
+}
+
+test_prune_a_package() {
+    need zip zstd
+    set_up
+    make_tree dist
+    add_conda_files dist
+    pack_conda dist k-1-0.conda
+    each_write kbundle prune k-1-0.conda "${KEEP[@]}" -o made/x.conda
+}
+
+# The tree is in made/tree, or is to appear there. Nothing else may ever be left in made/.
+stop_each_write_of_a_tree() { # signal or 0, options
+    local n=0 status is_mixed
+    touch failed
+    while [ -e failed ]; do
+        n=$((n + 1)) status=0 is_mixed=
+        rm -rf failed made && cp -a old made
+        env --default-signal FAIL_AT=$n FAIL_BY="$1" LD_PRELOAD=./failing_write.so kbundle prune "${@:2}" >out 2>err &
+        wait $! || status=$?
+        same $status "$(if [ ! -e failed ]; then echo 0; elif [ "$1" = 0 ]; then echo 2; else echo $((128 + $1)); fi)"
+        diff -r old made >out || diff -r new made >out || is_mixed=1
+        [ -n "$is_mixed" ] || continue
+        # Only a rename that fails can leave both ages, and a second run then finishes the job.
+        has err "pruned only in part"
+        files_in made | while read -r name; do cmp -s {made,old}/"$name" || cmp {made,new}/"$name"; done
+        kbundle prune "${@:2}" >out
+        diff -r new made
+    done
+    diff -r new made
+    [ $n -gt 5 ]
+}
+
+test_prune_a_directory() {
+    set_up
+    make_tree dist
+    cp long.hsaco dist/long.data
+    ln -s gpu/k_gfx90a.co dist/link
+    add_wheel_files dist
+    add_conda_files dist
+    mkdir old new
+    kbundle prune dist "${KEEP[@]}" -o new/tree >out
+    for signal in 0 "$(kill -l INT)"; do stop_each_write_of_a_tree "$signal" dist "${KEEP[@]}" -o made/tree; done
+    cp -a dist old/tree
+    for signal in 0 "$(kill -l TERM)"; do stop_each_write_of_a_tree "$signal" made/tree "${KEEP[@]}" --in-place; done
 }
 
 test_drop_in_tools() {

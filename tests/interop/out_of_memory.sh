@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # Each allocation fails in turn. These stand apart from tests/cases because sanitizers have an
 # allocator of their own.
+# shellcheck source=tests/support/trees.sh
+. "$ROOT/tests/support/trees.sh"
 
 # The command must either give up with status 2, or do just what it does with enough memory.
 # The drop-in tools have neither that status nor threads.
@@ -88,6 +90,14 @@ JSON
     each_allocation verify hip15.o "$FIXTURES"/faulty/* --require gfx1100 --sarif
 }
 
+test_pruning_a_directory() {
+    make_tree dist
+    ln -s gpu/k_gfx90a.co dist/link
+    add_wheel_files dist
+    add_conda_files dist
+    each_allocation prune dist "${KEEP[@]}" -o made/small
+}
+
 # libarchive 3.6 crashes or exits when one of its own allocations fails.
 test_packages() {
     need zip xz
@@ -99,4 +109,8 @@ test_packages() {
     zip -qj x.whl "$SAMPLES/gfx90a.hsaco"
     each_allocation verify x.deb --json
     each_allocation list x.whl
+    make_tree dist
+    tar -C dist -czf lib.tgz lib
+    zip -q x.whl lib.tgz
+    each_allocation prune x.whl "${KEEP[@]}" -o made/x.whl --json
 }

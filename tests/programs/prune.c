@@ -22,7 +22,8 @@ static void check_output(int fd, uint64_t size, const struct kbundle_prune_optio
     kbundle_result *result;
     CHECK(lseek(fd, 0, SEEK_SET) == 0);
     OK(kbundle_open_fd(fd, "pruned", &open_options, &file));
-    CHECK(kbundle_file_size(file) == size && kbundle_file_problem_count(file) == 0);
+    CHECK(kbundle_file_size(file) == size);
+    CHECK(kbundle_file_is_package(file) || kbundle_file_problem_count(file) == 0);
     /* Decompressing can bring damage to light, for which the file is now refused. */
     kbundle_error *error = kbundle_prune(file, NULL, options, &result);
     CHECK(error || !number(result, "changed"));
@@ -56,7 +57,7 @@ static void check_bad_calls(const char *path)
 {
     kbundle_file *file;
     struct kbundle_prune_options options = {sizeof options, .flags = KBUNDLE_PRUNE_COMPRESS};
-    OK(kbundle_open(path, NULL, &file));
+    OK(kbundle_open(path, &open_options, &file));
     OK(kbundle_prune(file, NULL, &options, NULL));
     FAILS(kbundle_prune(file, NULL, NULL, NULL), KBUNDLE_ERROR_INVALID);
     FAILS(kbundle_prune_fd(file, -1, &options, NULL), KBUNDLE_ERROR_IO);

@@ -40,3 +40,11 @@ holds_all() {
     same "$(kbundle list --json --digests "$1" | jq -r '.images[].sha256' | sort)" "$(sorted_digests "${@:2}")"
     finds 0 "" "$1"
 }
+
+# Installs a conda package from its file alone, with a cache of its own in root/. micromamba
+# compares the size and the hash of each file with paths.json.
+install_conda_package() { # package, prefix
+    printf '@EXPLICIT\nfile://%s#%s\n' "$PWD/$1" "$(md5sum <"$1" | cut -c 1-32)" >explicit.txt
+    HOME=$PWD CONDA_PKGS_DIRS=$PWD/root/pkgs micromamba create --no-rc --yes --offline --root-prefix "$PWD/root" \
+        --safety-checks enabled --extra-safety-checks --prefix "$PWD/$2" --file explicit.txt >out 2>&1 || fail "$(cat out)"
+}
