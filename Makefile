@@ -12,8 +12,8 @@ PKG_CONFIG ?= pkg-config
 LIBRARIES := libelf:libelf-dev libzstd:libzstd-dev libcjson:libcjson-dev nettle:nettle-dev \
              yaml-0.1:libyaml-dev liblz4:liblz4-dev zlib:zlib1g-dev
 MODULES := $(foreach pair,$(LIBRARIES),$(firstword $(subst :, ,$(pair))))
-# Loaded on first use, so only its headers are needed to build.
-LOADED := libarchive:libarchive-dev
+# Loaded on first use, so only their headers are needed to build.
+LOADED := libarchive:libarchive-dev liblzma:liblzma-dev
 PACKAGES := gcc libc6-dev binutils pkg-config jq xz-utils bzip2 zstd zip \
             $(foreach pair,$(LIBRARIES) $(LOADED),$(lastword $(subst :, ,$(pair))))
 
@@ -21,7 +21,7 @@ WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wundef -W
             -Wwrite-strings -Wstrict-prototypes -Wmissing-prototypes
 # Asked for on first use, so that `make deps all` sees the packages that it has just installed.
 MODULE_CFLAGS = $(eval MODULE_CFLAGS := $(patsubst -I%,-isystem %,\
-                    $(shell $(PKG_CONFIG) --cflags $(MODULES) libarchive)))$(MODULE_CFLAGS)
+                    $(shell $(PKG_CONFIG) --cflags $(MODULES) libarchive liblzma)))$(MODULE_CFLAGS)
 MODULE_LIBS = $(shell $(PKG_CONFIG) --libs $(MODULES)) -ldl
 LANGUAGE = -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Iinclude -Isrc $(MODULE_CFLAGS)
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -pthread $(CPPFLAGS) $(CFLAGS)

@@ -39,7 +39,6 @@
     X(archive_read_support_filter_lz4)          \
     X(archive_read_support_filter_lzip)         \
     X(archive_read_support_filter_lzma)         \
-    X(archive_read_support_filter_xz)           \
     X(archive_read_support_filter_zstd)         \
     X(archive_read_support_format_cpio)         \
     X(archive_read_support_format_empty)        \

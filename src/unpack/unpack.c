@@ -9,6 +9,7 @@
 #include <zlib.h>
 
 #include "unpack/window.h"
+#include "unpack/xz.h"
 #include "unpack/zip.h"
 
 struct kb_unpacker {
@@ -23,7 +24,8 @@ struct kb_unpacker {
     struct kb_windows windows;
     z_stream gzip;
     bool gzip_ended;
-    struct archive *filter;  /* decompresses all but gzip; NULL if there is nothing to decode */
+    struct kb_xz xz;
+    struct archive *filter;  /* decompresses the others; NULL if there is nothing to decode */
     struct archive *archive; /* reads the members from the decoded bytes */
     kbundle_error
         *failure; /* from a callback; it explains the error that libarchive reports next */
@@ -114,6 +116,31 @@ static la_ssize_t read_gzip(struct kb_unpacker *unpacker)
     return (la_ssize_t)(KB_CHUNK - gzip->avail_out);
 }
 
+/* What was decoded before damage comes out first, so the threads do not change what is seen. */
+static la_ssize_t read_xz(struct kb_unpacker *unpacker)
+{
+    struct kb_xz *xz = &unpacker->xz;
+    lzma_stream *stream = &xz->stream;
+    stream->next_out = (uint8_t *)unpacker->plain;
+    for (stream->avail_out = KB_CHUNK; stream->avail_out && xz->result == LZMA_OK;) {
+        if (stream->avail_in == 0 && !xz->has_all_input) {
+            const void *data;
+            la_ssize_t size = read_stored(NULL, unpacker, &data);
+            if (size < 0)
+                return size;
+            stream->next_in = data;
+            stream->avail_in = (size_t)size;
+            xz->has_all_input = size == 0;
+        }
+        xz->result = xz->code(stream, xz->has_all_input ? LZMA_FINISH : LZMA_RUN);
+    }
+    if (stream->avail_out < KB_CHUNK || xz->result == LZMA_STREAM_END)
+        return (la_ssize_t)(KB_CHUNK - stream->avail_out);
+    return fail(unpacker, xz->result == LZMA_MEM_ERROR
+                              ? kb_out_of_memory()
+                              : damaged(unpacker, kb_xz_damage(xz->result)));
+}
+
 static la_ssize_t decode(struct kb_unpacker *unpacker, const void **data)
 {
     if (!kb_is_compressed(unpacker->packing))
@@ -121,6 +148,7 @@ static la_ssize_t decode(struct kb_unpacker *unpacker, const void **data)
     *data = unpacker->plain;
     la_ssize_t size =
         unpacker->packing == KB_PACKING_GZIP ? read_gzip(unpacker)
+        : unpacker->packing == KB_PACKING_XZ ? read_xz(unpacker)
         : unpacker->filter
             ? unpacker->library->archive_read_data(unpacker->filter, unpacker->plain, KB_CHUNK)
             : 0;
@@ -151,9 +179,12 @@ static kbundle_error *open_filter(struct kb_unpacker *unpacker)
     const struct kb_libarchive *library = unpacker->library;
     if (unpacker->packing == KB_PACKING_GZIP)
         return inflateInit2(&unpacker->gzip, 16 + MAX_WBITS) == Z_OK ? NULL : kb_out_of_memory();
+    if (unpacker->packing == KB_PACKING_XZ)
+        return kb_error_in(
+            kb_xz_begin(&unpacker->xz, unpacker->range.source->pool->options.threads),
+            unpacker->range.source->name, NULL);
     int (*const supports[])(struct archive *) = {
         [KB_PACKING_BZIP2] = library->archive_read_support_filter_bzip2,
-        [KB_PACKING_XZ] = library->archive_read_support_filter_xz,
         [KB_PACKING_ZSTD] = library->archive_read_support_filter_zstd,
         [KB_PACKING_LZ4] = library->archive_read_support_filter_lz4,
         [KB_PACKING_LZIP] = library->archive_read_support_filter_lzip,
@@ -230,6 +261,7 @@ void kb_unpacker_close(struct kb_unpacker *unpacker)
     unpacker->library->archive_read_free(unpacker->filter);
     if (unpacker->gzip.state)
         inflateEnd(&unpacker->gzip);
+    kb_xz_end(&unpacker->xz);
     kbundle_error_free(unpacker->failure);
     free(unpacker);
 }

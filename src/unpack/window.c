@@ -132,7 +132,7 @@ static kbundle_error *pass_xz_block(struct kb_windows *windows, unsigned header_
     uint64_t content_size = skip_xz_chunks(cursor);
     skip_xz_ending(cursor, windows->xz_check_size);
     uint8_t *code = &header[dictionary - start];
-    /* libarchive takes any dictionary, so a block that can fill a larger one keeps it. */
+    /* liblzma takes any dictionary, so a block that can fill a larger one keeps it. */
     if (*code <= XZ_CODE_OF_MAX_WINDOW || *code > XZ_LAST_DICTIONARY_CODE ||
         content_size > KB_MAX_WINDOW)
         return NULL;

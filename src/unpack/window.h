@@ -1,8 +1,8 @@
 /*
  * A decoder keeps a window of its last output, of the size that the compressed stream asks for.
  * `zstd --long=31` asks for 2 GiB even if it packs a few bytes, and libarchive then refuses the
- * stream; for xz, it allocates whatever is asked. But no window need be larger than the content.
- * So the headers are changed on their way to libarchive, and ask for no more than a limit.
+ * stream; liblzma allocates whatever xz asks. But no window need be larger than the content.
+ * So the headers are changed on their way to the decoder, and ask for no more than a limit.
  */
 #ifndef KB_UNPACK_WINDOW_H
 #define KB_UNPACK_WINDOW_H

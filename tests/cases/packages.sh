@@ -106,6 +106,26 @@ test_no_cut_or_flip_of_a_package_is_accepted() {
     has out "no end mark"
 }
 
+test_xz_blocks_give_the_same_on_any_number_of_threads() {
+    need xz
+    make_tree
+    for n in {1..9}; do cp "$SAMPLES/gfx90a.hsaco" tree/"$n".hsaco; done
+    tar --sort=name -C tree -c . | xz -0 -T2 --block-size=20000 >x.tar.xz
+    same "$(query '.images | length' list x.tar.xz -j 4)" 11
+    local size at
+    size=$(size_of x.tar.xz)
+    for at in 14 $((size / 9)) $((size / 2)) $((size - 40)) $((size - 9)); do
+        head -c $at x.tar.xz >cut.tar.xz
+        cp x.tar.xz flipped.tar.xz
+        flip flipped.tar.xz $at
+        exits 1 kbundle verify {cut,flipped}.tar.xz -j 1 --json
+        same "$(jq '[.findings[] | select(.message | test("package is truncated"))] | length' out)" 2
+        mv out alone
+        exits 1 kbundle verify {cut,flipped}.tar.xz -j 4 --json
+        cmp out alone
+    done
+}
+
 test_a_damaged_index_hides_no_member() {
     need zip
     cp "$SAMPLES"/gfx{90a,1100}.hsaco .
