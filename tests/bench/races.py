@@ -27,6 +27,7 @@ from tools import (
     cuda_library,
     digests,
     empty_directory,
+    release,
     run,
 )
 
@@ -301,6 +302,14 @@ def cubins_of_cublas() -> Race:
     return Race(ours, [Peer(Contender("`cuobjdump`", [extraction], is_right), 2)], 64)
 
 
+def verify_rocblas_package() -> Race:
+    package = release("rocblas.deb")
+    unpacking: Command = ["sh", "-c", 'exec dpkg --fsys-tarfile "$0" >/dev/null', package]
+    dpkg = Contender("`dpkg --fsys-tarfile`", [unpacking], lambda: STDOUT.stat().st_size == 0)
+    ours = kbundle(["verify", "--json", package], lambda: verified(670))
+    return Race(ours, [Peer(dpkg, 0.77)], 320)
+
+
 RACES: dict[str, Callable[[], Race]] = {
     "write the small bundle": write_small,
     "write the big bundle": write_big,
@@ -314,6 +323,7 @@ RACES: dict[str, Callable[[], Race]] = {
     "kernels of rocSPARSE": kernels_of_rocsparse,
     "verify rocSPARSE": verify_rocsparse,
     "rocSPARSE to a compressed .kb": compress_rocsparse,
+    "verify rocBLAS's .deb": verify_rocblas_package,
     "list cuBLASLt": search_cublaslt,
     "list cuBLASLt, --no-scan": list_cublaslt,
     "all cubins of cuBLAS": cubins_of_cublas,

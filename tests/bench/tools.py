@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Callable, Iterable, Sequence
@@ -46,6 +47,12 @@ def run(command: Command, directory: Path | None = None) -> str:
     if done.returncode:
         raise Failure(f"{command[0]} exits with {done.returncode}: {done.stderr[:300]}")
     return done.stdout
+
+
+def release(name: str) -> Path:
+    """Fetches a release of tests/corpus, and gives its directory, or with an ending its package."""
+    run([Path(__file__).parent.parent / "corpus/fetch", re.sub(r"\.(conda|deb|tgz)$", "", name)])
+    return _from_environment("KBUNDLE_CORPUS") / name
 
 
 def ask_kbundle(*words: str | Path) -> Any:
