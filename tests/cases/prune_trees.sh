@@ -24,7 +24,7 @@ make_rich_tree() {
     ln -s gpus/k_gfx90a.co "$1/lib/gone_link"
     ln -s lib/gone_link "$1/gone_chain"
     ln -s /gpu/k_gfx90a.co "$1/gone_absolute"
-    touch "$1/"{$'gro\xcc\x88\xc3\x9fe',$'latin\xe9',"$(printf 'long%.0s' {1..40})"}
+    touch "$1/"$'gro\xcc\x88\xc3\x9fe' "$1/"$'latin\xe9' "$1/$(printf 'long%.0s' {1..40})"
     mkfifo "$1/pipe"
     chmod 4750 "$1/lib/both.hipfb"
     chmod 2755 "$1/empty"
@@ -193,19 +193,20 @@ test_tar_archives_keep_order_and_headers() {
     make_rich_tree dist
     find dist -printf './%P\0' | sort -rz >order
     for archive in gnu.tar posix.tar posix.tar.{gz,xz,bz2,zst} gnu.tar.lzma; do
-        tar -C dist --format=${archive%%.*} --owner=somebody:1234 --no-recursion --null -T order -cf plain.tar
+        tar -C dist --format="${archive%%.*}" --owner=somebody:1234 --no-recursion --null -T order -cf plain.tar
         case $archive in
         *.gz) gzip -9 ;; *.xz) xz -0 ;; *.bz2) bzip2 ;; *.zst) zstd ;; *.lzma) xz -0 --format=lzma ;; *) cat ;;
-        esac <plain.tar >$archive
-        exits 0 kbundle prune $archive "${KEEP[@]}" -o new.$archive
+        esac <plain.tar >packed
+        mv packed "$archive"
+        exits 0 kbundle prune "$archive" "${KEEP[@]}" -o "new.$archive"
         is_empty err
-        [[ $archive == *.tar ]] || cmp -n 3 {,new.}$archive
-        diff <(tar --full-time -tvf new.$archive | awk '{ $3 = "" } 1') \
-            <(tar --full-time -tvf $archive | awk '!/gone_|k_gfx90a/ { $3 = ""; print }')
-        same "$(targets new.$archive)" "gfx1100 gfx1100"
-        TZ=Asia/Tokyo LC_ALL=C.UTF-8 kbundle prune - "${KEEP[@]}" -j 3 -o - < <(cat $archive) 2>err | cmp - new.$archive
-        kbundle prune new.$archive "${KEEP[@]}" -o again >out
-        cmp again new.$archive
+        [[ $archive == *.tar ]] || cmp -n 3 {,new.}"$archive"
+        diff <(tar --full-time -tvf "new.$archive" | awk '{ $3 = "" } 1') \
+            <(tar --full-time -tvf "$archive" | awk '!/gone_|k_gfx90a/ { $3 = ""; print }')
+        same "$(targets "new.$archive")" "gfx1100 gfx1100"
+        TZ=Asia/Tokyo LC_ALL=C.UTF-8 kbundle prune - "${KEEP[@]}" -j 3 -o - < <(cat "$archive") 2>err | cmp - "new.$archive"
+        kbundle prune "new.$archive" "${KEEP[@]}" -o again >out
+        cmp again "new.$archive"
     done
     cmp -i 257 -n 8 {,new.}gnu.tar
 }

@@ -106,8 +106,8 @@ test_micromamba_installs_pruned_packages() {
     files_in dist | tar -C dist -cjf k-1-0.tar.bz2 -T -
     for package in k-1-0.{conda,tar.bz2}; do
         rm -rf env root
-        kbundle prune $package "${KEEP[@]}" --in-place >out
-        install_conda_package $package env
+        kbundle prune "$package" "${KEEP[@]}" --in-place >out
+        install_conda_package "$package" env
         same "$(files_in env | grep -v conda-meta | xargs)" "README gpu/k_gfx1100.co lib/both.hipfb lib/libk.a lib/link"
         same "$(query '[.images[].target]' list env)" '["gfx1100","gfx1100","gfx1100"]'
         has env/lib/libk.a "$PWD/env/share"
