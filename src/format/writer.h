@@ -45,6 +45,7 @@ struct kb_write {
     size_t count;
     const struct kb_format *format;
     unsigned given_fields; /* Of all inputs that were admitted. */
+    bool gains_images;     /* It is a rewrite that adds some. */
 };
 
 /* Replaces the plan of a container by that of a host object which holds it. */

@@ -1,6 +1,7 @@
-/* A mistake in rewriting would otherwise show only when the program runs. So prune opens its own
- * output, compares it with the input image by image, and verifies both. */
+/* A mistake in rewriting would otherwise show only when the program runs. So prune and patch open
+ * their own output, compare it with their inputs image by image, and verify it and the input. */
 #include "base/parallel.h"
+#include "bytes/compare.h"
 #include "object/elf_reader.h"
 #include "prune/prune.h"
 #include "verify/checks.h"
@@ -15,30 +16,18 @@ struct comparison {
     const kbundle_image **origins;
 };
 
-/* Blames pruning, and not the input, for an error in the output. Passes NULL through. */
-static kbundle_error *blame_pruning(const struct kb_rewriter *rewriter, kbundle_error *error)
+/* Blames the rewrite, and not the input, for an error in the output. Passes NULL through. */
+static kbundle_error *blame_rewriting(const struct kb_rewriter *rewriter, kbundle_error *error)
 {
     if (!kb_error_is_in_input(error))
         return error;
-    kbundle_error *fault = kb_error(KBUNDLE_ERROR_UNSUPPORTED,
-                                    "nothing was written, since pruning would have caused a fault "
-                                    "that this file does not have: %s",
-                                    kbundle_error_cause(error));
+    kbundle_error *fault =
+        kb_error(KBUNDLE_ERROR_UNSUPPORTED,
+                 "nothing was written, since %s would have caused a fault "
+                 "that this file does not have: %s",
+                 rewriter->is_patching ? "patching" : "pruning", kbundle_error_cause(error));
     kbundle_error_free(error);
     return kb_error_in(fault, kbundle_file_name(rewriter->file), NULL);
-}
-
-static kbundle_error *are_equal(struct kb_range a, struct kb_range b, bool *equal)
-{
-    char x[32 * KB_KIB], y[sizeof x];
-    *equal = a.size == b.size;
-    for (uint64_t done = 0; *equal && done < a.size; done += sizeof x) {
-        size_t size = kb_min(a.size - done, sizeof x);
-        KB_TRY(kb_range_read(a, done, x, size));
-        KB_TRY(kb_range_read(b, done, y, size));
-        *equal = memcmp(x, y, size) == 0;
-    }
-    return NULL;
 }
 
 /* Gives the next section that is loaded, or NULL after the last. */
@@ -67,9 +56,16 @@ static kbundle_error *load_the_same(struct kb_range old_bytes, struct kb_range n
         *same = !a == !b;
         if (!a || !b)
             break;
-        KB_TRY(are_equal(a->bytes, b->bytes, same));
+        KB_TRY(kb_ranges_equal(a->bytes, b->bytes, same));
     }
     return NULL;
+}
+
+/* Whether the image has code that was not in the input: it is from another file, or is the copy
+ * that describes a replacement. */
+static bool is_new_code(const struct kb_rewriter *rewriter, const kbundle_image *origin)
+{
+    return origin->file != rewriter->file || rewriter->edits[origin->index].input;
 }
 
 static kbundle_error *compare_with(const struct kb_rewriter *rewriter, const kbundle_image *old,
@@ -77,7 +73,14 @@ static kbundle_error *compare_with(const struct kb_rewriter *rewriter, const kbu
 {
     KB_HOLD(held, image->payload.bytes);
     bool same;
-    KB_TRY(are_equal(old->payload.bytes, image->payload.bytes, &same));
+    if (is_new_code(rewriter, old)) {
+        KB_TRY(kb_ranges_equal_unpadded(old->payload.bytes, image->payload.bytes, &same));
+        return same && kb_equal(old->target, image->target)
+                   ? NULL
+                   : kb_error(KBUNDLE_ERROR_DAMAGED, "image %zu is not the new code for %s",
+                              image->index, old->target);
+    }
+    KB_TRY(kb_ranges_equal(old->payload.bytes, image->payload.bytes, &same));
     if (!same && rewriter->edits[old->index].action == KB_EDIT_REPLACE)
         KB_TRY(load_the_same(old->payload.bytes, image->payload.bytes, &same));
     bool has_same_id = old->id == image->id || kb_equal(old->id, image->id);
@@ -93,7 +96,7 @@ static kbundle_error *compare_image(void *context, size_t index)
     const kbundle_image *old = comparison->origins[index];
     KB_CLEANUP(kb_release) struct kb_source *held = NULL;
     KB_TRY(kb_error_in_image(kb_hold(old->payload.bytes, &held), old));
-    return blame_pruning(
+    return blame_rewriting(
         comparison->rewriter,
         compare_with(comparison->rewriter, old, comparison->output->images.items[index]));
 }
@@ -107,38 +110,70 @@ static kbundle_error *check_layout(const kbundle_file *file)
     return host.type->check_layout(&host);
 }
 
-/* Fills in `origins`, which leads from each image of the output to the input's image. */
+typedef KB_VECTOR(const kbundle_image *) image_list;
+
+/* Lists, for each image that the output should have, the image that it comes from. What an inner
+ * container gains comes before what an outer one does. */
+static kbundle_error *list_origins(struct kb_rewriter *rewriter, image_list *origins)
+{
+    for (size_t i = 0; i < rewriter->file->images.count; i++) {
+        const kbundle_image *image = rewriter->file->images.items[i];
+        const struct kb_edit *edit = &rewriter->edits[i];
+        if (kb_is_kept(rewriter, image))
+            KB_PUSH(rewriter->arena, origins, edit->input ? &edit->input->image : image);
+        for (const struct kb_place *place = image->place; place; place = place->parent) {
+            for (size_t j = 0; j < edit->added.count; j++) {
+                const struct kb_addition *addition = &edit->added.items[j];
+                for (size_t k = 0; addition->container == place && k < addition->images.count; k++)
+                    KB_PUSH(rewriter->arena, origins, addition->images.items[k]);
+            }
+        }
+    }
+    return kb_arena_check(rewriter->arena);
+}
+
 static kbundle_error *compare_files(const struct kb_rewriter *rewriter, const kbundle_file *output,
-                                    const kbundle_image **origins)
+                                    const kbundle_image **origins, size_t count)
 {
     const kbundle_file *input = rewriter->file;
-    size_t count = 0;
-    for (size_t i = 0; i < input->images.count; i++) {
-        if (kb_is_kept(rewriter, input->images.items[i]))
-            origins[count++] = input->images.items[i];
-    }
     if (count != output->images.count)
-        return blame_pruning(rewriter, kb_error(KBUNDLE_ERROR_DAMAGED, "%zu images in place of %zu",
-                                                output->images.count, count));
+        return blame_rewriting(rewriter,
+                               kb_error(KBUNDLE_ERROR_DAMAGED, "%zu images in place of %zu",
+                                        output->images.count, count));
     /* An input whose layout is unsound has been copied as it was, so the output's is no better. */
     bool was_unsound = false;
     KB_TRY(kb_forgive_input(check_layout(input), &was_unsound));
     if (!was_unsound)
-        KB_TRY(blame_pruning(rewriter, check_layout(output)));
+        KB_TRY(blame_rewriting(rewriter, check_layout(output)));
     return kb_parallel_for(count, rewriter->pool.options.threads, compare_image,
                            &(struct comparison){rewriter, output, origins});
-}
-
-/* Offsets and numbers in a message change, so a fault is known by its rule and its image. */
-static const char *key_of(struct kb_arena *arena, const struct kbundle_finding *finding,
-                          const kbundle_image *image)
-{
-    return kb_sprintf(arena, "%s %zu", finding->rule, image ? image->index + 1 : 0);
 }
 
 static bool is_of(const struct kbundle_finding *finding, enum kb_rule rule)
 {
     return kb_equal(finding->rule, kbundle_rule(rule)->name);
+}
+
+/* Offsets and numbers in a message change, so a fault is known by its rule and its image. But new
+ * code must not hide its own faults behind those of the old, so there the words count too. */
+static const char *key_of(const struct kb_rewriter *rewriter, struct kb_arena *arena,
+                          const struct kbundle_finding *finding, const kbundle_image *image)
+{
+    bool goes_by_words = image ? is_new_code(rewriter, image)
+                               : rewriter->is_patching && is_of(finding, KB_RULE_KERNEL_MISSING);
+    size_t number = image && image->file == rewriter->file ? image->index + 1 : 0;
+    return kb_sprintf(arena, "%s %zu %s", finding->rule, number,
+                      goes_by_words ? finding->fault : "");
+}
+
+static const char *name_origin(const struct kb_rewriter *rewriter, struct kb_arena *arena,
+                               const kbundle_image *origin)
+{
+    if (!origin)
+        return "";
+    return origin->file == rewriter->file ? kb_sprintf(arena, "image %zu: ", origin->index)
+                                          : kb_sprintf(arena, "image %zu of %s: ", origin->index,
+                                                       kbundle_file_name(origin->file));
 }
 
 /* Warns of the faults that the input has too, and fails on any other error. */
@@ -151,26 +186,29 @@ static kbundle_error *compare_findings(struct kb_rewriter *rewriter,
     struct kb_map known = {0};
     const struct kbundle_finding *finding;
     for (size_t i = 0; (finding = kbundle_report_finding(of_input, i)); i++)
-        kb_set_add(&scratch, &known, key_of(&scratch, finding, finding->image));
+        kb_set_add(&scratch, &known, key_of(rewriter, &scratch, finding, finding->image));
     size_t count = 0, lost_kernels = 0;
     for (size_t i = 0; (finding = kbundle_report_finding(of_output, i)); i++) {
         const kbundle_image *origin = finding->image ? origins[finding->image->index] : NULL;
-        bool is_old = kb_set_has(&known, key_of(&scratch, finding, origin));
+        bool is_old = kb_set_has(&known, key_of(rewriter, &scratch, finding, origin));
         bool is_error = finding->severity == KBUNDLE_SEVERITY_ERROR;
-        const char *where = origin ? kb_sprintf(&scratch, "image %zu: ", origin->index) : "";
+        const char *where = name_origin(rewriter, &scratch, origin);
         KB_TRY(kb_arena_check(&scratch));
-        /* These two were asked for: by dropping images, and by --force. */
-        lost_kernels += !is_old && is_of(finding, KB_RULE_KERNEL_MISSING);
-        if (!is_old && (is_of(finding, KB_RULE_KERNEL_MISSING) || is_of(finding, KB_RULE_RUNTIME)))
+        /* In pruning these two were asked for: by dropping images, and by --force. */
+        bool is_lost = !is_old && is_of(finding, KB_RULE_KERNEL_MISSING);
+        if (!rewriter->is_patching && (is_lost || (!is_old && is_of(finding, KB_RULE_RUNTIME)))) {
+            lost_kernels += is_lost;
             continue;
+        }
         /* A runtime may find an entry only in a plain container, or only in a compressed one. */
-        if (!is_old && is_of(finding, KB_RULE_UNKNOWN_KIND) && !rewriter->is_forced)
-            return blame_pruning(rewriter, kb_error(KBUNDLE_ERROR_DAMAGED,
-                                                    "%s%s; --force writes it all the same", where,
-                                                    finding->message));
-        if (is_error && !is_old)
-            return blame_pruning(rewriter, kb_error(KBUNDLE_ERROR_DAMAGED, "%s%s [%s]", where,
-                                                    finding->message, finding->rule));
+        bool is_hidden = !is_old && is_of(finding, KB_RULE_UNKNOWN_KIND) && !rewriter->is_forced;
+        if (is_hidden && !rewriter->is_patching)
+            return blame_rewriting(rewriter, kb_error(KBUNDLE_ERROR_DAMAGED,
+                                                      "%s%s; --force writes it all the same", where,
+                                                      finding->message));
+        if ((is_error && !is_old) || is_lost || is_hidden)
+            return blame_rewriting(rewriter, kb_error(KBUNDLE_ERROR_DAMAGED, "%s%s [%s]", where,
+                                                      finding->message, finding->rule));
         if (count++ < MAX_WARNINGS || !is_old)
             kb_rewriter_warn(rewriter, "%s%s: %s [%s]", where,
                              !is_old    ? "verify warns of this in the output only"
@@ -214,12 +252,10 @@ kbundle_error *kb_check_pruned(struct kb_rewriter *rewriter, int fd, const char 
     KB_FILE(output);
     struct kbundle_open_options open = rewriter->pool.options;
     open.flags &= ~(unsigned)(KBUNDLE_OPEN_KEEP_GOING | KBUNDLE_OPEN_EMBEDDED);
-    KB_TRY(blame_pruning(rewriter, kbundle_open_fd(fd, name, &open, &output)));
-    const kbundle_image **origins =
-        KB_NEW(rewriter->arena, const kbundle_image *, rewriter->file->images.count);
-    if (!origins)
-        return kb_arena_error(rewriter->arena);
-    KB_TRY(compare_files(rewriter, output, origins));
+    KB_TRY(blame_rewriting(rewriter, kbundle_open_fd(fd, name, &open, &output)));
+    image_list origins = {0};
+    KB_TRY(list_origins(rewriter, &origins));
+    KB_TRY(compare_files(rewriter, output, origins.items, origins.count));
 
     KB_CLEANUP(report_release) kbundle_report *of_output = NULL;
     KB_CLEANUP(report_release) kbundle_report *of_input = NULL;
@@ -229,5 +265,5 @@ kbundle_error *kb_check_pruned(struct kb_rewriter *rewriter, int fd, const char 
     if (!kbundle_report_finding_count(of_output))
         return NULL;
     KB_TRY(kbundle_verify(rewriter->file, &options, &of_input));
-    return compare_findings(rewriter, origins, of_input, of_output);
+    return compare_findings(rewriter, origins.items, of_input, of_output);
 }

@@ -102,6 +102,11 @@ struct kb_fatbin_output {
 
 typedef KB_VECTOR(struct kb_fatbin_output) kb_fatbin_outputs;
 
+/* Gives a cubin or PTX the header that NVIDIA's fatbinary would. `system` is the flag of the host's
+ * operating system. The entry is yet to be stored. */
+KB_MUST_CHECK kbundle_error *kb_make_fatbin_entry(struct kb_arena *arena,
+                                                  const struct kb_input *input, uint64_t system,
+                                                  struct kb_fatbin_output *entry);
 /* The copy is stored like the entry, whatever `code` is, until one of the next two changes it. */
 struct kb_fatbin_output kb_fatbin_copy(struct kb_arena *arena, const struct kb_fatbin_entry *entry,
                                        struct kb_range code);

@@ -119,10 +119,9 @@ static kbundle_error *describe_cubin(const struct kb_input *input, struct kb_fat
     return NULL;
 }
 
-static uint64_t flags_for(const struct kb_write *write, const struct kb_input *input, char suffix)
+static uint64_t flags_for(const struct kb_input *input, char suffix)
 {
-    uint64_t flags = kb_is_windows(write->options.host) ? KB_FATBIN_WINDOWS : KB_FATBIN_LINUX;
-    flags |= kb_after(input->image.triple, "nvptx-") ? 0 : KB_FATBIN_64_BIT;
+    uint64_t flags = kb_after(input->image.triple, "nvptx-") ? 0 : KB_FATBIN_64_BIT;
     flags |= input->summary.nvidia.is_debug_build ? KB_FATBIN_DEBUG : 0;
     if (suffix == 'a')
         flags |= KB_FATBIN_SUFFIX_A;
@@ -131,8 +130,8 @@ static uint64_t flags_for(const struct kb_write *write, const struct kb_input *i
     return flags;
 }
 
-static kbundle_error *make_entry(const struct kb_write *write, const struct kb_input *input,
-                                 struct kb_fatbin_output *entry)
+kbundle_error *kb_make_fatbin_entry(struct kb_arena *arena, const struct kb_input *input,
+                                    uint64_t system, struct kb_fatbin_output *entry)
 {
     const kbundle_image *image = &input->image;
     struct kb_target target = kb_label_parse(image->triple, image->target);
@@ -141,11 +140,11 @@ static kbundle_error *make_entry(const struct kb_write *write, const struct kb_i
         return kb_error(KBUNDLE_ERROR_INVALID,
                         "a fatbin holds cubins and PTX for NVIDIA's GPUs, and this is %s for %s",
                         kbundle_format_name(image->format), image->target);
-    *entry = (struct kb_fatbin_output){.strings.arena = write->arena,
-                                       .code = kb_plan_of(write->arena, image->payload.bytes)};
+    *entry = (struct kb_fatbin_output){.strings.arena = arena,
+                                       .code = kb_plan_of(arena, image->payload.bytes)};
     kb_fatbin_set(entry->fixed, KB_FATBIN_ENTRY_VERSION, ENTRY_VERSION);
     kb_fatbin_set(entry->fixed, KB_FATBIN_ARCHITECTURE, target.sm);
-    add_flags(entry, flags_for(write, input, target.sm_suffix));
+    add_flags(entry, system | flags_for(input, target.sm_suffix));
     const char *identifier = identifier_of(image);
     if (identifier && *identifier) {
         kb_fatbin_set(entry->fixed, KB_FATBIN_NAME, header_size(entry));
@@ -180,11 +179,12 @@ static kbundle_error *add_entry(struct writer *writer, const struct kb_input *in
     const struct kb_write *write = writer->write;
     const struct kb_fatbin_entry *origin;
     struct kb_fatbin_output entry;
+    uint64_t system = kb_is_windows(write->options.host) ? KB_FATBIN_WINDOWS : KB_FATBIN_LINUX;
     KB_TRY(find_origin(writer, input, &origin));
     if (origin)
         entry = kb_fatbin_copy(write->arena, origin, input->image.payload.bytes);
     else
-        KB_TRY(make_entry(write, input, &entry));
+        KB_TRY(kb_make_fatbin_entry(write->arena, input, system, &entry));
     if (!kb_fatbin_is_opaque(entry.fixed)) {
         kb_fatbin_store_plain(&entry);
         entry.tries_compression = write->level != 0;

@@ -62,24 +62,3 @@ void kb_emit_offload_binary(unsigned version, const struct kb_offload_entry *ent
         kb_plan_align(plan, 8);
     }
 }
-
-/* A binary that loses all its entries is removed. */
-kbundle_error *kb_rewrite_offload_binary(struct kb_rewriter *rewriter, struct kb_rewrite *container)
-{
-    KB_EDITED_ENTRIES(entries);
-    KB_TRY(kb_edit_entries(rewriter, container, &entries));
-    KB_VECTOR(struct kb_offload_entry) kept = {0};
-    for (size_t i = 0; i < entries.list.count; i++) {
-        struct kb_offload_entry entry =
-            *(const struct kb_offload_entry *)entries.list.items[i].stored.details;
-        entry.content = entries.list.items[i].content;
-        if (entries.list.items[i].fate != KB_GONE)
-            KB_PUSH(&entries.arena, &kept, entry);
-    }
-    if (entries.has_changed && kept.count)
-        kb_emit_offload_binary(kept.items->version, kept.items, kept.count,
-                               kb_start_anew(container, KB_CHANGED));
-    else if (entries.has_changed)
-        kb_start_anew(container, KB_GONE);
-    return kb_arena_check(&entries.arena);
-}

@@ -68,6 +68,8 @@ const char *kb_offload_string(const struct kb_offload_entry *entry, const char *
 void kb_emit_offload_binary(unsigned version, const struct kb_offload_entry *entries, size_t count,
                             struct kb_plan *plan);
 
+struct kb_offload_entry kb_offload_entry_of(const struct kb_write *write,
+                                            const kbundle_image *image);
 /* Appends a binary for one image. The payload comes last, and is padded to a multiple of 8. */
 void kb_plan_offload_binary(const struct kb_write *write, const kbundle_image *image,
                             struct kb_plan *plan);

@@ -62,12 +62,19 @@ static enum kb_offload_image_kind image_kind(const kbundle_image *image)
     return image->format < KB_COUNT(kinds) ? kinds[image->format] : KB_IMAGE_OTHER;
 }
 
-void kb_plan_offload_binary(const struct kb_write *write, const kbundle_image *image,
-                            struct kb_plan *plan)
+struct kb_offload_entry kb_offload_entry_of(const struct kb_write *write,
+                                            const kbundle_image *image)
 {
     struct kb_offload_entry entry = {image_kind(image), offload_kind(write, image),
                                      .content = image->payload.bytes};
     collect_strings(write, image, &entry);
+    return entry;
+}
+
+void kb_plan_offload_binary(const struct kb_write *write, const kbundle_image *image,
+                            struct kb_plan *plan)
+{
+    struct kb_offload_entry entry = kb_offload_entry_of(write, image);
     kb_emit_offload_binary(1, &entry, 1, plan);
 }
 

@@ -57,6 +57,8 @@ KB_MUST_CHECK kbundle_error *kb_compress_bundles(struct kb_pool *pool, unsigned 
                                                  size_t count);
 
 /* write.c */
+/* Gives the ID that Clang would, and changes the image's kind if a bundle cannot hold that. */
+const char *kb_bundle_entry_id(const struct kb_write *write, struct kb_input *input);
 /* Gives a plan for each bundle of the write's inputs, compressed if the write asks for that. */
 KB_MUST_CHECK kbundle_error *kb_plan_bundles(struct kb_write *write,
                                              struct kb_bundle_to_compress **planned);

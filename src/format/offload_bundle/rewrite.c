@@ -18,8 +18,17 @@ const struct kb_compressed_form *kb_bundle_form(const kbundle_image *image)
     return version ? &forms[version] : NULL;
 }
 
-static kbundle_error *emit_plain(const struct kb_place *place, struct kb_edited_entries *entries,
-                                 struct kb_plan *plan)
+static const char *id_of(struct kb_rewriter *rewriter, const struct kb_edited_entry *entry)
+{
+    if (entry->stored.id)
+        return entry->stored.id;
+    struct kb_write write = kb_rewriter_write(rewriter);
+    struct kb_input input = *entry->input;
+    return kb_bundle_entry_id(&write, &input);
+}
+
+static kbundle_error *emit_plain(struct kb_rewriter *rewriter, const struct kb_place *place,
+                                 struct kb_edited_entries *entries, struct kb_plan *plan)
 {
     struct kb_range plain = place->facts.decoded ? kb_whole(place->facts.decoded) : place->range;
     if (!entries->has_changed) {
@@ -30,11 +39,12 @@ static kbundle_error *emit_plain(const struct kb_place *place, struct kb_edited_
     uint64_t offsets = 0;
     for (size_t i = 0; i < entries->list.count; i++) {
         const struct kb_edited_entry *entry = &entries->list.items[i];
-        offsets |= entry->stored.content.offset - plain.offset;
+        offsets |= entry->addition ? 0 : entry->stored.content.offset - plain.offset;
         if (entry->fate != KB_GONE)
             KB_PUSH(&entries->arena, &kept,
-                    (struct kb_entry){entry->stored.id, .content = entry->content});
+                    (struct kb_entry){id_of(rewriter, entry), .content = entry->content});
     }
+    KB_TRY(kb_arena_check(rewriter->arena));
     struct kb_head head;
     KB_TRY(kb_range_head(plain, &head));
     if (kb_text_bundle_mark(&head))
@@ -73,7 +83,7 @@ kbundle_error *kb_rewrite_bundle(struct kb_rewriter *rewriter, struct kb_rewrite
             kb_note_form(rewriter, forms[old]);
         return NULL;
     }
-    KB_TRY(emit_plain(container->place, &entries,
+    KB_TRY(emit_plain(rewriter, container->place, &entries,
                       kb_start_anew(container, must_change ? KB_CHANGED : KB_UNCHANGED)));
     if (!container->plan.size)
         container->fate = KB_GONE;
@@ -115,7 +125,7 @@ kbundle_error *kb_finish_bundles(struct kb_rewriter *rewriter, struct kb_rewrite
     return NULL;
 }
 
-/* Nothing refers to these sections, so each can simply change or go. */
+/* Nothing refers to these sections, so each can simply come, change or go. */
 kbundle_error *kb_rewrite_section_bundle(struct kb_rewriter *rewriter, struct kb_rewrite *container)
 {
     KB_EDITED_ENTRIES(entries);
@@ -123,11 +133,19 @@ kbundle_error *kb_rewrite_section_bundle(struct kb_rewriter *rewriter, struct kb
     struct kb_host_edit *edit = container->host_edit;
     for (size_t i = 0; i < entries.list.count; i++) {
         const struct kb_edited_entry *entry = &entries.list.items[i];
-        if (entry->fate != KB_UNCHANGED)
-            KB_PUSH(
-                edit->host->arena, &edit->sections,
-                (struct kb_section_edit){entry->stored.section, .removes = entry->fate == KB_GONE,
-                                         .content = kb_plan_of(rewriter->arena, entry->content)});
+        struct kb_section_edit change = {.removes = entry->fate == KB_GONE};
+        if (entry->fate == KB_UNCHANGED)
+            continue;
+        if (entry->addition) {
+            const char *id = id_of(rewriter, entry);
+            change.new_name = id ? kb_sprintf(rewriter->arena, KB_BUNDLE_MAGIC "%s", id) : NULL;
+            change.is_excluded = true;
+        } else {
+            change.section = entry->stored.section;
+        }
+        change.content = kb_plan_of(rewriter->arena, entry->content);
+        KB_TRY(kb_arena_check(rewriter->arena));
+        KB_PUSH(edit->host->arena, &edit->sections, change);
     }
     return kb_arena_check(edit->host->arena);
 }

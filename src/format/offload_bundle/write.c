@@ -28,7 +28,7 @@ static bool is_host_entry(const kbundle_image *image)
            kb_label_parse(image->triple, image->target).family == KB_FAMILY_OTHER;
 }
 
-static const char *entry_id(const struct kb_write *write, struct kb_input *input)
+const char *kb_bundle_entry_id(const struct kb_write *write, struct kb_input *input)
 {
     kbundle_image *image = &input->image;
     const char *triple = image->triple ? image->triple : image->target;
@@ -63,7 +63,7 @@ static kbundle_error *plan_plain(const struct kb_write *write, struct kb_input *
     for (size_t i = 0; i < count; i++) {
         kbundle_image *image = &inputs[i].image;
         image->is_for_host = is_host_entry(image);
-        image->id = entry_id(write, &inputs[i]);
+        image->id = kb_bundle_entry_id(write, &inputs[i]);
         KB_PUSH(arena, &images, image);
         KB_PUSH(arena, &entries, (struct kb_entry){image->id, .content = image->payload.bytes});
     }

@@ -45,6 +45,53 @@ static kbundle_error *edit_containers(struct kb_rewriter *rewriter, const struct
                                      : NULL;
 }
 
+/* The entries of the container of another file that the last addition came from. */
+struct origin {
+    const struct kb_place *container;
+    kb_entries entries;
+};
+
+static kbundle_error *add_entry(struct kb_rewriter *rewriter, const struct kb_addition *addition,
+                                struct origin *origin, struct kb_edited_entries *entries)
+{
+    struct kb_edited_entry entry = {.stored.id = addition->id,
+                                    .fate = KB_CHANGED,
+                                    .content = addition->input.image.payload.bytes,
+                                    .input = &addition->input,
+                                    .addition = addition};
+    const struct kb_place *from = addition->origin;
+    /* An entry in a host's section has nothing but its ID. */
+    if (from && !from->format->is_in_hosts) {
+        if (origin->container != from) {
+            KB_HOLD(held, from->range);
+            struct kb_parser parser = {from->range, &rewriter->pool, .arena = &entries->arena};
+            *origin = (struct origin){.container = from};
+            KB_TRY(kb_parse_entries(from->format, &parser, &origin->entries));
+        }
+        if (addition->entry_number >= origin->entries.count)
+            return kb_fail(KBUNDLE_ERROR_IO, from->range, KBUNDLE_NO_OFFSET,
+                           "the file changed while it was being read");
+        entry.stored = origin->entries.items[addition->entry_number];
+    }
+    entries->has_changed = true;
+    KB_PUSH(&entries->arena, &entries->list, entry);
+    return kb_arena_check(&entries->arena);
+}
+
+static kbundle_error *add_entries(struct kb_rewriter *rewriter, const struct kb_place *container,
+                                  struct kb_edited_entries *entries)
+{
+    struct origin origin = {0};
+    for (size_t i = 0; i < container->images.count; i++) {
+        const struct kb_edit *edit = &rewriter->edits[container->images.items[i]->index];
+        for (size_t j = 0; j < edit->added.count; j++) {
+            if (edit->added.items[j].container == container)
+                KB_TRY(add_entry(rewriter, &edit->added.items[j], &origin, entries));
+        }
+    }
+    return NULL;
+}
+
 /* Contents are taken from the tree and not from this parse, so that nothing is decoded twice. */
 kbundle_error *kb_edit_entries(struct kb_rewriter *rewriter, const struct kb_rewrite *container,
                                struct kb_edited_entries *entries)
@@ -66,12 +113,14 @@ kbundle_error *kb_edit_entries(struct kb_rewriter *rewriter, const struct kb_rew
         if (number >= entries->list.count)
             return kb_error(KBUNDLE_ERROR_IO, "the file changed while it was being read");
         struct kb_edited_entry *entry = &entries->list.items[number];
-        if (nested)
+        if (nested) {
             KB_TRY(edit_containers(rewriter, nested, entry));
-        else
+        } else {
             entry->fate = kb_edit_payload(rewriter, image, &entry->content);
+            entry->input = rewriter->edits[image->index].input;
+        }
         entries->has_changed |= entry->fate != KB_UNCHANGED;
         i += nested ? nested->images.count : 1;
     }
-    return NULL;
+    return add_entries(rewriter, place, entries);
 }

@@ -33,7 +33,8 @@ static kbundle_error *rewrite_archive(struct kb_rewriter *rewriter, struct kb_re
     KB_TRY(kb_archive_open(&archive, result->place->range));
     if (archive.is_thin)
         return kb_unsupported(archive.range, KBUNDLE_NO_OFFSET,
-                              "a thin archive holds no code of its own; prune its members");
+                              "a thin archive holds no code of its own; %s its members",
+                              kb_rewriter_job(rewriter));
     if (!result->place->images.count)
         return NULL;
     struct new_archive new = {0};

@@ -2,7 +2,6 @@
 #include "bytes/decode.h"
 #include "format/rewrite/rewrite.h"
 #include "format/table.h"
-#include "format/writer.h"
 #include "payload/payload.h"
 
 /* The writer hashes what it is given, which would make damaged bytes look sound. */
@@ -15,30 +14,45 @@ static kbundle_error *check_and_identify(kbundle_image *image)
                : NULL;
 }
 
+static size_t count_with_additions(const struct kb_rewriter *rewriter, struct kb_images images)
+{
+    size_t count = images.count;
+    for (size_t i = 0; i < images.count; i++)
+        count += rewriter->edits[images.items[i]->index].added.count;
+    return count;
+}
+
 /* Fills in the inputs and the level, and sets `*has_changed` if they differ from what is there. */
 static kbundle_error *collect(struct kb_rewriter *rewriter, const struct kb_place *container,
                               struct kb_write *write, bool *has_changed)
 {
-    write->inputs = KB_NEW(rewriter->arena, struct kb_input, container->images.count);
+    size_t count = count_with_additions(rewriter, container->images);
+    *has_changed = write->gains_images = count != container->images.count;
+    write->inputs = KB_NEW(rewriter->arena, struct kb_input, count);
     if (!write->inputs)
         return kb_arena_error(rewriter->arena);
     bool compresses = rewriter->recoding.compresses;
     const kbundle_image *last = NULL;
     for (size_t i = 0, bundle = 0; i < container->images.count; i++) {
         const kbundle_image *old = container->images.items[i];
+        const struct kb_edit *edit = &rewriter->edits[old->index];
         struct kb_range payload;
         enum kb_fate fate = kb_edit_payload(rewriter, old, &payload);
         *has_changed |= fate != KB_UNCHANGED || kb_needs_recoding(rewriter, old);
         if (fate == KB_GONE)
             continue;
         kbundle_image *image = &write->inputs[write->count++].image;
-        *image = *old;
+        *image = edit->input ? edit->input->image : *old;
         KB_TRY(kb_error_in_image(check_and_identify(image), old));
         bundle += last && last->bundle != old->bundle;
         image->bundle = bundle;
         image->payload.bytes = payload;
         last = old;
         compresses |= kb_unit_of(old->payload.bytes) != NULL;
+        for (size_t j = 0; j < edit->added.count; j++) {
+            write->inputs[write->count] = edit->added.items[j].input;
+            write->inputs[write->count++].image.bundle = bundle;
+        }
     }
     bool keeps_level = container->facts.level && !rewriter->recoding.level;
     if (compresses && !rewriter->recoding.decompresses)

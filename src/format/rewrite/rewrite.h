@@ -9,7 +9,19 @@
 #define KB_FORMAT_REWRITE_REWRITE_H
 
 #include "format/parser.h"
+#include "format/writer.h"
 #include "model/file.h"
+
+/* An entry that a container gains from another file. */
+struct kb_addition {
+    const struct kb_place *container;
+    struct kb_input input;   /* Its payload is all of the entry's content. */
+    struct kb_images images; /* Of the other file: one, unless the entry holds containers. */
+    /* If it comes from a container of the same format, these tell how it is stored there. */
+    const struct kb_place *origin;
+    size_t entry_number;
+    const char *id;
+};
 
 struct kb_edit {
     enum {
@@ -18,7 +30,11 @@ struct kb_edit {
         KB_EDIT_REPLACE,
     } action;
     struct kb_range payload; /* The replacement. */
-    const char *verb;        /* What replacing means, for a refusal: "stripped", say. */
+    /* The image with its replacement, if that is other code and not just less of the same. */
+    const struct kb_input *input;
+    /* These follow the image, which is the last of its bundle in their container. */
+    KB_VECTOR(struct kb_addition) added;
+    const char *verb; /* What the edit does, for a refusal: "stripped", say. */
 };
 
 /* What to do about compression. Without any of this, each container keeps its form. */
@@ -33,7 +49,8 @@ struct kb_rewriter {
     struct kb_arena *arena; /* The pool's. */
     struct kb_edit *edits;  /* By the image's index. */
     struct kb_recoding recoding;
-    bool is_forced; /* The output may be in a form that its runtime cannot use. */
+    bool is_patching; /* Its edits bring in new code, and drop none. */
+    bool is_forced;   /* The output may be in a form that its runtime cannot use. */
     void (*warn)(void *context, const char *message);
     void *warn_context;
     kb_compressed_forms forms; /* Those that the result uses. */
@@ -67,6 +84,12 @@ static inline bool kb_is_kept(const struct kb_rewriter *rewriter, const kbundle_
     return rewriter->edits[image->index].action != KB_EDIT_DROP;
 }
 
+/* The command that the user ran, for advice. */
+static inline const char *kb_rewriter_job(const struct kb_rewriter *rewriter)
+{
+    return rewriter->is_patching ? "patch" : "prune";
+}
+
 /* For formats ---------------------------------------------------------------------------------- */
 
 /* An entry of a container, with the edits of its images carried out. */
@@ -75,6 +98,10 @@ struct kb_edited_entry {
     enum kb_fate fate;
     struct kb_range content;
     bool holds_containers;
+    const struct kb_input *input; /* If the entry has new code, this describes it. */
+    /* It is NULL unless the entry is new. Then `stored` is how another file has it, and is empty if
+     * that has it in another format. */
+    const struct kb_addition *addition;
 };
 
 struct kb_edited_entries {
@@ -88,19 +115,22 @@ struct kb_edited_entries {
     KB_CLEANUP(kb_edited_entries_free) struct kb_edited_entries name = {0}
 void kb_edited_entries_free(struct kb_edited_entries *entries);
 
-/* Parses the container, and gives all its entries, those that are gone included. */
+/* Parses the container, and gives all its entries, those that are gone included. New ones come
+ * last. */
 KB_MUST_CHECK kbundle_error *kb_edit_entries(struct kb_rewriter *rewriter,
                                              const struct kb_rewrite *container,
                                              struct kb_edited_entries *entries);
 /* For a container that holds nothing but its images' records: has its format write it anew from
- * the images that stay. `options` gives the host and the anchor of an object, and the container if
- * it is not that of the place. */
+ * the images that stay or are added. `options` gives the host and the anchor of an object, and the
+ * container if it is not that of the place. */
 KB_MUST_CHECK kbundle_error *kb_rebuild(struct kb_rewriter *rewriter, struct kb_rewrite *container,
                                         struct kbundle_write_options options);
 /* Leaves images as they are, and fails with `reason` if any of them was to change. */
 KB_MUST_CHECK kbundle_error *kb_refuse_edits(const struct kb_rewriter *rewriter,
                                              struct kb_images images, const char *reason);
 
+/* What a format's writer needs to make the entry of new code. It has no inputs. */
+struct kb_write kb_rewriter_write(struct kb_rewriter *rewriter);
 struct kb_rewrite kb_unchanged(const struct kb_rewriter *rewriter, const struct kb_place *place);
 /* Gives the place a new fate, and an empty plan to fill. */
 struct kb_plan *kb_start_anew(struct kb_rewrite *rewrite, enum kb_fate fate);

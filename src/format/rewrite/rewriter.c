@@ -42,6 +42,13 @@ void kb_note_form(struct kb_rewriter *rewriter, struct kb_compressed_form form)
     KB_PUSH(rewriter->arena, &rewriter->forms, form);
 }
 
+struct kb_write kb_rewriter_write(struct kb_rewriter *rewriter)
+{
+    return (struct kb_write){
+        &rewriter->pool, rewriter->arena,
+        .options = {.warn = rewriter->warn, .warn_context = rewriter->warn_context}};
+}
+
 struct kb_rewrite kb_unchanged(const struct kb_rewriter *rewriter, const struct kb_place *place)
 {
     return (struct kb_rewrite){place, .plan = kb_plan_of(rewriter->arena, place->range)};

@@ -133,8 +133,9 @@ static struct kb_properties all_properties(struct writer *writer, const struct k
     const kbundle_image *image = &input->image;
     struct kb_properties all = {0};
     kb_properties_merge(arena, &all, &image->properties);
-    /* A rewrite leaves each image to the devices that took it before. */
-    const char *device = input->draft ? kb_sycl_needed_target(arena, &writer->rivals, image) : NULL;
+    /* A rewrite leaves each image to the devices that took it before, unless it brings rivals. */
+    bool may_narrow = input->draft || writer->write->gains_images;
+    const char *device = may_narrow ? kb_sycl_needed_target(arena, &writer->rivals, image) : NULL;
     if (device)
         kb_property_put(arena, kb_properties_open(arena, &all, KB_SYCL_REQUIREMENTS),
                         kb_bytes_property("compile_target", device, 8 * strlen(device)));

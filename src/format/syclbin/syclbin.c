@@ -35,6 +35,7 @@ struct code {
     uint64_t module;
     enum table table;
     uint8_t row[ROW_SIZE];
+    struct kb_range module_text, text;
 };
 
 static kbundle_error *read_layout(struct kb_range bytes, struct layout *layout)
@@ -104,13 +105,12 @@ static kbundle_error *take_code(struct kb_parser *parser, const struct layout *l
 {
     const char *set = code.table == IR ? "SYCLBIN/ir module metadata"
                                        : "SYCLBIN/native device code image metadata";
-    struct kb_range text;
     struct kb_properties own = {0};
-    KB_TRY(read_row(layout, code.table, index, code.row, &text));
+    KB_TRY(read_row(layout, code.table, index, code.row, &code.text));
     KB_TRY(kb_slice(layout->payloads, kb_load_le(code.row + ROW_BODY_OFFSET, 8),
                     kb_load_le(code.row + ROW_BODY_OFFSET + 8, 8), 0, "a module",
                     &image.payload.bytes));
-    KB_TRY(parse_text(parser->arena, text, &own));
+    KB_TRY(parse_text(parser->arena, code.text, &own));
     const char *processor = kb_properties_text(&own, set, "arch");
     image.id = kb_properties_text(&own, set, "target");
     if (image.id)
@@ -137,7 +137,8 @@ static kbundle_error *parse_module(struct kb_parser *parser, const struct layout
             return kb_damaged(layout->tables[MODULES], module * ROW_SIZE,
                               "a SYCLBIN module has parts that are not there");
         for (uint64_t i = 0; i < count; i++)
-            KB_TRY(take_code(parser, layout, (struct code){module, table, {0}}, first + i, image));
+            KB_TRY(take_code(parser, layout, (struct code){module, table, .module_text = text},
+                             first + i, image));
     }
     return NULL;
 }
@@ -152,43 +153,83 @@ static kbundle_error *parse(struct kb_parser *parser)
     return NULL;
 }
 
-/* The property texts stay whole, and so does a module even if all its code goes. */
+struct emitter {
+    struct kb_plan rows[TABLE_COUNT], texts, payloads;
+    const struct kb_edited_entry *next, *end;
+};
+
+/* Appends a property text from another file, and points the row to it. */
+static void put_text(struct emitter *emitter, uint8_t row[ROW_SIZE], struct kb_range text)
+{
+    kb_store_le(row, 8, emitter->texts.size);
+    kb_store_le(row + 8, 8, text.size);
+    kb_plan_range(&emitter->texts, text);
+}
+
+/* Takes the next entries for as long as they are of that module of `origin`, which is NULL for
+ * the file itself. */
+static void put_module(struct emitter *emitter, const struct kb_place *origin, uint64_t module,
+                       uint8_t row[ROW_SIZE])
+{
+    struct kb_plan *rows = emitter->rows;
+    uint64_t starts[] = {[IR] = rows[IR].size, [NATIVE] = rows[NATIVE].size};
+    for (; emitter->next < emitter->end; emitter->next++) {
+        const struct kb_edited_entry *entry = emitter->next;
+        if ((entry->addition ? entry->addition->origin : NULL) != origin)
+            break;
+        struct code code = *(const struct code *)entry->stored.details;
+        if (code.module != module)
+            break;
+        if (entry->fate == KB_GONE)
+            continue;
+        if (origin)
+            put_text(emitter, code.row, code.text);
+        kb_store_le(code.row + ROW_BODY_OFFSET, 8, emitter->payloads.size);
+        kb_store_le(code.row + ROW_BODY_OFFSET + 8, 8, entry->content.size);
+        kb_plan_bytes(&rows[code.table], code.row, ROW_SIZE);
+        kb_plan_range(&emitter->payloads, entry->content);
+    }
+    for (enum table table = IR; table < TABLE_COUNT; table++) {
+        kb_store_le(span_in(row, table), 4, (rows[table].size - starts[table]) / ROW_SIZE);
+        kb_store_le(span_in(row, table) + 4, 4, starts[table] / ROW_SIZE);
+    }
+    kb_plan_bytes(&rows[MODULES], row, ROW_SIZE);
+}
+
+/* The property texts stay whole, and so does a module even if all its code goes. Added code brings
+ * its own module, as each target has in what DPC++ writes. */
 static kbundle_error *emit(struct layout *layout, const struct kb_edited_entries *entries,
                            struct kb_plan *plan)
 {
-    struct kb_plan payloads = {.arena = plan->arena}, rows[] = {payloads, payloads, payloads};
-    size_t next = 0;
+    const struct kb_edited_entry *first = entries->list.items, *end = first + entries->list.count;
+    for (const struct kb_edited_entry *entry = first; entry < end; entry++) {
+        if (!entry->stored.details)
+            return kb_error(KBUNDLE_ERROR_UNSUPPORTED,
+                            "images can be added to a SYCLBIN only from another SYCLBIN");
+    }
+    struct kb_plan empty = {.arena = plan->arena};
+    struct emitter emitter = {
+        {empty, empty, empty}, kb_plan_of(plan->arena, layout->texts), empty, first, end};
+    uint8_t row[ROW_SIZE];
     for (uint64_t module = 0; module < layout->tables[MODULES].size / ROW_SIZE; module++) {
-        uint8_t row[ROW_SIZE];
         KB_TRY(read_row(layout, MODULES, module, row, &(struct kb_range){0}));
-        uint64_t starts[] = {[IR] = rows[IR].size, [NATIVE] = rows[NATIVE].size};
-        for (; next < entries->list.count; next++) {
-            const struct kb_edited_entry *entry = &entries->list.items[next];
-            struct code code = *(const struct code *)entry->stored.details;
-            if (code.module != module)
-                break;
-            if (entry->fate == KB_GONE)
-                continue;
-            kb_store_le(code.row + ROW_BODY_OFFSET, 8, payloads.size);
-            kb_store_le(code.row + ROW_BODY_OFFSET + 8, 8, entry->content.size);
-            kb_plan_bytes(&rows[code.table], code.row, ROW_SIZE);
-            kb_plan_range(&payloads, entry->content);
-        }
-        for (enum table table = IR; table < TABLE_COUNT; table++) {
-            kb_store_le(span_in(row, table), 4, (rows[table].size - starts[table]) / ROW_SIZE);
-            kb_store_le(span_in(row, table) + 4, 4, starts[table] / ROW_SIZE);
-        }
-        kb_plan_bytes(&rows[MODULES], row, ROW_SIZE);
+        put_module(&emitter, NULL, module, row);
+    }
+    while (emitter.next < end && emitter.next->addition) {
+        const struct code *code = emitter.next->stored.details;
+        put_text(&emitter, row, code->module_text);
+        put_module(&emitter, emitter.next->addition->origin, code->module, row);
     }
     for (size_t i = 0; i < TABLE_COUNT; i++)
-        kb_store_le(layout->header + COUNTS_OFFSET + 4 * i, 4, rows[i].size / ROW_SIZE);
-    kb_store_le(layout->header + PAYLOADS_SIZE_OFFSET, 8, payloads.size);
+        kb_store_le(layout->header + COUNTS_OFFSET + 4 * i, 4, emitter.rows[i].size / ROW_SIZE);
+    kb_store_le(layout->header + TEXTS_SIZE_OFFSET, 8, emitter.texts.size);
+    kb_store_le(layout->header + PAYLOADS_SIZE_OFFSET, 8, emitter.payloads.size);
     kb_plan_bytes(plan, layout->header, HEADER_SIZE);
     for (size_t i = 0; i < TABLE_COUNT; i++)
-        kb_plan_append(plan, &rows[i]);
-    kb_plan_range(plan, layout->texts);
+        kb_plan_append(plan, &emitter.rows[i]);
+    kb_plan_append(plan, &emitter.texts);
     kb_plan_align(plan, 8);
-    kb_plan_append(plan, &payloads);
+    kb_plan_append(plan, &emitter.payloads);
     return NULL;
 }
 
