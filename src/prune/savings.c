@@ -12,8 +12,7 @@ void kb_savings_add_embedded(struct kb_savings *savings, const kbundle_file *fil
     }
 }
 
-/* PTX and LTO code share their targets with cubins, so they go by nvcc's names, as in --drop. */
-static const char *target_name(const kbundle_image *image)
+const char *kb_target_name(const kbundle_image *image)
 {
     bool has_own_name = image->kind == KBUNDLE_KIND_CUDA &&
                         (kb_after(image->id, "compute_") || kb_after(image->id, "lto_"));
@@ -43,7 +42,7 @@ void kb_savings_add_edits(struct kb_savings *savings, const struct kb_rewriter *
         const kbundle_image *image = rewriter->file->images.items[i];
         bool is_kept = kb_is_kept(rewriter, image);
         add_tally(savings, &scratch, &indexes,
-                  (struct kb_tally){target_name(image), is_kept, !is_kept});
+                  (struct kb_tally){kb_target_name(image), is_kept, !is_kept});
         savings->stripped += rewriter->edits[i].action == KB_EDIT_REPLACE;
     }
     for (size_t i = 0; i < rewriter->forms.count; i++)

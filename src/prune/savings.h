@@ -19,6 +19,9 @@ struct kb_savings {
     kb_compressed_forms forms;          /* of each file */
 };
 
+/* PTX and LTO code share their targets with cubins, so they go by nvcc's names, as in --drop. */
+const char *kb_target_name(const kbundle_image *image);
+
 void kb_savings_add_embedded(struct kb_savings *savings, const kbundle_file *file);
 void kb_savings_add_edits(struct kb_savings *savings, const struct kb_rewriter *rewriter);
 

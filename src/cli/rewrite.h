@@ -1,0 +1,13 @@
+/* What prune and patch share: where the output goes, and how their reports start. */
+#ifndef KB_CLI_REWRITE_H
+#define KB_CLI_REWRITE_H
+
+#include "cli/cli.h"
+
+/* Reads -o, --in-place and --dry-run. `*output` becomes "-" for any name of standard output, and
+ * NULL for a dry run. */
+KB_MUST_CHECK kbundle_error *find_output(const struct cli *cli, const char **output);
+/* Appends a line with the input's name, and its size before and after. */
+void append_sizes(struct cli *cli, struct kb_buffer *text, const kbundle_value *result);
+
+#endif
