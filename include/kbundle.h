@@ -709,6 +709,35 @@ kbundle_error *kbundle_prune_directory(const char *directory, const char *output
                                        const struct kbundle_prune_options *options,
                                        kbundle_result **result);
 
+/* Patching ----------------------------------------------------------------------------------- */
+
+/* New code for the image of that index: `size` bytes at `data`, or else the file at `path`, where
+ * "-" is standard input. With `data`, a path only names the code in messages. */
+struct kbundle_replacement {
+    size_t index;
+    const char *path;
+    const void *data;
+    size_t size;
+};
+
+struct kbundle_patch_options {
+    size_t size;
+    const struct kbundle_replacement *replace;
+    size_t replace_count;
+    const kbundle_file *const *add; /* other builds of the same code, for further targets */
+    size_t add_count;
+    void (*warn)(void *context, const char *message);
+    void *warn_context;
+};
+
+/* Writes the same kind of file with that code in it; `path` and `result` are as for pruning. Code
+ * for another target, or code that lacks a kernel, is KBUNDLE_ERROR_MISMATCH. */
+kbundle_error *kbundle_patch(const kbundle_file *file, const char *path,
+                             const struct kbundle_patch_options *options, kbundle_result **result);
+kbundle_error *kbundle_patch_fd(const kbundle_file *file, int fd,
+                                const struct kbundle_patch_options *options,
+                                kbundle_result **result);
+
 /* Verifying ---------------------------------------------------------------------------------- */
 
 enum kbundle_severity {

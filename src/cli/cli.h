@@ -96,7 +96,7 @@ struct command {
 
 extern const struct command bundle_command, link_command, list_command, show_command,
     kernels_command, size_command, unbundle_command, disassemble_command, verify_command,
-    diff_command, prune_command;
+    diff_command, prune_command, patch_command;
 
 struct cli {
     const struct command *command;

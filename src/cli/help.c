@@ -22,6 +22,7 @@ const struct command *const all_commands[] = {
     &verify_command,
     &diff_command,
     &prune_command,
+    &patch_command,
     &compat_command,
     NULL,
 };

@@ -1,0 +1,121 @@
+/* --replace gives an image another payload. Its record stays, and so the payload must fit that. */
+#include "bytes/compare.h"
+#include "bytes/spool.h"
+#include "format/walk.h"
+#include "patch/patch.h"
+#include "payload/label.h"
+
+/* Old bytes that are damaged are equal to nothing. */
+static kbundle_error *is_unchanged(const kbundle_image *old, struct kb_range payload, bool *is_same)
+{
+    bool is_damaged = false;
+    KB_TRY(kb_forgive_input(kb_ranges_equal_unpadded(old->payload.bytes, payload, is_same),
+                            &is_damaged));
+    if (*is_same && !is_damaged)
+        KB_TRY(kb_forgive_input(kb_content_check(&old->payload, "the payload"), &is_damaged));
+    *is_same &= !is_damaged;
+    return NULL;
+}
+
+/* The driver reads PTX as a C string, but `unbundle` leaves out the NUL, which ptxas refuses. */
+static kbundle_error *end_like(struct kb_rewriter *rewriter, struct kb_range old,
+                               struct kb_range *text)
+{
+    char old_end = '\0', end = '\0';
+    if (old.size)
+        KB_TRY(kb_forgive_input(kb_range_read(old, old.size - 1, &old_end, 1), NULL));
+    KB_TRY(kb_range_read(*text, text->size - 1, &end, 1));
+    if (old_end || !end)
+        return NULL;
+    struct kb_plan plan = kb_plan_of(rewriter->arena, *text);
+    kb_plan_zeros(&plan, 1);
+    return kb_spool_plan(&rewriter->pool, &plan, text);
+}
+
+static kbundle_error *check_is_payload(struct kb_range bytes, const kbundle_payload *payload)
+{
+    struct kb_head head;
+    KB_TRY(kb_range_head(bytes, &head));
+    if (!bytes.size)
+        return kb_error(KBUNDLE_ERROR_INVALID, "the payload is empty");
+    if (payload->format == KBUNDLE_FORMAT_UNKNOWN && kb_holds_images(&head))
+        return kb_error(KBUNDLE_ERROR_MISMATCH, "this is not device code but a container or "
+                                                "archive; 'kbundle unbundle' takes the code out");
+    return NULL;
+}
+
+/* Missing entries are left to the checks of kernels, which know whether the old code had them. */
+static kbundle_error *check_label(const kbundle_image *image, const kbundle_payload *payload)
+{
+    KB_FINDINGS(findings);
+    kb_check_label(image, payload, &findings);
+    for (size_t i = 0; i < findings.list.count; i++) {
+        const struct kbundle_finding *finding = &findings.list.items[i];
+        if (finding->severity == KBUNDLE_SEVERITY_ERROR &&
+            !kb_equal(finding->rule, kbundle_rule(KB_RULE_ENTRY_MISSING)->name))
+            return kb_error(KBUNDLE_ERROR_MISMATCH, "cannot replace image %zu of %s: that is %s",
+                            image->index, kbundle_file_name(image->file), finding->message);
+    }
+    return kb_arena_check(&findings.arena);
+}
+
+/* Where the images of one target share the kernels out, the others do not count. */
+static kbundle_error *check_code(struct kb_patching *patching, const kbundle_image *old,
+                                 kbundle_image *image, const kbundle_payload *payload)
+{
+    KB_ROSTER(before);
+    KB_ROSTER(after);
+    before.images = (struct kb_images){&old, 1};
+    KB_TRY(kb_roster_read(&before));
+    const struct kb_variant *replaced = before.variants.items;
+    if (replaced->summary.format != KBUNDLE_FORMAT_UNKNOWN && !image->format)
+        image->format = replaced->summary.format;
+    KB_TRY(check_label(image, payload));
+
+    /* The entries are the old record's, and tell nothing of what the new code has. */
+    kbundle_image bare = *image;
+    bare.entries = (kb_names){0};
+    kb_roster_add(&after, &bare, payload);
+    KB_TRY(kb_arena_check(&after.arena));
+    bool is_alone = kb_lies_in(old, KB_SPANS_SOURCES) || kb_lies_in(old, KB_REPEATS_TARGETS) ||
+                    old->kind == KBUNDLE_KIND_SYCL;
+    struct kb_roster *bundle = is_alone ? &before : &patching->bundles.items[old->bundle];
+    KB_TRY(kb_roster_read(bundle));
+    return kb_check_new_code(&patching->rewriter, bundle, replaced, after.variants.items,
+                             kb_input_name(image));
+}
+
+static kbundle_error *describe(struct kb_patching *patching, const kbundle_image *old,
+                               struct kb_range bytes, struct kb_input *input)
+{
+    KB_PAYLOAD(payload);
+    KB_TRY(kb_payload_read(bytes, KB_INSPECT_NAMES_ONLY, &payload));
+    KB_TRY(check_is_payload(bytes, payload));
+    *input = (struct kb_input){*old, .summary = kb_payload_summary(payload)};
+    input->image.payload = (struct kb_content){.bytes = bytes};
+    KB_TRY(check_code(patching, old, &input->image, payload));
+    return payload->format == KBUNDLE_FORMAT_PTX
+               ? end_like(&patching->rewriter, old->payload.bytes, &input->image.payload.bytes)
+               : NULL;
+}
+
+kbundle_error *kb_replace_image(struct kb_patching *patching, const kbundle_image *old,
+                                struct kb_range payload)
+{
+    KB_HOLD(held, payload);
+    bool is_same = false;
+    KB_TRY(is_unchanged(old, payload, &is_same));
+    if (is_same)
+        return NULL;
+    if (old->is_opaque)
+        return kb_error_in_image(kb_error(KBUNDLE_ERROR_UNSUPPORTED,
+                                          "cannot be replaced: only its vendor can encode it"),
+                                 old);
+    struct kb_input *input = KB_NEW(patching->rewriter.arena, struct kb_input, 1);
+    if (!input)
+        return kb_arena_error(patching->rewriter.arena);
+    KB_TRY(kb_error_in(describe(patching, old, payload, input), payload.source->name, NULL));
+    patching->rewriter.edits[old->index] =
+        (struct kb_edit){KB_EDIT_REPLACE, input->image.payload.bytes, input, .verb = "replaced"};
+    return NULL;
+}
