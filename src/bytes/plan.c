@@ -1,6 +1,8 @@
 #include "bytes/plan.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static void add(struct kb_plan *plan, struct kb_piece piece)
@@ -124,12 +126,25 @@ static struct kb_range copy_in_kernel(struct kb_range range, int fd)
     return range;
 }
 
+/* Leaves a hole for all zeros but the last, which sets the file's size, and gives how many are left
+ * to write. Only at the end of a plain file are skipped bytes sure to read as zeros. */
+static uint64_t skip_zeros(uint64_t count, int fd)
+{
+    struct stat status;
+    bool is_at_end = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+                     !(fcntl(fd, F_GETFL) & O_APPEND) && lseek(fd, 0, SEEK_CUR) == status.st_size;
+    return is_at_end && lseek(fd, (off_t)(count - 1), SEEK_CUR) >= 0 ? 1 : count;
+}
+
 static kbundle_error *emit_piece(struct emitter *emitter, struct kb_piece piece)
 {
     KB_HOLD(held, piece.range);
-    if (piece.range.source && piece.range.size > sizeof emitter->buffer) {
+    if (!piece.data && piece.range.size > sizeof emitter->buffer) {
         KB_TRY(flush(emitter));
-        piece.range = copy_in_kernel(piece.range, emitter->fd);
+        if (piece.range.source)
+            piece.range = copy_in_kernel(piece.range, emitter->fd);
+        else
+            piece.range.size = skip_zeros(piece.range.size, emitter->fd);
     }
     return stream_piece(&piece, (struct kb_sink){emit, emitter});
 }

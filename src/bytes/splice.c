@@ -1,5 +1,7 @@
 #include "bytes/splice.h"
 
+#include "base/sorted.h"
+
 void kb_splice(struct kb_splices *splices, uint64_t offset, uint64_t size,
                const struct kb_plan *content)
 {
@@ -26,6 +28,11 @@ uint64_t kb_spliced_offset(const struct kb_splices *splices, uint64_t offset)
     return result;
 }
 
+static bool is_cancelled(const struct kb_splice *splice)
+{
+    return !splice->size && !splice->content.size;
+}
+
 static int by_place(const void *a, const void *b)
 {
     const struct kb_splice *x = a, *y = b;
@@ -40,6 +47,8 @@ kbundle_error *kb_plan_spliced(struct kb_plan *plan, struct kb_range range,
     uint64_t done = 0;
     for (size_t i = 0; i < splices->list.count; i++) {
         const struct kb_splice *splice = &splices->list.items[i];
+        if (is_cancelled(splice))
+            continue;
         if (splice->offset < done || !kb_fits(splice->offset, splice->size, range.size))
             return kb_damaged(range, kb_min(splice->offset, range.size),
                               "two parts of the file overlap");
@@ -49,4 +58,30 @@ kbundle_error *kb_plan_spliced(struct kb_plan *plan, struct kb_range range,
     }
     kb_plan_range(plan, kb_rest(range, done));
     return kb_arena_check(plan->arena);
+}
+
+static size_t count_before(const struct kb_splices *splices, uint64_t offset)
+{
+    return offset ? kb_count_up_to(KB_BY(&splices->list, offset), offset - 1) : 0;
+}
+
+bool kb_is_spliced(const struct kb_splices *splices, uint64_t offset, uint64_t size)
+{
+    size_t next = count_before(splices, offset), end = count_before(splices, offset + size);
+    while (next < end && is_cancelled(&splices->list.items[next]))
+        next++;
+    return next < end;
+}
+
+kbundle_error *kb_take_spliced(struct kb_plan *plan, struct kb_range range,
+                               struct kb_splices *splices, uint64_t offset, uint64_t size)
+{
+    struct kb_splices own = {.arena = splices->arena};
+    size_t end = count_before(splices, offset + size);
+    for (size_t i = count_before(splices, offset); i < end; i++) {
+        struct kb_splice *splice = &splices->list.items[i];
+        kb_splice(&own, splice->offset - offset, splice->size, &splice->content);
+        *splice = (struct kb_splice){.offset = splice->offset};
+    }
+    return kb_plan_spliced(plan, kb_subrange(range, offset, size), &own);
 }

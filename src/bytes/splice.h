@@ -27,4 +27,12 @@ uint64_t kb_spliced_offset(const struct kb_splices *splices, uint64_t offset);
 KB_MUST_CHECK kbundle_error *kb_plan_spliced(struct kb_plan *plan, struct kb_range range,
                                              struct kb_splices *splices);
 
+/* Adds a part of the changed range to a plan, and cancels the splices that start in it. They must
+ * have been sorted by offset. */
+KB_MUST_CHECK kbundle_error *kb_take_spliced(struct kb_plan *plan, struct kb_range range,
+                                             struct kb_splices *splices, uint64_t offset,
+                                             uint64_t size);
+/* Whether one of the sorted splices starts in that part of the range. */
+bool kb_is_spliced(const struct kb_splices *splices, uint64_t offset, uint64_t size);
+
 #endif

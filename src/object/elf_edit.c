@@ -175,7 +175,7 @@ kbundle_error *kb_elf_edit_finish(struct kb_elf_edit *edit, struct kb_plan *plan
     uint64_t fixed_size;
     struct kb_plan body = {.arena = edit->arena};
     struct kb_edited_section *names = &edit->sections.items[names_index];
-    KB_TRY(kb_elf_renumber(edit, &names_index));
+    KB_TRY(kb_elf_close_gaps(edit, &names_index));
     KB_TRY(name_sections(edit, names, names_index));
     KB_TRY(kb_elf_end_of_segments(elf, &fixed_size));
     KB_TRY(place_sections(edit, fixed_size, &body));

@@ -55,6 +55,9 @@ void kb_plan_elf_table(struct kb_plan *plan, unsigned byte_order, Elf_Type type,
 
 /* The first step of finishing: closes the gaps that removed sections leave among the indexes of
  * sections and symbols. `*names_index` is one more index to bring up to date. */
-KB_MUST_CHECK kbundle_error *kb_elf_renumber(struct kb_elf_edit *edit, uint32_t *names_index);
+KB_MUST_CHECK kbundle_error *kb_elf_close_gaps(struct kb_elf_edit *edit, uint32_t *names_index);
+/* Changes whatever refers to a section by its index. The headers keep their old order in `edit`. */
+KB_MUST_CHECK kbundle_error *kb_elf_renumber(struct kb_elf_edit *edit, const uint32_t *new_index,
+                                             uint32_t *names_index);
 
 #endif

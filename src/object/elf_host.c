@@ -249,6 +249,19 @@ static kbundle_error *read_symbols(struct kb_host *host, kb_host_symbols *found)
     return read_symbol_table(host, is_stripped ? SHT_DYNSYM : SHT_SYMTAB, found);
 }
 
+kbundle_error *kb_elf_edited_symbols(struct kb_host *host, uint32_t type,
+                                     const struct kb_elf_symbols **symbols)
+{
+    struct kb_elf_host *own = kb_elf_host(host);
+    struct kb_elf_symbols *kept = type == SHT_DYNSYM ? &own->exported : &own->all;
+    *symbols = kept;
+    if (kept->table)
+        return NULL;
+    kept->table = kb_elf_section_of_type(&own->elf, type);
+    return (host->is_linked ? kb_elf_nameless_symbols : kb_elf_symbols)(&own->elf, kept->table,
+                                                                        &kept->items, &kept->count);
+}
+
 static kbundle_error *check_layout(struct kb_host *host)
 {
     struct kb_loads loads;
@@ -335,5 +348,6 @@ const struct kb_host_type kb_elf_host_type = {
     .is_version_of = kb_elf_is_version_of,
     .check_loadable = kb_elf_check_loadable,
     .check_layout = check_layout,
+    .find_references = kb_elf_find_references,
     .apply = kb_elf_apply,
 };

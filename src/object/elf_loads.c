@@ -38,6 +38,20 @@ static kbundle_error *check_section(const struct kb_loads *loads, const struct k
                           section->name);
 }
 
+/* Older linkers align segments to 2 MiB, which a cut would lose. Less will do if it suits the
+ * machine's pages and every section. */
+static uint64_t needed_alignment(const struct kb_elf *elf)
+{
+    uint64_t alignment = elf->header.e_machine == EM_X86_64 ? PAGE_SIZE : 64 * KB_KIB;
+    for (size_t i = 1; i < elf->section_count; i++) {
+        const GElf_Shdr *header = &elf->sections[i].header;
+        while ((header->sh_flags & SHF_ALLOC) &&
+               alignment < kb_min(header->sh_addralign, MAX_ALIGNMENT))
+            alignment *= 2;
+    }
+    return alignment;
+}
+
 kbundle_error *kb_loads_read(struct kb_loads *loads, struct kb_elf *elf)
 {
     *loads = (struct kb_loads){elf, .alignment = PAGE_SIZE};
@@ -55,6 +69,7 @@ kbundle_error *kb_loads_read(struct kb_loads *loads, struct kb_elf *elf)
                 (struct kb_load){*segment, .needed_flags = segment->p_flags});
     }
     KB_TRY(kb_arena_check(&elf->arena));
+    loads->alignment = kb_min(loads->alignment, needed_alignment(elf));
     for (size_t i = 1; i < elf->section_count; i++)
         KB_TRY(check_section(loads, &elf->sections[i]));
     return NULL;
@@ -117,7 +132,7 @@ static enum kb_join_cost join_cost(const struct kb_loads *loads, const struct kb
         return KB_JOIN_IMPOSSIBLE;
     if ((lower_gains | upper_gains) == PF_X)
         return KB_JOIN_EXECUTABLE;
-    if (lower_gains != PF_W || upper_gains)
+    if (lower_gains != PF_W || upper_gains || lower->has_device_code)
         return KB_JOIN_IMPOSSIBLE;
     return loads->relro && loads->relro->p_vaddr == upper->header.p_vaddr ? KB_JOIN_UNDER_RELRO
                                                                           : KB_JOIN_WRITABLE;

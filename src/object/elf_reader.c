@@ -194,8 +194,8 @@ const struct kb_section *kb_elf_section_of_type(const struct kb_elf *elf, uint32
     return NULL;
 }
 
-kbundle_error *kb_elf_symbols(struct kb_elf *elf, const struct kb_section *table,
-                              struct kb_elf_symbol **symbols, size_t *count)
+static kbundle_error *load_symbols(struct kb_elf *elf, const struct kb_section *table,
+                                   bool has_names, struct kb_elf_symbol **symbols, size_t *count)
 {
     *symbols = NULL;
     *count = 0;
@@ -209,8 +209,9 @@ kbundle_error *kb_elf_symbols(struct kb_elf *elf, const struct kb_section *table
     const Elf64_Sym *records;
     const Elf64_Word *large_indexes = NULL;
     size_t record_count, large_count = 0;
-    char *names;
-    KB_TRY(kb_range_load(strings, &elf->arena, &names));
+    char *names = NULL;
+    if (has_names)
+        KB_TRY(kb_range_load(strings, &elf->arena, &names));
     KB_TRY(kb_elf_table(elf, table->bytes, ELF_T_SYM, &records, &record_count));
     if (large)
         KB_TRY(kb_elf_table(elf, large->bytes, ELF_T_WORD, &large_indexes, &large_count));
@@ -226,9 +227,10 @@ kbundle_error *kb_elf_symbols(struct kb_elf *elf, const struct kb_section *table
         if (record->st_name > strings.size || section >= elf->section_count)
             return kb_damaged(table->bytes, i * sizeof *record,
                               "symbol %zu has a bad name or section", i);
-        KB_TRY(charge_for_name(elf, names + record->st_name));
+        const char *name = names ? names + record->st_name : "";
+        KB_TRY(charge_for_name(elf, name));
         (*symbols)[i] = (struct kb_elf_symbol){
-            .name = names + record->st_name,
+            .name = name,
             .value = record->st_value,
             .size = record->st_size,
             .section = section,
@@ -240,6 +242,18 @@ kbundle_error *kb_elf_symbols(struct kb_elf *elf, const struct kb_section *table
     }
     *count = record_count;
     return NULL;
+}
+
+kbundle_error *kb_elf_symbols(struct kb_elf *elf, const struct kb_section *table,
+                              struct kb_elf_symbol **symbols, size_t *count)
+{
+    return load_symbols(elf, table, true, symbols, count);
+}
+
+kbundle_error *kb_elf_nameless_symbols(struct kb_elf *elf, const struct kb_section *table,
+                                       struct kb_elf_symbol **symbols, size_t *count)
+{
+    return load_symbols(elf, table, false, symbols, count);
 }
 
 kbundle_error *kb_elf_end_of_segments(const struct kb_elf *elf, uint64_t *end)

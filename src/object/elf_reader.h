@@ -67,5 +67,9 @@ struct kb_elf_symbol {
 /* Loads a symbol table of a 64-bit file. With a NULL `table` there are no symbols. */
 KB_MUST_CHECK kbundle_error *kb_elf_symbols(struct kb_elf *elf, const struct kb_section *table,
                                             struct kb_elf_symbol **symbols, size_t *count);
+/* The same with empty names, which spares a large library tens of megabytes. */
+KB_MUST_CHECK kbundle_error *kb_elf_nameless_symbols(struct kb_elf *elf,
+                                                     const struct kb_section *table,
+                                                     struct kb_elf_symbol **symbols, size_t *count);
 
 #endif

@@ -1,5 +1,5 @@
 /*
- * Removing a section changes the index of each later one, and removing its symbols changes theirs.
+ * Removing or sorting sections changes their indexes, and removing symbols changes those of others.
  *
  *   section indexes   sh_link; sh_info of relocations; symbols, with SHT_SYMTAB_SHNDX; groups
  *   symbol indexes    relocations; sh_info of groups and of the symbol table; .llvm_addrsig
@@ -14,7 +14,7 @@ enum {
 
 struct index_map {
     const char *what;
-    uint32_t *new_index; /* for each old one; or REMOVED */
+    const uint32_t *new_index; /* for each old one; or REMOVED */
     size_t count;
 };
 
@@ -232,24 +232,13 @@ static kbundle_error *renumber_section(struct numbering *numbering, size_t index
     return follow(&numbering->sections, &numbering->elf->sections[index], &header->sh_link);
 }
 
-kbundle_error *kb_elf_renumber(struct kb_elf_edit *edit, uint32_t *names_index)
+kbundle_error *kb_elf_renumber(struct kb_elf_edit *edit, const uint32_t *new_index,
+                               uint32_t *names_index)
 {
     struct kb_elf *elf = edit->elf;
     const struct kb_edited_section *sections = edit->sections.items;
-    bool has_gaps = false;
-    for (size_t i = 0; i < elf->section_count; i++)
-        has_gaps |= sections[i].is_removed;
-    if (!has_gaps)
-        return NULL;
-    uint32_t *new_index = KB_NEW(&elf->arena, uint32_t, elf->section_count);
     struct numbering numbering = {edit, elf,
                                   .sections = {"section", new_index, elf->section_count}};
-    if (!new_index)
-        return kb_arena_error(&elf->arena);
-    KB_TRY(remove_dependents(&numbering));
-    for (uint32_t i = 0, kept = 0; i < elf->section_count; i++)
-        new_index[i] = sections[i].is_removed ? REMOVED : kept++;
-
     for (size_t i = 1; i < elf->section_count; i++) {
         uint32_t type = sections[i].header.sh_type;
         if (!sections[i].is_removed && (type == SHT_SYMTAB || type == SHT_DYNSYM))
@@ -260,4 +249,22 @@ kbundle_error *kb_elf_renumber(struct kb_elf_edit *edit, uint32_t *names_index)
             KB_TRY(renumber_section(&numbering, i));
     }
     return follow(&numbering.sections, &elf->sections[0], names_index);
+}
+
+kbundle_error *kb_elf_close_gaps(struct kb_elf_edit *edit, uint32_t *names_index)
+{
+    struct kb_elf *elf = edit->elf;
+    const struct kb_edited_section *sections = edit->sections.items;
+    bool has_gaps = false;
+    for (size_t i = 0; i < elf->section_count; i++)
+        has_gaps |= sections[i].is_removed;
+    if (!has_gaps)
+        return NULL;
+    uint32_t *new_index = KB_NEW(&elf->arena, uint32_t, elf->section_count);
+    if (!new_index)
+        return kb_arena_error(&elf->arena);
+    KB_TRY(remove_dependents(&(struct numbering){.edit = edit, .elf = elf}));
+    for (uint32_t i = 0, kept = 0; i < elf->section_count; i++)
+        new_index[i] = sections[i].is_removed ? REMOVED : kept++;
+    return kb_elf_renumber(edit, new_index, names_index);
 }

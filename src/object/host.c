@@ -3,6 +3,12 @@
 #include "base/sorted.h"
 #include "object/coff_host.h"
 #include "object/elf_host.h"
+#include "object/parts.h"
+
+enum {
+    /* Each costs a pass over the file's tables. Compilers make one for each target at most. */
+    MAX_LINKED_EDITS = 256
+};
 
 static const struct kb_host_type *type_of(const struct kb_head *head)
 {
@@ -78,6 +84,28 @@ const struct kb_host_section *kb_host_section_with(const struct kb_host *host,
     return NULL;
 }
 
+kbundle_error *kb_host_survey(struct kb_host_edit *edit)
+{
+    struct kb_host *host = edit->host;
+    if (edit->sections.count > MAX_LINKED_EDITS)
+        return kb_unsupported(host->range, KBUNDLE_NO_OFFSET,
+                              "a linked file with more than %d sections of device code is not "
+                              "rewritten",
+                              MAX_LINKED_EDITS);
+    bool has_new = false;
+    for (size_t i = 0; i < edit->sections.count; i++) {
+        if (edit->sections.items[i].is_surveyed)
+            continue;
+        has_new = true;
+        KB_TRY(kb_complete_parts(&edit->sections.items[i], host->arena));
+    }
+    if (has_new)
+        KB_TRY(host->type->find_references(edit));
+    for (size_t i = 0; i < edit->sections.count; i++)
+        edit->sections.items[i].is_surveyed = true;
+    return NULL;
+}
+
 kbundle_error *kb_host_apply(struct kb_host_edit *edit, struct kb_plan *plan)
 {
     KB_TRY(kb_arena_check(edit->host->arena));
@@ -122,11 +150,17 @@ static void apply_relocation(const kb_pointers *relocated, uint64_t address, uin
         *value = pointer->value;
 }
 
-kbundle_error *kb_host_relocate(struct kb_host *host, uint64_t address, uint64_t *value)
+kbundle_error *kb_host_load_pointers(struct kb_host *host)
 {
     if (!host->has_relocated)
         KB_TRY(load_relocations(host, NULL, &host->relocated));
     host->has_relocated = true;
+    return NULL;
+}
+
+kbundle_error *kb_host_relocate(struct kb_host *host, uint64_t address, uint64_t *value)
+{
+    KB_TRY(kb_host_load_pointers(host));
     apply_relocation(&host->relocated, address, value);
     return NULL;
 }

@@ -90,10 +90,22 @@ enum kb_fate {
     KB_GONE,
 };
 
+/* How far a part of a linked file may change, from most to least. */
+enum kb_mobility {
+    KB_MOVABLE,  /* Only slots lead to it. */
+    KB_EXPORTED, /* Other files can look it up. It keeps its address unless it must make room. */
+    KB_PINNED,   /* Something else has its address, and may know its size, so its room stays too. */
+    KB_FROZEN,   /* It has no slot, or something points inside it. Every byte must stay. */
+};
+
 /* One of the things in a section, before and after an edit. Offsets count from its start. */
 struct kb_moved_part {
-    uint64_t old_offset, old_size, new_offset, new_size;
+    uint64_t old_offset, old_size, alignment;
+    enum kb_mobility mobility;
     enum kb_fate fate;
+    struct kb_plan content;
+    uint64_t margin; /* So many zeros must follow the content, such as the end of a string. */
+    uint64_t new_offset;
 };
 
 /* A pointer through which a program hands a container to its runtime. */
@@ -103,7 +115,7 @@ struct kb_slot {
     struct kb_range wrapper; /* The structure that the pointer is in. */
     bool has_magic;          /* That structure starts as the runtime expects. */
     uint32_t version;        /* It follows the magic number. */
-    uint64_t new_offset;     /* In an edit: where in the section it is to lead. */
+    bool is_end;             /* It marks the end of a part, where the next one may start. */
 };
 
 typedef KB_VECTOR(struct kb_moved_part) kb_moved_parts;
@@ -114,18 +126,36 @@ struct kb_section_edit {
     const char *new_name;
     bool is_excluded; /* The linker is to leave the added section out. */
     bool removes;
-    struct kb_plan content;
-    /* If there are parts, whatever refers to them follows them. In a linked file that can only be
-     * symbols and the slots, which must be in order of address. */
+    struct kb_plan content; /* In a linked file, applying the edit makes this of the parts. */
+    /* If there are parts, which must be in order, whatever refers to them follows them. In a linked
+     * file that can only be symbols and the slots. */
     kb_moved_parts parts;
     kb_slots slots;
+    /* The section is shared with other data, and no tool minds if it becomes several. So the parts
+     * between two frozen ones can be cut, or move away, as if they had a section to themselves. */
+    bool may_split;
+    bool is_surveyed;
     const char *location; /* For errors. */
 };
 
+/* A little-endian number of at most 8 bytes, to be stored in a linked file. */
+struct kb_host_write {
+    uint64_t address, size, value;
+};
+
+/* A record of a linked file that takes the place of another, with its pointers and writes. */
+struct kb_record_move {
+    uint64_t from, to, size;
+};
+
+/* The vectors live in the host's arena, and all addresses are those before the edit. */
 struct kb_host_edit {
     struct kb_host *host;
-    KB_VECTOR(struct kb_section_edit) sections; /* They live in the host's arena. */
-    const char *warning; /* Applying the edit sets this if it has made memory less protected. */
+    KB_VECTOR(struct kb_section_edit) sections;
+    KB_VECTOR(struct kb_host_write) writes;
+    KB_VECTOR(struct kb_record_move) moves; /* Each place that one leaves, another must take. */
+    /* Applying the edit tells here of memory that is less protected, and of zeros that stay. */
+    kb_names warnings;
 };
 
 struct kb_host_type {
@@ -154,6 +184,8 @@ struct kb_host_type {
     kbundle_error *(*check_loadable)(struct kb_host *host, bool has_device_code);
     /* Fails unless the loader would put each section of a linked file at its address. */
     kbundle_error *(*check_layout)(struct kb_host *host);
+    /* Lowers the mobility of the parts that more than their slots refer to. */
+    kbundle_error *(*find_references)(struct kb_host_edit *edit);
     /* Adds the whole changed file to an empty plan. */
     kbundle_error *(*apply)(struct kb_host_edit *edit, struct kb_plan *plan);
     /* If `apply` cannot move the parts of a section, this tells the user so. */
@@ -180,6 +212,9 @@ const struct kb_host_section *kb_host_section(const struct kb_host *host, const 
 const struct kb_host_section *kb_host_section_with(const struct kb_host *host,
                                                    struct kb_range bytes,
                                                    const struct kb_host_section *likely);
+/* The first step of editing a linked file, for the sections that it has not seen yet. It gives each
+ * part its mobility and its old content, and adds frozen parts for any data between them. */
+KB_MUST_CHECK kbundle_error *kb_host_survey(struct kb_host_edit *edit);
 KB_MUST_CHECK kbundle_error *kb_host_apply(struct kb_host_edit *edit, struct kb_plan *plan);
 
 /* Works out what is loaded where, which the functions below need. */
@@ -188,6 +223,8 @@ KB_MUST_CHECK kbundle_error *kb_host_map(struct kb_host *host);
 const struct kb_region *kb_host_region(const struct kb_host *host, uint64_t address);
 /* Finds the bytes from `address` to the end of its region, which may be none. */
 bool kb_host_bytes_at(const struct kb_host *host, uint64_t address, struct kb_range *bytes);
+/* Fills in `relocated`. */
+KB_MUST_CHECK kbundle_error *kb_host_load_pointers(struct kb_host *host);
 /* Turns `*value`, as the file holds it at `address`, into the pointer's value at run time. */
 KB_MUST_CHECK kbundle_error *kb_host_relocate(struct kb_host *host, uint64_t address,
                                               uint64_t *value);

@@ -236,7 +236,7 @@ test_linked_files() {
     for flags in -Wl,-z,{,no}pack-relative-relocs; do
         cc -shared -fPIC "$flags" -Wl,-Bsymbolic "$FIXTURES/hip15.o" second.o -o pointer.so -x c - \
             <<<'extern char inside[]; char *pointer = inside;'
-        refuses "is not in a registration record" prune pointer.so --keep gfx906 -o refused
+        prunes "gfx906 gfx906" pointer.so --keep gfx906
     done
     [ ! -e refused ]
 }

@@ -41,7 +41,8 @@ works() { # file, targets
 }
 
 complaints() {
-    { eu-elflint "$1" || true; eu-elflint --gnu-ld "$1" || true; } | grep -v '^No errors' | sort -u || true
+    { eu-elflint "$1" || true; eu-elflint --gnu-ld "$1" || true; } | grep -v '^No errors' |
+        sed 's/\[ *[0-9]*\]//g' | sort -u || true
 }
 
 survives() { # file, targets
@@ -108,27 +109,26 @@ test_relocatable_device_code() {
 
 test_unusual_layouts() {
     compile
-    while IFS='|' read -r linker flags warning; do
+    while IFS='|' read -r linker flags; do
         link_as "$linker" "$flags"
-        shrinks
-        if [ -n "$warning" ]; then has warnings "$warning"; else is_empty warnings; fi
+        shrinks_silently
     done <<'CASES'
-bfd|-pie -Wl,-z,noseparate-code|
-bfd|-shared -Wl,-z,now,--emit-relocs|
-bfd|-pie -Wl,-z,norelro|executable
-gold|-pie -Wl,-z,norelro|writable
-lld-22|-shared -Wl,--no-rosegment|
-lld-22|-shared -Wl,-z,norelro|executable
-lld-22|-pie -Wl,-z,separate-loadable-segments|
-lld-22|-pie -Wl,--apply-dynamic-relocs,--emit-relocs|
-lld-15|-pie|
+bfd|-pie -Wl,-z,noseparate-code
+bfd|-shared -Wl,-z,now,--emit-relocs
+bfd|-pie -Wl,-z,norelro
+bfd|-no-pie -Wl,-z,norelro
+bfd|-shared -Wl,-z,noseparate-code,-z,max-page-size=0x200000
+bfd|-no-pie -Wl,-z,max-page-size=0x200000
+gold|-pie -Wl,-z,norelro
+gold|-no-pie -Wl,-z,norelro
+lld-22|-shared -Wl,--no-rosegment
+lld-22|-shared -Wl,-z,norelro
+lld-22|-pie -Wl,--no-rosegment,-z,norelro
+lld-22|-pie -Wl,-z,separate-loadable-segments
+lld-22|-pie -Wl,--apply-dynamic-relocs,--emit-relocs
+lld-15|-pie
+mold|-pie -Wl,-z,norelro
 CASES
-    linker=lld-22 flags="-pie -Wl,--no-rosegment,-z,norelro"
-    link_as $linker "$flags"
-    refuses "no two can be joined" prune linked --keep gfx1030 -o refused
-    [ ! -e refused ]
-    free_an_entry
-    shrinks_silently
 }
 
 # Wheels are shipped so: patchelf has moved tables into a segment at the end.
@@ -162,7 +162,7 @@ test_each_step_after_the_other() {
 
 test_decompressing_needs_a_new_segment() {
     compile --offload-compress
-    for linker in bfd lld-22 mold; do
+    for linker in bfd gold lld-22 mold; do
         for flags in -shared -pie -no-pie; do
             link_as $linker $flags
             kbundle prune linked --decompress -o pruned >out
@@ -172,12 +172,6 @@ test_decompressing_needs_a_new_segment() {
             survives again gfx906
         done
     done
-    link_as gold -pie
-    refuses "no two can be joined" prune linked --decompress -o pruned
-    free_an_entry
-    linker=gold flags=-pie
-    kbundle prune linked --decompress -o pruned >out
-    survives pruned "gfx1030 gfx906"
 }
 
 test_aarch64_with_pages_of_64_kib() {

@@ -194,7 +194,8 @@ const struct kb_format kb_fatbin = {
     .traits = KB_IS_PACKED | KB_CAN_COMPRESS | KB_ID_NAMES_TARGET | KB_KEEPS_LINK_INPUTS |
               KB_IGNORES_BLANKS,
     .magics = {KB_FATBIN_MAGIC},
-    .sections = {{.name = ".nv_fatbin"}, {"__nv_relfatbin", .kind = KB_SECTION_OF_UNLINKED}},
+    .sections = {{".nv_fatbin", .kind = KB_SECTION_OF_REGISTERED},
+                 {"__nv_relfatbin", .kind = KB_SECTION_OF_UNLINKED}},
     .parse = parse,
     .describe = describe,
     .write = kb_write_fatbin,
@@ -202,7 +203,6 @@ const struct kb_format kb_fatbin = {
     .fields = KB_FIELD_COMPILE_OPTIONS | KB_FIELD_PROPERTIES | KB_FIELD_FORMAT,
     .alignment = KB_FATBIN_ALIGNMENT,
     .rewrite = kb_rewrite_fatbin,
-    .why_fixed = "CUDA code cannot be moved once it is linked; prune the objects",
     .runtime = "CUDA",
     .slot_section = ".nvFatBinSegment",
     .slot_magic = 0x466243b1,

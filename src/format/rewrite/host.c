@@ -1,29 +1,57 @@
-/* Host files. In an object, any section of containers can change. In a linked file, only one whose
- * containers the program reaches through slots, since no other reference could be followed. */
-#include "base/sorted.h"
+/* Host files. In an object, any section of containers can change. In a linked file, only those
+ * whose containers the program reaches through slots, since no other reference could be followed.
+ */
 #include "format/lto.h"
 #include "format/rewrite/rewrite.h"
 #include "format/table.h"
+#include "object/parts.h"
 
-static bool is_movable(const struct kb_place *place)
+/* Gives the format whose slots lead into the section, or NULL if the place is no such section. */
+static const struct kb_format *registering_format(const struct kb_place *place)
 {
-    return place->contents == KB_HOLDS_SEQUENCE && place->use &&
-           place->use->kind == KB_SECTION_OF_REGISTERED && place->images.count;
+    if (place->contents != KB_HOLDS_SEQUENCE || !place->images.count)
+        return NULL;
+    KB_EACH_FORMAT (format) {
+        for (size_t i = 0; format->slot_section && i < KB_COUNT(format->sections); i++) {
+            if (place->use == &format->sections[i])
+                return format;
+        }
+    }
+    return NULL;
+}
+
+/* Whether the place is a container that is spread over a linked file, and edits that itself. */
+static bool edits_linked_file(const struct kb_place *place)
+{
+    return place->images.count && place->format && place->format->is_in_hosts &&
+           place->format->rewrite && !place->format->why_fixed;
+}
+
+static kbundle_error *begin_section(const struct kb_host *host, const struct kb_place *place,
+                                    struct kb_section_edit *change)
+{
+    if (place->number >= host->sections.count)
+        return kb_error(KBUNDLE_ERROR_IO, "the file changed while it was being read");
+    *change = (struct kb_section_edit){&host->sections.items[place->number],
+                                       .location = place->images.items[0]->place->location};
+    return NULL;
+}
+
+static uint64_t alignment_of(const struct kb_section_edit *change)
+{
+    return kb_common_alignment(change->section->alignment, 64 * KB_KIB);
 }
 
 /* Adds the section to the edit if its containers have changed. */
 static kbundle_error *rewrite_section(struct kb_rewriter *rewriter, const struct kb_place *place,
                                       struct kb_host_edit *edit)
 {
-    if (place->number >= edit->host->sections.count)
-        return kb_error(KBUNDLE_ERROR_IO, "the file changed while it was being read");
-    const struct kb_host_section *section = &edit->host->sections.items[place->number];
-    struct kb_section_edit change = {section, .location = place->images.items[0]->place->location};
+    struct kb_section_edit change;
+    KB_TRY(begin_section(edit->host, place, &change));
     struct kb_rewrite result = kb_unchanged(rewriter, place);
-    KB_TRY(kb_rewrite_sequence(rewriter, kb_common_alignment(section->alignment, 64 * KB_KIB),
-                               &result, &change.parts));
+    KB_TRY(kb_rewrite_sequence(rewriter, alignment_of(&change), &result, &change.parts));
     change.content = result.plan;
-    change.removes = result.fate == KB_GONE && !section->is_loaded;
+    change.removes = result.fate == KB_GONE && !change.section->is_loaded;
     if (result.fate != KB_UNCHANGED)
         KB_PUSH(edit->host->arena, &edit->sections, change);
     return kb_arena_check(edit->host->arena);
@@ -100,7 +128,7 @@ kbundle_error *kb_refuse_fixed_file(const kbundle_file *file)
     if (!host.is_linked)
         return NULL;
     KB_EACH_PLACE (place, &file->root) {
-        if (is_movable(place))
+        if (registering_format(place) || edits_linked_file(place))
             return NULL;
     }
     KB_ARENA(scratch);
@@ -108,54 +136,91 @@ kbundle_error *kb_refuse_fixed_file(const kbundle_file *file)
                           why_fixed(&file->root, file->images.items[0], &scratch));
 }
 
-/* Every slot into the section must lead to a container, and every container must have a slot. */
-static kbundle_error *aim_slots(struct kb_host *host, const struct kb_place *place,
-                                struct kb_section_edit *change)
+/* Adds a section of a linked file to the edit, with its containers and the slots that lead there.
+ */
+static kbundle_error *add_registered(struct kb_host_edit *edit, const struct kb_place *place)
 {
-    const struct kb_format *format;
-    kb_section_use(change->section, &format);
+    struct kb_host *host = edit->host;
+    const struct kb_format *format = registering_format(place);
+    struct kb_section_edit change;
+    KB_TRY(begin_section(host, place, &change));
+    kb_list_containers(place, alignment_of(&change), host->arena, &change.parts);
     kb_slots all = {0};
     KB_TRY(kb_read_slots(format, host, &all));
-    bool *has_slot = KB_NEW(host->arena, bool, change->parts.count);
-    for (size_t i = 0; has_slot && i < all.count; i++) {
-        struct kb_slot slot = all.items[i];
-        uint64_t offset = slot.pointer.value - change->section->address;
-        if (offset >= change->section->bytes.size)
+    for (size_t i = 0; i < all.count; i++) {
+        const struct kb_slot *slot = &all.items[i];
+        if (slot->pointer.value - change.section->address >= change.section->bytes.size)
             continue;
-        const struct kb_moved_part *part = kb_find_key(KB_BY(&change->parts, old_offset), offset);
-        if (!slot.has_magic || !part || part->fate == KB_GONE)
-            return kb_damaged(slot.wrapper, 0, "a %s registration record does not lead to a bundle",
+        if (!slot->has_magic || !kb_part_of_slot(&change, slot))
+            return kb_damaged(slot->wrapper, 0,
+                              "a %s registration record does not lead to a bundle",
                               format->runtime);
-        has_slot[part - change->parts.items] = true;
-        slot.new_offset = part->new_offset;
-        KB_PUSH(host->arena, &change->slots, slot);
+        KB_PUSH(host->arena, &change.slots, *slot);
     }
-    for (size_t i = 0; has_slot && i < change->parts.count; i++) {
-        if (!has_slot[i])
-            return kb_unsupported(place->range, change->parts.items[i].old_offset,
-                                  "no registration record leads to this bundle, so the program "
-                                  "finds it in a way that cannot be followed; prune the objects");
-    }
+    KB_PUSH(host->arena, &edit->sections, change);
     return kb_arena_check(host->arena);
+}
+
+static kbundle_error *refuse_each_edit(const struct kb_rewriter *rewriter,
+                                       const struct kb_place *place)
+{
+    for (size_t i = 0; i < place->images.count; i++) {
+        KB_ARENA(scratch);
+        KB_TRY(kb_refuse_edits(rewriter, (struct kb_images){place->images.items + i, 1},
+                               why_fixed(place->parent, place->images.items[i], &scratch)));
+    }
+    return NULL;
+}
+
+static bool has_slots(const struct kb_host_edit *edit)
+{
+    for (size_t i = 0; i < edit->sections.count; i++) {
+        if (edit->sections.items[i].slots.count)
+            return true;
+    }
+    return false;
 }
 
 static kbundle_error *rewrite_linked_file(struct kb_rewriter *rewriter, struct kb_host_edit *edit,
                                           const struct kb_place *host)
 {
-    const struct kb_place *movable = NULL;
     KB_EACH_PLACE (place, host) {
-        if (!movable && is_movable(place))
-            movable = place;
-        for (size_t i = 0; place != movable && i < place->images.count; i++) {
-            KB_ARENA(scratch);
-            KB_TRY(kb_refuse_edits(rewriter, (struct kb_images){place->images.items + i, 1},
-                                   why_fixed(host, place->images.items[i], &scratch)));
-        }
+        if (registering_format(place))
+            KB_TRY(add_registered(edit, place));
+        else if (!edits_linked_file(place))
+            KB_TRY(refuse_each_edit(rewriter, place));
     }
-    if (movable)
-        KB_TRY(rewrite_section(rewriter, movable, edit));
-    return movable && edit->sections.count ? aim_slots(edit->host, movable, edit->sections.items)
-                                           : NULL;
+    KB_TRY(kb_host_survey(edit));
+    struct kb_section_edit *next = edit->sections.items;
+    KB_EACH_PLACE (place, host) {
+        if (registering_format(place))
+            KB_TRY(kb_rewrite_containers(rewriter, place, &next++->parts));
+    }
+    KB_EACH_PLACE (place, host) {
+        struct kb_rewrite whole = kb_unchanged(rewriter, place);
+        whole.host_edit = edit;
+        if (edits_linked_file(place))
+            KB_TRY(place->format->rewrite(rewriter, &whole));
+    }
+    size_t count = rewriter->frozen_count;
+    rewriter->frozen_count = 0;
+    if (count && !has_slots(edit))
+        return kb_unsupported(host->range, KBUNDLE_NO_OFFSET,
+                              "no registration record leads to this bundle, so %s", KB_IS_FROZEN);
+    if (count)
+        kb_rewriter_warn(rewriter, "%zu image%s left unchanged: %s", count, kb_plural(count),
+                         KB_IS_FROZEN);
+    return NULL;
+}
+
+static bool has_changes(const struct kb_host_edit *edit)
+{
+    for (size_t i = 0; i < edit->sections.count; i++) {
+        if (!edit->host->is_linked ||
+            kb_fate_of_parts(&edit->sections.items[i].parts) != KB_UNCHANGED)
+            return true;
+    }
+    return edit->writes.count || edit->moves.count;
 }
 
 kbundle_error *kb_rewrite_host(struct kb_rewriter *rewriter, struct kb_rewrite *result)
@@ -168,10 +233,10 @@ kbundle_error *kb_rewrite_host(struct kb_rewriter *rewriter, struct kb_rewrite *
     struct kb_host_edit edit = {.host = &host};
     KB_TRY(host.is_linked ? rewrite_linked_file(rewriter, &edit, result->place)
                           : rewrite_object(rewriter, &edit, result));
-    if (!edit.sections.count)
+    if (!has_changes(&edit))
         return NULL;
     KB_TRY(kb_host_apply(&edit, kb_start_anew(result, KB_CHANGED)));
-    if (edit.warning)
-        kb_rewriter_warn(rewriter, "%s", edit.warning);
+    for (size_t i = 0; i < edit.warnings.count; i++)
+        kb_rewriter_warn(rewriter, "%s", edit.warnings.items[i]);
     return NULL;
 }

@@ -53,6 +53,7 @@ struct kb_rewriter {
     bool is_forced;   /* The output may be in a form that its runtime cannot use. */
     void (*warn)(void *context, const char *message);
     void *warn_context;
+    size_t frozen_count; /* Of the images that were left so, and that the user is yet to hear of. */
     kb_compressed_forms forms; /* Those that the result uses. */
 };
 
@@ -128,6 +129,9 @@ KB_MUST_CHECK kbundle_error *kb_rebuild(struct kb_rewriter *rewriter, struct kb_
 /* Leaves images as they are, and fails with `reason` if any of them was to change. */
 KB_MUST_CHECK kbundle_error *kb_refuse_edits(const struct kb_rewriter *rewriter,
                                              struct kb_images images, const char *reason);
+/* For images in a frozen part of a linked file: patching refuses their edits, and pruning takes
+ * them back and counts them for a warning. */
+KB_MUST_CHECK kbundle_error *kb_leave_frozen(struct kb_rewriter *rewriter, struct kb_images images);
 
 /* What a format's writer needs to make the entry of new code. It has no inputs. */
 struct kb_write kb_rewriter_write(struct kb_rewriter *rewriter);
@@ -149,6 +153,7 @@ static inline uint64_t kb_common_alignment(uint64_t offsets, uint64_t limit)
 
 /* For the rewriter's own files ----------------------------------------------------------------- */
 
+#define KB_IS_FROZEN "the program may find it in a way that cannot be followed; prune the objects"
 #define KB_IN_NO_KNOWN_PLACE "it lies in no place that is meant for device code"
 /* The most alignment that containers keep where no section states one. */
 #define KB_PAGE_ALIGNMENT 4096
@@ -157,8 +162,15 @@ static inline uint64_t kb_common_alignment(uint64_t offsets, uint64_t limit)
 enum kb_fate kb_edit_payload(const struct kb_rewriter *rewriter, const kbundle_image *image,
                              struct kb_range *content);
 
-/* In these two, `result` starts as unchanged. Containers keep the alignment that they all have, up
- * to `alignment`, and `parts` tells where each of them went. */
+/* Adds a part for each container. They keep the alignment that they all have, up to `alignment`. */
+void kb_list_containers(const struct kb_place *sequence, uint64_t alignment, struct kb_arena *arena,
+                        kb_moved_parts *parts);
+/* Gives those parts their fate and content. */
+KB_MUST_CHECK kbundle_error *kb_rewrite_containers(struct kb_rewriter *rewriter,
+                                                   const struct kb_place *sequence,
+                                                   kb_moved_parts *parts);
+/* In these two, `result` starts as unchanged. The first does both steps above, and packs the parts.
+ */
 KB_MUST_CHECK kbundle_error *kb_rewrite_sequence(struct kb_rewriter *rewriter, uint64_t alignment,
                                                  struct kb_rewrite *result, kb_moved_parts *parts);
 KB_MUST_CHECK kbundle_error *kb_rewrite_host(struct kb_rewriter *rewriter,

@@ -109,3 +109,14 @@ kbundle_error *kb_refuse_edits(const struct kb_rewriter *rewriter, struct kb_ima
     }
     return NULL;
 }
+
+kbundle_error *kb_leave_frozen(struct kb_rewriter *rewriter, struct kb_images images)
+{
+    if (rewriter->is_patching)
+        return kb_refuse_edits(rewriter, images, KB_IS_FROZEN);
+    for (size_t i = 0; i < images.count; i++) {
+        rewriter->frozen_count += what_happens_to(rewriter, images.items[i]) != NULL;
+        rewriter->edits[images.items[i]->index] = (struct kb_edit){.action = KB_EDIT_KEEP};
+    }
+    return NULL;
+}
