@@ -88,7 +88,22 @@ static bool is_wanted(const kbundle_release *release, const char *name)
     const char *const *globs = release->options.files, *path = path_in_operand(release, name);
     size_t count = release->options.file_count;
     return kb_matches_any(name, globs, count) || kb_matches_any(path, globs, count) ||
-           kb_matches_any(kb_base_name(path), globs, count);
+           kb_matches_any(kb_base_name(path), globs, count) ||
+           kb_set_has(&release->wanted_by_link, name);
+}
+
+/* People know libfoo.so.1.2 as libfoo.so, so a file is also wanted for the names of its links. */
+static kbundle_error *read_directory(kbundle_release *release, const char *path)
+{
+    struct kb_tree *tree = &release->tree;
+    size_t first_link = tree->links.count;
+    release->next_in_tree = 0;
+    KB_TRY(kb_tree_read(tree, path));
+    for (size_t i = first_link; release->options.file_count && i < tree->links.count; i++) {
+        if (is_wanted(release, tree->links.items[i].name))
+            kb_set_add(&tree->arena, &release->wanted_by_link, tree->links.items[i].target);
+    }
+    return kb_arena_check(&tree->arena);
 }
 
 /* Makes the path the current file, or failure, or package. */
@@ -165,8 +180,7 @@ static kbundle_error *step_to_operand(kbundle_release *release)
         open_path(release, path, false);
         return NULL;
     }
-    release->next_in_tree = 0;
-    return kb_tree_read(&release->tree, path);
+    return read_directory(release, path);
 }
 
 static void describe_member(kbundle_release *release)
@@ -197,7 +211,9 @@ kbundle_error *kb_release_next_file(kbundle_release *release, const struct kbund
             continue;
         describe_member(release);
         /* A failure is never passed over, since it may hide a file that is wanted. */
-        if (release->failure || is_wanted(release, kbundle_file_name(release->file)))
+        if (release->failure || is_wanted(release, kbundle_file_name(release->file)) ||
+            (release->package && !release->package_is_named &&
+             is_wanted(release, release->member.origin)))
             *member = &release->member;
     }
     return NULL;

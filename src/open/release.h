@@ -17,6 +17,7 @@ struct kbundle_release {
     /* The walk is at an operand, perhaps at a file of that directory, and perhaps inside it. */
     size_t next_operand, next_in_tree;
     struct kb_tree tree;
+    struct kb_map wanted_by_link; /* the targets of links that match `options.files` */
     kbundle_file *package_file;
     kbundle_package *package;
     bool package_is_named, package_is_empty;

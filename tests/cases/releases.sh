@@ -34,7 +34,7 @@ test_the_top_kernels_of_all_files() {
     query '.kernels | sort_by(-.code_size)[:2] | map([.file, .name])' kernels dist >expected
     query '.kernels | map([.file, .name])' kernels dist --top 2 | cmp - expected
     kbundle kernels dist.tgz --spills --top 1 >out
-    same "$(awk '{ print $NF }' out | xargs)" "FILE spills.hsaco"
+    same "$(awk '{ print $(NF - 1), $NF }' out | xargs)" "FILE NAME spills.hsaco gather"
     same "$(query '[.kernels[].file] | . == sort' kernels dist/spills.hsaco dist/lib --sort file)" true
     exits 1 kbundle kernels dist/lib --spills
     has err "dist/lib: no kernel spills"
@@ -53,6 +53,16 @@ test_an_index_counts_in_each_file() {
     cp dist.tgz dist
     same "$(query '[.images[].file]' list dist --file '*.co')" \
         '["dist/dist.tgz:lib/library/saxpy_gfx90a.co","dist/lib/library/saxpy_gfx90a.co"]'
+}
+
+test_a_file_is_chosen_by_its_link_or_its_package() {
+    make_release
+    ln -s library/saxpy_gfx90a.co dist/lib/libsaxpy.so
+    same "$(query '[.images[].file]' list dist --file libsaxpy.so)" '["dist/lib/library/saxpy_gfx90a.co"]'
+    cp dist.tgz dist/other.tgz
+    mv dist.tgz dist
+    same "$(query '[.images[].file | split(":")[0]]' list dist --file other.tgz --index 0)" \
+        '["dist/other.tgz","dist/other.tgz","dist/other.tgz"]'
 }
 
 test_nothing_matches_in_a_release() {
