@@ -47,10 +47,11 @@ static void print_heading(struct printer *printer, const char *kernel)
     if (printer->has_printed)
         print_line(printer->cli, "%s", "");
     printer->has_printed = true;
-    print_line(printer->cli, "%s %s: image %zu (%s for %s)%s%s", takes_semicolon ? ";" : "//",
+    const char *name = kbundle_image_name(image);
+    print_line(printer->cli, "%s %s: image %zu (%s%s%s for %s)%s%s", takes_semicolon ? ";" : "//",
                kbundle_file_name(kbundle_image_file(image)), kbundle_image_index(image),
-               kbundle_format_name(printer->format), kbundle_image_target(image),
-               kernel ? ": " : "", kernel ? kernel : "");
+               name ? name : "", name ? ", " : "", kbundle_format_name(printer->format),
+               kbundle_image_target(image), kernel ? ": " : "", kernel ? kernel : "");
 }
 
 static void begin(void *context, const char *kernel)

@@ -16,10 +16,10 @@ static const struct option options[] = {
 };
 
 static const struct column columns[] = {
-    {"IMAGE", RIGHT},   {"TARGET", LEFT},   {"CODE", RIGHT},   {"SGPR", RIGHT},
-    {"VGPR", RIGHT},    {"AGPR", RIGHT},    {"SPILLS", RIGHT}, {"SHARED", RIGHT},
-    {"SCRATCH", RIGHT}, {"KERNARG", RIGHT}, {"NAME", ELASTIC}, {"IMAGE-NAME", ELASTIC},
-    {"FILE", PATH},
+    {"IMAGE", RIGHT},        {"TARGET", LEFT},   {"CODE", RIGHT},   {"SGPR", RIGHT},
+    {"VGPR", RIGHT},         {"AGPR", RIGHT},    {"SPILLS", RIGHT}, {"SHARED", RIGHT},
+    {"SCRATCH", RIGHT},      {"KERNARG", RIGHT}, {"FILE", PATH},    {"NAME", ELASTIC},
+    {"IMAGE-NAME", ELASTIC},
 };
 
 /* The first keys are those of the columns above, in order. The rest are only for --sort. */
@@ -34,9 +34,9 @@ static const char *const keys[] = {
     "group_segment_fixed_size",
     "private_segment_fixed_size",
     "kernarg_segment_size",
+    "file",
     "name",
     "image_name",
-    "file",
     "sgpr_spill_count",
     "vgpr_spill_count",
     "kernarg_segment_align",

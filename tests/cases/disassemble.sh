@@ -20,6 +20,9 @@ test_ptx_needs_no_tool() {
         '["other",[".entry other()","{","\texit;","}"]]'
     same "$(query '[.images[].demangled]' disassemble k.ptx --kernel '*')" \
         '["void scale<float, 4>(float*)","other"]'
+    kbundle bundle k.ptx --name blas -o named.kb
+    kbundle disassemble named.kb --kernel other >out
+    has out '// named.kb: image 0 (blas, ptx for sm_80): other'
     exits 1 kbundle disassemble k.ptx --kernel scal
     has err "the kernels are"
 }
