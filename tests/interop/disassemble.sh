@@ -16,9 +16,10 @@ assembly() { # a directive that starts each kernel, no-ops, names
     local number=0
     echo '.amdgcn_target "amdgcn-amd-amdhsa--gfx90a"'
     for name in "${@:3}"; do
+        number=$((number + 1))
         echo "${1//NAME/$name}
             .globl $name; .p2align 8; .type $name,@function
-            $name: s_mov_b32 s0, $((number += 1))
+            $name: s_mov_b32 s0, $number
             inside_$number: .fill $2, 4, 0xbf800000
             s_endpgm
             .size $name, . - $name
@@ -66,9 +67,9 @@ test_a_demangled_name_in_a_cuda_library() {
     export PATH=$PATH:${NVDISASM%/*}
     for kernel in 'scale<float, 4>=_Z5scaleIfLi4EEvPT_' k=k; do
         kbundle disassemble k.o --device sm_86 --kernel "${kernel%=*}" >out
-        "$CUOBJDUMP" -sass -fun "${kernel#*=}" k.o >theirs
-        same "$(awk '$1 ~ /^\/\*[0-9a-f]+\*\/$/ { print $1, $2 }' out)" \
-            "$(awk '$1 ~ /^\/\*[0-9a-f]+\*\/$/ { print $1, $2 }' theirs)"
+        "$CUOBJDUMP" -sass -fun "${kernel#*=}" k.o | sass_operations >theirs
+        has theirs EXIT
+        sass_operations <out | diff - theirs
     done
     same "$(query '[.images[] | .format]' disassemble k.o --kernel scale)" '["cubin","cubin","ptx","ptx"]'
 }
@@ -102,7 +103,7 @@ test_a_bitcode_kernel_is_its_definition() {
 test_code_for_the_host() {
     need llvm-objdump-22
     echo 'int answer(void) { return 42; }' | cc -shared -x c - -o host.so
-    kbundle bundle --kind openmp host.so -o host.kb
+    kbundle bundle --kind openmp --target x86_64-unknown-linux-gnu host.so -o host.kb
     kbundle disassemble host.kb >out
     has out "<answer>:"
 }

@@ -48,3 +48,8 @@ install_conda_package() { # package, prefix
     HOME=$PWD CONDA_PKGS_DIRS=$PWD/root/pkgs micromamba create --no-rc --yes --offline --root-prefix "$PWD/root" \
         --safety-checks enabled --extra-safety-checks --prefix "$PWD/$2" --file explicit.txt >out 2>&1 || fail "$(cat out)"
 }
+
+# Prints the address and first word of each instruction that nvdisasm or cuobjdump wrote.
+sass_operations() {
+    awk '$1 ~ /^\/\*[0-9a-f]+\*\/$/ { print $1, $2 }'
+}
