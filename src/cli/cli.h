@@ -149,26 +149,16 @@ void print_command_help(const struct command *command);
 
 /* input.c: a file that is open, and the images of it that were asked for. */
 struct input {
-    const kbundle_file *file;
-    /* This is `file` if input_close() is to close it, and otherwise NULL. */
-    kbundle_file *own_file;
+    kbundle_file *file;
     const kbundle_image **images;
     size_t count;
 };
 
 #define INPUT(name) KB_CLEANUP(input_close) struct input name = {0}
 
-/* `was_found` says that the file turned up in a directory or package. The user did not name it, so
- * its format may be unknown. */
-KB_MUST_CHECK kbundle_error *open_file(struct cli *cli, const char *path, bool was_found,
-                                       kbundle_file **file);
-/* Reports the file's problems, and selects. Finding no image is KBUNDLE_ERROR_NO_MATCH, unless a
- * problem has already said why. */
-KB_MUST_CHECK kbundle_error *select_input(struct cli *cli, const kbundle_file *file, bool was_found,
-                                          struct input *input);
-/* The error for operands in which nothing was found. `path` may be NULL. */
-KB_NEW_ERROR kbundle_error *no_device_code(const struct cli *cli, const char *path);
-/* Calls open_file() and then select_input(). */
+KB_MUST_CHECK kbundle_error *open_file(struct cli *cli, const char *path, kbundle_file **file);
+/* Also reports the file's problems, and selects. Finding no image is KBUNDLE_ERROR_NO_MATCH, unless
+ * a problem has already said why. */
 KB_MUST_CHECK kbundle_error *open_input(struct cli *cli, const char *path, struct input *input);
 void input_close(struct input *input);
 

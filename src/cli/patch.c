@@ -53,7 +53,7 @@ static kbundle_error *add_file(struct cli *cli, struct inputs *inputs, const cha
     KB_TRY(check_path(inputs, path));
     if (!KB_PUSH(&cli->arena, &inputs->files, NULL))
         return kb_arena_error(&cli->arena);
-    return open_file(cli, path, false, &inputs->files.items[inputs->files.count - 1]);
+    return open_file(cli, path, &inputs->files.items[inputs->files.count - 1]);
 }
 
 static kbundle_error *add_replacement(struct cli *cli, struct inputs *inputs, const char *value)

@@ -109,11 +109,11 @@ static kbundle_error *prune_operand(struct cli *cli, const char *output,
         return kbundle_prune_directory(operand, output, &cli->open, prune, result);
     }
     INPUT(input);
-    KB_TRY(open_file(cli, operand, false, &input.own_file));
-    if (kbundle_file_is_package(input.own_file))
+    KB_TRY(open_file(cli, operand, &input.file));
+    if (kbundle_file_is_package(input.file))
         begin_commentary(&commentary, prune);
-    return kb_equal(output, "-") ? kbundle_prune_fd(input.own_file, STDOUT_FILENO, prune, result)
-                                 : kbundle_prune(input.own_file, output, prune, result);
+    return kb_equal(output, "-") ? kbundle_prune_fd(input.file, STDOUT_FILENO, prune, result)
+                                 : kbundle_prune(input.file, output, prune, result);
 }
 
 static kbundle_error *run(struct cli *cli)
