@@ -313,6 +313,10 @@ void kbundle_package_close(kbundle_package *package);
 
 /* Choosing images ---------------------------------------------------------------------------- */
 
+/* Fails unless `name` is that of a device. A name of the right shape, such as "gfx90", is taken for
+ * a GPU that came later than this release, and so is valid but not known. */
+kbundle_error *kbundle_device_check(const char *name, bool *is_known);
+
 /* The best image of one bundle for a device such as "gfx90a:xnack+", "sm_90" or "spir64".
  * `kernel` may be NULL; else only images that have a kernel of that name take part. */
 kbundle_error *kbundle_best_image(const kbundle_file *file, size_t bundle, const char *device,
@@ -656,6 +660,21 @@ kbundle_error *kbundle_size_release(kbundle_release *release,
 const kbundle_value *kbundle_result_value(const kbundle_result *result);
 void kbundle_result_free(kbundle_result *result);
 
+/* Which devices a release runs on ------------------------------------------------------------ */
+
+struct kbundle_coverage_options {
+    size_t size;
+    const char *const *devices; /* default: every processor that an image names */
+    size_t device_count;
+    const char *cuda_driver; /* such as "12.2": what that driver cannot read does not count */
+};
+
+/* Gives a map like the JSON of the command. All images count, whatever the release selects. Without
+ * devices, a release that has no device code is KBUNDLE_ERROR_NO_MATCH. */
+kbundle_error *kbundle_coverage(kbundle_release *release,
+                                const struct kbundle_coverage_options *options,
+                                kbundle_result **result);
+
 /* Pruning ------------------------------------------------------------------------------------ */
 
 enum kbundle_prune_flag {
@@ -781,6 +800,8 @@ kbundle_error *kbundle_policy_load(kbundle_policy *policy, const char *path,
                                    bool (*other)(void *context, const char *name,
                                                  const char *value),
                                    void *context);
+/* The devices that the policy asks about, for kbundle_device_check(). */
+const char *kbundle_policy_device(const kbundle_policy *policy, size_t index);
 
 enum kbundle_verify_flag {
     KBUNDLE_VERIFY_ALLOW_EMPTY = 1 << 0, /* this file may have no device code */
@@ -806,7 +827,8 @@ kbundle_error *kbundle_verify_failure(const kbundle_error *failure, kbundle_poli
  * so that a listed file of that name is not missed. */
 kbundle_error *kbundle_policy_add_link(kbundle_policy *policy, const char *name,
                                        const char *target);
-/* After the last file: that none had device code, and the files that "against" misses. */
+/* After the last file: that none had device code, the files that "against" misses, and what
+ * "supports" can only tell of all files together. */
 kbundle_error *kbundle_verify_end(kbundle_policy *policy, kbundle_report **report);
 
 /* Receives a report, which lasts until it returns. `member` has no images selected, and is NULL for

@@ -70,6 +70,8 @@ enum {
     {"kernel", "GLOB,...", .help = "images with such a kernel, mangled or not"},            \
     {"index", "N,...", .help = "by the number that list shows, in each file"}
 
+#define SCAN_OPTION \
+    {"scan", .help = "search all sections for embedded code, and files of unknown type"}
 #define NO_SCAN_OPTION {"no-scan", .help = "do not search the data of host files for embedded code"}
 /* clang-format on */
 
@@ -96,7 +98,7 @@ struct command {
 
 extern const struct command bundle_command, link_command, list_command, show_command,
     kernels_command, size_command, unbundle_command, disassemble_command, verify_command,
-    diff_command, prune_command, patch_command;
+    coverage_command, diff_command, prune_command, patch_command;
 
 struct cli {
     const struct command *command;
@@ -139,6 +141,10 @@ KB_MUST_CHECK kbundle_error *read_compression(const struct cli *cli, unsigned *l
                                               unsigned *ccob_version);
 /* Fills `open`, `selector` and `wants_json` from the arguments. */
 KB_MUST_CHECK kbundle_error *read_settings(struct cli *cli);
+/* Warns if the name has only the shape of a GPU's. A wrong one is left to the command to refuse. */
+void warn_if_unknown(struct cli *cli, const char *device);
+/* Does so for the devices that an option lists. */
+KB_MUST_CHECK kbundle_error *warn_of_unknown_devices(struct cli *cli, const char *option);
 /* Collects the values of an option that may be repeated, and splits each at its commas. */
 KB_MUST_CHECK kbundle_error *option_list(struct cli *cli, const char *name, kb_names *values);
 

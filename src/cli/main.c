@@ -33,6 +33,8 @@ static kbundle_error *run_command(struct cli *cli, const char *const *words, siz
                         cli->operands.count < command->least_operands ? "missing" : "too many",
                         command->name, command->operands);
     KB_TRY(read_settings(cli));
+    KB_TRY(warn_of_unknown_devices(cli, "device"));
+    KB_TRY(warn_of_unknown_devices(cli, "keep"));
     return command->run(cli);
 }
 

@@ -4,7 +4,7 @@
 static const struct option reading_options[] = {
     SELECTOR_OPTIONS,
     {"file", "GLOB,...", .help = "only the files of such a name, in directories and packages"},
-    {"scan", .help = "search all sections for embedded code, and files of unknown type"},
+    SCAN_OPTION,
     NO_SCAN_OPTION,
     {"json", .help = "print one JSON object"},
     {0},
@@ -66,6 +66,26 @@ kbundle_error *option_list(struct cli *cli, const char *name, kb_names *values)
         }
     }
     return kb_arena_check(&cli->arena);
+}
+
+void warn_if_unknown(struct cli *cli, const char *device)
+{
+    bool is_known;
+    kbundle_error *error = kbundle_device_check(device, &is_known);
+    const char *warning = kb_sprintf(
+        &cli->arena, "%s is no GPU that kbundle knows; it is taken for a later one", device);
+    if (!error && !is_known && warning)
+        print_warning(NULL, warning);
+    kbundle_error_free(error);
+}
+
+kbundle_error *warn_of_unknown_devices(struct cli *cli, const char *option)
+{
+    kb_names devices = {0};
+    KB_TRY(option_list(cli, option, &devices));
+    for (size_t i = 0; i < devices.count; i++)
+        warn_if_unknown(cli, devices.items[i]);
+    return NULL;
 }
 
 static kbundle_error *read_selector(struct cli *cli)

@@ -14,12 +14,16 @@ static const struct option options[] = {
      .path = TO_FILE},
     {"sarif", .help = "print a SARIF 2.1.0 log"},
     {"all", .help = "a line for each finding, repeats included", .letter = 'a'},
+    {"supports", "D,...", .help = "the release runs on each device, as 'coverage' tells it"},
     {"require", "D,...", .help = "every bundle has an image that each device can run"},
     {"require-any", "D,...", .help = "in each file, some bundle has one"},
+    {"require-native", .help = "for those three, code that a driver must compile does not count"},
+    {"cuda-driver", "VERSION", .help = "nor does what the driver of that CUDA cannot read"},
     {"forbid", "T,...", .help = "no image has such a target; globs work"},
     {"same-kernels", .help = "all targets of a bundle have the same kernels"},
     {"max-code-object-version", "N", .help = "of AMDGPU code objects"},
     {"max-ccob-version", "N", .help = "of compressed offload bundles; 0 allows none"},
+    {"max-spirv-version", "VERSION", .help = "of SPIR-V modules"},
     {"no-debug-info", .help = "no payload has debug information"},
     {"max-file-size", "SIZE", .help = "of each file that has device code"},
     {"max-image-size", "SIZE", .help = "of each payload, decoded"},
@@ -90,6 +94,9 @@ static kbundle_error *read_policy(struct cli *cli, kbundle_policy **policy)
                                           option->value ? argument->value : NULL));
         }
     }
+    const char *device;
+    for (size_t i = 0; (device = kbundle_policy_device(*policy, i)); i++)
+        warn_if_unknown(cli, device);
     KB_TRY(kb_arena_check(&cli->arena));
     return kb_error_in(read_settings(cli), first_file, NULL);
 }
@@ -149,7 +156,7 @@ const struct command verify_command = {
         "hashes, payloads, labels and kernels, and then whatever the options demand. Exits with 1\n"
         "on an error, which a damaged or unknown file is.\n",
     .examples = "  kbundle verify saxpy.kb\n"
-                "  kbundle verify --require gfx90a,gfx1100 --no-debug-info dist/*.whl\n"
+                "  kbundle verify --supports gfx90a,sm_86 --no-debug-info dist/*.whl\n"
                 "  kbundle verify --policy release.json --sarif dist/ > kbundle.sarif\n",
     .options = options,
     .least_operands = 1,

@@ -100,7 +100,8 @@ kbundle_error *kb_walk_container(struct kb_walk *walk, struct kb_place *parent,
 
     if (file->images.count > images)
         return error;
-    file->empty_bundle_count += container->facts.is_bundle && !walk->is_probing && !walk->outer;
+    container->is_empty_bundle = container->facts.is_bundle && !walk->is_probing && !walk->outer;
+    file->empty_bundle_count += container->is_empty_bundle;
     /* A format that has no magic is tried on every host, and mostly finds nothing. */
     if (!container->facts.size)
         kb_take_back_place(walk, parent, previous);

@@ -235,6 +235,25 @@ static bool kb_take_image(struct kb_span *record, struct kb_image_record *image)
     return !record->is_short && (image->code.target || image->is_too_new);
 }
 
+/* The index does not have the version of SPIR-V, so a Vulkan device needs a look at the code. */
+static enum kbundle_load_status kb_rank_image(const struct kb_open_file *file,
+                                              const struct kb_target *device,
+                                              struct kb_image_record *image, unsigned *rank)
+{
+    struct kb_target label = kb_label_parse(image->code.triple, image->code.target);
+    enum kbundle_load_status status = KBUNDLE_LOAD_OK;
+    if (device->family == KB_FAMILY_VULKAN && label.family == KB_FAMILY_VULKAN) {
+        struct kbundle_loaded code;
+        memset(&code, 0, sizeof code);
+        status = kb_load_blob(file, image->payload, &code);
+        if (status == KBUNDLE_LOAD_OK)
+            image->code.version = kb_spirv_version(code.data, code.size);
+        free(code.memory);
+    }
+    *rank = kb_final_rank(kb_label_fit(device, &label, &image->code), image->code.format);
+    return status;
+}
+
 /* Of images that rank alike, the first is chosen. `name` and `device` may be NULL. */
 static enum kbundle_load_status kb_choose_image(const struct kb_open_file *file, const char *name,
                                                 const struct kb_target *device,
@@ -259,8 +278,11 @@ static enum kbundle_load_status kb_choose_image(const struct kb_open_file *file,
         }
         if (failure == KBUNDLE_LOAD_NO_SUCH_NAME)
             failure = KBUNDLE_LOAD_NONE_FOR_DEVICE;
-        unsigned rank =
-            device ? kb_final_rank(kb_code_fit(device, &image.code), image.code.format) : 1;
+        unsigned rank = 1;
+        enum kbundle_load_status status =
+            device ? kb_rank_image(file, device, &image, &rank) : KBUNDLE_LOAD_OK;
+        if (status != KBUNDLE_LOAD_OK)
+            return status;
         if (rank > best_rank) {
             *best = image;
             best_rank = rank;

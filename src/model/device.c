@@ -1,13 +1,68 @@
 #include "model/device.h"
 
-#include "model/place.h"
-
 kbundle_error *kb_device_parse(const char *name, struct kb_target *device)
 {
     const char *problem = kb_device_of_name(name, device);
     if (problem)
         return kb_error(KBUNDLE_ERROR_INVALID, "'%s' is no device: %s", name, problem);
     return NULL;
+}
+
+kbundle_error *kbundle_device_check(const char *name, bool *is_known)
+{
+    struct kb_target device;
+    *is_known = false;
+    KB_TRY(kb_device_parse(name, &device));
+    *is_known = kb_is_known_device(&device);
+    return NULL;
+}
+
+static bool parse_version(const char *text, uint64_t least, uint64_t most, unsigned *version)
+{
+    uint64_t major, minor = 0;
+    const char *rest = kb_scan_decimal(text, &major);
+    if (rest && *rest == '.')
+        rest = kb_scan_decimal(rest + 1, &minor);
+    *version = KB_VERSION(major & 0xff, minor & 0xff);
+    return rest && !*rest && major >= least && major <= most && minor <= 0xff;
+}
+
+kbundle_error *kb_parse_cuda_driver(const char *text, unsigned *version)
+{
+    if (parse_version(text, 8, 99, version))
+        return NULL;
+    return kb_error(KBUNDLE_ERROR_INVALID,
+                    "--cuda-driver takes the CUDA version that nvidia-smi shows, such as 12.4, "
+                    "not '%s'",
+                    text);
+}
+
+kbundle_error *kb_parse_spirv_version(const char *text, unsigned *version)
+{
+    if (parse_version(text, 1, 1, version))
+        return NULL;
+    return kb_error(KBUNDLE_ERROR_INVALID,
+                    "--max-spirv-version takes a version such as 1.3, not '%s'", text);
+}
+
+void kb_limit_device(struct kb_target *device, struct kb_device_limits limits)
+{
+    device->needs_machine_code = limits.needs_machine_code;
+    if (device->family == KB_FAMILY_NVPTX)
+        device->latest_version = limits.cuda_driver;
+}
+
+const char *kb_describe_device(struct kb_arena *arena, const char *name,
+                               const struct kb_target *device)
+{
+    const char *text = name;
+    unsigned driver = device->family == KB_FAMILY_NVPTX ? device->latest_version : 0;
+    if (driver)
+        text =
+            kb_sprintf(arena, "%s with the driver of CUDA %u.%u", name, driver >> 8, driver & 0xff);
+    if (text && device->needs_machine_code)
+        text = kb_sprintf(arena, "%s, without compiling it,", text);
+    return text ? text : name;
 }
 
 enum kb_vendor kb_vendor_of(const struct kb_target *device_or_label)
@@ -43,54 +98,4 @@ const char *kb_vendor_name(enum kb_vendor vendor)
 bool kb_is_of_vendor(const struct kb_target *device, const kbundle_image *image)
 {
     return kb_image_vendor(image) == kb_vendor_of(device);
-}
-
-struct kb_fit kb_device_fit(const struct kb_target *device, const kbundle_image *image)
-{
-    struct kb_code code = {image->triple, image->target, image->format, image->stage};
-    struct kb_fit fit = kb_code_fit(device, &code);
-    for (const struct kb_place *place = image->place; fit.rank && place; place = place->parent) {
-        if (place->format && place->format->limit_fit)
-            place->format->limit_fit(image, device, &fit);
-    }
-    if (fit.rank == 0 || image->cannot_run)
-        return KB_NO_FIT;
-    fit.rank = kb_final_rank(fit, image->format);
-    return fit;
-}
-
-bool kb_device_may_run(const struct kb_target *device, const kbundle_image *image)
-{
-    struct kb_target code = kb_label_parse(image->triple, image->target), settled = *device;
-    if (settled.xnack == KB_ANY)
-        settled.xnack = code.xnack;
-    if (settled.sramecc == KB_ANY)
-        settled.sramecc = code.sramecc;
-    return kb_device_fit(&settled, image).rank != 0;
-}
-
-bool kb_is_chosen_with(const struct kb_target *device, const kbundle_image *best,
-                       const kbundle_image *image)
-{
-    return image == best ||
-           (best->kind == KBUNDLE_KIND_SYCL && image->kind == best->kind &&
-            kb_equal(image->target, best->target) && kb_device_fit(device, image).rank);
-}
-
-static struct kb_fit best_fit(const struct kb_target *device, struct kb_images images)
-{
-    struct kb_fit best = KB_NO_FIT;
-    for (size_t i = 0; i < images.count; i++)
-        best = kb_better_fit(best, kb_device_fit(device, images.items[i]));
-    return best;
-}
-
-struct kb_fit kb_device_best_fit(const struct kb_target *device, struct kb_images images)
-{
-    if (device->sramecc != KB_ANY)
-        return best_fit(device, images);
-    struct kb_target off = *device, on = *device;
-    off.sramecc = KB_OFF;
-    on.sramecc = KB_ON;
-    return kb_worse_fit(best_fit(&off, images), best_fit(&on, images));
 }

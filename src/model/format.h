@@ -11,12 +11,11 @@
 
 struct kb_entry;
 struct kb_findings;
-struct kb_fit;
 struct kb_parser;
 struct kb_rewrite;
 struct kb_rewriter;
 struct kb_summary;
-struct kb_target;
+struct kb_use_limits;
 struct kb_write;
 
 enum kb_format_trait {
@@ -48,6 +47,8 @@ enum kb_format_trait {
     KB_TAKES_SYCL_RECORD = 1 << 20,
     /* It is an object that supplies what host objects lack, and goes by its images' symbols. */
     KB_COMPLETES_HOST = 1 << 21,
+    /* A release has a file for each family of GPUs. Images with one ID are alternatives in all. */
+    KB_SPANS_FILES = 1 << 22,
 };
 
 /* These are the parts of an image's record that only some formats can store. */
@@ -124,9 +125,8 @@ struct kb_format {
     bool (*must_stay_plain)(const kbundle_image *image);
     const char *why_fixed; /* This tells the user why it cannot be rewritten in a linked file. */
 
-    /* The device can run the image. This lowers the fit if the runtime would not hand it over. */
-    void (*limit_fit)(const kbundle_image *image, const struct kb_target *device,
-                      struct kb_fit *fit);
+    /* Notes why the runtime would not hand the image to every device that could run it. */
+    void (*limit_use)(const kbundle_image *image, struct kb_use_limits *limits);
 
     /* Slots are the pointers through which a host program hands its containers to `runtime`. They
      * lie in `slot_section`, and must follow when a container moves. */

@@ -41,6 +41,7 @@ struct kbundle_image {
     const kbundle_value *compilation, *coherence; /* These are its annotations, or NULL. */
 
     uint64_t stored_size;
+    uint16_t ptx_version;  /* This is a KB_VERSION if its container states one, or else 0. */
     uint8_t sycl_record;   /* This is the layout of the SYCL record that it came in, or 0. */
     bool is_for_host;      /* It is a bundle's entry for the host, not device code. */
     bool has_entry_table;  /* If so, empty `entries` mean "none", not "unknown". */

@@ -65,6 +65,7 @@ struct kb_place {
     /* Only a container has these. */
     const struct kb_format *format;
     struct kb_container_facts facts;
+    bool is_empty_bundle; /* A runtime would look for code in it, and it has no image. */
 };
 
 #define KB_EACH_PLACE(child, parent) \
@@ -86,6 +87,13 @@ static inline bool kb_lies_in(const kbundle_image *image, enum kb_format_trait t
     while (place && !(place->format && (place->format->traits & trait)))
         place = place->parent;
     return place != NULL;
+}
+
+/* Whether the image lies in the section for the inputs of a device link. */
+static inline bool kb_is_link_input(const kbundle_image *image)
+{
+    const struct kb_place *section = kb_enclosing(image->place, KB_AS_SECTION);
+    return section && section->use && section->use->kind == KB_SECTION_OF_UNLINKED;
 }
 
 /* Gives the name of the archive member that the image is in, or NULL. */

@@ -117,6 +117,9 @@ static const struct kbundle_rule rules[] = {
     [KB_RULE_UNLISTED_TARGET] = {"unlisted-target",
                                  "A kpack archive has code for a target that it does not list.",
                                  "Pack it again with that target ID among its gfx_arches."},
+    [KB_RULE_SPIRV_VERSION] =
+        {"spirv-version", "A SPIR-V module is of a later version than is allowed.",
+         "Compile for an earlier one, as with --target-env or --spirv-max-version."},
 };
 
 const struct kbundle_rule *kbundle_rule(size_t index)

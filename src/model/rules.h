@@ -47,6 +47,7 @@ enum kb_rule {
     KB_RULE_HOST,
     KB_RULE_RUNTIME,
     KB_RULE_UNLISTED_TARGET,
+    KB_RULE_SPIRV_VERSION,
 };
 
 #endif

@@ -39,12 +39,18 @@ bool kb_target_matches(const char *pattern, const char *target)
            setting_matches(wanted.sramecc, found.sramecc);
 }
 
-const char *kb_target_text(struct kb_arena *arena, const struct kb_target *target)
+const char *kb_spell_target(const struct kb_target *target, char text[KB_TARGET_TEXT_SIZE])
 {
     static const char *const sramecc[] = {"", ":sramecc-", ":sramecc+"};
     static const char *const xnack[] = {"", ":xnack-", ":xnack+"};
-    return kb_sprintf(arena, "%s%s%s", target->processor, sramecc[target->sramecc],
-                      xnack[target->xnack]);
+    stpcpy(stpcpy(stpcpy(text, target->processor), sramecc[target->sramecc]), xnack[target->xnack]);
+    return text;
+}
+
+const char *kb_target_text(struct kb_arena *arena, const struct kb_target *target)
+{
+    char text[KB_TARGET_TEXT_SIZE];
+    return kb_copy_string(arena, kb_spell_target(target, text));
 }
 
 const char *kb_target_canonical(struct kb_arena *arena, const char *text)

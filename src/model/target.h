@@ -15,6 +15,8 @@ bool kb_target_matches(const char *pattern, const char *target);
 /* Spells a target without aliases, and with its features in order. Other text stays as it is. */
 const char *kb_target_canonical(struct kb_arena *arena, const char *text);
 const char *kb_target_text(struct kb_arena *arena, const struct kb_target *target);
+#define KB_TARGET_TEXT_SIZE 64
+const char *kb_spell_target(const struct kb_target *target, char text[KB_TARGET_TEXT_SIZE]);
 /* Gives the target for code that has only a triple: its processor, or else its architecture. */
 const char *kb_target_of_triple(struct kb_arena *arena, const char *triple);
 

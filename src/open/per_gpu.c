@@ -1,8 +1,8 @@
 #include "open/per_gpu.h"
 
 #include "base/text.h"
-#include "model/device.h"
 #include "payload/blank.h"
+#include "payload/offer.h"
 
 /* Gives what follows the word in a path, or NULL. Paths may differ from it in case, and have a dash
  * for an underscore or the reverse. */
@@ -77,21 +77,43 @@ static bool is_named_in(const char *path, const struct kb_target *processor)
     return *path;
 }
 
-/* Tells whether the bundle is for the processor alone. The first that the path names sets that. */
-static bool is_for_processor(struct kb_images bundle, const char *path, struct kb_target *processor)
+/* Intel's labels mostly name no GPU, so the payload has to. */
+static kbundle_error *read_processor(const kbundle_image *image, const char *path,
+                                     struct kb_target *processor)
 {
-    for (size_t i = 0; i < bundle.count; i++) {
-        const kbundle_image *image = bundle.items[i];
-        if (image->is_for_host)
+    *processor = kb_label_parse(image->triple, image->target);
+    if (!kb_equal(processor->ahead_of_time, "spir64_gen"))
+        return NULL;
+    const struct kb_intel_gpu *gpu, *labelled = kb_intel_gpu_named(image->target);
+    for (size_t i = 0; (gpu = kb_intel_gpu_at(i)); i++) {
+        struct kb_target device;
+        kb_device_of_name(gpu->name, &device);
+        if (!is_named_in(path, &device))
             continue;
-        struct kb_target own = kb_label_parse(image->triple, image->target);
+        struct kb_offer offer = kb_offer_of(image);
+        KB_TRY(kb_complete_offer(&offer, image, &device));
+        if (labelled ? labelled == gpu : offer.code.intel_gpus & kb_intel_gpu_bit(gpu))
+            *processor = device;
+    }
+    return NULL;
+}
+
+/* Tells whether the bundle is for the processor alone. The first that the path names sets that. */
+static kbundle_error *check_bundle(struct kb_images bundle, const char *path,
+                                   struct kb_target *processor, bool *is_for_it)
+{
+    *is_for_it = true;
+    for (size_t i = 0; i < bundle.count && *is_for_it; i++) {
+        if (bundle.items[i]->is_for_host)
+            continue;
+        struct kb_target own;
+        KB_TRY(read_processor(bundle.items[i], path, &own));
         if (!processor->processor[0] && own.processor[0] && is_named_in(path, &own))
             *processor = own;
-        if (!own.processor[0] ||
-            !(own.sm ? own.sm == processor->sm : kb_equal(own.processor, processor->processor)))
-            return false;
+        *is_for_it = own.processor[0] && (own.sm ? own.sm == processor->sm
+                                                 : kb_equal(own.processor, processor->processor));
     }
-    return true;
+    return NULL;
 }
 
 /* The processor has no name if this is no per-GPU file. */
@@ -101,7 +123,8 @@ static kbundle_error *find_processor(const kbundle_file *file, struct kb_target 
     bool is_sound = true;
     for (struct kb_images rest = file->root.images; rest.count && is_sound;) {
         struct kb_images bundle = kb_take_bundle(&rest);
-        if (!is_for_processor(bundle, kbundle_file_name(file), processor))
+        KB_TRY(check_bundle(bundle, kbundle_file_name(file), processor, &is_sound));
+        if (!is_sound)
             KB_TRY(kb_check_blank(bundle, &is_sound));
     }
     if (!is_sound)
@@ -118,6 +141,13 @@ kbundle_error *kbundle_file_is_per_gpu(const kbundle_file *file, bool *is_per_gp
     return NULL;
 }
 
+size_t kb_directory_length_in(const kbundle_file *file, const char *path)
+{
+    const char *name = kb_base_name(path), *colon = file->is_in_package ? strchr(name, ':') : NULL;
+    bool ends_package = colon && after_features(colon) == colon;
+    return (size_t)((ends_package ? colon + 1 : name) - path);
+}
+
 kbundle_error *kb_per_gpu_pattern(const kbundle_file *file, struct kb_arena *arena,
                                   const char **pattern)
 {
@@ -127,7 +157,8 @@ kbundle_error *kb_per_gpu_pattern(const kbundle_file *file, struct kb_arena *are
     if (!processor.processor[0])
         return NULL;
     KB_BUFFER(text);
-    const char *path = kbundle_file_name(file), *base_name = kb_base_name(path);
+    const char *path = kbundle_file_name(file),
+               *base_name = path + kb_directory_length_in(file, path);
     while (*path) {
         const char *rest = after_processor(path, &processor);
         /* The files for all GPUs may lie in a directory that happens to name one of them. */

@@ -12,5 +12,7 @@
  * with the same pattern are alternatives to each other. */
 KB_MUST_CHECK kbundle_error *kb_per_gpu_pattern(const kbundle_file *file, struct kb_arena *arena,
                                                 const char **pattern);
+/* Measures the directory or package at the start of the file's name or pattern. */
+size_t kb_directory_length_in(const kbundle_file *file, const char *path);
 
 #endif

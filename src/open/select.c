@@ -5,8 +5,8 @@
 #include "base/kernel_name.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "model/device.h"
 #include "model/file.h"
+#include "payload/offer.h"
 #include "payload/payload.h"
 
 /* An error lists at most this many names. */

@@ -204,21 +204,14 @@ static kbundle_error *read_notes(struct kb_amdgpu *code, struct kb_range notes)
     struct kb_cursor cursor;
     kb_cursor_init(&cursor, notes);
     while (kb_left(&cursor)) {
-        uint64_t owner_size = kb_u32(&cursor), size = kb_u32(&cursor), type = kb_u32(&cursor);
-        char owner[8] = {0};
-        size_t kept = kb_min(owner_size, sizeof owner - 1);
-        kb_read(&cursor, owner, kept);
-        kb_skip(&cursor, kb_align(owner_size, 4) - kept);
-        uint64_t start = cursor.position;
-        kb_skip(&cursor, size);
-        kb_skip(&cursor, kb_min(kb_align(size, 4) - size, kb_left(&cursor)));
-        KB_TRY(kb_cursor_check(&cursor, "a note"));
-        struct kb_range note = kb_subrange(notes, start, size);
-        bool is_v2 = kb_equal(owner, "AMD");
-        if (is_v2 ? type == NOTE_YAML : kb_equal(owner, "AMDGPU") && type == NOTE_MSGPACK)
-            KB_TRY(read_metadata(code, note, is_v2));
-        else if (is_v2 && type == NOTE_ISA_VERSION)
-            KB_TRY(read_isa_version(code, note));
+        struct kb_elf_note note;
+        KB_TRY(kb_elf_read_note(&cursor, &note));
+        bool is_v2 = kb_equal(note.owner, "AMD");
+        if (is_v2 ? note.type == NOTE_YAML
+                  : kb_equal(note.owner, "AMDGPU") && note.type == NOTE_MSGPACK)
+            KB_TRY(read_metadata(code, note.bytes, is_v2));
+        else if (is_v2 && note.type == NOTE_ISA_VERSION)
+            KB_TRY(read_isa_version(code, note.bytes));
     }
     return NULL;
 }

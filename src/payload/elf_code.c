@@ -185,3 +185,18 @@ void kb_elf_code_add_symbol(kbundle_payload *payload, const struct kb_elf_symbol
         flags |= KBUNDLE_SYMBOL_BUILTIN;
     kb_add_symbol(payload, kb_copy_string(&payload->arena, symbol->name), flags);
 }
+
+kbundle_error *kb_elf_read_note(struct kb_cursor *cursor, struct kb_elf_note *note)
+{
+    uint64_t owner_size = kb_u32(cursor), size = kb_u32(cursor);
+    *note = (struct kb_elf_note){.type = kb_u32(cursor)};
+    size_t kept = kb_min(owner_size, sizeof note->owner - 1);
+    kb_read(cursor, note->owner, kept);
+    kb_skip(cursor, kb_align(owner_size, 4) - kept);
+    uint64_t start = cursor->position;
+    kb_skip(cursor, size);
+    kb_skip(cursor, kb_min(kb_align(size, 4) - size, kb_left(cursor)));
+    KB_TRY(kb_cursor_check(cursor, "a note"));
+    note->bytes = kb_subrange(cursor->range, start, size);
+    return NULL;
+}

@@ -21,7 +21,6 @@ enum {
     TYPE_LAST_ZEBIN = 0xff13,
 };
 
-#define SECTION_PATCH_TOKENS 0xff000005U
 #define SECTION_SPIRV 0xff000009U
 /* Intel's compiler stores the symbol table as a kernel of this name. */
 #define SYMBOL_TABLE_KERNEL "Intel_Symbol_Table_Void_Program"
@@ -139,13 +138,12 @@ kbundle_error *kb_read_native_elf(kbundle_payload *payload, struct kb_range rang
     if (is_zebin)
         read_zebin(payload, &elf);
     else
-        KB_TRY(read_patch_tokens(payload, kb_elf_section_of_type(&elf, SECTION_PATCH_TOKENS)));
+        KB_TRY(read_patch_tokens(payload, kb_elf_section_of_type(&elf, KB_SECTION_PATCH_TOKENS)));
     return read_source_section(payload, kb_elf_section_of_type(&elf, SECTION_SPIRV));
 }
 
-/* Moves to the next member that is neither padding nor the portable fallback. */
-static kbundle_error *next_device_member(struct kb_archive *archive, struct kb_member *member,
-                                         bool *is_intel)
+kbundle_error *kb_next_intel_member(struct kb_archive *archive, struct kb_member *member,
+                                    bool *is_intel)
 {
     do {
         KB_TRY(kb_archive_next(archive, member));
@@ -162,7 +160,7 @@ kbundle_error *kb_is_intel_archive(struct kb_range range, bool *is_intel)
     struct kb_member member;
     *is_intel = false;
     KB_TRY(kb_archive_open(&archive, range));
-    return kb_forgive_input(next_device_member(&archive, &member, is_intel), NULL);
+    return kb_forgive_input(kb_next_intel_member(&archive, &member, is_intel), NULL);
 }
 
 /* An archive ends where no member's header follows. */
@@ -173,7 +171,7 @@ kbundle_error *kb_measure_intel_archive(struct kb_range rest, struct kb_extent *
     struct kb_member member;
     bool has_ended = false, is_intel = true;
     while (!has_ended && is_intel) {
-        KB_TRY(kb_forgive_input(next_device_member(&archive, &member, &is_intel), &has_ended));
+        KB_TRY(kb_forgive_input(kb_next_intel_member(&archive, &member, &is_intel), &has_ended));
         has_ended |= !member.name;
     }
     extent->reach = archive.position;
@@ -190,7 +188,7 @@ kbundle_error *kb_read_intel_archive(kbundle_payload *payload, struct kb_range r
     for (;;) {
         struct kb_member member;
         bool is_intel;
-        KB_TRY(next_device_member(&archive, &member, &is_intel));
+        KB_TRY(kb_next_intel_member(&archive, &member, &is_intel));
         if (!member.name)
             return NULL;
         if (!is_intel)

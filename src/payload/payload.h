@@ -94,6 +94,7 @@ struct kbundle_payload {
     /* Some formats cannot tell a feature that is on, or one that is off, from one left open. */
     bool unstated_may_be_on, unstated_may_be_off;
     unsigned code_object_version;
+    unsigned spirv_version; /* This is a KB_VERSION, or 0 for another format. */
     struct kb_nvidia_facts nvidia;
 
     KB_VECTOR(struct kb_fault) faults;
@@ -155,6 +156,10 @@ static inline bool kb_wants_arguments(const kbundle_payload *payload)
 typedef kbundle_error *kb_payload_reader(kbundle_payload *payload, struct kb_range range);
 kb_payload_reader kb_read_spirv, kb_read_bitcode, kb_read_amdgpu, kb_read_cubin, kb_read_ptx,
     kb_read_native_elf, kb_read_intel_archive;
+
+/* These read one fact, and pass over the rest: a KB_VERSION, and a set of Intel's GPUs. */
+KB_MUST_CHECK kbundle_error *kb_read_ptx_version(struct kb_range range, unsigned *version);
+KB_MUST_CHECK kbundle_error *kb_read_intel_targets(struct kb_range range, uint32_t *gpus);
 
 KB_MUST_CHECK kbundle_error *kb_is_ptx(struct kb_range range, bool *is_ptx);
 KB_MUST_CHECK kbundle_error *kb_is_intel_archive(struct kb_range range, bool *is_intel);

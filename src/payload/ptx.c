@@ -503,6 +503,21 @@ kbundle_error *kb_measure_ptx_statements(struct kb_range text, struct kb_extent 
     return error ? error : kb_cursor_check(&reader.scanner.cursor, "the PTX");
 }
 
+kbundle_error *kb_read_ptx_version(struct kb_range range, unsigned *version)
+{
+    KB_HOLD(held, range);
+    KB_BUFFER(word);
+    struct scanner scanner = {.token = &word};
+    scanner_init(&scanner, range);
+    uint64_t major = 0, minor = 0;
+    bool has_version =
+        kb_equal(scan(&scanner), KB_PTX_MAGIC) &&
+        kb_scan_decimal(kb_after(kb_scan_decimal(scan(&scanner), &major), "."), &minor);
+    *version = KB_VERSION(kb_min(major, UINT8_MAX), kb_min(minor, UINT8_MAX));
+    KB_TRY(word.failed ? kb_out_of_memory() : kb_cursor_check(&scanner.cursor, "the PTX"));
+    return has_version ? NULL : kb_damaged(range, 0, "the PTX does not start with its version");
+}
+
 kbundle_error *kb_read_ptx(kbundle_payload *payload, struct kb_range range)
 {
     KB_BUFFER(word);

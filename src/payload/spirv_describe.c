@@ -321,6 +321,7 @@ void kb_spirv_describe(struct kb_spirv *module, kbundle_payload *payload)
         payload->target = "spir64";
     else
         payload->target = module->addressing == PHYSICAL_32 ? "spir" : "spirv";
+    payload->spirv_version = module->version >> 8;
     payload->triple = kb_triple_of_target(payload->target);
     payload->names_are_known = true;
     describe_module(&d);

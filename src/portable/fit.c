@@ -11,15 +11,62 @@ enum {
 
 #define KB_UNKNOWN_GPU "kbundle does not know both GPUs"
 
+/* Gives the latest SPIR-V that Vulkan 1.`minor` takes, or 0 if that is not known. */
+static unsigned kb_spirv_of_vulkan(unsigned minor)
+{
+    static const uint8_t spirv_minors[] = {0, 3, 5, 6, 6};
+    return minor < KB_COUNT(spirv_minors) ? KB_VERSION(1, spirv_minors[minor]) : 0;
+}
+
+/* Respells compute_80 and 8.6 as sm_80 and sm_86. Any other name comes back as it is. */
+static const char *kb_nvidia_name(const char *name, char spelled[16])
+{
+    const char *digits = kb_after(name, "compute_");
+    size_t major = strspn(name, "0123456789"), length = strlen(name);
+    bool is_capability = major && name[major] == '.' && strspn(name + major, ".0123456789") == 2;
+    if ((!digits && !is_capability) || length > 12)
+        return name;
+    char *end = (char *)memcpy(spelled, "sm_", 4) + 3;
+    for (name = digits ? digits : name; *name; name++) {
+        if (*name != '.' || digits)
+            *end++ = *name;
+    }
+    *end = 0;
+    return spelled;
+}
+
 const char *kb_device_of_name(const char *name, struct kb_target *device)
 {
-    const char *problem = kb_target_parse(name, device);
-    if (!problem && !device->processor[0] && device->family != KB_FAMILY_SPIR64)
-        problem = "devices are gfx..., sm_..., spir64, spir64_x86_64 and spir64_gen";
+    char spelled[16];
+    const struct kb_intel_gpu *intel = kb_intel_gpu_named(name);
+    const char *intel_name = intel ? intel->name : kb_after(name, KB_INTEL_PREFIX);
+    const char *vulkan = kb_after(name, "vulkan1.");
+    if (vulkan && kb_is_digit(*vulkan) && !vulkan[1]) {
+        *device = kb_triple_parse("spirv");
+        device->latest_version = kb_spirv_of_vulkan((unsigned)(*vulkan - '0'));
+        return NULL;
+    }
+    const char *problem =
+        kb_target_parse(intel_name ? "spir64_gen" : kb_nvidia_name(name, spelled), device);
+    device->needs_ptx = kb_after(name, "compute_") != NULL;
+    device->intel = intel;
+    if (intel_name && strlen(intel_name) < sizeof device->processor)
+        memcpy(device->processor, intel_name, strlen(intel_name) + 1);
+    if (!problem && !device->processor[0] && (intel_name || device->family != KB_FAMILY_SPIR64))
+        problem = "devices are like gfx90a, sm_86, 8.6, compute_80, pvc, vulkan1.3 and spir64";
     /* Processors later than this release are welcome, but not "gfx90A" or "gfx90a ". */
-    if (!problem && name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_:+-")])
+    if (!problem && name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_.:+-")])
         problem = "names are in lower case, without spaces";
     return problem;
+}
+
+unsigned kb_spirv_version(const void *bytes, size_t size)
+{
+    const uint8_t *head = (const uint8_t *)bytes;
+    uint64_t magic = size >= 8 ? kb_load_le(head, 4) : 0;
+    if (magic == 0x07230203)
+        return KB_VERSION(head[6], head[5]);
+    return magic == 0x03022307 ? KB_VERSION(head[5], head[6]) : 0;
 }
 
 static bool kb_is_generic(const struct kb_target *target)
@@ -93,6 +140,15 @@ static enum kb_nvidia_line kb_line_of(unsigned sm)
     return memchr(desktop, (int)sm, sizeof desktop) ? KB_DESKTOP : KB_UNLISTED;
 }
 
+bool kb_is_known_device(const struct kb_target *device)
+{
+    if (device->family == KB_FAMILY_NVPTX)
+        return kb_line_of(device->sm) != KB_UNLISTED;
+    if (device->family == KB_FAMILY_VULKAN)
+        return device->latest_version != 0;
+    return device->amd || device->intel || !device->processor[0];
+}
+
 /* A cubin, and PTX with the suffix f, run on the later desktop GPUs of their major version. Plain
  * PTX compiles for any later GPU. The suffix a ties either to one GPU. */
 static bool kb_nvidia_runs(unsigned sm, const struct kb_target *label, bool is_machine_code,
@@ -135,6 +191,8 @@ static struct kb_fit kb_nvidia_fit(const struct kb_target *device, const struct 
     if (label->family != KB_FAMILY_NVPTX)
         return KB_NO_FIT;
     enum kb_stage stage = kb_nvidia_stage(code);
+    if (device->needs_ptx && (stage != KB_STAGE_PORTABLE || code->format == KBUNDLE_FORMAT_BITCODE))
+        return KB_NO_FIT;
     if (stage == KB_STAGE_UNKNOWN)
         return kb_fit_of(KB_LAST_RESORT, "the entry is of a kind that kbundle does not know");
     struct kb_fit fit = KB_NO_FIT;
@@ -147,23 +205,47 @@ static struct kb_fit kb_nvidia_fit(const struct kb_target *device, const struct 
     return fit;
 }
 
-static struct kb_fit kb_spir_fit(const struct kb_target *device, const struct kb_target *label)
+static struct kb_fit kb_intel_gpu_fit(const struct kb_target *device, const struct kb_code *code)
+{
+    const struct kb_intel_gpu *gpu = code->target ? kb_intel_gpu_named(code->target) : NULL;
+    uint32_t gpus = gpu ? kb_intel_gpu_bit(gpu) : code->intel_gpus;
+    if (kb_equal(code->target, device->processor))
+        return kb_fit_of(KB_EXACT, NULL);
+    if (!gpus)
+        return kb_fit_of(KB_LAST_RESORT, "the code does not name its GPU");
+    if (gpus & kb_intel_gpu_bit(device->intel))
+        return kb_fit_of(KB_EXACT, device->intel ? NULL : KB_UNKNOWN_GPU);
+    for (size_t i = 0; device->intel && (gpu = kb_intel_gpu_at(i)) != NULL; i++) {
+        if ((gpus & kb_intel_gpu_bit(gpu)) && gpu->product == device->intel->product)
+            return kb_fit_of(KB_COMPATIBLE, "the code is for another GPU of the same product");
+    }
+    return KB_NO_FIT;
+}
+
+static struct kb_fit kb_spir_fit(const struct kb_target *device, const struct kb_target *label,
+                                 const struct kb_code *code)
 {
     if (label->family != KB_FAMILY_SPIR64)
         return KB_NO_FIT;
     if (label->ahead_of_time == device->ahead_of_time)
-        return kb_fit_of(KB_EXACT, NULL);
+        return device->processor[0] ? kb_intel_gpu_fit(device, code) : kb_fit_of(KB_EXACT, NULL);
     return label->ahead_of_time ? KB_NO_FIT : kb_fit_of(KB_PORTABLE, NULL);
 }
 
-struct kb_fit kb_code_fit(const struct kb_target *device, const struct kb_code *code)
+struct kb_fit kb_label_fit(const struct kb_target *device, const struct kb_target *label,
+                           const struct kb_code *code)
 {
-    struct kb_target label = kb_label_parse(code->triple, code->target);
+    if (device->latest_version && code->version > device->latest_version)
+        return KB_NO_FIT;
     if (device->family == KB_FAMILY_AMDGPU)
-        return kb_amd_fit(device, &label, code);
+        return kb_amd_fit(device, label, code);
     if (device->family == KB_FAMILY_NVPTX)
-        return kb_nvidia_fit(device, &label, code);
-    return kb_spir_fit(device, &label);
+        return kb_nvidia_fit(device, label, code);
+    if (device->family == KB_FAMILY_SPIR64)
+        return kb_spir_fit(device, label, code);
+    if (label->family != KB_FAMILY_VULKAN)
+        return KB_NO_FIT;
+    return kb_fit_of(KB_PORTABLE + code->version, code->version ? NULL : "the code is not SPIR-V");
 }
 
 unsigned kb_final_rank(struct kb_fit fit, enum kbundle_format format)

@@ -7,6 +7,9 @@
 #define KB_PORTABLE_TARGET_H
 
 #include "portable/amd_processors.h"
+#include "portable/intel_gpus.h"
+
+#define KB_VERSION(major, minor) ((unsigned)(major) << 8 | (unsigned)(minor))
 
 enum kb_family {
     KB_FAMILY_OTHER, /* This is a CPU, or a name that is not known. */
@@ -33,6 +36,11 @@ struct kb_target {
     enum kb_setting sramecc, xnack;
     unsigned sm;
     char sm_suffix; /* This is 'a' as in sm_90a, 'f' as in sm_100f, or 0. */
+
+    /* Only a device has these. */
+    bool needs_ptx, needs_machine_code;
+    unsigned latest_version; /* If not 0, it takes no code whose `version` is later. */
+    const struct kb_intel_gpu *intel;
 };
 
 /* Gives NULL, or what is wrong with the text. A name of no known family is not wrong. */

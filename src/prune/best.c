@@ -1,5 +1,5 @@
 /* --best keeps what a device would choose, and drops the code that it could only fall back on. */
-#include "model/device.h"
+#include "payload/offer.h"
 #include "prune/prune.h"
 
 static bool has_new_entry(const struct kb_map *known, const kbundle_image *image)

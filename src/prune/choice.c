@@ -1,9 +1,8 @@
 /* --keep and --drop choose the images that stay. A choice that would leave a bundle or a named
  * device with nothing is refused, since the program would only fail once it runs. */
-#include "model/device.h"
 #include "payload/blank.h"
+#include "payload/offer.h"
 #include "prune/prune.h"
-#include "verify/checks.h"
 
 enum {
     MAX_LISTED = 24

@@ -2,7 +2,6 @@
 #ifndef KB_VERIFY_CHECKS_H
 #define KB_VERIFY_CHECKS_H
 
-#include "model/file.h"
 #include "payload/payload.h"
 #include "verify/policy.h"
 #include "verify/release.h"
@@ -10,7 +9,7 @@
 /* What is kept of an image once its payload has been freed. */
 struct kb_checked {
     struct kb_findings findings;
-    const kb_names *kernels;        /* This is NULL unless the policy compares them. */
+    const kb_names *kernels;        /* This is NULL unless the policy compares or names them. */
     const struct kb_digest *digest; /* This is NULL unless the policy has a baseline. */
 };
 
@@ -30,7 +29,7 @@ struct kb_verification {
     struct kb_named_kernels **named_by_image;   /* NULL, or its host's by the image's index. */
 
     bool registers_openmp;
-    KB_VECTOR(const struct kb_place *) links; /* The containers that device links have made. */
+    kb_places links; /* The containers that device links have made. */
 };
 
 /* image_checks.c: fills in `checked` and `summaries`. */
@@ -60,19 +59,20 @@ KB_MUST_CHECK kbundle_error *kb_check_forms(struct kb_host *host, const kb_compr
                                             struct kb_findings *findings);
 
 /* device_link.c */
-KB_MUST_CHECK kbundle_error *kb_find_device_links(struct kb_verification *job,
-                                                  const struct kb_place *place,
-                                                  struct kb_host *host);
 KB_MUST_CHECK kbundle_error *kb_check_device_link(struct kb_verification *job,
                                                   struct kb_findings *findings);
 /* Whether the image is unlinked code in a file that will not be linked again. */
 bool kb_is_stranded(const struct kb_verification *job, size_t index);
-/* Whether the image lies in the section for the inputs of a device link. */
-bool kb_is_link_input(const kbundle_image *image);
 
-/* requirements.c */
-KB_MUST_CHECK kbundle_error *kb_check_requirements(const struct kb_verification *job,
-                                                   bool allows_empty, struct kb_findings *findings);
+/* requirements.c: all that the policy asks about devices. */
+KB_MUST_CHECK kbundle_error *kb_check_devices(const struct kb_verification *job, bool allows_empty,
+                                              struct kb_findings *findings);
+
+/* support.c: the first adds a file to the policy's coverage, and the second follows the last. */
+KB_MUST_CHECK kbundle_error *kb_check_support(const struct kb_verification *job,
+                                              struct kb_survey *survey,
+                                              struct kb_findings *findings);
+void kb_conclude_support(const kbundle_policy *policy, struct kb_findings *findings);
 
 /* image_policy.c: `payload` is NULL if it could not be read. */
 void kb_apply_image_policy(const kbundle_policy *policy, const kbundle_image *image,

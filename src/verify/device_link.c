@@ -11,7 +11,6 @@
  * nvcc keeps the inputs of its device link beside the result, which has only cubins. The driver can
  * then compile their PTX for a later GPU, and link again.
  */
-#include "base/sorted.h"
 #include "format/table.h"
 #include "payload/blank.h"
 #include "verify/checks.h"
@@ -30,45 +29,6 @@ bool kb_is_stranded(const struct kb_verification *job, size_t index)
                       summary->format == KBUNDLE_FORMAT_BITCODE;
     return image->cannot_run || (job->file->root.is_linked && summary->is_unlinked && !is_for_jit &&
                                  (family == KB_FAMILY_AMDGPU || family == KB_FAMILY_NVPTX));
-}
-
-bool kb_is_link_input(const kbundle_image *image)
-{
-    const struct kb_place *section = kb_enclosing(image->place, KB_AS_SECTION);
-    return section && section->use && section->use->kind == KB_SECTION_OF_UNLINKED;
-}
-
-static kbundle_error *read_link_offsets(const struct kb_format *format, struct kb_host *host,
-                                        kb_addresses *offsets)
-{
-    kb_slots slots = {0};
-    KB_TRY(kb_read_slots(format, host, &slots));
-    for (size_t i = 0; i < slots.count; i++) {
-        struct kb_range bytes;
-        if (slots.items[i].version == format->link_slot_version &&
-            kb_host_bytes_at(host, slots.items[i].pointer.value, &bytes))
-            KB_PUSH(host->arena, offsets, bytes.offset);
-    }
-    return kb_arena_check(host->arena);
-}
-
-kbundle_error *kb_find_device_links(struct kb_verification *job, const struct kb_place *place,
-                                    struct kb_host *host)
-{
-    kb_addresses offsets = {0};
-    KB_EACH_FORMAT (format) {
-        if (place->has_slots && format->link_slot_version)
-            KB_TRY(read_link_offsets(format, host, &offsets));
-    }
-    kb_sort_keyed(KB_BY_VALUE(&offsets));
-    KB_EACH_PLACE (section, place) {
-        KB_EACH_PLACE (container, section) {
-            if (container->facts.is_bundle &&
-                kb_find_key(KB_BY_VALUE(&offsets), container->range.offset))
-                KB_PUSH(&job->arena, &job->links, container);
-        }
-    }
-    return kb_arena_check(&job->arena);
 }
 
 struct imports {

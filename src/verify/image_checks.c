@@ -111,11 +111,12 @@ static void check_against_payload(const kbundle_image *image, const kbundle_payl
     }
 }
 
-static const kb_names *copy_kernel_names(const kbundle_payload *payload, struct kb_arena *arena)
+static const kb_names *copy_kernel_names(const kbundle_payload *payload, size_t most,
+                                         struct kb_arena *arena)
 {
     kb_names *names = KB_NEW(arena, kb_names, 1);
     KB_EACH_CHILD (kernel, names ? payload->kernels : NULL) {
-        if (!kb_is_compilers_kernel(kernel))
+        if (names->count < most && !kb_is_compilers_kernel(kernel))
             KB_PUSH(arena, names, kb_copy_string(arena, kb_get_string(kernel, "name")));
     }
     return names;
@@ -152,8 +153,10 @@ static kbundle_error *read_payload(struct reading *reading, struct kb_range byte
     }
     KB_TRY(kb_payload_read(bytes, flags, &reading->payload));
     reading->summary = kb_payload_summary(reading->payload);
-    if (policy->demands[KB_SAME_KERNELS] && reading->payload->names_are_known)
-        reading->kernels = copy_kernel_names(reading->payload, arena);
+    bool compares = policy->demands[KB_SAME_KERNELS];
+    if ((compares || policy->coverage.columns.count) && reading->payload->names_are_known)
+        reading->kernels =
+            copy_kernel_names(reading->payload, compares ? SIZE_MAX : KB_SAMPLE_SIZE, arena);
     return NULL;
 }
 

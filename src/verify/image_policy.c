@@ -122,6 +122,16 @@ static void check_forbidden(const kb_names *patterns, const kbundle_image *image
     }
 }
 
+static void check_spirv_version(unsigned latest, const kbundle_image *image,
+                                const kbundle_payload *payload, struct kb_findings *findings)
+{
+    unsigned version = payload->spirv_version;
+    if (latest && version > latest)
+        kb_add_finding(findings, KB_RULE_SPIRV_VERSION, KBUNDLE_SEVERITY_ERROR, image,
+                       "the version of SPIR-V is 1.%u, over the limit of 1.%u", version & 0xff,
+                       latest & 0xff);
+}
+
 void kb_apply_image_policy(const kbundle_policy *policy, const kbundle_image *image,
                            const kbundle_payload *payload, struct kb_findings *findings)
 {
@@ -139,6 +149,7 @@ void kb_apply_image_policy(const kbundle_policy *policy, const kbundle_image *im
         return;
     check_ceiling(findings, KB_RULE_CODE_OBJECT_VERSION, image, "the code object's version",
                   payload->code_object_version, ceilings[KB_MAX_CODE_OBJECT_VERSION]);
+    check_spirv_version(policy->latest_spirv, image, payload, findings);
     if (policy->demands[KB_NO_DEBUG_INFO] && kb_get_unsigned(payload->details, "debug_info"))
         kb_add_finding(findings, KB_RULE_DEBUG_INFO, KBUNDLE_SEVERITY_ERROR, image,
                        "the payload has debug information");

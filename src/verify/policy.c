@@ -54,6 +54,34 @@ static kbundle_error *add_requirements(kbundle_policy *policy, const struct sett
     return NULL;
 }
 
+static kbundle_error *add_supported(kbundle_policy *policy, const struct setting *setting,
+                                    char *value)
+{
+    (void)setting;
+    while (value)
+        KB_TRY(kb_coverage_add_device(&policy->coverage, strsep(&value, ",")));
+    return NULL;
+}
+
+static kbundle_error *set_native(kbundle_policy *policy, const struct setting *setting, char *value)
+{
+    KB_TRY(set_demand(policy, setting, value));
+    policy->coverage.limits.needs_machine_code = policy->demands[setting->slot];
+    return NULL;
+}
+
+static kbundle_error *set_driver(kbundle_policy *policy, const struct setting *setting, char *value)
+{
+    (void)setting;
+    return kb_parse_cuda_driver(value, &policy->coverage.limits.cuda_driver);
+}
+
+static kbundle_error *set_spirv(kbundle_policy *policy, const struct setting *setting, char *value)
+{
+    (void)setting;
+    return kb_parse_spirv_version(value, &policy->latest_spirv);
+}
+
 /* A misspelt target is refused, since it would match nothing and so always pass. */
 static kbundle_error *add_forbidden(kbundle_policy *policy, const struct setting *setting,
                                     char *value)
@@ -140,12 +168,16 @@ static kbundle_error *set_baseline(kbundle_policy *policy, const struct setting 
 }
 
 static const struct setting settings[] = {
+    {"supports", KB_SETTING_LIST, add_supported, 0},
     {"require", KB_SETTING_LIST, add_requirements, true},
     {"require-any", KB_SETTING_LIST, add_requirements, false},
+    {"require-native", KB_SETTING_FLAG, set_native, KB_REQUIRE_NATIVE},
+    {"cuda-driver", KB_SETTING_SCALAR, set_driver, 0},
     {"forbid", KB_SETTING_LIST, add_forbidden, 0},
     {"same-kernels", KB_SETTING_FLAG, set_demand, KB_SAME_KERNELS},
     {"max-code-object-version", KB_SETTING_SCALAR, set_ceiling, KB_MAX_CODE_OBJECT_VERSION},
     {"max-ccob-version", KB_SETTING_SCALAR, set_ceiling, KB_MAX_CCOB_VERSION},
+    {"max-spirv-version", KB_SETTING_SCALAR, set_spirv, 0},
     {"no-debug-info", KB_SETTING_FLAG, set_demand, KB_NO_DEBUG_INFO},
     {"max-file-size", KB_SETTING_SCALAR, set_ceiling, KB_MAX_FILE_SIZE},
     {"max-image-size", KB_SETTING_SCALAR, set_ceiling, KB_MAX_IMAGE_SIZE},
@@ -198,6 +230,14 @@ kbundle_error *kbundle_policy_set(kbundle_policy *policy, const char *name, cons
     return kb_arena_check(&policy->pool.arena);
 }
 
+const char *kbundle_policy_device(const kbundle_policy *policy, size_t index)
+{
+    if (index < policy->coverage.columns.count)
+        return policy->coverage.columns.items[index].name;
+    index -= policy->coverage.columns.count;
+    return index < policy->requirements.count ? policy->requirements.items[index].name : NULL;
+}
+
 kbundle_error *kbundle_policy_add_link(kbundle_policy *policy, const char *name, const char *target)
 {
     kb_baseline_add_link(&policy->baseline, name, target);
@@ -242,7 +282,9 @@ kbundle_error *kbundle_policy_new(const struct kbundle_open_options *options,
 
 void kbundle_policy_free(kbundle_policy *policy)
 {
-    if (policy)
-        kb_pool_free(&policy->pool);
+    if (!policy)
+        return;
+    kb_coverage_free(&policy->coverage);
+    kb_pool_free(&policy->pool);
     free(policy);
 }

@@ -2,12 +2,13 @@
 #ifndef KB_VERIFY_POLICY_H
 #define KB_VERIFY_POLICY_H
 
-#include "model/device.h"
+#include "coverage/coverage.h"
 #include "verify/baseline.h"
 
 enum kb_demand {
     KB_STRICT,
     KB_ALLOW_EMPTY,
+    KB_REQUIRE_NATIVE,
     KB_SAME_KERNELS,
     KB_NO_DEBUG_INFO,
     KB_NO_COMPILE_WARNINGS,
@@ -43,6 +44,9 @@ struct kbundle_policy {
     bool demands[KB_DEMAND_COUNT];
     uint64_t ceilings[KB_CEILING_COUNT];
     KB_VECTOR(struct kb_requirement) requirements;
+    /* Its columns are the devices of --supports, and its limits hold for the requirements too. */
+    struct kb_coverage coverage;
+    unsigned latest_spirv; /* This is a KB_VERSION, or 0 if any will do. */
     kb_names forbidden;
     const char *least_level; /* This is NULL if any level will do. */
     double least_hit_rate;

@@ -27,7 +27,7 @@ static kbundle_error *check_host(struct kb_verification *job, const struct kb_pl
     struct kb_host *host = place->parent ? &member : &job->host;
     KB_TRY(kb_host_open(host, place->range));
     bool has_all_code = place->images.count && host->is_64_bit_le;
-    KB_TRY(kb_find_device_links(job, place, host));
+    KB_TRY(kb_find_device_links(place, host, &job->arena, &job->links));
     KB_EACH_FORMAT (format) {
         if (place->has_slots)
             KB_TRY(kb_check_slots(format, place, host, &has_all_code, findings));

@@ -68,7 +68,7 @@ static bool is_passed_over(const struct kb_verification *job)
                 return false;
         }
     }
-    return policy->requirements.count != 0;
+    return policy->requirements.count && !policy->coverage.columns.count;
 }
 
 static kbundle_error *verify(const kbundle_file *file, const struct kbundle_verify_options *options,
@@ -93,7 +93,7 @@ static kbundle_error *verify(const kbundle_file *file, const struct kbundle_veri
     KB_TRY(check_by_format(&job, findings));
     kb_report_missing_kernels(&job, findings);
     KB_TRY(kb_check_device_link(&job, findings));
-    KB_TRY(kb_check_requirements(&job, allows_empty, findings));
+    KB_TRY(kb_check_devices(&job, allows_empty, findings));
     kb_apply_file_policy(&job, findings);
     /* A file that could not be read is not known to be empty. */
     if (no_match && !allows_empty && findings->list.count == 0)
@@ -195,6 +195,7 @@ kbundle_error *kbundle_verify_end(kbundle_policy *policy, kbundle_report **repor
     if (!policy->has_verdict && !policy->demands[KB_ALLOW_EMPTY])
         kb_add_finding(&(*report)->findings, KB_RULE_NO_DEVICE_CODE, KBUNDLE_SEVERITY_ERROR, NULL,
                        "%s", cause);
+    kb_conclude_support(policy, &(*report)->findings);
     kb_baseline_conclude(&policy->baseline, &(*report)->findings);
     return finish(report, policy, NULL, NULL);
 }

@@ -2,7 +2,7 @@
 # Each layer of the source may use itself and those below it. Includes do not tell all, since any
 # file can call what kbundle.h declares, so the objects' symbols are checked as well.
 
-LAYERS=(portable base bytes text object unpack model payload format open link bundle verify prune patch report disassembly compat cli)
+LAYERS=(portable base bytes text object unpack model payload format open coverage link bundle verify prune patch report disassembly compat cli)
 
 # Reads lines of "USER USED [SYMBOL]", with paths under src, and fails on those that break the rule.
 # The command may use only base and what is public.

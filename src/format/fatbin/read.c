@@ -1,6 +1,7 @@
 /* Parses a fatbin and describes its entries. fatbin.h has the layout. */
 #include "bytes/decode.h"
 #include "format/fatbin/fatbin.h"
+#include "model/device.h"
 
 /* Reads the header at the cursor, and checks that the entry ends before the cursor's limit. */
 static kbundle_error *read_header(struct kb_cursor *cursor, struct kb_fatbin_entry *entry)
@@ -179,12 +180,24 @@ static kbundle_error *describe(const struct kb_entry *stored, struct kb_arena *a
     image->format = image->may_be_anything    ? KBUNDLE_FORMAT_UNKNOWN
                     : kind == KB_FATBIN_CUBIN ? KBUNDLE_FORMAT_CUBIN
                                               : KBUNDLE_FORMAT_PTX;
+    if (kind == KB_FATBIN_PTX)
+        image->ptx_version =
+            (uint16_t)KB_VERSION(kb_fatbin_get(entry->fixed, KB_FATBIN_CODE_MAJOR),
+                                 kb_fatbin_get(entry->fixed, KB_FATBIN_CODE_MINOR) & 0xff);
     image->compile_options = entry->options;
     image->source = entry->name;
     if (entry->name)
         kb_property_put(arena, kb_properties_open(arena, &image->properties, KB_FATBIN_SET),
                         kb_string_property(KB_FATBIN_IDENTIFIER, entry->name));
     return NULL;
+}
+
+static void limit_use(const kbundle_image *image, struct kb_use_limits *limits)
+{
+    const struct kb_unit *unit = kb_unit_of(image->payload.bytes);
+    /* An outer container that is compressed as a whole is not the driver's to decode. */
+    if (kb_fatbin_form(image) && unit->stored.source == image->place->range.source)
+        limits->cuda_driver = KB_VERSION(12, 4);
 }
 
 const struct kb_format kb_fatbin = {
@@ -203,6 +216,7 @@ const struct kb_format kb_fatbin = {
     .fields = KB_FIELD_COMPILE_OPTIONS | KB_FIELD_PROPERTIES | KB_FIELD_FORMAT,
     .alignment = KB_FATBIN_ALIGNMENT,
     .rewrite = kb_rewrite_fatbin,
+    .limit_use = limit_use,
     .runtime = "CUDA",
     .slot_section = ".nvFatBinSegment",
     .slot_magic = 0x466243b1,

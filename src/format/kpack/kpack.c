@@ -28,32 +28,36 @@ static bool is_unlisted(const kbundle_image *image)
     return !kb_set_has(label_of(image)->listed, label_of(image)->target);
 }
 
-/* Whether the runtime settles on another target than the image's. */
-static bool is_passed_over(const kbundle_image *image, const struct kb_target *device)
+/* Tells which variants of the processor the archive lists. */
+static unsigned listed_features(const kbundle_image *image, const char *processor)
 {
-    KB_ARENA(scratch);
-    const enum kb_setting srameccs[] = {device->sramecc, KB_ANY};
-    const enum kb_setting xnacks[] = {device->xnack == KB_ON ? KB_ON : KB_OFF, KB_ANY};
-    for (size_t i = 0; i < 4; i++) {
-        struct kb_target tried = *device;
-        tried.sramecc = srameccs[i / 2];
-        tried.xnack = xnacks[i % 2];
-        const char *id = kb_target_text(&scratch, &tried);
-        if (kb_set_has(label_of(image)->listed, id))
-            return !kb_equal(id, label_of(image)->target);
+    static const enum kb_setting settings[] = {KB_ANY, KB_OFF, KB_ON};
+    struct kb_target variant;
+    kb_target_parse(processor, &variant);
+    unsigned listed = 0;
+    for (size_t i = 0; i < 9; i++) {
+        char id[KB_TARGET_TEXT_SIZE];
+        variant.sramecc = settings[i / 3];
+        variant.xnack = settings[i % 3];
+        if (kb_set_has(label_of(image)->listed, kb_spell_target(&variant, id)))
+            listed |= kb_features_bit(variant.sramecc, variant.xnack);
     }
-    return false;
+    return listed;
 }
 
-static void limit_fit(const kbundle_image *image, const struct kb_target *device,
-                      struct kb_fit *fit)
+static void limit_use(const kbundle_image *image, struct kb_use_limits *limits)
 {
     if (image->container != &kb_kpack)
         return;
-    if (is_unlisted(image))
-        fit->rank = 0;
-    else if (!fit->doubt && is_passed_over(image, device))
-        fit->doubt = "the archive's gfx_arches has a closer target, and the runtime tries no other";
+    struct kb_target label = kb_label_parse(image->triple, image->target);
+    limits->is_hidden = is_unlisted(image);
+    limits->listed_features = listed_features(image, label.processor);
+    bool is_generic = label.amd && kb_ends_with(label.processor, "-generic");
+    for (unsigned number = 0; is_generic && number <= UINT8_MAX; number++) {
+        const struct kb_amd_processor *gpu = kb_amd_processor_numbered(number);
+        if (gpu && gpu->generic == label.amd->number && listed_features(image, gpu->name))
+            limits->doubt = KB_CLOSER_TARGET;
+    }
 }
 
 /* An archive for one family of GPUs may carry code for others, so this only warns. */
@@ -81,10 +85,10 @@ const struct kb_format kb_kpack = {
     .name = "kpack",
     .ending = ".kpack",
     .traits = KB_SHARES_PAYLOADS | KB_CAN_COMPRESS | KB_STATES_TARGET | KB_HOLDS_BUNDLES |
-              KB_NEEDS_LINKED_CODE,
+              KB_NEEDS_LINKED_CODE | KB_SPANS_FILES,
     .is_file = is_archive,
     .parse = kb_parse_kpack,
     .rewrite = rewrite,
-    .limit_fit = limit_fit,
+    .limit_use = limit_use,
     .check_bundle = check_bundle,
 };

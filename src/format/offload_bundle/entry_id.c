@@ -31,6 +31,9 @@ void kb_entry_id_describe(const char *text, struct kb_arena *arena, kbundle_imag
     image->may_be_anything |= image->is_for_host;
     image->triple = kb_copy_string(arena, id.label.triple);
     image->target = kb_copy_string(arena, kb_target_of_fields(&scratch, &id.label));
+    /* Compilers use this kind only for code objects, which spares decoding the entry to tell. */
+    if (kb_equal(id.kind, "hipv4") && kb_triple_parse(image->triple).family == KB_FAMILY_AMDGPU)
+        image->stage = KB_STAGE_MACHINE;
     kb_arena_inherit_failure(arena, &scratch);
 }
 

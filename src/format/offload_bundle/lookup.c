@@ -52,14 +52,12 @@ const char *kb_why_entry_is_missed(const kbundle_image *image)
     return image->format == KBUNDLE_FORMAT_AMDGPU ? why_missed_in_plain_bundle(image) : NULL;
 }
 
-void kb_limit_fit_by_id(const kbundle_image *image, const struct kb_target *device,
-                        struct kb_fit *fit)
+void kb_limit_use_by_id(const kbundle_image *image, struct kb_use_limits *limits)
 {
-    (void)device;
-    if (!fit->doubt)
-        fit->doubt = kb_why_entry_is_missed(image);
+    if (!limits->doubt)
+        limits->doubt = kb_why_entry_is_missed(image);
     /* Such an entry is no fault, as a linker may be its reader. But no runtime would load it. */
-    if (!fit->doubt && image->kind == KBUNDLE_KIND_OPENMP && is_looked_up(image) &&
+    if (!limits->doubt && image->kind == KBUNDLE_KIND_OPENMP && is_looked_up(image) &&
         image->format == KBUNDLE_FORMAT_AMDGPU && !image->place->facts.ccob_version)
-        fit->doubt = OTHER_KIND;
+        limits->doubt = OTHER_KIND;
 }

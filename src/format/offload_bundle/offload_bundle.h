@@ -76,8 +76,7 @@ kbundle_error *kb_rewrite_section_bundle(struct kb_rewriter *rewriter,
 #define KB_BUNDLE_TABLE_LIMIT 4096 /* HIP's runtime reads no more of a plain bundle's table. */
 /* Why HIP's runtime may not find the entry, or NULL. */
 const char *kb_why_entry_is_missed(const kbundle_image *image);
-void kb_limit_fit_by_id(const kbundle_image *image, const struct kb_target *device,
-                        struct kb_fit *fit);
+void kb_limit_use_by_id(const kbundle_image *image, struct kb_use_limits *limits);
 
 /* check.c: the entries of a bundle must differ in target, and those of one processor must all name
  * a feature or all leave it out. Readers disagree on which entry wins otherwise. */

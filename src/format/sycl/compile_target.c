@@ -1,7 +1,5 @@
 #include "format/sycl/compile_target.h"
 
-#include <limits.h>
-
 #include "base/text.h"
 #include "format/sycl/sycl.h"
 
@@ -23,28 +21,25 @@ const char *kb_sycl_compile_target(struct kb_arena *arena, const kbundle_image *
     return NULL;
 }
 
-static bool names_device(const char *stated, const struct kb_target *device)
+/* Gives the processor that the property names, or NULL if it leaves the choice open. */
+static const char *sole_gpu(const char *stated, enum kb_vendor vendor)
 {
-    if (device->family == KB_FAMILY_AMDGPU)
-        return kb_equal(kb_after(stated, KB_SYCL_AMD), device->processor);
-    const char *digits = kb_after(stated, KB_SYCL_NVIDIA "sm_");
-    uint64_t sm;
-    return digits && kb_parse_decimal(digits, UINT_MAX, &sm) && sm == device->sm;
+    if (vendor == KB_VENDOR_INTEL) {
+        const struct kb_intel_gpu *gpu = kb_intel_gpu_named(stated);
+        return gpu ? gpu->name : kb_after(stated, KB_SYCL_INTEL);
+    }
+    const char *name = kb_after(stated, vendor == KB_VENDOR_AMD ? KB_SYCL_AMD : KB_SYCL_NVIDIA);
+    return name ? name : "";
 }
 
-void kb_limit_fit_by_compile_target(const kbundle_image *image, const struct kb_target *device,
-                                    struct kb_fit *fit)
+void kb_limit_use_by_compile_target(const kbundle_image *image, struct kb_use_limits *limits)
 {
     static const char *const later_gpus[] = {"sm_88*",  "sm_1??*", "gfx95?",     "gfx115[2-9]",
                                              "gfx117?", "gfx125?", "gfx1[3-9]??"};
     const char *stated = kb_sycl_stated_target(image);
-    /* Only the names of AMD's and NVIDIA's devices have a processor to compare. */
-    if (!stated || !device->processor[0])
-        return;
-    if (!names_device(stated, device))
-        fit->rank = 0;
-    else if (kb_matches_any(device->processor, later_gpus, KB_COUNT(later_gpus)))
-        fit->doubt =
+    limits->sole_gpu = stated ? sole_gpu(stated, kb_image_vendor(image)) : NULL;
+    if (limits->sole_gpu && kb_matches_any(limits->sole_gpu, later_gpus, KB_COUNT(later_gpus)))
+        limits->doubt =
             "its compile_target names a GPU that the runtime of DPC++ 2025.3 does not know";
 }
 

@@ -12,14 +12,13 @@
 /* The runtime's names for devices start with these. */
 #define KB_SYCL_AMD "amd_gpu_"
 #define KB_SYCL_NVIDIA "nvidia_gpu_"
-#define KB_SYCL_INTEL "intel_gpu_"
+#define KB_SYCL_INTEL KB_INTEL_PREFIX
 
 /* The value of the property, or NULL. */
 const char *kb_sycl_stated_target(const kbundle_image *image);
 /* The runtime's name for the image's processor, or NULL. */
 const char *kb_sycl_compile_target(struct kb_arena *arena, const kbundle_image *image);
-void kb_limit_fit_by_compile_target(const kbundle_image *image, const struct kb_target *device,
-                                    struct kb_fit *fit);
+void kb_limit_use_by_compile_target(const kbundle_image *image, struct kb_use_limits *limits);
 
 /* Images are rivals if they offer the same entry for different processors of one vendor. */
 struct kb_sycl_rivals {

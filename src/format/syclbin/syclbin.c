@@ -251,5 +251,5 @@ const struct kb_format kb_syclbin = {
     .magics = {MAGIC},
     .parse = parse,
     .rewrite = rewrite,
-    .limit_fit = kb_limit_fit_by_compile_target,
+    .limit_use = kb_limit_use_by_compile_target,
 };
