@@ -85,15 +85,12 @@ static void add_share(struct kb_size_row *row, const struct kb_share *share)
     }
 }
 
-static void add_shares(struct job *job, const kbundle_image *image, const char *target,
-                       const struct kb_shares *shares)
+static void add_shares(struct job *job, const char *target, const struct kb_shares *shares)
 {
     struct kb_sizes *sizes = job->sizes;
-    struct kb_size_row *parent =
-        sizes->is_nested ? part_of(job, row_in_file(job, image, 0), image->target) : &sizes->total;
     for (size_t i = 0; i < shares->list.count; i++) {
         const struct kb_share *share = &shares->list.items[i];
-        struct kb_size_row *row = part_of(job, parent, share->name);
+        struct kb_size_row *row = part_of(job, &sizes->total, share->name);
         add_share(row, share);
         if (share->part && (share->size || share->stored_size))
             add_share(part_of(job, row, share->part), share);
@@ -111,18 +108,15 @@ static void add_shares(struct job *job, const kbundle_image *image, const char *
 static kbundle_error *look_inside(struct job *job, const kbundle_image *image,
                                   const kbundle_payload *payload)
 {
-    struct kb_sizes *sizes = job->sizes;
     KB_SHARES(shares);
     /* A cubin and PTX for one GPU count as two targets. */
     const char *target =
         kb_sprintf(&shares.arena, "%u %s", payload ? payload->format : 0, image->target);
-    KB_TRY(kb_share_out(image, payload, &sizes->options, &shares));
+    KB_TRY(kb_share_out(image, payload, &job->sizes->options, &shares));
     pthread_mutex_lock(&job->lock);
-    add_shares(job, image, target, &shares);
-    kbundle_error *error =
-        payload && sizes->see_payload ? sizes->see_payload(sizes->context, image, payload) : NULL;
+    add_shares(job, target, &shares);
     pthread_mutex_unlock(&job->lock);
-    return error;
+    return NULL;
 }
 
 static kbundle_error *read_image(void *context, size_t index)
@@ -200,8 +194,6 @@ static void add_by_file(struct job *job, size_t index)
     struct kb_size_row *row = add_image(row_in_file(job, image, 0), job, index);
     if (row)
         row->file_size = kbundle_file_size(image->file);
-    if (job->sizes->is_nested)
-        add_image(part_of(job, row, image->target), job, index);
 }
 
 static void add_whole(struct job *job, size_t index)
@@ -210,7 +202,7 @@ static void add_whole(struct job *job, size_t index)
     const kbundle_image *image = job->images.items[index];
     add_image(&sizes->total, job, index);
     sizes->unlinked_size += unlinked_section(image) ? image->stored_size : 0;
-    if (sizes->is_nested || sizes->options.grouping == KBUNDLE_BY_FILE)
+    if (sizes->options.grouping == KBUNDLE_BY_FILE)
         add_by_file(job, index);
     else if (sizes->options.grouping == KBUNDLE_BY_BUNDLE)
         add_by_bundle(job, index);
@@ -238,6 +230,7 @@ static kbundle_error *name_bundle(void *context, size_t index)
     if (row) {
         row->source = kb_copy_string(&job->sizes->arena, names.source);
         row->largest_kernel = kb_copy_string(&job->sizes->arena, names.largest_kernel);
+        row->function = kb_copy_string(&job->sizes->arena, names.function);
     }
     pthread_mutex_unlock(&job->lock);
     return NULL;

@@ -2,21 +2,12 @@
 #ifndef KB_REPORT_SIZES_H
 #define KB_REPORT_SIZES_H
 
-#include "payload/payload.h"
 #include "report/duplicates.h"
 #include "report/size_rows.h"
 
 struct kb_sizes {
-    /* The caller sets these. */
     struct kbundle_size_options options;
-    /* With a grouping that looks inside payloads, this makes a row for each file, with a part for
-     * each target, and puts the rows of the grouping under those. */
-    bool is_nested;
-    /* It sees each payload that such a grouping reads, one at a time but in no fixed order. */
-    kbundle_error *(*see_payload)(void *context, const kbundle_image *image,
-                                  const kbundle_payload *payload);
-    void *context;
-    struct kb_duplicates duplicates; /* Set its `spans_files` to look for them across files. */
+    struct kb_duplicates duplicates;
 
     struct kb_arena arena;
     struct kb_size_row total;            /* Its parts are the rows. */
