@@ -16,7 +16,8 @@ enum {
 
 struct kernel_search {
     const struct kbundle_selector *selector;
-    const kbundle_image **images; /* One without such a kernel is replaced with NULL. */
+    const kbundle_image *const *images;
+    bool *lacks_kernel;
 };
 
 static kbundle_error *search_image(void *context, size_t index)
@@ -33,22 +34,7 @@ static kbundle_error *search_image(void *context, size_t index)
         if (matches)
             return NULL;
     }
-    search->images[index] = NULL;
-    return NULL;
-}
-
-static kbundle_error *keep_with_kernel(const kbundle_file *file,
-                                       const struct kbundle_selector *selector,
-                                       const kbundle_image **images, size_t *count)
-{
-    KB_TRY(kb_parallel_for(*count, file->pool.options.threads, search_image,
-                           &(struct kernel_search){selector, images}));
-    size_t kept = 0;
-    for (size_t i = 0; i < *count; i++) {
-        if (images[i])
-            images[kept++] = images[i];
-    }
-    *count = kept;
+    search->lacks_kernel[index] = true;
     return NULL;
 }
 
@@ -155,6 +141,7 @@ struct listing {
     struct kb_arena arena;
     struct kb_map seen;
     struct kb_buffer text;
+    bool of_templates; /* A glob matches those too, and they say more in a few words. */
 };
 
 static void listing_free(struct listing *listing)
@@ -176,8 +163,11 @@ static kbundle_error *list_choices(const kbundle_image *image, bool of_kernels, 
     if (of_kernels) {
         KB_PAYLOAD(payload);
         KB_TRY(kbundle_image_inspect(image, 0, &payload));
-        KB_EACH_CHILD (kernel, payload->kernels)
-            list_name(listing, kb_get_string(kernel, "name"));
+        KB_EACH_CHILD (kernel, payload->kernels) {
+            KB_ARENA(scratch);
+            const char *name = kb_get_string(kernel, "name");
+            list_name(listing, listing->of_templates ? kb_kernel_template(&scratch, name) : name);
+        }
     } else if (of_formats) {
         enum kbundle_format format;
         KB_TRY(kbundle_image_identify(image, &format));
@@ -207,7 +197,7 @@ static kbundle_error *no_such_name(const kbundle_file *file)
 static kbundle_error *no_match(const kbundle_file *file, const struct kbundle_selector *selector,
                                const kbundle_image *const *images, size_t count)
 {
-    KB_CLEANUP(listing_free) struct listing listing = {0};
+    KB_CLEANUP(listing_free) struct listing listing = {.of_templates = selector->kernels};
     bool of_kernels = selector->kernel_count && !selector->target_count && !selector->device_count;
     for (size_t i = 0; i < count && listing.seen.count <= MAX_LISTED; i++)
         KB_TRY(kb_forgive_input(
@@ -222,6 +212,29 @@ static kbundle_error *no_match(const kbundle_file *file, const struct kbundle_se
                          listing.text.size ? listing.text.data : "none")
               : kb_error(KBUNDLE_ERROR_NO_MATCH, "%s", KB_NO_DEVICE_CODE(kb_is_searched(file)));
     return kb_error_in(error, kbundle_file_name(file), NULL);
+}
+
+/* If no image has such a kernel, the error lists the kernels that they have. */
+static kbundle_error *keep_with_kernel(const kbundle_file *file,
+                                       const struct kbundle_selector *selector,
+                                       const kbundle_image **images, size_t *count)
+{
+    KB_ARENA(arena);
+    struct kernel_search search = {selector, images, KB_NEW(&arena, bool, *count)};
+    if (!search.lacks_kernel)
+        return kb_arena_error(&arena);
+    KB_TRY(kb_parallel_for(*count, file->pool.options.threads, search_image, &search));
+    size_t kept = 0;
+    for (size_t i = 0; i < *count; i++) {
+        if (!search.lacks_kernel[i])
+            images[kept++] = images[i];
+    }
+    if (!kept)
+        return no_match(file,
+                        &(struct kbundle_selector){.kernels = selector->kernels, .kernel_count = 1},
+                        images, *count);
+    *count = kept;
+    return NULL;
 }
 
 kbundle_error *kbundle_select(const kbundle_file *file, const struct kbundle_selector *selector,
@@ -242,7 +255,7 @@ kbundle_error *kbundle_select(const kbundle_file *file, const struct kbundle_sel
     /* Only what a device could take is decoded for its kernels. */
     if (own.device_count && own.kernel_count)
         KB_TRY(keep_best(&own, true, images, &passed));
-    if (own.kernel_count)
+    if (own.kernel_count && passed)
         KB_TRY(keep_with_kernel(file, &own, images, &passed));
     if (own.device_count)
         KB_TRY(keep_best(&own, false, images, &passed));
