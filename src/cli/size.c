@@ -71,6 +71,17 @@ static void add_line(struct view *view, const kbundle_value *row, const kbundle_
     KB_PUSH(&view->cli->arena, &view->lines, line);
 }
 
+/* A target whose compressed images do not state their format would seem to have two formats. */
+static const kbundle_value *parts_to_show(const kbundle_value *row)
+{
+    const kbundle_value *parts = kbundle_value_get(row, "parts");
+    KB_EACH_CHILD (part, parts) {
+        if (kb_equal(kb_get_string(part, "name"), "unstated"))
+            return NULL;
+    }
+    return parts;
+}
+
 static int most_stored_first(const void *a, const void *b)
 {
     const struct line *x = a, *y = b;
@@ -101,6 +112,7 @@ static const char *name_of(const struct view *view, struct kb_arena *arena, cons
     const char *name = kb_get_string(line->row, "name");
     const char *source = kb_get_string(line->row, "source");
     const char *kernel = kb_get_string(line->row, "largest_kernel");
+    kernel = kernel ? kernel : kb_get_string(line->row, "function");
     if (is_by_kernels(view) && line->part) {
         const char *part = kb_get_string(line->part, "name");
         return kb_sprintf(arena, "(%s)", kb_equal(part, "code") ? "other code" : part);
@@ -145,7 +157,7 @@ static void add_cells(const struct view *view, struct table *table, const struct
     table_add(table, count_text(arena, line->copies));
     table_add(table, view->spans_files ? short_path(view, kb_get_string(line->row, "file")) : NULL);
     table_add(table, name);
-    table_add(table, kb_equal(format, "unstated") ? NULL : format);
+    table_add(table, format);
     table_add(table, kb_get_string(line->part ? line->part : line->row, "unlinked_section"));
 }
 
@@ -157,7 +169,7 @@ static kbundle_error *print_rows(struct view *view)
     KB_EACH_CHILD (row, rows) {
         view->spans_files |= view->grouping == KBUNDLE_BY_BUNDLE &&
                              !kb_equal(kb_get_string(row, "file"), first_file);
-        const kbundle_value *parts = kbundle_value_get(row, "parts");
+        const kbundle_value *parts = parts_to_show(row);
         KB_EACH_CHILD (part, parts)
             add_line(view, row, part);
         if (!parts)

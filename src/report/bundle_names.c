@@ -25,6 +25,12 @@ static void read_names(const kbundle_payload *payload, struct kb_arena *arena,
             names->source = kb_kernel_source(arena, kb_get_string(kernel, "name"));
     }
     names->largest_kernel = kb_copy_string(arena, kb_get_string(largest, "name"));
+    const unsigned exported = KBUNDLE_SYMBOL_DEFINED | KBUNDLE_SYMBOL_FUNCTION;
+    for (size_t i = 0; !largest && !names->function && i < payload->symbols.count; i++) {
+        const struct kbundle_symbol *symbol = &payload->symbols.items[i];
+        if ((symbol->flags & (exported | KBUNDLE_SYMBOL_WEAK)) == exported)
+            names->function = kb_copy_string(arena, symbol->name);
+    }
 }
 
 kbundle_error *kb_name_bundle(struct kb_images bundle, struct kb_arena *arena,

@@ -4,9 +4,10 @@
 
 #include "model/place.h"
 
-/* Either is NULL if nothing tells it. */
+/* Each is NULL if nothing tells it. */
 struct kb_bundle_names {
     const char *source, *largest_kernel;
+    const char *function; /* Code without kernels is known by the first function that it exports. */
 };
 
 /* Reads one payload of the bundle. If that is damaged, it only tells less. */

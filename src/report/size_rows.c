@@ -54,6 +54,7 @@ static void put_row(kbundle_value *map, const struct kb_size_row *row)
         kb_put_unsigned(map, "file_size", row->file_size);
     put_text(map, "source", row->source);
     put_text(map, "largest_kernel", row->largest_kernel);
+    put_text(map, "function", row->function);
     put_text(map, "unlinked_section", row->unlinked_section);
     if (row->parts.count)
         kb_put_size_rows(kb_put_list(map, "parts"), row);

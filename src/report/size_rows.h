@@ -15,7 +15,7 @@ struct kb_size_row {
      * distinct targets. */
     uint64_t copies, kernels, targets;
     /* Each of these is NULL or 0 where it does not apply. */
-    const char *file, *source, *largest_kernel, *unlinked_section;
+    const char *file, *source, *largest_kernel, *function, *unlinked_section;
     uint64_t file_size;
 
     KB_VECTOR(struct kb_size_row *) parts; /* in no fixed order until they are sorted */
