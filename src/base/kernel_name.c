@@ -13,9 +13,13 @@ struct kernel {
     struct kb_mangled mangled;
 };
 
-/* With -rdc, nvcc names a static kernel "__nv_static_N_ID_NAME", where ID has N characters. */
+/* With -rdc, nvcc names a static kernel "__nv_static_N_ID_NAME", where ID has N characters. An
+ * OpenMP region is "__omp_offloading_DEVICE_FILE_NAME_lLINE", after the function around it. */
 static const char *without_prefix(const char *name)
 {
+    const char *function = kb_after(name, "__omp_offloading_") ? strstr(name, "__Z") : NULL;
+    if (function)
+        return function + 1;
     uint64_t size;
     const char *id = kb_after(kb_scan_decimal(kb_after(name, "__nv_static_"), &size), "_");
     return id && size < strlen(id) && id[size] == '_' && id[size + 1] ? id + size + 1 : name;
@@ -26,11 +30,14 @@ static struct kernel read_kernel(struct kb_arena *arena, const char *name)
     struct kernel kernel = {name, .own_name = without_prefix(name)};
     if (kb_after(kernel.own_name, "_Z") && strlen(name) <= MAX_MANGLED_SIZE)
         kernel.mangled = kb_read_mangled(arena, kernel.own_name);
+    /* Where PTX allows no dot before a suffix, clang writes "__intern__1f2e". */
+    const char *rest = kernel.mangled.rest;
+    if (rest && *rest && *rest != '.' && !kb_after(rest, "__") && !kb_after(rest, "_l"))
+        kernel.mangled.rest = NULL;
     return kernel;
 }
 
-/* A suffix such as ".kd" or ".intern.1f2e" is shown as c++filt shows it. Where PTX allows no dot,
- * clang writes "__intern__1f2e". */
+/* A suffix such as ".kd" or ".intern.1f2e" is shown as c++filt shows it. */
 static void append_suffixes(struct kb_buffer *out, const char *rest)
 {
     while (*rest) {
@@ -53,7 +60,8 @@ static size_t family_size(const char *name)
         if (kb_is_digit(at[strlen("_MT")]))
             return (size_t)(at - name);
     }
-    return strlen(name);
+    /* AMD's code objects have a symbol with this suffix for each kernel's descriptor. */
+    return strlen(name) - (kb_ends_with(name, ".kd") ? strlen(".kd") : 0);
 }
 
 static void write_form(struct kb_buffer *out, const struct kernel *kernel,
@@ -106,6 +114,9 @@ const char *kb_kernel_template(struct kb_arena *arena, const char *name)
 const char *kb_kernel_source(struct kb_arena *arena, const char *name)
 {
     static const char *const marks[] = {"_GLOBAL__N__", "_INTERNAL_"};
+    /* Such a kernel may have been linked with those of many other files. */
+    if (without_prefix(name) != name)
+        return NULL;
     for (size_t i = 0; i < KB_COUNT(marks); i++) {
         const char *hash = kb_after(strstr(name, marks[i]), marks[i]);
         if (!hash || strspn(hash, "0123456789abcdef") != 8)

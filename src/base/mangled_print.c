@@ -6,8 +6,8 @@
 #include "base/text.h"
 
 /* The work that printing may take for each byte of the mangled name. Visiting a node and writing a
- * byte count as one each. CUTLASS's kernels, which repeat themselves most, take about 100. */
-#define WORK_PER_BYTE 1024
+ * byte count as one each. The names in libtorch and cuBLASLt grow twentyfold at most. */
+#define WORK_PER_BYTE 512
 #define MAX_WORK (4 * KB_MIB)
 #define NO_ELEMENT SIZE_MAX
 

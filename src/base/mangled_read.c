@@ -1,29 +1,6 @@
-/*
- * Reads a mangled name by recursive descent. The functions are named after the productions of the
- * Itanium C++ ABI, section 5.1. Failure is sticky: it empties the input, which ends every loop.
- */
-#include "base/mangled.h"
-#include "base/text.h"
-
-typedef const struct kb_name *node;
-
-struct reader {
-    struct kb_arena *arena;
-    const char *at;
-    bool has_failed;
-    unsigned depth;
-    KB_VECTOR(node) substitutions; /* the parts that "S_", "S0_" and so on refer to */
-    node last_word;                /* which a constructor is named after */
-    node outermost;
-    bool is_in_conversion;
-    /* "sr1A1b" is A::b from older compilers, and the start of A::b::c from newer ones. */
-    bool has_old_scopes;
-};
-
-struct code {
-    char code[3];
-    const char *text;
-};
+/* Reads a mangled name by recursive descent. The functions are named after the productions of the
+ * Itanium C++ ABI, section 5.1. */
+#include "base/mangled_reader.h"
 
 /* clang-format off */
 static const struct code builtin_types[] = {
@@ -87,107 +64,6 @@ static node expression(struct reader *r);
 static node encoding(struct reader *r);
 static node template_argument(struct reader *r);
 
-static node fail(struct reader *r)
-{
-    static const struct kb_name nothing = {KB_NAME_WORD, .text = ""};
-    r->has_failed = true;
-    r->at = "";
-    return &nothing;
-}
-
-static node make(struct reader *r, struct kb_name value)
-{
-    struct kb_name *made = KB_NEW(r->arena, struct kb_name, 1);
-    if (!made)
-        return fail(r);
-    *made = value;
-    return made;
-}
-
-static node word(struct reader *r, const char *text)
-{
-    return make(r, (struct kb_name){KB_NAME_WORD, text, .number = strlen(text)});
-}
-
-static node pair(struct reader *r, enum kb_name_kind kind, node a, node b)
-{
-    return make(r, (struct kb_name){kind, .a = a, .b = b});
-}
-
-static node form(struct reader *r, const char *text, node a, node b)
-{
-    return make(r, (struct kb_name){KB_NAME_FORM, text, .a = a, .b = b});
-}
-
-static node remember(struct reader *r, node part)
-{
-    return KB_PUSH(r->arena, &r->substitutions, part) ? part : fail(r);
-}
-
-/* Every cycle of the grammar passes through here. */
-static node descend(struct reader *r, node (*production)(struct reader *))
-{
-    node result = ++r->depth > KB_MAX_NAME_DEPTH ? fail(r) : production(r);
-    r->depth--;
-    return result;
-}
-
-static bool take(struct reader *r, const char *code)
-{
-    size_t size = 0;
-    while (code[size] && code[size] == r->at[size])
-        size++;
-    if (!code[size])
-        r->at += size;
-    return !code[size];
-}
-
-static void expect(struct reader *r, const char *code)
-{
-    if (!take(r, code))
-        fail(r);
-}
-
-static const char *take_code(struct reader *r, const struct code *table)
-{
-    while (table->text && !take(r, table->code))
-        table++;
-    return table->text;
-}
-
-static bool is_one_of(char c, const char *set)
-{
-    return c && strchr(set, c);
-}
-
-static node span(struct reader *r, const char *characters)
-{
-    const char *start = r->at;
-    size_t size = strspn(start, characters);
-    r->at += size;
-    return make(r, (struct kb_name){KB_NAME_WORD, start, .number = size});
-}
-
-static size_t number(struct reader *r)
-{
-    uint64_t value = 0;
-    const char *end = kb_scan_decimal(r->at, &value);
-    if (!end || value > INT32_MAX) {
-        fail(r);
-        return 0;
-    }
-    r->at = end;
-    return value;
-}
-
-/* "_" is 0, "0_" is 1, and so on. */
-static size_t position(struct reader *r)
-{
-    size_t value = *r->at == '_' ? 0 : number(r) + 1;
-    expect(r, "_");
-    return value;
-}
-
 static bool is_at_end(const struct reader *r)
 {
     /* "RE" and "OE" end the type of a member function, and "Q" starts a requires clause. */
@@ -208,12 +84,6 @@ static node sequence(struct reader *r, node (*production)(struct reader *))
     if (take(r, "Q"))
         descend(r, expression);
     return first;
-}
-
-static node closed(struct reader *r, node part)
-{
-    expect(r, "E");
-    return part;
 }
 
 static node parameter_types(struct reader *r)
@@ -516,8 +386,7 @@ static node compound_type(struct reader *r)
 
 static node type(struct reader *r)
 {
-    const char *builtin =
-        kb_to_lower(*r->at) == *r->at || *r->at == 'D' ? take_code(r, builtin_types) : NULL;
+    const char *builtin = take_code(r, builtin_types);
     if (builtin)
         return word(r, builtin);
     if (take(r, "DF16b"))
@@ -682,7 +551,7 @@ struct kb_mangled kb_read_mangled(struct kb_arena *arena, const char *text)
     for (bool has_old_scopes = false;; has_old_scopes = true) {
         struct reader reader = {arena, text + strlen("_Z"), .has_old_scopes = has_old_scopes};
         node tree = descend(&reader, encoding);
-        bool is_whole = !reader.has_failed && *reader.at != 'E';
+        bool is_whole = !reader.has_failed;
         if (is_whole || has_old_scopes)
             return (struct kb_mangled){is_whole ? tree : reader.outermost,
                                        is_whole ? reader.at : NULL, strlen(text)};
