@@ -65,10 +65,11 @@ static inline node remember(struct reader *r, node part)
     return KB_PUSH(r->arena, &r->substitutions, part) ? part : fail(r);
 }
 
-/* Every cycle of the grammar passes through here. */
+/* Every cycle of the grammar passes through here. Nothing is entered after a failure, or else an
+ * operator would look for two operands at each level of the empty input. */
 static inline node descend(struct reader *r, node (*production)(struct reader *))
 {
-    node result = ++r->depth > KB_MAX_NAME_DEPTH ? fail(r) : production(r);
+    node result = ++r->depth > KB_MAX_NAME_DEPTH || r->has_failed ? fail(r) : production(r);
     r->depth--;
     return result;
 }
