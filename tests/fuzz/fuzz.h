@@ -16,6 +16,8 @@ fuzz_target fuzz_json, fuzz_lines, fuzz_policy;
 const char *as_file(const uint8_t *data, size_t size);
 /* trees.c */
 fuzz_target fuzz_repack, fuzz_manifest;
+/* names.c */
+fuzz_target fuzz_name;
 /* loader.c */
 fuzz_target fuzz_loader;
 /* search.c */

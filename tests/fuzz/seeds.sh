@@ -240,6 +240,11 @@ seed_lines() {
     echo '@saxpy.manifest --image a --compress=3 -ox.kb' >lines/nested
 }
 
+seed_name() {
+    c++ -std=c++17 -c "$ROOT/tests/interop/names.cpp"
+    { nm -j names.o && cut -f 1 "$ROOT/tests/cases/kernel_names.tsv"; } | tr '\n' '\0' | split -l 1 -t '\0' - name/
+}
+
 seed_policy() {
     kbundle list --json --digests gfx90a.hsaco saxpy.spv >policy/listing
     cat >policy/all <<'JSON'
