@@ -16,7 +16,7 @@ make_rich_tree() {
     make_tree "$1"
     mkdir "$1"/{empty,locked}
     ln "$1/lib/both.hipfb" "$1/locked/same.hipfb"
-    ln "$1/gpu/k_gfx90a.co" "$1/lib/gone_gfx90a.co"
+    ln "$1"/gpu/*.co "$1/lib"
     ln -s both.hipfb "$1/lib/link"
     ln -s nowhere "$1/lib/dangling"
     ln -s circle "$1/circle"
@@ -146,6 +146,36 @@ test_what_a_kept_device_lacks() {
     mkdir plain
     exits 1 kbundle prune plain "${KEEP[@]}" -n
     has err "no device code"
+}
+
+test_removing_files_keeps_the_coverage() {
+    make_tree dist
+    cp dist/gpu/k_gfx90a.co dist/gpu/more_gfx90a.co
+    exits 0 kbundle prune dist --keep gfx90a --remove-files -o small
+    is_empty err
+    same "$(query .release coverage small --device gfx90a)" "$(query .release coverage dist --device gfx90a)"
+    exits 0 kbundle prune dist "${KEEP[@]}" -n
+    has err "dist/gpu/: gfx1100 has no file in 1 of 2 sets of per-GPU files, such as more_*.co"
+
+    # --drop may take a file from a device only if another one stands in for it.
+    mkdir nvidia
+    cp "$FIXTURES/sm_80.cubin" nvidia/k_sm80.bin
+    cp "$FIXTURES/reduce.ptx" nvidia/other.ptx
+    exits 1 kbundle prune nvidia --keep sm_86 --drop sm_80 --remove-files --in-place
+    has err "nvidia: sm_86 would lose 1 bundle with the removed files"
+    exits 0 kbundle prune nvidia --keep sm_86 --drop sm_80 --remove-files --allow-missing -n
+    mv nvidia/other.ptx nvidia/k_sm75.bin
+    exits 0 kbundle prune nvidia --keep sm_86 --drop sm_80 --remove-files --in-place
+    same "$(files_in nvidia)" k_sm75.bin
+}
+
+test_an_object_that_cannot_be_emptied_stays() {
+    make_tree dist
+    kbundle bundle "$SAMPLES/gfx90a.hsaco" -o dist/sycl.o
+    exits 0 kbundle prune dist "${KEEP[@]}" --json -o small
+    same "$(left)" "sycl.o refused"
+    has err "sycl.o: a file of this kind cannot be without images; the file stays as it is"
+    cmp {dist,small}/sycl.o
 }
 
 test_what_cannot_be_pruned_is_named() {

@@ -8,6 +8,7 @@ test_rocblas_for_one_gpu() {
     within_memory 256 kbundle prune "$KBUNDLE_CORPUS/rocblas" "${options[@]}" -o small >out 2>err
     [ "$(du -sb small | cut -f 1)" -le 340000000 ]
     exits 0 kbundle verify small --supports gfx1030
+    same "$(query .release coverage small --device gfx1030)" "$(query .release coverage "$KBUNDLE_CORPUS/rocblas" --device gfx1030)"
     cmp "$(release_file rocblas TensileLibrary.dat)" "$(find small -name TensileLibrary.dat)"
     same "$(query .changed prune small "${options[@]}" --in-place 2>err)" false
 }

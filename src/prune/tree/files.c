@@ -53,7 +53,14 @@ static bool has_work(const struct kb_pruning *pruning)
 static kbundle_error *rewrite(struct kb_tree_job *job, struct kb_item *item,
                               struct kb_pruning *pruning)
 {
-    KB_TRY(kb_pruning_plan(pruning));
+    kbundle_error *error = kb_pruning_plan(pruning);
+    /* Such a file is an object, which a link may name, so it is not removed either. */
+    if (error && pruning->result.fate == KB_GONE) {
+        kbundle_error_free(error);
+        return kb_unsupported(pruning->file->range, KBUNDLE_NO_OFFSET,
+                              "a file of this kind cannot be without images");
+    }
+    KB_TRY(error);
     if (pruning->result.fate == KB_UNCHANGED)
         return NULL;
     int fd;
@@ -123,7 +130,7 @@ kbundle_error *kb_prune_item(struct kb_tree_job *job, struct kb_item *item,
     job->report.file_count++;
     item->has_code = file->images.count;
     KB_TRY(kb_job_excuse(job, item, prune_file(job, item, file)));
-    return kb_note_offers(job, file);
+    return kb_note_offers(job, file, item->fate);
 }
 
 static void remove_dangling_links(struct kb_tree_job *job, const struct kb_inventory *inventory)

@@ -23,13 +23,18 @@ kbundle_error *kb_job_init(struct kb_tree_job *job, const char *name,
     job->is_served = KB_NEW(arena, bool, options->keep_count);
     job->has_matched = KB_NEW(arena, bool, options->drop_count);
     KB_TRY(kb_arena_check(arena));
-    for (size_t i = 0; i < options->keep_count; i++)
+    for (size_t i = 0; i < options->keep_count; i++) {
         KB_TRY(kb_device_parse(options->keep[i], &job->devices[i]));
+        KB_TRY(kb_coverage_add_device(&job->before, options->keep[i]));
+        KB_TRY(kb_coverage_add_device(&job->after, options->keep[i]));
+    }
     return NULL;
 }
 
 void kb_job_free(struct kb_tree_job *job)
 {
+    kb_coverage_free(&job->before);
+    kb_coverage_free(&job->after);
     if (job->options)
         kb_pool_free(&job->pool);
 }

@@ -8,6 +8,7 @@
 #ifndef KB_PRUNE_TREE_JOB_H
 #define KB_PRUNE_TREE_JOB_H
 
+#include "coverage/coverage.h"
 #include "open/member.h"
 #include "prune/savings.h"
 #include "prune/tree/inventory.h"
@@ -39,6 +40,8 @@ struct kb_tree_job {
     struct kb_source *spool;
     struct kb_target *devices;     /* those to keep */
     bool *is_served, *has_matched; /* for each of --keep and of --drop */
+    /* These have the per-GPU files and the removed ones, and those of them that stay. */
+    struct kb_coverage before, after;
     bool has_code;
     bool is_failing; /* An error is on its way out, and has got its advice. */
     struct kb_tree_report report;
@@ -89,8 +92,9 @@ KB_MUST_CHECK kbundle_error *kb_prune_item(struct kb_tree_job *job, struct kb_it
 KB_MUST_CHECK kbundle_error *kb_settle(struct kb_tree_job *job, struct kb_inventory *inventory);
 
 /* release_check.c */
-KB_MUST_CHECK kbundle_error *kb_note_offers(struct kb_tree_job *job, const kbundle_file *file);
-/* Fails if the tree as a whole would no longer serve a kept device. */
+KB_MUST_CHECK kbundle_error *kb_note_offers(struct kb_tree_job *job, const kbundle_file *file,
+                                            enum kb_fate fate);
+/* Fails if the tree as a whole would serve a kept device less well than it did, or not at all. */
 KB_MUST_CHECK kbundle_error *kb_check_release(struct kb_tree_job *job);
 
 /* signatures.c */
