@@ -6,11 +6,11 @@
  *
  * It is read token by token, with comments and strings skipped and braces counted.
  */
-#include "base/text.h"
 #include "bytes/cursor.h"
 #include "bytes/table_limit.h"
 #include "payload/extent.h"
 #include "payload/fingerprint.h"
+#include "payload/ptx_filter.h"
 
 static const char ends_in_declaration[] = "truncated: the PTX ends inside a declaration";
 
@@ -40,6 +40,7 @@ struct reader {
     /* Shared memory that is declared outside any function counts for the kernels that name it. */
     KB_VECTOR(struct shared) shared;
     struct kb_map shared_by_name;
+    struct kb_ptx_filter filter;
     bool functions_use_shared; /* a kernel's total then depends on what it calls */
     /* After a prototype, a kernel may call a function that has yet to be read. */
     bool has_prototype;
@@ -55,6 +56,19 @@ static inline void step(struct scanner *scanner)
 {
     if (scanner->next)
         scanner->next = kb_left(&scanner->cursor) ? kb_u8(&scanner->cursor) : 0;
+}
+
+/* Shows the text from `next` on, which must not be the end. pass() must follow. */
+static size_t show_next(struct scanner *scanner, const uint8_t **bytes)
+{
+    scanner->cursor.position--;
+    return kb_peek(&scanner->cursor, 1, bytes);
+}
+
+static void pass(struct scanner *scanner, size_t size)
+{
+    scanner->cursor.position += size;
+    step(scanner);
 }
 
 static void scanner_init(struct scanner *scanner, struct kb_range range)
@@ -91,9 +105,17 @@ static void skip_string(struct scanner *scanner)
     step(scanner);
 }
 
-static bool is_name_character(int c)
+/* Adds to the token the characters of a name that come next. */
+static void take_name(struct scanner *scanner)
 {
-    return kb_is_word(c) || c == '$' || c == '%';
+    while (kb_is_ptx_name_character(scanner->next)) {
+        const uint8_t *bytes;
+        size_t size = show_next(scanner, &bytes), length = 0;
+        while (length < size && kb_is_ptx_name_character(bytes[length]))
+            length++;
+        kb_append(scanner->token, bytes, length);
+        pass(scanner, length);
+    }
 }
 
 /* Gives "" at the end. A dot starts a new word, except for the first in a number. */
@@ -112,12 +134,12 @@ static const char *scan(struct scanner *scanner)
             skip_line(scanner);
         else if (!kb_is_space(first))
             kb_append(scanner->token, &(char){(char)first}, 1);
-        bool takes_dot = kb_is_digit(first);
-        while ((first == '.' || is_name_character(first)) &&
-               (is_name_character(scanner->next) || (scanner->next == '.' && takes_dot))) {
-            takes_dot &= scanner->next != '.';
-            kb_append(scanner->token, &(char){(char)scanner->next}, 1);
+        if (first == '.' || kb_is_ptx_name_character(first))
+            take_name(scanner);
+        if (kb_is_digit(first) && scanner->next == '.') {
+            kb_append_text(scanner->token, ".");
             step(scanner);
+            take_name(scanner);
         }
     }
     return kb_buffer_text(scanner->token);
@@ -252,16 +274,37 @@ static uint64_t add_shared(struct reader *reader, uint64_t total, uint64_t block
     return kb_align(total, shared->alignment) + shared->size;
 }
 
-/* Skips the rest of a block, and gives the shared memory that it uses. Words are assembled only
- * where they could matter, since bodies are nearly all of the text. */
+static bool joins_words(int c)
+{
+    return c == '.' || kb_is_ptx_name_character(c);
+}
+
+/* Moves on to the start of the first words that may matter in a block. Gives the offset up to which
+ * the text must be read with care. */
+static uint64_t skip_plain_text(struct reader *reader)
+{
+    const uint8_t *bytes;
+    size_t size = show_next(&reader->scanner, &bytes);
+    size_t found = kb_ptx_filter_find(&reader->filter, bytes, size), start = found;
+    uint64_t offset = reader->scanner.cursor.position + found;
+    while (start && joins_words(bytes[start - 1]))
+        start--;
+    pass(&reader->scanner, start);
+    return offset;
+}
+
+/* Skips the rest of a block, and gives the shared memory that it uses. */
 static uint64_t skip_block(struct reader *reader)
 {
     struct scanner *scanner = &reader->scanner;
-    uint64_t depth = 1, shared = 0, block = scanner->cursor.position;
+    uint64_t depth = 1, shared = 0, block = scanner->cursor.position, careful_until = 0;
     for (int last = ' '; depth && scanner->next;) {
+        if (scanner->cursor.position > careful_until + 1 && !joins_words(last))
+            careful_until = skip_plain_text(reader);
         int c = scanner->next;
         /* In "ld.shared" the dot follows a letter; in a declaration it does not. */
-        if (c == '.' ? !is_name_character(last) : reader->shared.count && is_name_character(c)) {
+        if (c == '.' ? !kb_is_ptx_name_character(last)
+                     : reader->shared.count && kb_is_ptx_name_character(c)) {
             advance(reader);
             shared = add_shared(reader, shared, block);
             last = *token(reader) == '.' ? '_' : *token(reader);
@@ -339,7 +382,8 @@ static void read_function(struct reader *reader, unsigned flags, bool is_externa
     uint64_t start = reader->scanner.start;
     bool is_kernel = at(reader, ".entry");
     /* A result and attributes may stand before the name. */
-    for (unsigned depth = 0; *advance(reader) && (depth || !is_name_character(*token(reader)));)
+    for (unsigned depth = 0;
+         *advance(reader) && (depth || !kb_is_ptx_name_character(*token(reader)));)
         depth = depth + at(reader, "(") - (depth && at(reader, ")"));
     const char *name = copy_token(reader);
     kbundle_value *fields = is_kernel ? kb_value_new(&payload->arena, KBUNDLE_VALUE_MAP) : NULL;
@@ -393,6 +437,7 @@ static void add_shared_ingredient(struct reader *reader, uint64_t start)
 static void read_header(struct reader *reader)
 {
     kbundle_payload *payload = reader->payload;
+    kb_ptx_filter_init(&reader->filter);
     if (!kb_equal(advance(reader), KB_PTX_MAGIC)) {
         reader->fault = "the PTX starts with a byte order mark, which ptxas refuses";
         return;
@@ -431,8 +476,11 @@ static void read_global(struct reader *reader, unsigned flags, bool is_external)
     do {
         if (is_shared) {
             kb_map_add(arena, &reader->shared_by_name, variable.name, reader->shared.count);
-            KB_PUSH(arena, &reader->shared, (struct shared){variable.size, variable.alignment, 0});
-        } else if ((flags || is_external) && variable.name && is_name_character(*variable.name)) {
+            if (KB_PUSH(arena, &reader->shared,
+                        (struct shared){variable.size, variable.alignment, 0}))
+                kb_ptx_filter_add(&reader->filter, variable.name);
+        } else if ((flags || is_external) && variable.name &&
+                   kb_is_ptx_name_character(*variable.name)) {
             KB_PUSH(arena, &reader->symbols, (struct kbundle_symbol){variable.name, flags});
         }
         /* An initial value may follow, which has commas only inside braces. */

@@ -93,6 +93,42 @@ PTX
     same "$(query '[.kernels[].group_segment_fixed_size]' kernels x.ptx)" '[64,104,0,null]'
 }
 
+# Bodies are searched and not read word by word, through a window that ends anywhere. Each variable
+# has a bit of its own as its size, so a kernel's total shows which ones were seen.
+test_ptx_bodies_give_up_just_the_names_that_they_use() {
+    awk 'function pick(n) { seed = seed * 16807 % 2147483647; return seed % n }
+    BEGIN {
+        seed = 1
+        count = split("s ab ba t$3 %buf _tile shared1 shared12 shared_memory", names)
+        decoys = split("x@;|@x;|// @ }\n|/* { @ */|\"@ }\"|{ 1.@; }|ld.shared.u8 _@;|a / b;|.sharedx", decoy, "|")
+        print ".version 8.0\n.target sm_80" >"x.ptx"
+        for (i = 1; i <= count; i++)
+            print ".shared .b8 " names[i] "[" 2 ^ i "];" >"x.ptx"
+        for (kernel = 0; kernel < 3000; kernel++) {
+            body = ""
+            total = 0
+            split("", used)
+            for (left = pick(12); left; left--) {
+                i = 1 + pick(count)
+                text = pick(4) ? decoy[1 + pick(decoys)] : pick(2) ? "[@+4]" : "{@}"
+                if (text ~ /^[[{]@/ && !used[i]++)
+                    total += 2 ^ i
+                sub(/@/, names[i], text)
+                body = body sprintf("%" 1 + pick(9) "s", "") text
+            }
+            if (pick(3) == 0) {
+                body = body ";.shared .b8 own[1];"
+                total++
+            }
+            print ".entry k" kernel "(){" body "}" >"x.ptx"
+            print total
+        }
+    }' >expected
+    query '.kernels[].group_segment_fixed_size' kernels x.ptx | cmp - expected
+    kbundle bundle x.ptx --compress -o x.kb
+    query '.kernels[].group_segment_fixed_size' kernels x.kb | cmp - expected
+}
+
 test_intel_images() {
     for name in zebin tokens several; do
         same "$(query '.images[] | [.format, .target, [.kernels[].name]]' show "$FIXTURES/$name.intel")" \
