@@ -34,6 +34,26 @@ test_llama_cpp() {
     finds 1 missing-target "$KBUNDLE_CORPUS/llama.cpp-7700" --require sm_75 --target sm_86
 }
 
+test_two_llama_cpp_packages_differ_by_one_screen() {
+    exits 1 kbundle diff "$KBUNDLE_CORPUS"/llama.cpp-{7700,7880}.conda
+    [ "$(wc -l <out)" -lt 60 ]
+    has out 'Files with device code: 1 -> 1; 0 removed, 0 added, 1 changed'
+    same "$(awk '$NF ~ /^mul_mat_f(_ids)?$/ { added += $1; rows++ }
+                 $NF == "total" { print rows, (added > $1 / 2) }' out)" '2 1'
+
+    # Whatever looks like a hash is blanked, with the length that stands before its identifier.
+    exits 1 kbundle diff "$KBUNDLE_CORPUS"/llama.cpp-{7700,7880}.conda --json
+    for change in removed added; do
+        jq -r --arg change $change '.changes[] | select(.change == $change and (.field | not)) |
+            .kernel // .kernels[].name' out |
+            sed -E 's/[0-9]+(_GLOBAL__N_|_INTERNAL)/\1/g; s/_[0-9a-f]{8}(_[0-9]+)?/_/g' | sort -u >$change
+        [ -s $change ]
+    done
+    comm -12 removed added >both
+    is_empty both
+    [ "$(jq '[.changes[] | select(.old_kernel)] | length' out)" -gt 0 ]
+}
+
 test_llama_cpp_has_the_cubins_and_kernels_that_cuobjdump_finds() {
     need "$CUOBJDUMP"
     library=$(release_file llama.cpp-7700 'libggml-cuda.so.*')
