@@ -64,6 +64,14 @@ void kb_advise_bulk(char *memory, size_t size)
         madvise(memory + lead, (size - lead) / KB_HUGE_PAGE * KB_HUGE_PAGE, MADV_HUGEPAGE);
 }
 
+void kb_discard(void *memory, size_t size)
+{
+    const size_t unit = 64 * KB_KIB; /* a multiple of every usual size of a page */
+    size_t lead = -(uintptr_t)memory % unit;
+    if (size >= lead + unit)
+        madvise((char *)memory + lead, (size - lead) / unit * unit, MADV_DONTNEED);
+}
+
 static char *add_block(struct kb_arena *arena, size_t size)
 {
     if (!kb_arena_charge(arena, size))

@@ -43,6 +43,8 @@ void kb_arena_lift_limit(struct kb_arena *arena);
  * cost about as much as filling them. */
 #define KB_HUGE_PAGE (2 * KB_MIB)
 void kb_advise_bulk(char *memory, size_t size);
+/* Lets the system have the pages of a large object that will not be read again. */
+void kb_discard(void *memory, size_t size);
 
 /* Gives zeroed memory for `count` objects. */
 void *kb_alloc(struct kb_arena *arena, uint64_t count, size_t size);

@@ -55,14 +55,25 @@ static bool grow(struct kb_arena *arena, struct kb_map *map)
         if (slot->key)
             *probe(map, slot->key, slot->size, slot->hash) = *slot;
     }
+    kb_discard(old.slots, old.capacity * sizeof *old.slots);
     return true;
+}
+
+static const struct kb_map_slot *find(const struct kb_map *map, const void *key, size_t size)
+{
+    static const struct kb_map_slot empty;
+    return map->count ? probe(map, key, size, hash_of(map->seed, key, size)) : &empty;
 }
 
 size_t kb_map_get(const struct kb_map *map, const void *key, size_t size)
 {
-    const struct kb_map_slot *slot =
-        map->count ? probe(map, key, size, hash_of(map->seed, key, size)) : NULL;
-    return slot && slot->key ? slot->value : KB_MISSING;
+    const struct kb_map_slot *slot = find(map, key, size);
+    return slot->key ? slot->value : KB_MISSING;
+}
+
+const void *kb_map_key(const struct kb_map *map, const void *key, size_t size)
+{
+    return find(map, key, size)->key;
 }
 
 size_t kb_map_intern(struct kb_arena *arena, struct kb_map *map, const void *key, size_t size,

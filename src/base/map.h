@@ -17,6 +17,8 @@ struct kb_map {
 
 /* Gives the key's value, or KB_MISSING. */
 size_t kb_map_get(const struct kb_map *map, const void *key, size_t size);
+/* Gives the stored key that equals this one, or NULL. */
+const void *kb_map_key(const struct kb_map *map, const void *key, size_t size);
 /* Gives the key's value, after storing `value` if the key is new. The key is not copied. */
 size_t kb_map_intern(struct kb_arena *arena, struct kb_map *map, const void *key, size_t size,
                      size_t value);
