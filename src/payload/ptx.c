@@ -287,7 +287,8 @@ static uint64_t skip_plain_text(struct reader *reader)
     size_t size = show_next(&reader->scanner, &bytes);
     size_t found = kb_ptx_filter_find(&reader->filter, bytes, size), start = found;
     uint64_t offset = reader->scanner.cursor.position + found;
-    while (start && joins_words(bytes[start - 1]))
+    bool is_in_word = found == size || joins_words(bytes[found]);
+    while (is_in_word && start && joins_words(bytes[start - 1]))
         start--;
     pass(&reader->scanner, start);
     return offset;
