@@ -20,7 +20,7 @@ void kb_put_subject(kbundle_value *entry, const struct kb_subject *subject)
     const char *file = NULL;
     kb_put_string(entry, "target", kb_copy_string(arena, variety->target));
     kb_put_string(entry, "format", kbundle_format_name((enum kbundle_format)variety->format));
-    kb_put_string(entry, "name", kb_copy_string(arena, subject->images[latest]->name));
+    kb_put_string(entry, "name", kb_copy_string(arena, subject->images[latest]->heading->name));
     for (enum kb_side side = KB_BEFORE; side <= KB_AFTER; side++) {
         const struct kb_kept_image *image = subject->images[side];
         if (!image)

@@ -149,7 +149,8 @@ static void pair_equal_bundles(struct kb_partners *partners, bool by_name, bool 
 {
     KB_EACH_UNPAIRED (side, i, &partners->bundles) {
         const struct kb_kept_bundle *bundle = bundle_at(partners, side, i);
-        const char *name = by_name ? image_at(partners, side, bundle->first)->stored_name : NULL;
+        const char *name =
+            by_name ? image_at(partners, side, bundle->first)->heading->stored_name : NULL;
         size_t content = by_content ? whole_content(partners, side, bundle->first, bundle->end) : 0;
         if (name || !by_name)
             kb_pairing_add(&partners->bundles, side, i,
@@ -176,9 +177,10 @@ static void pair_bundles(struct kb_partners *partners)
     KB_EACH_UNPAIRED (side, i, pairing) {
         const struct kb_kept_image *image =
             image_at(partners, side, bundle_at(partners, side, i)->first);
-        kb_pairing_add(pairing, side, i,
-                       (struct kb_trait){file_scope(partners, side, i), image->member,
-                                         .number = image->member ? 0 : image->bundle_number});
+        kb_pairing_add(
+            pairing, side, i,
+            (struct kb_trait){file_scope(partners, side, i), image->heading->member,
+                              .number = image->heading->member ? 0 : image->bundle_number});
     }
     kb_pair_in_order(pairing);
     KB_EACH_UNPAIRED (side, i, pairing) {
@@ -201,7 +203,7 @@ static void pair_equal_images(struct kb_partners *partners, bool by_content, boo
         const struct kb_kept_image *image = image_at(partners, side, i);
         size_t number = by_content ? content_of(image) : image->variety->format;
         if (by_record)
-            number += (size_t)image->kind << 16 | image->version;
+            number += (size_t)image->heading->kind << 16 | image->heading->version;
         kb_pairing_add(&partners->images, side, i,
                        (struct kb_trait){bundle_scope(partners, side, image),
                                          image->variety->target, by_record ? image->record : NULL,

@@ -161,7 +161,9 @@ static void compare_key(const struct kb_subject *subject, const char *key,
  * only if both sides have them. */
 void kb_compare_records(const struct kb_subject *subject)
 {
-    const struct kb_kept_image *old = subject->images[KB_BEFORE], *new = subject->images[KB_AFTER];
+    const struct kb_kept_image *const *images = subject->images;
+    const struct kb_kept_heading *old = images[KB_BEFORE]->heading,
+                                 *new = images[KB_AFTER]->heading;
     if (old->can_have_name && new->can_have_name)
         kb_compare_strings(subject, "name", old->stored_name, new->stored_name);
     if (old->version && new->version)
@@ -171,11 +173,12 @@ void kb_compare_records(const struct kb_subject *subject)
                            kbundle_kind_name(new->kind));
     if (old->triple && new->triple)
         kb_compare_strings(subject, "triple", old->triple, new->triple);
-    if (old->record == new->record)
+    if (images[KB_BEFORE]->record == images[KB_AFTER]->record)
         return;
     KB_ARENA(scratch);
-    const kbundle_value *const records[2] = {kb_unpack_value(&scratch, old->record, NULL),
-                                             kb_unpack_value(&scratch, new->record, NULL)};
+    const kbundle_value *const records[2] = {
+        kb_unpack_value(&scratch, images[KB_BEFORE]->record, NULL),
+        kb_unpack_value(&scratch, images[KB_AFTER]->record, NULL)};
     if (old->has_entry_table && new->has_entry_table)
         compare_entries(subject, &scratch, records);
     compare_options(subject, "compile_options", records);

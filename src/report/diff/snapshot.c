@@ -44,11 +44,11 @@ static const void *keep(struct kb_snapshot *snapshot, const void *data, size_t s
     pthread_mutex_lock(&snapshot->lock);
     if (!data)
         arena->failure = KBUNDLE_ERROR_MEMORY;
-    size_t index = data ? kb_map_get(&snapshot->by_bytes, data, size) : KB_MISSING;
-    const void *copy =
-        index == KB_MISSING ? kb_copy(arena, data, size) : snapshot->kept.items[index];
-    if (index == KB_MISSING && KB_PUSH(arena, &snapshot->kept, copy))
-        kb_map_intern(arena, &snapshot->by_bytes, copy, size, snapshot->kept.count - 1);
+    const void *copy = data ? kb_map_key(&snapshot->by_bytes, data, size) : NULL;
+    if (!copy) {
+        copy = kb_copy(arena, data, size);
+        kb_map_intern(arena, &snapshot->by_bytes, copy, size, 0);
+    }
     pthread_mutex_unlock(&snapshot->lock);
     return copy;
 }
@@ -144,8 +144,7 @@ static const struct kb_kept_payload *find_payload(struct kb_snapshot *snapshot,
                                                   const struct kb_digest *digest)
 {
     pthread_mutex_lock(&snapshot->lock);
-    size_t index = kb_map_get(&snapshot->by_digest, digest, sizeof *digest);
-    const void *payload = index == KB_MISSING ? NULL : snapshot->kept.items[index];
+    const void *payload = kb_map_key(&snapshot->by_digest, digest, sizeof *digest);
     pthread_mutex_unlock(&snapshot->lock);
     return payload;
 }
@@ -159,10 +158,9 @@ static kbundle_error *add_payload(struct kb_snapshot *snapshot, const struct kb_
     struct kb_kept_payload *payload = KB_NEW(arena, struct kb_kept_payload, 1);
     if (payload)
         *payload = *made;
-    if (!made->damage && KB_PUSH(arena, &snapshot->kept, payload))
-        kb_map_intern(arena, &snapshot->by_digest, &payload->digest, sizeof payload->digest,
-                      snapshot->kept.count - 1);
-    else if (made->damage && !KB_PUSH(arena, &snapshot->damages, made->damage))
+    if (!made->damage)
+        kb_map_intern(arena, &snapshot->by_digest, payload, sizeof payload->digest, 0);
+    else if (!KB_PUSH(arena, &snapshot->damages, made->damage))
         kbundle_error_free(made->damage);
     kbundle_error *error = kb_arena_check(arena);
     pthread_mutex_unlock(&snapshot->lock);
@@ -195,19 +193,22 @@ static kbundle_error *keep_image(struct kb_snapshot *snapshot, const kbundle_ima
     KB_TRY(kb_describe_record(image, &scratch, &record));
     struct kb_variety variety = {kb_keep_string(snapshot, image->target), kept->payload->format};
     kept->variety = keep(snapshot, &variety, sizeof variety);
-    kept->name = kb_keep_string(snapshot, image->name);
-    kept->stored_name = kb_keep_string(snapshot, kb_stored_name(image));
-    kept->triple = kb_keep_string(snapshot, image->triple);
-    kept->member = kb_keep_string(snapshot, kb_member_name(image));
+    struct kb_kept_heading heading = {
+        .name = kb_keep_string(snapshot, image->name),
+        .stored_name = kb_keep_string(snapshot, kb_stored_name(image)),
+        .triple = kb_keep_string(snapshot, image->triple),
+        .member = kb_keep_string(snapshot, kb_member_name(image)),
+        .version = image->version,
+        .kind = (uint8_t)image->kind,
+        .can_have_name = image->container->fields & KB_FIELD_NAME,
+        .can_have_kind = image->container->id != KBUNDLE_CONTAINER_BARE,
+        .has_entry_table = image->has_entry_table,
+    };
+    kept->heading = keep(snapshot, &heading, sizeof heading);
     kept->record = keep_value(snapshot, record, NULL, NULL, &scratch);
     kept->stored_size = image->stored_size;
     kept->index = image->index;
     kept->bundle_number = image->bundle;
-    kept->version = image->version;
-    kept->kind = image->kind;
-    kept->can_have_name = image->container->fields & KB_FIELD_NAME;
-    kept->can_have_kind = image->container->id != KBUNDLE_CONTAINER_BARE;
-    kept->has_entry_table = image->has_entry_table;
     return kb_arena_check(&scratch);
 }
 
@@ -297,8 +298,7 @@ kbundle_error *kb_snapshot_release(struct kb_snapshot *snapshot, enum kb_side si
         KB_TRY(add_file(&batch, side, (struct kb_images){member->images, member->image_count},
                         member->path, member->was_found));
         batch.size += kbundle_file_size(member->file);
-        batch.files[batch.file_count++] = release->file;
-        release->file = NULL;
+        batch.files[batch.file_count++] = kbundle_release_keep_file(release);
         if (batch.file_count == BATCH_FILES || batch.size >= BATCH_BYTES)
             KB_TRY(run_batch(&batch));
     }

@@ -21,7 +21,7 @@ struct kb_kept_kernel {
 };
 
 struct kb_kept_payload {
-    struct kb_digest digest;
+    struct kb_digest digest; /* This comes first, so that the payload is its own key. */
     uint64_t size;
     enum kbundle_format format;
     const char *details; /* packed */
@@ -37,17 +37,22 @@ struct kb_variety {
     size_t format; /* enum kbundle_format, in a type that leaves no padding */
 };
 
+/* This is the part of a record that many images have in common. It has no padding either. */
+struct kb_kept_heading {
+    const char *name, *stored_name, *triple, *member; /* Each may be NULL. */
+    uint32_t version;
+    uint8_t kind;                                       /* enum kbundle_kind */
+    bool can_have_name, can_have_kind, has_entry_table; /* Not every container has these. */
+};
+
 struct kb_kept_image {
     const struct kb_kept_payload *payload;
     const struct kb_variety *variety;
-    const char *name, *stored_name, *triple, *member; /* Each may be NULL. */
-    const char *record;                               /* packed, by record.h */
+    const struct kb_kept_heading *heading;
+    const char *record; /* the rest, packed by record.h */
     uint64_t stored_size;
     size_t index, bundle_number; /* in its file, as `list` shows them */
     size_t bundle;               /* in its release */
-    unsigned version;
-    enum kbundle_kind kind;
-    bool can_have_name, can_have_kind, has_entry_table; /* Not every container has these. */
 };
 
 /* A bundle or a file is a run of the release's images. */
@@ -74,8 +79,7 @@ struct kb_snapshot {
     struct kb_arena *result; /* It has the names of the files, which every change repeats. */
     pthread_mutex_t lock;    /* guards what follows while payloads are read */
     struct kb_arena arena;
-    struct kb_map by_bytes, by_digest;
-    KB_VECTOR(const void *) kept; /* The maps lead here. */
+    struct kb_map by_bytes, by_digest; /* Their keys are the kept copies. */
     KB_VECTOR(kbundle_error *) damages;
 };
 
