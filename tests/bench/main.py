@@ -20,6 +20,7 @@ from tools import Failure
 
 # What n log n makes of the step from 10,000 to 100,000.
 MOST_GROWTH = 12.5
+MOST_BYTES_PER_IMAGE = 1500
 
 Rows = Callable[[int], Iterator[list[str]]]
 
@@ -63,6 +64,9 @@ def scaling_rows(command: str, dimension: str, rounds: int) -> Iterator[list[str
     time = max(large.seconds / small.seconds for small, large in steps)
     memory = max(large.memory / small.memory for small, large in steps)
     holds = {"time": time <= MOST_GROWTH, "memory": memory <= MOST_GROWTH}
+    if dimension == "images":
+        each = results[-1].memory / scaling.COUNTS[-1]
+        holds[f"{each:,.0f} bytes for each image"] = each <= MOST_BYTES_PER_IMAGE
     yield [*map(cost, results), f"{time:.1f}×, {memory:.1f}×", verdict(holds)]
 
 
@@ -113,7 +117,8 @@ def main() -> int:
 
     race_titles = ["Work", "kbundle", "Peer", "Faster by", "Goal", "Holds"]
     counts = [f"{count:,}" for count in scaling.COUNTS]
-    growth_titles = ["Scaling", *counts, "Steepest step", f"At most {MOST_GROWTH}×"]
+    goal = f"At most {MOST_GROWTH}×, and {MOST_BYTES_PER_IMAGE / 1000} KB an image"
+    growth_titles = ["Scaling", *counts, "Steepest step", goal]
     raced = print_table(race_titles, races, int(rounds))
     grown = print_table(growth_titles, growing, int(rounds))
     return 0 if raced and grown else 1

@@ -302,6 +302,58 @@ def cubins_of_cublas() -> Race:
     return Race(ours, [Peer(Contender("`cuobjdump`", [extraction], is_right), 2)], 64)
 
 
+def llama_library(version: int) -> Path:
+    return max(release(f"llama.cpp-{version}").glob("lib/libggml-cuda.so.*"))
+
+
+def resource_usage(*libraries: Path) -> tuple[Contender, list[list[str]]]:
+    """Also gives the kernels that cuobjdump finds in the cubins of each library."""
+    row = r"^ Function (\S+):$"
+    commands: list[Command] = [[CUOBJDUMP, "-res-usage", library] for library in libraries]
+    names = [sorted(re.findall(row, run(command), re.MULTILINE)) for command in commands]
+    title = "`cuobjdump -res-usage`" + (" on both" if len(libraries) > 1 else "")
+    return Contender(title, commands, lambda: printed(row) == names[-1] != []), names
+
+
+def kernels_of_llama() -> Race:
+    library = llama_library(7880)
+    cuobjdump, (names,) = resource_usage(library)
+
+    # Only kbundle reads the PTX too, which is the code for sm_80.
+    def is_right() -> bool:
+        kernels = printed_json()["kernels"]
+        in_ptx = {kernel["name"] for kernel in kernels if kernel["target"] == "sm_80"}
+        in_cubins = sorted(kernel["name"] for kernel in kernels if kernel["target"] != "sm_80")
+        return in_cubins == names and in_ptx == set(names)
+
+    return Race(kbundle(["kernels", "--json", library], is_right), [Peer(cuobjdump, 1.5)], 64)
+
+
+def diff_of_llama() -> Race:
+    libraries = llama_library(7700), llama_library(7880)
+    cuobjdump, (old, new) = resource_usage(*libraries)
+    # A name with _INTERNAL_ has a hash that differs in each build.
+    added = {name for name in set(new) - set(old) if "_INTERNAL_" not in name}
+
+    def is_right() -> bool:
+        return printed(r"^ *(\d+) .*  total$") == [str(len(added))]
+
+    ours = Contender("kbundle", [[KBUNDLE, "diff", *libraries]], is_right, status=1)
+    return Race(ours, [Peer(cuobjdump, 1)], 128)
+
+
+def kernels_for_a_device() -> Race:
+    words: Command = ["kernels", llama_library(7880), "--kernel", "rms_norm*"]
+    by_target: Command = [KBUNDLE, *words, "--target", "sm_86"]
+    table = run(by_target)
+
+    def is_right() -> bool:
+        return STDOUT.read_text() == table
+
+    peer = Peer(Contender("the same with `--target`", [by_target], is_right), 0.67)
+    return Race(kbundle([*words, "--device", "sm_86"], is_right), [peer], 64, repeats=3)
+
+
 def verify_rocblas_package() -> Race:
     package = release("rocblas.deb")
     unpacking: Command = ["sh", "-c", 'exec dpkg --fsys-tarfile "$0" >/dev/null', package]
@@ -327,4 +379,7 @@ RACES: dict[str, Callable[[], Race]] = {
     "list cuBLASLt": search_cublaslt,
     "list cuBLASLt, --no-scan": list_cublaslt,
     "all cubins of cuBLAS": cubins_of_cublas,
+    "kernels of llama.cpp": kernels_of_llama,
+    "some kernels of llama.cpp, by `--device`": kernels_for_a_device,
+    "diff of two versions of llama.cpp": diff_of_llama,
 }
