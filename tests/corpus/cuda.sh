@@ -51,7 +51,11 @@ test_two_llama_cpp_packages_differ_by_one_screen() {
     done
     comm -12 removed added >both
     is_empty both
-    [ "$(jq '[.changes[] | select(.old_kernel)] | length' out)" -gt 0 ]
+    # Each release has 228 kernels with a hash in their names, and no such name is in both.
+    for release in llama.cpp-7700 llama.cpp-7880; do
+        query '.kernels[].name' kernels "$KBUNDLE_CORPUS/$release" --target sm_86 --kernel '*_INTERNAL_*'
+    done | sort | uniq -u >renamed
+    same "$(wc -l <renamed)" 456
 }
 
 test_llama_cpp_has_the_cubins_and_kernels_that_cuobjdump_finds() {
