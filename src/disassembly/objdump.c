@@ -51,7 +51,7 @@ static kbundle_error *find_extents(struct kernels *kernels)
     for (size_t i = 0; i < job->kernels.count; i++) {
         struct kb_chosen_kernel *kernel = &job->kernels.items[i];
         size_t before = kb_count_up_to(KB_BY(&sections, offset), kernel->code_offset);
-        if (!before || !kernel->code_size)
+        if (!sections.count || !before || !kernel->code_size)
             continue;
         const struct code_section *section = &sections.items[before - 1];
         uint64_t start = section->position + (kernel->code_offset - section->offset);

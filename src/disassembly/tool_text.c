@@ -12,7 +12,9 @@ kbundle_error *kb_run_tool(struct kb_disassembly *job, const char *const *argume
     KB_CLEANUP(kb_error_release) kbundle_error *error = kb_process_run(&child);
     /* The error calls the tool its file, but the caller is to name the image's. */
     if (error)
-        return kb_error(kbundle_error_code(error), "%s: %s", job->tool, kbundle_error_cause(error));
+        return kb_error(kbundle_error_code(error), "%s: %s%s", job->tool,
+                        kbundle_error_cause(error),
+                        child.messages.size ? " (is the tool older than the code?)" : "");
     return kb_source_store(&job->pool, job->tool, &child.output, &job->text);
 }
 

@@ -57,6 +57,14 @@ test_labels_sections_and_distance_do_not_cut_a_kernel() {
     done
 }
 
+test_a_tool_that_does_not_know_the_gpu() {
+    need llvm-mc-22 llvm-objdump-15
+    echo s_endpgm | llvm-mc-22 -triple amdgcn-amd-amdhsa -mcpu gfx1201 -filetype obj -o new.o
+    refuses "is the tool older than the code?" disassemble new.o --tool llvm-objdump-15
+    kbundle disassemble new.o >out
+    has out s_endpgm
+}
+
 test_a_demangled_name_in_a_cuda_library() {
     need "$CUDA/bin/nvcc" "$NVDISASM"
     echo 'template <class T, int N> __global__ void scale(T *x) { *x *= N; }
