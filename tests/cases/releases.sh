@@ -65,6 +65,14 @@ test_a_file_is_chosen_by_its_link_or_its_package() {
         '["dist/other.tgz","dist/other.tgz","dist/other.tgz"]'
 }
 
+test_a_policy_chooses_files() {
+    make_release
+    finds 1 missing-target dist --require gfx1100
+    echo '{"file": ["both.kb"], "require": "gfx1100"}' >policy.json
+    finds 0 "" dist --policy policy.json
+    finds 1 no-device-code dist --file misspelt
+}
+
 test_nothing_matches_in_a_release() {
     make_release
     for command in list show kernels disassemble "unbundle -o parts"; do
