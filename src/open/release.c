@@ -71,8 +71,10 @@ void kbundle_release_close(kbundle_release *release)
 kbundle_error *kb_release_no_code(const kbundle_release *release, const char *path)
 {
     bool is_searched = release->open.flags & (KBUNDLE_OPEN_EMBEDDED | KBUNDLE_OPEN_SCAN);
-    return kb_error_in(kb_error(KBUNDLE_ERROR_NO_MATCH, "%s", KB_NO_DEVICE_CODE(is_searched)), path,
-                       NULL);
+    const char *limit = release->options.file_count ? "; only files that match --file count" : "";
+    return kb_error_in(
+        kb_error(KBUNDLE_ERROR_NO_MATCH, "%s%s", KB_NO_DEVICE_CODE(is_searched), limit), path,
+        NULL);
 }
 
 static const char *path_in_operand(const kbundle_release *release, const char *name)

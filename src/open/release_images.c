@@ -112,8 +112,6 @@ static kbundle_error *why_nothing(kbundle_release *release)
         return kb_error_copy(release->no_match);
     if (release->is_explained)
         return NULL;
-    if (release->options.file_count)
-        return kb_error(KBUNDLE_ERROR_NO_MATCH, "no file of such a name has device code");
     return kb_release_no_code(release, NULL);
 }
 

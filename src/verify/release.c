@@ -34,11 +34,13 @@ static kbundle_error *verify_member(struct job *job, const struct kbundle_member
     return error ? kb_release_report(job->release, error) : hand_over(job, member, report);
 }
 
-/* kbundle_verify_end() would say "no device code", which is more than is known without a search. */
+/* kbundle_verify_end() would say "no device code", which is more than is known without a search,
+ * or from some of the files. */
 static kbundle_error *report_unsearched(struct job *job)
 {
-    if ((job->release->open.flags & (KBUNDLE_OPEN_EMBEDDED | KBUNDLE_OPEN_SCAN)) ||
-        job->policy->saw_device_code || job->has_failed)
+    bool saw_all = (job->release->open.flags & (KBUNDLE_OPEN_EMBEDDED | KBUNDLE_OPEN_SCAN)) &&
+                   !job->release->options.file_count;
+    if (saw_all || job->policy->saw_device_code || job->has_failed)
         return NULL;
     KB_CLEANUP(kb_error_release) kbundle_error *failure = kb_release_no_code(job->release, NULL);
     kbundle_report *report;

@@ -71,6 +71,8 @@ test_a_policy_chooses_files() {
     echo '{"file": ["both.kb"], "require": "gfx1100"}' >policy.json
     finds 0 "" dist --policy policy.json
     finds 1 no-device-code dist --file misspelt
+    exits 1 kbundle verify dist --file misspelt
+    has out "only files that match --file count"
 }
 
 test_nothing_matches_in_a_release() {
@@ -82,7 +84,7 @@ test_nothing_matches_in_a_release() {
         exits 1 kbundle "${words[@]}" dist/doc
         same "$(cat err)" "kbundle: dist/doc: no device code"
         exits 1 kbundle "${words[@]}" dist --file README
-        has err "no file of such a name has device code"
+        has err "no device code; only files that match --file count"
     done
     [ ! -e parts ]
     # A named file is expected to match, but one that does is enough for a yes.
