@@ -8,11 +8,18 @@ void kb_splice(struct kb_splices *splices, uint64_t offset, uint64_t size,
     KB_PUSH(splices->arena, &splices->list, (struct kb_splice){offset, size, *content});
 }
 
-void kb_splice_u64(struct kb_splices *splices, uint64_t offset, uint64_t value)
+void kb_splice_number(struct kb_splices *splices, uint64_t offset, size_t size, uint64_t value)
 {
     struct kb_plan number = {.arena = splices->arena};
-    kb_plan_u64(&number, value);
-    kb_splice(splices, offset, 8, &number);
+    uint8_t bytes[sizeof value];
+    kb_store_le(bytes, size, value);
+    kb_plan_bytes(&number, bytes, size);
+    kb_splice(splices, offset, size, &number);
+}
+
+void kb_splice_u64(struct kb_splices *splices, uint64_t offset, uint64_t value)
+{
+    kb_splice_number(splices, offset, sizeof value, value);
 }
 
 uint64_t kb_spliced_offset(const struct kb_splices *splices, uint64_t offset)

@@ -17,7 +17,8 @@ struct kb_splices {
 
 void kb_splice(struct kb_splices *splices, uint64_t offset, uint64_t size,
                const struct kb_plan *content);
-/* Overwrites 8 bytes with a little-endian number. */
+/* These overwrite 8 bytes, or fewer, with a little-endian number. */
+void kb_splice_number(struct kb_splices *splices, uint64_t offset, size_t size, uint64_t value);
 void kb_splice_u64(struct kb_splices *splices, uint64_t offset, uint64_t value);
 
 /* Where the byte at `offset` ends up; for one that is replaced, where its replacement starts. */

@@ -43,7 +43,7 @@ static kbundle_error *apply_to_linked_file(struct kb_host_edit *edit, struct kb_
 {
     struct kb_layout layout;
     struct kb_splices splices = {.arena = plan->arena};
-    KB_TRY(kb_lay_out(&layout, edit, plan->arena));
+    KB_TRY(kb_lay_out(&layout, edit, &splices));
     for (size_t i = 0; i < edit->sections.count; i++) {
         const struct kb_section_edit *change = &edit->sections.items[i];
         struct kb_elf_move move = {edit->host, change,

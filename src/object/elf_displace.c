@@ -119,7 +119,12 @@ kbundle_error *kb_lengthen_table(struct kb_layout *layout, size_t count, bool *i
         if (rounds > MAX_SECTIONS || !take_overlapping(elf, start, &end))
             return NULL;
     }
-    if (elf->header.e_phoff < home->p_offset || end > home->p_offset + home->p_filesz)
+    /* In a program at a fixed address, patchelf would put the dynamic section into any spare bytes
+     * here, where the loader cannot write to it. So unused entries fill them. */
+    if (elf->header.e_type == ET_EXEC)
+        count = (end - elf->header.e_phoff) / sizeof *home;
+    if (count > KB_MAX_ENTRIES || elf->header.e_phoff < home->p_offset ||
+        end > home->p_offset + home->p_filesz)
         return NULL;
     struct kb_displaced block;
     describe_block(layout, home, start, end, &block);

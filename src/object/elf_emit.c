@@ -17,13 +17,22 @@ static bool has_new_address(const struct kb_layout *layout, size_t index)
 
 /* The order of the sections ------------------------------------------------------------------- */
 
+/* Sections of device code keep their order wherever they go, and so the images their numbers. */
+static bool needs_new_position(const struct kb_layout *layout, size_t index)
+{
+    const GElf_Shdr *old = &layout->elf->sections[index].header;
+    return index >= layout->old_section_count ||
+           (has_new_address(layout, index) &&
+            old->sh_offset - layout->displaced.offset < layout->displaced.size);
+}
+
 /* The section that now comes before the address, of those that have stayed. */
 static size_t section_before(const struct kb_layout *layout, uint64_t address)
 {
     size_t found = 0;
-    for (size_t i = 1; i < layout->elf->section_count; i++) {
+    for (size_t i = 1; i < layout->old_section_count; i++) {
         const GElf_Shdr *header = &layout->elf->sections[i].header;
-        if ((header->sh_flags & SHF_ALLOC) && !has_new_address(layout, i) &&
+        if ((header->sh_flags & SHF_ALLOC) && !needs_new_position(layout, i) &&
             header->sh_addr < address &&
             (!found || header->sh_addr >= layout->elf->sections[found].header.sh_addr))
             found = i;
@@ -56,8 +65,7 @@ static kbundle_error *sort_sections(struct kb_layout *layout, uint32_t *new_inde
     bool is_sorted = true;
     for (uint32_t i = 0; i < elf->section_count; i++) {
         const GElf_Shdr *section = &layout->file.sections.items[i].header;
-        bool moves =
-            has_new_address(layout, i) && section->sh_size && elf->section_count < SHN_LORESERVE;
+        bool moves = needs_new_position(layout, i) && elf->section_count < SHN_LORESERVE;
         positions[i] =
             moves ? (struct position){section_before(layout, section->sh_addr), section->sh_addr, i}
                   : (struct position){i, 0, i};
@@ -119,13 +127,11 @@ static void splice_join(const struct kb_layout *layout, struct kb_splices *cuts)
 }
 
 /* It comes before any bytes that were appended to the file. */
-static kbundle_error *splice_new_segment(struct kb_layout *layout, const struct kb_splices *cuts,
-                                         struct kb_splices *splices)
+static void splice_new_segment(struct kb_layout *layout, const struct kb_splices *cuts,
+                               struct kb_splices *splices)
 {
     GElf_Phdr *added = &layout->added;
-    uint64_t end;
-    KB_TRY(kb_elf_end(layout->elf, &end));
-    uint64_t new_end = kb_spliced_offset(cuts, end);
+    uint64_t new_end = kb_spliced_offset(cuts, layout->old_end);
     added->p_offset = kb_align(new_end, added->p_align);
     struct kb_splices sections = {.arena = splices->arena};
     for (size_t i = 0; i < layout->edit->sections.count; i++) {
@@ -140,8 +146,19 @@ static kbundle_error *splice_new_segment(struct kb_layout *layout, const struct 
         kb_plan_zeros(&content, sections.list.items[i].offset - content.size);
         kb_plan_append(&content, &sections.list.items[i].content);
     }
-    kb_splice(splices, end, 0, &content);
-    return NULL;
+    kb_splice(splices, layout->old_end, 0, &content);
+}
+
+/* Makes room for the headers, also of new sections. Segments that follow must stay aligned. */
+static void reserve_section_table(const struct kb_layout *layout, struct kb_splices *cuts)
+{
+    const struct kb_elf *elf = layout->elf;
+    uint64_t size = layout->old_section_count * sizeof(GElf_Shdr);
+    uint64_t more = elf->section_count * sizeof(GElf_Shdr) - size;
+    bool is_last = elf->header.e_shoff + size == layout->old_end;
+    struct kb_plan room =
+        zeros(layout, size + (is_last ? more : kb_align(more, layout->loads.alignment)));
+    kb_splice(cuts, elf->header.e_shoff, size, &room);
 }
 
 /* The headers --------------------------------------------------------------------------------- */
@@ -255,16 +272,17 @@ static GElf_Shdr new_section(const struct kb_layout *layout, const struct kb_spl
     return header;
 }
 
-/* The table takes the place of `old_size` bytes, of which any further ones become zeros. */
-static void splice_table(struct kb_splices *splices, uint64_t offset, uint64_t old_size,
-                         Elf_Type type, void *records, size_t count)
+/* Zeros fill the table up to `least_size`. */
+static struct kb_plan table_of(const struct kb_layout *layout, Elf_Type type, void *records,
+                               size_t count, uint64_t least_size)
 {
-    struct kb_plan table = {.arena = splices->arena};
+    struct kb_plan table = zeros(layout, 0);
     kb_plan_elf_table(&table, ELFDATA2LSB, type, records, count);
-    kb_plan_zeros(&table, old_size - kb_min(old_size, table.size));
-    kb_splice(splices, offset, table.size, &table);
+    kb_plan_zeros(&table, least_size - kb_min(least_size, table.size));
+    return table;
 }
 
+/* The first of the cuts is the room for the section headers. */
 static kbundle_error *splice_headers(const struct kb_layout *layout, const struct kb_splices *cuts,
                                      const uint32_t *new_index, GElf_Ehdr header,
                                      struct kb_splices *splices)
@@ -280,12 +298,16 @@ static kbundle_error *splice_headers(const struct kb_layout *layout, const struc
         sections[new_index[i]] = new_section(layout, cuts, i);
     const struct kb_displaced *block = &layout->displaced;
     uint64_t table_room = block->size ? block->offset + block->size - header.e_phoff : 0;
-    splice_table(splices, header.e_phoff, table_room, ELF_T_PHDR, segments, layout->entry_count);
-    splice_table(splices, header.e_shoff, 0, ELF_T_SHDR, sections, elf->section_count);
+    struct kb_plan table = table_of(layout, ELF_T_PHDR, segments, layout->entry_count, table_room);
+    kb_splice(splices, header.e_phoff, table.size, &table);
+    struct kb_plan *reserved = &cuts->list.items[0].content;
+    *reserved = table_of(layout, ELF_T_SHDR, sections, elf->section_count, reserved->size);
+    header.e_shnum += (uint16_t)(elf->section_count - layout->old_section_count);
     header.e_phnum = (uint16_t)layout->entry_count;
     header.e_phoff = kb_spliced_offset(cuts, header.e_phoff);
     header.e_shoff = kb_spliced_offset(cuts, header.e_shoff);
-    splice_table(splices, 0, 0, ELF_T_EHDR, &header, 1);
+    table = table_of(layout, ELF_T_EHDR, &header, 1, 0);
+    kb_splice(splices, 0, table.size, &table);
     return NULL;
 }
 
@@ -303,6 +325,8 @@ kbundle_error *kb_plan_layout(struct kb_layout *layout, struct kb_splices *splic
 
     /* Only these few splices move anything. */
     struct kb_splices cuts = {.arena = splices->arena};
+    reserve_section_table(layout, &cuts);
+    KB_TRY(kb_arena_check(cuts.arena));
     for (size_t i = 0; i < layout->rooms.count; i++)
         splice_room(layout, &layout->rooms.items[i], &displaced, &cuts);
     if (layout->join.upper)
@@ -312,7 +336,7 @@ kbundle_error *kb_plan_layout(struct kb_layout *layout, struct kb_splices *splic
         load->new_offset = kb_spliced_offset(&cuts, load->header.p_offset);
     }
     if (layout->added.p_type)
-        KB_TRY(splice_new_segment(layout, &cuts, splices));
+        splice_new_segment(layout, &cuts, splices);
     KB_TRY(splice_headers(layout, &cuts, new_index, header, splices));
     for (size_t i = 0; i < cuts.list.count; i++)
         KB_PUSH(splices->arena, &splices->list, cuts.list.items[i]);

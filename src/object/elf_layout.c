@@ -3,9 +3,6 @@
 #include "base/sorted.h"
 #include "object/parts.h"
 
-/* Linux long refused to start a program whose headers take more than 4 KiB. */
-#define MAX_ENTRIES (4 * KB_KIB / sizeof(Elf64_Phdr))
-
 static kbundle_error *not_understood(const struct kb_layout *layout, const char *reason,
                                      const char *rest)
 {
@@ -128,8 +125,8 @@ static kbundle_error *fill_room(struct kb_layout *layout, struct kb_room *room)
     set_size(layout, edit, size);
     if (size >= packed + least_to_mention(layout))
         warn(layout,
-             "%" PRIu64 " bytes of %s stay as zeros, since more than a registration record refers "
-             "to some of its code, which therefore keeps its place",
+             "%" PRIu64 " bytes of %s stay as zeros, since the program may rely on the "
+             "address of something in it",
              size - packed, edit->section->name);
     return NULL;
 }
@@ -285,11 +282,10 @@ static kbundle_error *find_entries(struct kb_layout *layout)
         size_t missing = needed - kb_min(needed, layout->entry_count);
         if (!missing || (missing == 1 && join_segments(layout, KB_JOIN_UNDER_RELRO)))
             return NULL;
-        if (needed > MAX_ENTRIES && keep_uncut(layout, kb_min(needed - MAX_ENTRIES, missing)))
+        if (needed > KB_MAX_ENTRIES && keep_uncut(layout, kb_min(needed - KB_MAX_ENTRIES, missing)))
             continue;
         bool is_longer = false;
-        if (needed <= MAX_ENTRIES)
-            KB_TRY(kb_lengthen_table(layout, needed, &is_longer));
+        KB_TRY(kb_lengthen_table(layout, needed, &is_longer));
         if (is_longer)
             return split_segments(layout);
         if (missing == 1 && join_segments(layout, KB_JOIN_WRITABLE))
@@ -298,7 +294,7 @@ static kbundle_error *find_entries(struct kb_layout *layout)
         if (!keep_uncut(layout, kb_max(missing - 1, 1)))
             return not_understood(layout,
                                   "it needs one more segment, and has no room for the header",
-                                  "; prune the objects");
+                                  "; change the objects");
     }
 }
 
@@ -332,12 +328,14 @@ static void gather_empty_sections(const struct kb_layout *layout, const struct k
 }
 
 kbundle_error *kb_lay_out(struct kb_layout *layout, struct kb_host_edit *edit,
-                          struct kb_arena *arena)
+                          struct kb_splices *splices)
 {
     struct kb_elf *elf = &kb_elf_host(edit->host)->elf;
-    *layout = (struct kb_layout){edit, elf, .entry_count = elf->segment_count};
+    *layout = (struct kb_layout){edit, elf, elf->section_count, .entry_count = elf->segment_count};
     KB_TRY(kb_loads_read(&layout->loads, elf));
-    KB_TRY(kb_elf_edit_begin(&layout->file, elf, arena));
+    KB_TRY(kb_elf_end(elf, &layout->old_end));
+    KB_TRY(kb_split_sections(layout, splices));
+    KB_TRY(kb_elf_edit_begin(&layout->file, elf, splices->arena));
     for (size_t i = 0; i < edit->sections.count; i++) {
         if (kb_fate_of_parts(&edit->sections.items[i].parts) != KB_UNCHANGED)
             KB_TRY(find_room(layout, &edit->sections.items[i]));
@@ -353,6 +351,6 @@ kbundle_error *kb_lay_out(struct kb_layout *layout, struct kb_host_edit *edit,
         if (room->ends_segment || splits_segment(layout, room))
             gather_empty_sections(layout, room);
     }
-    KB_TRY(kb_arena_check(arena));
+    KB_TRY(kb_arena_check(splices->arena));
     return kb_arena_check(&elf->arena);
 }

@@ -16,6 +16,9 @@
 #include "object/elf_host.h"
 #include "object/elf_loads.h"
 
+/* Linux long refused to start a program whose headers take more than 4 KiB. */
+#define KB_MAX_ENTRIES (4 * KB_KIB / sizeof(Elf64_Phdr))
+
 /* An edited section, and what follows it up to the next section that stays. These are addresses. */
 struct kb_room {
     struct kb_section_edit *edit; /* NULL if the section has left */
@@ -35,8 +38,10 @@ struct kb_displaced {
 struct kb_layout {
     struct kb_host_edit *edit;
     struct kb_elf *elf;
-    struct kb_elf_edit file; /* Its headers have the new addresses and sizes. */
-    struct kb_loads loads;   /* They are split at the holes. */
+    size_t old_section_count; /* Any further sections of `elf` have been split off. */
+    uint64_t old_end;         /* Only appended bytes follow this offset. */
+    struct kb_elf_edit file;  /* Its headers have the new addresses and sizes. */
+    struct kb_loads loads;    /* They are split at the holes. */
     KB_VECTOR(struct kb_room) rooms;
     GElf_Phdr added; /* The new segment, if its type is set. */
     struct kb_join join;
@@ -46,7 +51,11 @@ struct kb_layout {
 
 /* Decides where everything goes. */
 KB_MUST_CHECK kbundle_error *kb_lay_out(struct kb_layout *layout, struct kb_host_edit *edit,
-                                        struct kb_arena *arena);
+                                        struct kb_splices *splices);
+/* Makes several sections, each with its own edit, of one whose changed parts lie among other data.
+ */
+KB_MUST_CHECK kbundle_error *kb_split_sections(const struct kb_layout *layout,
+                                               struct kb_splices *splices);
 
 /* Makes room for `count` entries in the table of program headers, if that can be done safely. */
 KB_MUST_CHECK kbundle_error *kb_lengthen_table(struct kb_layout *layout, size_t count,

@@ -94,7 +94,7 @@ static kbundle_error *move_relr(const struct kb_host_edit *edit, struct kb_splic
     encode_relr(&addresses, &table);
     if (table.size > old.range.size)
         return kb_unsupported(
-            old.range, 0, "the packed relocations would outgrow their table; prune the objects");
+            old.range, 0, "the packed relocations would outgrow their table; change the objects");
     /* An empty bitmap relocates nothing. */
     while (table.size < old.range.size && !table.arena->failure)
         kb_plan_u64(&table, 1);
@@ -106,13 +106,9 @@ kbundle_error *kb_edit_records(struct kb_host_edit *edit, struct kb_splices *spl
 {
     for (size_t i = 0; i < edit->writes.count; i++) {
         const struct kb_host_write *write = &edit->writes.items[i];
-        struct kb_plan number = {.arena = splices->arena};
-        uint8_t bytes[sizeof write->value];
         uint64_t offset = 0;
         KB_TRY(find_offset(edit->host, write->address, write->size, &offset));
-        kb_store_le(bytes, write->size, write->value);
-        kb_plan_bytes(&number, bytes, write->size);
-        kb_splice(splices, offset, write->size, &number);
+        kb_splice_number(splices, offset, write->size, write->value);
     }
     if (!edit->moves.count)
         return NULL;

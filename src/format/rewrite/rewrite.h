@@ -153,7 +153,7 @@ static inline uint64_t kb_common_alignment(uint64_t offsets, uint64_t limit)
 
 /* For the rewriter's own files ----------------------------------------------------------------- */
 
-#define KB_IS_FROZEN "the program may find it in a way that cannot be followed; prune the objects"
+#define KB_IS_FROZEN "the program may find it in a way that cannot be followed; change the objects"
 #define KB_IN_NO_KNOWN_PLACE "it lies in no place that is meant for device code"
 /* The most alignment that containers keep where no section states one. */
 #define KB_PAGE_ALIGNMENT 4096
