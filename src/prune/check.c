@@ -68,6 +68,11 @@ static bool is_new_code(const struct kb_rewriter *rewriter, const kbundle_image 
     return origin->file != rewriter->file || rewriter->edits[origin->index].input;
 }
 
+static bool has_same_id(const kbundle_image *a, const kbundle_image *b)
+{
+    return a->id == b->id || kb_equal(a->id, b->id);
+}
+
 static kbundle_error *compare_with(const struct kb_rewriter *rewriter, const kbundle_image *old,
                                    const kbundle_image *image)
 {
@@ -83,22 +88,31 @@ static kbundle_error *compare_with(const struct kb_rewriter *rewriter, const kbu
     KB_TRY(kb_ranges_equal(old->payload.bytes, image->payload.bytes, &same));
     if (!same && rewriter->edits[old->index].action == KB_EDIT_REPLACE)
         KB_TRY(load_the_same(old->payload.bytes, image->payload.bytes, &same));
-    bool has_same_id = old->id == image->id || kb_equal(old->id, image->id);
-    return same && has_same_id
+    return same && has_same_id(old, image)
                ? NULL
                : kb_error(KBUNDLE_ERROR_DAMAGED, "image %zu is not what it was", old->index);
 }
 
-/* A compressed payload that was only copied is decoded here for the first time. */
+/* Fails with the input's own error if the image cannot be decoded. */
+static kbundle_error *hold_origin(const kbundle_image *origin, struct kb_source **held)
+{
+    return kb_error_in_image(kb_hold(origin->payload.bytes, held), origin);
+}
+
 static kbundle_error *compare_image(void *context, size_t index)
 {
     const struct comparison *comparison = context;
     const kbundle_image *old = comparison->origins[index];
+    const kbundle_image *image = comparison->output->images.items[index];
+    /* Decoding is most of the work, and verifying the output will do it once anyway. */
+    bool is_copy = false;
+    if (kb_equal(old->target, image->target) && has_same_id(old, image))
+        KB_TRY(kb_are_stored_alike(old->payload.bytes, image->payload.bytes, &is_copy));
+    if (is_copy)
+        return NULL;
     KB_CLEANUP(kb_release) struct kb_source *held = NULL;
-    KB_TRY(kb_error_in_image(kb_hold(old->payload.bytes, &held), old));
-    return blame_rewriting(
-        comparison->rewriter,
-        compare_with(comparison->rewriter, old, comparison->output->images.items[index]));
+    KB_TRY(hold_origin(old, &held));
+    return blame_rewriting(comparison->rewriter, compare_with(comparison->rewriter, old, image));
 }
 
 static kbundle_error *check_layout(const kbundle_file *file)
@@ -145,6 +159,7 @@ static kbundle_error *compare_files(const struct kb_rewriter *rewriter, const kb
     KB_TRY(kb_forgive_input(check_layout(input), &was_unsound));
     if (!was_unsound)
         KB_TRY(blame_rewriting(rewriter, check_layout(output)));
+    KB_TRY(blame_rewriting(rewriter, kb_compare_registered(input, output)));
     return kb_parallel_for(count, rewriter->pool.options.threads, compare_image,
                            &(struct comparison){rewriter, output, origins});
 }
@@ -185,11 +200,14 @@ static kbundle_error *compare_findings(struct kb_rewriter *rewriter,
     KB_ARENA(scratch);
     struct kb_map known = {0};
     const struct kbundle_finding *finding;
-    for (size_t i = 0; (finding = kbundle_report_finding(of_input, i)); i++)
+    for (size_t i = 0; of_input && (finding = kbundle_report_finding(of_input, i)); i++)
         kb_set_add(&scratch, &known, key_of(rewriter, &scratch, finding, finding->image));
     size_t count = 0, lost_kernels = 0;
     for (size_t i = 0; (finding = kbundle_report_finding(of_output, i)); i++) {
         const kbundle_image *origin = finding->image ? origins[finding->image->index] : NULL;
+        KB_CLEANUP(kb_release) struct kb_source *held = NULL;
+        if (origin && is_of(finding, KB_RULE_STRUCTURE))
+            KB_TRY(hold_origin(origin, &held));
         bool is_old = kb_set_has(&known, key_of(rewriter, &scratch, finding, origin));
         bool is_error = finding->severity == KBUNDLE_SEVERITY_ERROR;
         const char *where = name_origin(rewriter, &scratch, origin);
@@ -242,6 +260,19 @@ kbundle_error *kb_refuse_unreadable_forms(const struct kb_rewriter *rewriter)
                                : NULL;
 }
 
+/* Dropping images is known to lose kernels. Only another finding is worth reading all the input. */
+static bool may_be_of_input(const struct kb_rewriter *rewriter, const kbundle_file *output,
+                            const kbundle_report *report)
+{
+    bool has_dropped = output->images.count < rewriter->file->images.count;
+    const struct kbundle_finding *finding;
+    for (size_t i = 0; (finding = kbundle_report_finding(report, i)); i++) {
+        if (!has_dropped || !is_of(finding, KB_RULE_KERNEL_MISSING))
+            return true;
+    }
+    return false;
+}
+
 static void report_release(kbundle_report **report)
 {
     kbundle_report_free(*report);
@@ -262,8 +293,7 @@ kbundle_error *kb_check_pruned(struct kb_rewriter *rewriter, int fd, const char 
     struct kbundle_verify_options options = {.size = sizeof options,
                                              .flags = KBUNDLE_VERIFY_ALLOW_EMPTY};
     KB_TRY(kbundle_verify(output, &options, &of_output));
-    if (!kbundle_report_finding_count(of_output))
-        return NULL;
-    KB_TRY(kbundle_verify(rewriter->file, &options, &of_input));
+    if (may_be_of_input(rewriter, output, of_output))
+        KB_TRY(kbundle_verify(rewriter->file, &options, &of_input));
     return compare_findings(rewriter, origins.items, of_input, of_output);
 }

@@ -57,6 +57,9 @@ KB_MUST_CHECK kbundle_error *kb_warn_of_debug_left(const struct kb_rewriter *rew
 /* Fails if the rewritten file was compressed in a way that its own runtime may not read. */
 KB_MUST_CHECK kbundle_error *kb_refuse_unreadable_forms(const struct kb_rewriter *rewriter);
 
+/* Fails unless a linked output hands its runtime the counterparts of what the input did. */
+KB_MUST_CHECK kbundle_error *kb_compare_registered(const kbundle_file *input,
+                                                   const kbundle_file *output);
 /* Reads back what was written to `fd`. It must hold just the kept images, with their payloads, be
  * as loadable as the input, and have no error under `verify` that the input does not have. */
 KB_MUST_CHECK kbundle_error *kb_check_pruned(struct kb_rewriter *rewriter, int fd,

@@ -73,6 +73,30 @@ test_broken_segments() {
     accepts wrong wrong --keep gfx906
 }
 
+# Each pointer still leads to a bundle, which is all that verify can know.
+test_a_pointer_to_the_wrong_bundle() {
+    need_x86_64
+    cc -shared -Wl,-z,pack-relative-relocs "$FIXTURES"/hip{15,19-compressed}.o -o library.so
+    kbundle prune library.so --keep gfx906 -o wrong >out
+    accepts wrong library.so --keep gfx906
+    local first
+    first=$(($(section_offset wrong .hipFatBinSegment) + 8))
+    dd if=wrong of=wrong bs=1 skip=$first seek=$((first + 24)) count=8 conv=notrunc status=none
+    kbundle verify wrong --json | jq -e '.findings | all(.rule != "registration")'
+    notices "HIP registration record 1 does not lead to its own bundle" library.so --keep gfx906
+}
+
+# Compressed payloads are compared as they are stored, and decoded only by verify.
+test_a_compressed_payload() {
+    kbundle prune "$FIXTURES/zstd.fatbin" --keep sm_90 -o wrong >out
+    flip wrong $(($(offset_of wrong $'\x28\xb5\x2f\xfd') + 4))
+    notices "" "$FIXTURES/zstd.fatbin" --keep sm_90
+    # The same damage in the input is the input's.
+    refuses "the compressed data is damaged" prune wrong --drop 'compute_*' -o refused
+    lacks err "would have caused"
+    [ ! -e refused ]
+}
+
 # verify finds nothing wrong with these outputs, and the message has the image's number in the input.
 test_a_changed_payload() {
     cp "$SAMPLES/gfx1100.hsaco" flipped.hsaco
