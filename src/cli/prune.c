@@ -142,7 +142,7 @@ const struct command prune_command = {
     .summary = "write the same file or release with less device code",
     .description =
         "Drops targets, compresses, and strips debug sections, in containers, HIP and CUDA\n"
-        "objects, static archives, and linked HIP libraries and programs. The result needs no\n"
+        "objects, static archives, and linked libraries and programs. The result needs no\n"
         "rebuild and no special runtime. It is verified before it replaces anything.\n"
         "A directory, wheel, conda package, zip or tar archive is pruned as a whole, and its\n"
         "links and its lists of files stay true.\n",

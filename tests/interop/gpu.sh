@@ -138,6 +138,81 @@ test_an_emptied_fatbin_harms_no_other_on_the_gpu() {
     runs ./program
 }
 
+# The table makes the code for each target fill pages, so that some are cut.
+add_ballast() {
+    echo '__device__ char table[100000] = {1}; __global__ void look(char *p) { *p = table[*p]; }' >>twice.cu
+}
+
+test_pruned_programs_run_on_the_gpu() {
+    need_gpu
+    write_program
+    add_ballast
+    sed 's/twice/unused/g; s/launch/skip/; s/table/other_table/g; s/look/other_look/' twice.cu >first.cu
+    local targets
+    mapfile -t targets < <(code_for "sm_$OLDER" "sm_$SM" "sm_$NEWER" "compute_$OLDER")
+    for mode in -rdc=false -rdc=true; do
+        nvcc $mode "${targets[@]}" --no-compress -Xcompiler -fPIC -c first.cu twice.cu
+        nvcc $mode "${targets[@]}" --no-compress main.o first.o twice.o -o program
+        nvcc $mode "${targets[@]}" --no-compress -shared -cudart shared first.o twice.o -o whole.so
+        cp whole.so library.so
+        nvcc -cudart shared main.o -Xlinker ./library.so -o user
+        for edit in "--keep=sm_$SM --best" "--drop=sm_$SM" --compress; do
+            echo "$mode $edit"
+            read -ra options <<<"$edit"
+            kbundle prune program "${options[@]}" -o pruned
+            kbundle prune whole.so "${options[@]}" -o library.so
+            [ "$(size_of pruned)" -lt "$(size_of program)" ]
+            runs ./pruned
+            LD_LIBRARY_PATH=$(dirname "$(cuda_library cudart)") runs ./user
+        done
+        kbundle prune pruned --decompress -o grown
+        strip grown
+        runs ./grown
+    done
+}
+
+test_a_program_with_an_emptied_fatbin_runs_on_the_gpu() {
+    need_gpu
+    write_program
+    echo '__device__ int seen; __global__ void other(int *p) { *p = seen; }' >other.cu
+    nvcc "$(code_for "sm_$OLDER")" -c other.cu
+    nvcc "$(code_for "sm_$SM")" -c twice.cu
+    nvcc "$(code_for "sm_$SM")" main.o other.o twice.o -o program
+    kbundle prune program --keep "sm_$SM" --allow-missing -o pruned
+    same "$(query '[.images[].target] | unique' list pruned)" "[\"sm_$SM\"]"
+    runs ./pruned
+    # Where it is the launched kernel that is gone, the launch fails, and nothing crashes.
+    kbundle prune program --drop "sm_$SM" --allow-missing -o useless
+    runs exits 1 ./useless
+}
+
+test_patched_programs_run_on_the_gpu() {
+    need_gpu
+    write_program
+    cp twice.cu right.cu
+    sed 's/\*= 2/*= 3/' right.cu >wrong.cu
+    nvcc "$(code_for "sm_$SM")" -cubin twice.cu -o small.cubin
+    add_ballast
+    nvcc "$(code_for "sm_$SM")" -cubin twice.cu -o large.cubin
+    nvcc "$(code_for "sm_$SM")" main.o wrong.cu -o program
+    runs exits 1 ./program
+    local image
+    image=$(query '.kernels[0].image' kernels program)
+    for cubin in small.cubin large.cubin; do
+        kbundle patch program --replace "$image=$cubin" -o patched
+        runs ./patched
+    done
+
+    for mode in -rdc=false -rdc=true; do
+        for sm in "$OLDER" "$SM"; do
+            nvcc $mode "$(code_for "sm_$sm")" --no-compress main.o twice.cu -o "for_$sm"
+        done
+        runs exits 1 "./for_$OLDER"
+        kbundle patch "for_$OLDER" --add "for_$SM" -o patched
+        runs ./patched
+    done
+}
+
 test_the_driver_loads_what_is_taken_out() {
     need_gpu
     write_program

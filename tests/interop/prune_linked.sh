@@ -2,6 +2,8 @@
 # Pruned libraries and programs, from every linker.
 # shellcheck source=tests/support/interop.sh
 . "$ROOT/tests/support/interop.sh"
+# shellcheck source=tests/support/linked.sh
+. "$ROOT/tests/support/linked.sh"
 
 hip() {
     clang-22 -x hip -nogpulib -nogpuinc --offload-arch=gfx906 --offload-arch=gfx1030 -O2 -fPIC "$@"
@@ -40,23 +42,10 @@ works() { # file, targets
     done
 }
 
-complaints() {
-    { eu-elflint "$1" || true; eu-elflint --gnu-ld "$1" || true; } | grep -v '^No errors' |
-        sed 's/\[ *[0-9]*\]//g' | sort -u || true
-}
-
 survives() { # file, targets
     echo "$linker $flags"
-    works "$@"
-    comm -13 <(complaints linked) <(complaints "$1") >new
-    is_empty new
-    readelf -lW "$1" >segments
-    lacks segments RWE
-    for tool in strip llvm-strip-22 "patchelf --set-rpath /some/long/path/that/needs/new/room"; do
-        cp "$1" edited
-        $tool edited
-        works edited "$2"
-    done
+    is_as_sound "$1" linked
+    before_and_after_tools works "$@"
 }
 
 shrinks() {
@@ -129,6 +118,21 @@ lld-22|-pie -Wl,--apply-dynamic-relocs,--emit-relocs
 lld-15|-pie
 mold|-pie -Wl,-z,norelro
 CASES
+}
+
+# Uninitialized data cannot have a segment to itself, so this section cannot be cut off from it.
+test_zeros_and_holes_where_no_page_can_be_cut() {
+    compile
+    echo 'SECTIONS { .hip_fatbin : { *(.hip_fatbin) } } INSERT BEFORE .bss;' >last.lds
+    linker=bfd flags="-shared -Wl,-T,last.lds"
+    link_as $linker "$flags"
+    exits 0 kbundle prune linked --keep gfx1030 -o pruned
+    has err "no page of .hip_fatbin can be cut"
+    same "$(size_of pruned)" "$(size_of linked)"
+    same "$(readelf -lrW pruned)" "$(readelf -lrW linked)"
+    survives pruned gfx1030
+    [ "$(stat -c %b pruned)" -lt "$(stat -c %b linked)" ]
+    kbundle prune linked --keep gfx1030 -o - 2>err | cmp - pruned
 }
 
 # Wheels are shipped so: patchelf has moved tables into a segment at the end.

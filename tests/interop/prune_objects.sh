@@ -35,7 +35,6 @@ test_cuda_objects_link_with_nvcc() {
         LD_LIBRARY_PATH=$(dirname "$(cuda_library cudart)") ./app
         "${nvcc[@]}" -arch=sm_90 main.o both.o -o whole
         same "$(query "$kernels" kernels app --device sm_90)" "$(query "$kernels" kernels whole --device sm_90)"
-        refuses "CUDA code cannot be moved once it is linked" prune app --keep sm_90 -o refused
     done
 
     # The device linker decodes what we compress, and takes what we decompress.
