@@ -1,5 +1,7 @@
 #include "open/member.h"
 
+#include <unistd.h>
+
 #include "bytes/decode.h"
 #include "format/walk.h"
 #include "open/open.h"
@@ -18,6 +20,7 @@ kbundle_error *kb_unpacking_begin(struct kb_unpacking *unpacking, const kbundle_
 void kb_unpacking_end(struct kb_unpacking *unpacking)
 {
     kb_libarchive_unload(&unpacking->library);
+    kb_store_free(&unpacking->spare);
     kb_release(&unpacking->held);
 }
 
@@ -84,6 +87,11 @@ kbundle_error *kb_unpack_member(struct kb_unpacking *unpacking, struct kb_unpack
                                 struct kb_wanted member, kbundle_file **file)
 {
     KB_CLEANUP(kb_store_free) struct kb_store store = {.memory_limit = 4 * KB_MIB};
+    struct kb_store *spare = &unpacking->spare;
+    if (member.size > store.memory_limit && spare->in_file && lseek(spare->fd, 0, SEEK_SET) == 0) {
+        store = (struct kb_store){.in_file = true, .fd = spare->fd};
+        *spare = (struct kb_store){0};
+    }
     KB_TRY(kb_error_in(unpack(unpacking, unpacker, member, &store), NULL,
                        *member.path ? member.path : NULL));
     KB_FILE(own);

@@ -14,6 +14,7 @@ struct kb_unpacking {
     struct kbundle_open_options options; /* for the members */
     uint64_t members, unpacked;          /* so far, on all levels */
     uint64_t decoded_size;               /* that the members so far declare */
+    struct kb_store spare;               /* the temporary file of a member that has been closed */
     char chunk[KB_CHUNK];
 };
 
@@ -37,6 +38,10 @@ struct kb_wanted {
 KB_MUST_CHECK kbundle_error *kb_unpack_member(struct kb_unpacking *unpacking,
                                               struct kb_unpacker *unpacker, struct kb_wanted member,
                                               kbundle_file **file);
+
+/* Closes a member, and keeps its temporary file for a later one. Writing over the pages of a file
+ * takes less than half the time of getting new ones. */
+void kb_package_close_member(kbundle_package *package, kbundle_file *member);
 
 /* Appends "PACKAGE:PATH". A compressed file's one member is called like the file, less its last
  * ending. */

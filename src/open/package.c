@@ -37,6 +37,16 @@ void kbundle_package_close(kbundle_package *package)
     free(package);
 }
 
+void kb_package_close_member(kbundle_package *package, kbundle_file *member)
+{
+    struct kb_store *store = &member->range.source->store, *spare = &package->unpacking.spare;
+    if (store->in_file && !spare->in_file) {
+        *spare = *store;
+        *store = (struct kb_store){0};
+    }
+    kbundle_close(member);
+}
+
 kbundle_error *kbundle_package_open(const kbundle_file *file, kbundle_package **package)
 {
     *package = NULL;

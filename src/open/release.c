@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "open/member.h"
 #include "unpack/packing.h"
 
 static kbundle_error *copy_options(kbundle_release *release,
@@ -42,7 +43,10 @@ static void close_member(kbundle_release *release)
 {
     free(release->images);
     kbundle_error_free(release->failure);
-    kbundle_close(release->file);
+    if (release->package && release->file)
+        kb_package_close_member(release->package, release->file);
+    else
+        kbundle_close(release->file);
     release->images = NULL;
     release->failure = NULL;
     release->file = NULL;

@@ -106,6 +106,17 @@ test_no_cut_or_flip_of_a_package_is_accepted() {
     has out "no end mark"
 }
 
+# Large members take turns in one temporary file, which is never made shorter.
+test_a_member_shows_nothing_of_the_one_before() {
+    for size in 7 5 6; do
+        { head -c $((size << 20)) /dev/zero && cat "$SAMPLES/gfx90a.hsaco"; } >$size.data
+    done
+    head -c 5M /dev/zero >zeros
+    tar -cf x.tar 7.data zeros 5.data 6.data
+    same "$(query '[.images[].file]' list --scan x.tar)" '["x.tar:7.data","x.tar:5.data","x.tar:6.data"]'
+    exits 0 kbundle verify --allow-empty x.tar
+}
+
 test_xz_blocks_give_the_same_on_any_number_of_threads() {
     need xz
     make_tree
