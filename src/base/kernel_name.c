@@ -17,8 +17,8 @@ struct kernel {
  * OpenMP region is "__omp_offloading_DEVICE_FILE_NAME_lLINE", after the function around it. */
 static const char *without_prefix(const char *name)
 {
-    const char *function = kb_after(name, "__omp_offloading_") ? strstr(name, "__Z") : NULL;
-    if (function)
+    const char *function = strstr(name, "__Z");
+    if (function && kb_after(name, "__omp_offloading_"))
         return function + 1;
     uint64_t size;
     const char *id = kb_after(kb_scan_decimal(kb_after(name, "__nv_static_"), &size), "_");
