@@ -227,6 +227,11 @@ kbundle_error *kbundle_policy_set(kbundle_policy *policy, const char *name, cons
     char *copy = kb_copy_string(&policy->pool.arena, value);
     KB_TRY(kb_arena_check(&policy->pool.arena));
     KB_TRY(setting->set(policy, setting, copy));
+    bool is_bare = setting->type == KB_SETTING_FLAG;
+    if (!is_bare || !kb_equal(value, "false"))
+        KB_PUSH(&policy->pool.arena, &policy->settings,
+                kb_sprintf(&policy->pool.arena, "--%s%s%s", name, is_bare ? "" : " ",
+                           is_bare ? "" : value));
     return kb_arena_check(&policy->pool.arena);
 }
 

@@ -52,6 +52,7 @@ struct kbundle_policy {
     double least_hit_rate;
     KB_VECTOR(struct kb_waiver) waivers;
     struct kb_baseline baseline;
+    kb_names settings; /* All that was set, as on a command line, for a report to show. */
 
     bool saw_device_code; /* Some file so far has had an image, selected or not. */
     bool has_verdict;     /* Some file so far has had an image checked, or has failed. */
