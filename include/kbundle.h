@@ -848,6 +848,23 @@ size_t kbundle_report_finding_count(const kbundle_report *report);
 const struct kbundle_finding *kbundle_report_finding(const kbundle_report *report, size_t index);
 void kbundle_report_free(kbundle_report *report);
 
+/* The HTML report ---------------------------------------------------------------------------- */
+
+struct kbundle_html_options {
+    size_t size;
+    kbundle_policy *policy;
+    const char *title;          /* default: the base names of the release's paths */
+    kbundle_report_taker *take; /* gets the reports, as from kbundle_verify_release() */
+    void *take_context;
+};
+
+/* Verifies a release, and writes one page with its coverage, sizes, kernels and findings. `path` is
+ * replaced in one step. Findings are no error, but a file that could not be checked is one. */
+kbundle_error *kbundle_write_html(kbundle_release *release, const char *path,
+                                  const struct kbundle_html_options *options);
+kbundle_error *kbundle_write_html_fd(kbundle_release *release, int fd,
+                                     const struct kbundle_html_options *options);
+
 #ifdef __GNUC__
 #pragma GCC visibility pop
 #endif

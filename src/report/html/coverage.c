@@ -1,0 +1,92 @@
+#include "report/html/coverage.h"
+
+#include "report/html/names.h"
+
+/* Damage only makes a row unknown, since the findings tell what it is. */
+kbundle_error *kb_page_coverage_add(struct kb_coverage *coverage,
+                                    const struct kbundle_member *member)
+{
+    if (!member->file) {
+        if (kbundle_error_code(member->failure) == KBUNDLE_ERROR_NO_MATCH)
+            return NULL;
+        const char *name = kbundle_error_file(member->failure);
+        return kb_coverage_add_failure(coverage, name ? name : member->origin);
+    }
+    kbundle_error *error = kb_coverage_add(coverage, member->file);
+    if (!error || !kb_error_is_in_input(error))
+        return error;
+    kbundle_error_free(error);
+    return kb_coverage_add_failure(coverage, kbundle_file_name(member->file));
+}
+
+static bool has_device(const struct kb_coverage *coverage, const char *name)
+{
+    for (size_t i = 0; i < coverage->columns.count; i++) {
+        if (kb_equal(coverage->columns.items[i].name, name))
+            return true;
+    }
+    return false;
+}
+
+/* Gives the number of devices that there was room for. */
+static size_t write_devices(const struct kb_coverage *coverage, const struct kb_coverage *promised,
+                            struct kb_page_data *data)
+{
+    struct kb_json *json = &data->json;
+    size_t column = 0;
+    kb_json_open(json, "devices", '[');
+    for (; column < coverage->columns.count && kb_page_has_room(data); column++) {
+        const char *name = coverage->columns.items[column].name;
+        kb_json_open(json, NULL, '{');
+        kb_page_text(data, "name", name);
+        kb_json_boolean(json, "is_promised", has_device(promised, name));
+        kb_page_text(data, "cell", kb_cell_name(kb_coverage_of_release(coverage, column)));
+        kb_json_close(json, '}');
+    }
+    kb_json_close(json, ']');
+    return column;
+}
+
+static void write_cells(const struct kb_coverage *coverage, size_t row, size_t column_count,
+                        struct kb_page_data *data)
+{
+    kb_json_open(&data->json, "cells", '[');
+    for (size_t column = 0; column < column_count; column++) {
+        struct kb_verdict verdict = {.cell = KB_CELL_UNKNOWN};
+        if (!coverage->rows.items[row].is_damaged)
+            verdict = kb_coverage_verdict(coverage, row, column);
+        kb_json_open(&data->json, NULL, '[');
+        kb_page_text(data, NULL, kb_cell_name(verdict.cell));
+        if (verdict.doubt && verdict.cell != KB_CELL_NONE)
+            kb_page_text(data, NULL, verdict.doubt);
+        kb_json_close(&data->json, ']');
+    }
+    kb_json_close(&data->json, ']');
+}
+
+kbundle_error *kb_page_coverage_write(struct kb_coverage *coverage,
+                                      const struct kb_coverage *promised, const char *directory,
+                                      struct kb_page_data *data)
+{
+    KB_TRY(kb_coverage_finish(coverage));
+    for (size_t i = 0; i < promised->columns.count; i++)
+        KB_TRY(kb_coverage_add_device(coverage, promised->columns.items[i].name));
+
+    struct kb_json *json = &data->json;
+    kb_json_open(json, "coverage", '{');
+    kb_json_unsigned(json, "device_count", coverage->columns.count);
+    kb_json_unsigned(json, "row_count", coverage->rows.count);
+    size_t column_count = write_devices(coverage, promised, data);
+    kb_json_open(json, "rows", '[');
+    for (size_t i = 0; i < coverage->rows.count && kb_page_has_room(data); i++) {
+        const struct kb_coverage_row *row = &coverage->rows.items[i];
+        kb_json_open(json, NULL, '{');
+        kb_page_text(data, "name", kb_page_file_name(row->name, directory));
+        kb_json_unsigned(json, "files", row->file_count);
+        write_cells(coverage, i, column_count, data);
+        kb_json_close(json, '}');
+    }
+    kb_json_close(json, ']');
+    kb_json_close(json, '}');
+    return NULL;
+}
