@@ -53,6 +53,7 @@ struct option_group {
 
 enum {
     OWN_GROUP,
+    VERIFYING_GROUP,
     READING_GROUP,
     GENERAL_GROUP,
     GROUP_COUNT,
@@ -89,6 +90,8 @@ struct command {
     size_t least_operands, most_operands;
     /* A command that reads images takes the selectors and --json. */
     bool reads;
+    /* This one also takes `verify_options`. */
+    bool verifies;
     /* This one has the selectors among its own options, and no --json. */
     bool selects;
     /* An error gives status 2, or 1 if it only says that nothing matched. This is NULL for
@@ -98,7 +101,8 @@ struct command {
 
 extern const struct command bundle_command, link_command, list_command, show_command,
     kernels_command, size_command, unbundle_command, disassemble_command, verify_command,
-    coverage_command, diff_command, prune_command, patch_command;
+    coverage_command, report_command, diff_command, prune_command, patch_command;
+extern const struct option verify_options[];
 
 struct cli {
     const struct command *command;
@@ -206,6 +210,9 @@ const char *number_text(struct kb_arena *arena, uint64_t number);
 const char *value_text(struct kb_arena *arena, const kbundle_value *value);
 /* Gives the name as it is, unless --demangle was given. */
 const char *demangle(const struct cli *cli, struct kb_arena *arena, const char *name);
+/* Whether a path, such as - or /dev/stdout, leads to standard output. Nothing else may then be
+ * printed there, or it would end up in the file. A device such as /dev/null may take both. */
+bool is_standard_output(const char *path);
 /* Gives 0 if standard output is not a terminal. */
 size_t terminal_width(void);
 

@@ -11,9 +11,10 @@ static const struct command compat_command = {
 };
 
 const struct command *const all_commands[] = {
-    &bundle_command, &link_command,     &list_command,        &show_command,     &kernels_command,
-    &size_command,   &unbundle_command, &disassemble_command, &coverage_command, &verify_command,
-    &diff_command,   &prune_command,    &patch_command,       &compat_command,   NULL,
+    &bundle_command,   &link_command,   &list_command,     &show_command,
+    &kernels_command,  &size_command,   &unbundle_command, &disassemble_command,
+    &coverage_command, &verify_command, &report_command,   &diff_command,
+    &prune_command,    &patch_command,  &compat_command,   NULL,
 };
 
 void print_overview(FILE *stream)

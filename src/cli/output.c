@@ -2,6 +2,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/kernel_name.h"
@@ -101,6 +102,15 @@ const char *value_text(struct kb_arena *arena, const kbundle_value *value)
 const char *demangle(const struct cli *cli, struct kb_arena *arena, const char *name)
 {
     return cli->demangles ? kb_demangle(arena, name) : name;
+}
+
+bool is_standard_output(const char *path)
+{
+    struct stat named, standard;
+    return kb_equal(path, "-") ||
+           (stat(path, &named) == 0 && fstat(STDOUT_FILENO, &standard) == 0 &&
+            named.st_dev == standard.st_dev && named.st_ino == standard.st_ino &&
+            (!S_ISCHR(named.st_mode) || isatty(STDOUT_FILENO)));
 }
 
 size_t terminal_width(void)

@@ -1,19 +1,8 @@
 #include "cli/rewrite.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
-
-/* Whether a path, such as /dev/stdout, leads to standard output. The report must then go elsewhere,
- * or it would end up in the file. A device such as /dev/null may take both. */
-static bool is_standard_output(const char *path)
-{
-    struct stat named, standard;
-    return stat(path, &named) == 0 && fstat(STDOUT_FILENO, &standard) == 0 &&
-           named.st_dev == standard.st_dev && named.st_ino == standard.st_ino &&
-           (!S_ISCHR(named.st_mode) || isatty(STDOUT_FILENO));
-}
 
 kbundle_error *find_output(const struct cli *cli, const char **output)
 {

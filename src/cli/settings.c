@@ -28,6 +28,7 @@ struct option_group option_group(const struct command *command, size_t group)
     static const struct option none[] = {{0}};
     const struct option_group groups[GROUP_COUNT] = {
         [OWN_GROUP] = {"Options", command->options ? command->options : none},
+        [VERIFYING_GROUP] = {"Verifying", command->verifies ? verify_options : none},
         [READING_GROUP] = {"Choosing images, and output", command->reads ? reading_options : none},
         [GENERAL_GROUP] = {"General", command->run ? general_options : none},
     };

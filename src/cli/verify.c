@@ -9,7 +9,7 @@ enum {
     OWN_OPTIONS = 3
 };
 
-static const struct option options[] = {
+const struct option verify_options[] = {
     {"policy", "FILE", .help = "take options from a JSON object, with _ for - in their names",
      .path = TO_FILE},
     {"sarif", .help = "print a SARIF 2.1.0 log"},
@@ -45,7 +45,7 @@ static const struct option options[] = {
 struct verification {
     struct cli *cli;
     kbundle_policy *policy;
-    const struct report_form *form;
+    const struct report_form *form; /* or NULL */
     struct tally tally;
 };
 
@@ -62,7 +62,7 @@ static bool take_as_argument(void *context, const char *name, const char *value)
     const char *attached, *word = kb_sprintf(&cli->arena, "--%s", name);
     if (!word)
         return true; /* the arena's failure is reported later */
-    const struct option *option = find_option(cli->command, word, &attached);
+    const struct option *option = find_option(&verify_command, word, &attached);
     if (!option || attached || kb_equal(name, "policy") || kb_equal(name, "help") ||
         !option->value != (kb_equal(value, "true") || kb_equal(value, "false")))
         return false;
@@ -88,7 +88,7 @@ static kbundle_error *read_policy(struct cli *cli, kbundle_policy **policy)
     }
     for (const struct argument *argument = given; argument < given + count; argument++) {
         KB_PUSH(&cli->arena, &cli->arguments, *argument);
-        for (const struct option *option = options + OWN_OPTIONS; option->name; option++) {
+        for (const struct option *option = verify_options + OWN_OPTIONS; option->name; option++) {
             if (argument->option == option)
                 KB_TRY(kbundle_policy_set(*policy, option->name,
                                           option->value ? argument->value : NULL));
@@ -115,36 +115,54 @@ static kbundle_error *take_report(void *context, const struct kbundle_member *me
     job->tally.waived += kbundle_report_waived_count(result);
     if (!kbundle_report_passes(result))
         raise_status(job->cli, STATUS_NO);
-    job->form->add(job->cli, &job->tally, result,
-                   member ? member->origin : job->cli->operands.items[0]);
+    if (job->form)
+        job->form->add(job->cli, &job->tally, result,
+                       member ? member->origin : job->cli->operands.items[0]);
     return NULL;
 }
 
-static kbundle_error *verify_operands(struct verification *job)
+static kbundle_error *verify_operands(struct verification *job, release_verifier *verify)
 {
     struct cli *cli = job->cli;
     struct kbundle_release_options walk = release_options(cli);
     KB_CLEANUP(release_release) kbundle_release *release = NULL;
     KB_TRY(kbundle_release_open(cli->operands.items, cli->operands.count, &walk, &release));
-    return kbundle_verify_release(release, job->policy, take_report, job);
+    return verify(cli, release, job->policy, take_report, job);
 }
 
-static kbundle_error *run(struct cli *cli)
+kbundle_error *run_verification(struct cli *cli, release_verifier *verify, bool is_quiet)
 {
     KB_CLEANUP(verification_free) struct verification job = {.cli = cli};
     KB_TRY(read_policy(cli, &job.policy));
     if (cli->wants_json && option_value(cli, "sarif"))
         return kb_error(KBUNDLE_ERROR_INVALID, "--json and --sarif exclude each other");
-    job.form = cli->wants_json              ? &json_report
+    if (is_quiet && (cli->wants_json || option_value(cli, "sarif")))
+        return kb_error(KBUNDLE_ERROR_INVALID, "--%s and -o - both need standard output",
+                        cli->wants_json ? "json" : "sarif");
+    job.form = is_quiet                     ? NULL
+               : cli->wants_json            ? &json_report
                : option_value(cli, "sarif") ? &sarif_report
                                             : &text_report;
-    if (job.form->begin)
+    if (job.form && job.form->begin)
         job.form->begin(cli);
-    report(cli, verify_operands(&job));
+    report(cli, verify_operands(&job, verify));
     if (cli->arena.failure)
         report(cli, kb_out_of_memory());
-    job.form->end(cli, &job.tally);
+    if (job.form)
+        job.form->end(cli, &job.tally);
     return NULL;
+}
+
+static kbundle_error *only_verify(struct cli *cli, kbundle_release *release, kbundle_policy *policy,
+                                  kbundle_report_taker *take, void *context)
+{
+    (void)cli;
+    return kbundle_verify_release(release, policy, take, context);
+}
+
+static kbundle_error *run(struct cli *cli)
+{
+    return run_verification(cli, only_verify, false);
 }
 
 const struct command verify_command = {
@@ -158,9 +176,9 @@ const struct command verify_command = {
     .examples = "  kbundle verify saxpy.kb\n"
                 "  kbundle verify --supports gfx90a,sm_86 --no-debug-info dist/*.whl\n"
                 "  kbundle verify --policy release.json --sarif dist/ > kbundle.sarif\n",
-    .options = options,
     .least_operands = 1,
     .most_operands = SIZE_MAX,
     .reads = true,
+    .verifies = true,
     .run = run,
 };

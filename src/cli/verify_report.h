@@ -28,4 +28,12 @@ static inline const char *severity_name(enum kbundle_severity severity)
 /* Appends "LOCATION: image N (TARGET): offset N: ", or as much of it as is known. */
 void append_whereabouts(struct kb_buffer *text, const struct kbundle_finding *finding);
 
+/* Runs a command that verifies its operands with `verify`, which works like
+ * kbundle_verify_release(). A quiet one has another use for standard output. */
+typedef kbundle_error *release_verifier(struct cli *cli, kbundle_release *release,
+                                        kbundle_policy *policy, kbundle_report_taker *take,
+                                        void *context);
+KB_MUST_CHECK kbundle_error *run_verification(struct cli *cli, release_verifier *verify,
+                                              bool is_quiet);
+
 #endif

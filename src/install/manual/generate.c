@@ -97,6 +97,7 @@ static void print_man(void)
     puts(".SH SHARED OPTIONS");
     print_man_shared_group(GENERAL_GROUP);
     print_man_shared_group(READING_GROUP);
+    print_man_shared_group(VERIFYING_GROUP);
 }
 
 static void print_bash_value(const struct option *option)
