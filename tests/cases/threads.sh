@@ -43,6 +43,7 @@ test_reading() {
     agrees 0 size all.a --by content
     agrees 0 verify all.a "$ROOT/tests/golden"
     agrees 1 diff all.a x.kb
+    agrees 0 report all.a "$ROOT/tests/golden" -o made/report.html
 }
 
 test_damage_that_many_images_share() {

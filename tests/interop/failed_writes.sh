@@ -165,6 +165,7 @@ test_standard_output_that_is_full_or_closed() {
         is_not_heard kbundle $command "$file"
         is_not_heard kbundle $command "$file" --json
     done
+    is_not_heard kbundle report "$file" -o -
     is_not_heard kbundle diff "$file" "$FIXTURES/hip15.o"
     is_not_heard kbundle unbundle "$file" --index 0 --stdout
     is_not_heard kbundle unbundle "$file" -o parts

@@ -42,6 +42,7 @@ test_reading() {
     each_allocation list all.a --digests
     each_allocation verify all.a "$ROOT/tests/golden"
     each_allocation verify "$FIXTURES"/by_hand.hsaco{,} "$FIXTURES/faulty"
+    each_allocation report "$FIXTURES"/{lz4.fatbin,spills.hsaco} --supports gfx1100 -o made/x.html
     each_allocation unbundle "$ROOT/tests/golden/v1-zstd.kb" -o made/parts
 }
 
