@@ -103,7 +103,7 @@ sanitize:
 	    CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
 
 C_FILES = $(wildcard include/*.h src/*/*.[ch] src/*/*/*.[ch] samples/*.c samples/*/*.c tests/*/*.[ch])
-SCRIPTS = .ci/run tests/run $(wildcard src/*/*.sh src/*/*.bash samples/*.sh tests/*/*.sh) \
+SCRIPTS = .ci/run tests/run $(wildcard src/*/*.sh src/*/*.bash docs/*.sh samples/*.sh tests/*/*.sh) \
           $(filter-out %.c %.sh,$(wildcard tests/support/*))
 TIDIED := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 
