@@ -190,6 +190,9 @@ enum kbundle_open_flag {
     /* Search the data of host files for embedded code, as the commands do: containers and bare
      * payloads that lie outside the sections meant for them. Other images keep their indexes. */
     KBUNDLE_OPEN_EMBEDDED = 1 << 4,
+    /* Of a file that is one payload, read no more than it takes to tell its target. As with the
+     * payloads of a container, damage in the rest then only shows when it is inspected. */
+    KBUNDLE_OPEN_LABELS_ONLY = 1 << 5,
 };
 
 struct kbundle_open_options {

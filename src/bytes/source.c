@@ -9,7 +9,7 @@ kbundle_error *kb_pool_init(struct kb_pool *pool, const struct kbundle_open_opti
     *pool = (struct kb_pool){.lock = PTHREAD_MUTEX_INITIALIZER};
     struct kbundle_open_options *own = &pool->options;
     KB_TRY(kb_copy_options(own, sizeof *own, options));
-    KB_TRY(kb_check_flags(own->flags, KBUNDLE_OPEN_EMBEDDED));
+    KB_TRY(kb_check_flags(own->flags, KBUNDLE_OPEN_LABELS_ONLY));
     /* Each level of nesting takes stack. */
     if (own->max_depth > 64)
         return kb_error(KBUNDLE_ERROR_INVALID, "max-depth can be at most 64");

@@ -48,6 +48,8 @@ kbundle_error *kbundle_coverage(kbundle_release *release,
         KB_TRY(kb_parse_cuda_driver(own.cuda_driver, &coverage.limits.cuda_driver));
     for (size_t i = 0; i < own.device_count; i++)
         KB_TRY(kb_coverage_add_device(&coverage, own.devices[i]));
+    /* The metadata of one large code object takes longer to read than all else in a release. */
+    release->open.flags |= KBUNDLE_OPEN_LABELS_ONLY;
     KB_TRY(add_release(&coverage, release));
     coverage.is_damaged |= kbundle_release_totals(release)->failures != 0;
     KB_TRY(kb_coverage_finish(&coverage));

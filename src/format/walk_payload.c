@@ -31,7 +31,10 @@ kbundle_error *kb_walk_payload(struct kb_walk *walk, struct kb_place *place)
 {
     place->contents = KB_HOLDS_PAYLOAD;
     KB_PAYLOAD(payload);
-    KB_TRY(kb_payload_read(place->range, KB_INSPECT_EMBEDDED | KB_INSPECT_NAMES_ONLY, &payload));
+    unsigned flags = KB_INSPECT_EMBEDDED | KB_INSPECT_NAMES_ONLY;
+    if (walk->file->pool.options.flags & KBUNDLE_OPEN_LABELS_ONLY)
+        flags |= KB_INSPECT_LABEL_ONLY;
+    KB_TRY(kb_payload_read(place->range, flags, &payload));
     if (payload->is_host_code)
         return walk_host_bitcode(walk, place, payload);
     return kb_add_bare_image(walk, place, place->range, payload);

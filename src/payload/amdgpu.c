@@ -372,7 +372,8 @@ kbundle_error *kb_read_amdgpu(kbundle_payload *payload, struct kb_range range)
     kb_put_boolean(payload->details, "relocatable", payload->is_unlinked);
     kb_put_unsigned(payload->details, "e_flags", header->e_flags);
     read_flags(&code);
-    KB_TRY(read_contents(&code));
+    if (!code.target.amd || !(payload->flags & KB_INSPECT_LABEL_ONLY))
+        KB_TRY(read_contents(&code));
 
     /* Each LLVM release adds processors; the metadata names those that are not known here. */
     if (code.target.amd)

@@ -59,6 +59,8 @@ typedef KB_VECTOR(struct kb_ingredient) kb_ingredients;
 #define KB_INSPECT_FAULTS (1U << 30)
 /* With this one, a reader may save time by telling only each kernel's name and kind. */
 #define KB_INSPECT_NAMES_ONLY (1U << 29)
+/* With this one, it may stop once it has the triple and target. */
+#define KB_INSPECT_LABEL_ONLY (1U << 28)
 
 /* A fatbin repeats these facts of a cubin or PTX in the header of its entry. */
 struct kb_nvidia_facts {

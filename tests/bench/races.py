@@ -362,6 +362,19 @@ def verify_rocblas_package() -> Race:
     return Race(ours, [Peer(dpkg, 0.77)], 320)
 
 
+def coverage_of_releases() -> Race:
+    releases = [release(name) for name in ("libtorch", "nccl", "rocblas")]
+    expected = {"sm_75": "partial", "sm_100": "native", "gfx90a": "native", "gfx1010": "partial"}
+    ours = kbundle(
+        ["coverage", "--json", *releases],
+        lambda: expected.items() <= printed_json()["release"].items(),
+    )
+    script = 'exec find "$@" -type f -exec cat {} + >/dev/null'
+    reading: Command = ["sh", "-c", script, "sh", *releases]
+    cat = Contender("`cat` to /dev/null", [reading], lambda: STDOUT.stat().st_size == 0)
+    return Race(ours, [Peer(cat, 2)], 64)
+
+
 RACES: dict[str, Callable[[], Race]] = {
     "write the small bundle": write_small,
     "write the big bundle": write_big,
@@ -376,6 +389,7 @@ RACES: dict[str, Callable[[], Race]] = {
     "verify rocSPARSE": verify_rocsparse,
     "rocSPARSE to a compressed .kb": compress_rocsparse,
     "verify rocBLAS's .deb": verify_rocblas_package,
+    "coverage of libtorch, NCCL and rocBLAS": coverage_of_releases,
     "list cuBLASLt": search_cublaslt,
     "list cuBLASLt, --no-scan": list_cublaslt,
     "all cubins of cuBLAS": cubins_of_cublas,
