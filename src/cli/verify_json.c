@@ -2,6 +2,10 @@
 #include "base/text.h"
 #include "cli/verify_report.h"
 
+enum {
+    MAX_SARIF_RESULTS = 25000, /* GitHub refuses a log that has more. */
+};
+
 static void put_whereabouts(struct kb_json *json, const struct kbundle_finding *finding)
 {
     if (finding->bundle != KBUNDLE_NO_BUNDLE)
@@ -60,7 +64,7 @@ static void put_text(struct kb_json *json, const char *key, const char *text)
     kb_json_close(json, '}');
 }
 
-static void put_tool(struct kb_json *json)
+static void put_tool(struct kb_json *json, struct kb_arena *arena)
 {
     kb_json_open(json, "tool", '{');
     kb_json_open(json, "driver", '{');
@@ -72,6 +76,7 @@ static void put_tool(struct kb_json *json)
         kb_json_open_flat(json, NULL, '{');
         kb_json_string(json, "id", rule->name);
         put_text(json, "shortDescription", rule->meaning);
+        put_text(json, "fullDescription", kb_sprintf(arena, "%s %s", rule->meaning, rule->advice));
         put_text(json, "help", rule->advice);
         kb_json_close(json, '}');
     }
@@ -90,7 +95,7 @@ static void begin_sarif(struct cli *cli)
     kb_json_string(json, "version", "2.1.0");
     kb_json_open(json, "runs", '[');
     kb_json_open(json, NULL, '{');
-    put_tool(json);
+    put_tool(json, &cli->arena);
     kb_json_open(json, "results", '[');
 }
 
@@ -126,19 +131,30 @@ static void put_location(struct kb_json *json, const char *uri, uint64_t offset)
     kb_json_open(json, "artifactLocation", '{');
     kb_json_string(json, "uri", uri);
     kb_json_close(json, '}');
-    if (offset != KBUNDLE_NO_OFFSET) {
-        kb_json_open(json, "region", '{');
+    kb_json_open(json, "region", '{');
+    /* GitHub demands a line, even of a binary file. */
+    kb_json_unsigned(json, "startLine", 1);
+    if (offset != KBUNDLE_NO_OFFSET)
         kb_json_unsigned(json, "byteOffset", offset);
-        kb_json_close(json, '}');
-    }
+    kb_json_close(json, '}');
     kb_json_close(json, '}');
     kb_json_close(json, '}');
     kb_json_close(json, ']');
 }
 
-static void put_result(struct cli *cli, const struct kbundle_finding *finding, const char *origin)
+/* A finding about several files together comes at the end, whichever operand they were in. */
+static const char *origin_of(const struct cli *cli, const char *file, const char *origin)
 {
-    struct kb_json *json = &cli->json;
+    for (size_t i = 0; file && !kb_after(file, origin) && i < cli->operands.count; i++) {
+        if (kb_after(file, cli->operands.items[i]))
+            return cli->operands.items[i];
+    }
+    return origin;
+}
+
+static void put_result(struct cli *cli, struct kb_json *json, const struct kbundle_finding *finding,
+                       const char *origin)
+{
     bool is_elsewhere = finding->file && !kb_equal(finding->file, origin);
     KB_BUFFER(text);
     KB_BUFFER(message);
@@ -162,27 +178,71 @@ static void put_result(struct cli *cli, const struct kbundle_finding *finding, c
     put_whereabouts(json, finding);
     kb_json_close(json, '}');
     kb_json_close(json, '}');
-    json_flush(cli);
 }
 
+static void keep_result(struct cli *cli, struct tally *tally, const struct kbundle_finding *finding,
+                        const char *origin)
+{
+    struct kb_json json = {0};
+    put_result(cli, &json, finding, origin_of(cli, finding->file, origin));
+    KB_PUSH(&cli->arena, &tally->results,
+            (struct sarif_result){kb_copy_buffer(&cli->arena, &json.text), finding->severity});
+    kb_buffer_free(&json.text);
+}
+
+/* Results wait until the end, when it is known how many warnings the errors leave room for. */
 static void add_sarif(struct cli *cli, struct tally *tally, const kbundle_report *result,
                       const char *origin)
 {
-    (void)tally;
     const struct kbundle_finding *finding;
-    for (size_t i = 0; (finding = kbundle_report_finding(result, i)); i++)
-        put_result(cli, finding, origin);
+    for (size_t i = 0; (finding = kbundle_report_finding(result, i)); i++) {
+        size_t *kept = finding->severity == KBUNDLE_SEVERITY_ERROR ? &tally->kept_errors
+                                                                   : &tally->kept_warnings;
+        if (*kept < MAX_SARIF_RESULTS) {
+            ++*kept;
+            keep_result(cli, tally, finding, origin);
+        }
+    }
+}
+
+static void put_results(struct cli *cli, const struct tally *tally)
+{
+    size_t room = MAX_SARIF_RESULTS - tally->kept_errors, warnings = 0;
+    for (size_t i = 0; i < tally->results.count; i++) {
+        const struct sarif_result *result = &tally->results.items[i];
+        if (result->severity == KBUNDLE_SEVERITY_ERROR || warnings++ < room)
+            kb_json_verbatim(&cli->json, result->json);
+        json_flush(cli);
+    }
+}
+
+static void put_overflow(struct cli *cli, size_t count)
+{
+    struct kb_json *json = &cli->json;
+    const char *text =
+        kb_sprintf(&cli->arena, "the log has only %d of the %zu findings; --json gives all",
+                   MAX_SARIF_RESULTS, count);
+    if (!text)
+        return;
+    print_warning(NULL, text);
+    kb_json_open(json, "toolExecutionNotifications", '[');
+    kb_json_open(json, NULL, '{');
+    put_text(json, "message", text);
+    kb_json_close(json, '}');
+    kb_json_close(json, ']');
 }
 
 static void end_sarif(struct cli *cli, const struct tally *tally)
 {
-    (void)tally;
     struct kb_json *json = &cli->json;
+    put_results(cli, tally);
     kb_json_close(json, ']');
     kb_json_open_flat(json, "invocations", '[');
     kb_json_open(json, NULL, '{');
     kb_json_boolean(json, "executionSuccessful", cli->status != STATUS_TROUBLE);
     kb_json_unsigned(json, "exitCode", cli->status);
+    if (tally->errors + tally->warnings > MAX_SARIF_RESULTS)
+        put_overflow(cli, tally->errors + tally->warnings);
     kb_json_close(json, '}');
     kb_json_close(json, ']');
     kb_json_close(json, '}');

@@ -5,9 +5,16 @@
 #include "base/merged_findings.h"
 #include "cli/cli.h"
 
+struct sarif_result {
+    const char *json;
+    enum kbundle_severity severity;
+};
+
 struct tally {
     size_t files, images, errors, warnings, waived;
     struct kb_merged_findings merged; /* the text report prints these when all files are done */
+    KB_VECTOR(struct sarif_result) results; /* and the SARIF report these */
+    size_t kept_errors, kept_warnings;
 };
 
 struct report_form {

@@ -286,13 +286,36 @@ test_sarif() {
     head -c 100 "$FIXTURES/hip22-compressed.hipfb" >'a {b}.hipfb'
     exits 1 kbundle verify --sarif 'a {b}.hipfb' "$FIXTURES/v4.hsaco" --forbid gfx90a
     same "$(jq -c '.runs[0].results[] | [.ruleId, .level, (.locations[0].physicalLocation | (.artifactLocation.uri | .[0:19]), .region)]' out | head -n 1)" \
-        '["structure","error","a%20%7Bb%7D.hipfb",{"byteOffset":8}]'
+        '["structure","error","a%20%7Bb%7D.hipfb",{"startLine":1,"byteOffset":8}]'
     same "$(jq -c '.runs[0] | [.results[1].ruleId, .results[1].properties.target, .invocations[0]]' out)" \
         '["forbidden-target","gfx90a:xnack+",{"executionSuccessful":true,"exitCode":1}]'
     has out "Get the file again, or rebuild it."
     exits 2 kbundle verify --sarif missing
     same "$(jq '.runs[0].invocations[0].executionSuccessful' out)" false
     refuses "exclude each other" verify --sarif --json "$FIXTURES/v4.hsaco"
+}
+
+test_sarif_has_what_github_demands() {
+    mkdir first second
+    cp "$SAMPLES/saxpy.spv" first
+    cp "$SAMPLES/gfx90a.hsaco" second/a_gfx90a.co
+    cp "$SAMPLES/gfx90a.hsaco" second/b_gfx90a.co
+    exits 1 kbundle verify --sarif first second --supports gfx1100
+    same "$(jq -c '.runs[0].results[].locations[0].physicalLocation' out)" \
+        '{"artifactLocation":{"uri":"second"},"region":{"startLine":1}}'
+    same "$(jq '[.runs[0].tool.driver.rules[] | .shortDescription, .fullDescription, .help | .text | length] |
+        min > 0 and max <= 1024' out)" true
+}
+
+# Each image has no level, which is a warning, and the last file has the only error.
+test_sarif_leaves_out_warnings_first() {
+    jq -n --arg file "$SAMPLES/saxpy.spv" '{images: [range(5001) | {$file, bundle: .}]}' >spec.json
+    kbundle bundle --spec spec.json -o 1.kb
+    for i in 2 3 4 5; do cp 1.kb $i.kb; done
+    exits 1 command kbundle verify --sarif {1..5}.kb "$SAMPLES/gfx90a.hsaco" --min-optimization O2 --forbid gfx90a
+    same "$(jq -c '.runs[0] | [(.results | length, last.ruleId), .invocations[0].toolExecutionNotifications[].message.text]' out)" \
+        '[25000,"forbidden-target","the log has only 25000 of the 25007 findings; --json gives all"]'
+    has err "only 25000"
 }
 
 test_a_forbidden_target_that_nothing_could_have() {
