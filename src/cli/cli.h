@@ -71,6 +71,8 @@ enum {
     {"kernel", "GLOB,...", .help = "images with such a kernel, mangled or not"},            \
     {"index", "N,...", .help = "by the number that list shows, in each file"}
 
+#define FILE_OPTION \
+    {"file", "GLOB,...", .help = "only the files of such a name, in directories and packages"}
 #define SCAN_OPTION \
     {"scan", .help = "search all sections for embedded code, and files of unknown type"}
 #define NO_SCAN_OPTION {"no-scan", .help = "do not search the data of host files for embedded code"}

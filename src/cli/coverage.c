@@ -10,6 +10,7 @@ enum {
 static const struct option options[] = {
     {"device", "D,...", .help = "the columns (default: every processor that an image names)"},
     {"cuda-driver", "VERSION", .help = "leave out what the driver of that CUDA cannot read"},
+    FILE_OPTION,
     SCAN_OPTION,
     NO_SCAN_OPTION,
     {"json", .help = "print one JSON object"},
@@ -93,6 +94,7 @@ static kbundle_error *run(struct cli *cli)
 {
     kb_names devices = {0};
     KB_TRY(option_list(cli, "device", &devices));
+    KB_TRY(option_list(cli, "file", &cli->files));
     struct kbundle_coverage_options coverage = {sizeof coverage, devices.items, devices.count,
                                                 option_value(cli, "cuda-driver")};
     struct kbundle_release_options walk = release_options(cli);

@@ -3,7 +3,7 @@
 
 static const struct option reading_options[] = {
     SELECTOR_OPTIONS,
-    {"file", "GLOB,...", .help = "only the files of such a name, in directories and packages"},
+    FILE_OPTION,
     SCAN_OPTION,
     NO_SCAN_OPTION,
     {"json", .help = "print one JSON object"},

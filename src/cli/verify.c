@@ -97,6 +97,10 @@ static kbundle_error *read_policy(struct cli *cli, kbundle_policy **policy)
     const char *device;
     for (size_t i = 0; (device = kbundle_policy_device(*policy, i)); i++)
         warn_if_unknown(cli, device);
+    if (!kbundle_policy_device(*policy, 0) &&
+        (option_value(cli, "require-native") || option_value(cli, "cuda-driver")))
+        print_warning(NULL, "--require-native and --cuda-driver check nothing without devices; "
+                            "name them with --supports");
     KB_TRY(kb_arena_check(&cli->arena));
     return kb_error_in(read_settings(cli), first_file, NULL);
 }

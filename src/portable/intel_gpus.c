@@ -1,6 +1,7 @@
 #include "portable/intel_gpus.h"
 
-static const struct kb_intel_gpu kb_intel_gpus[] = {
+/* A set of GPUs has room for 31. One more needs a wider type. */
+static const struct kb_intel_gpu kb_intel_gpus[31] = {
     {"bdw", 8, 0, 16, 11},           {"skl", 9, 0, 18, 12},
     {"kbl", 9, 1, 19, 12},           {"cfl", 9, 2, 20, 12},
     {"apl", 9, 3, 22, 12},           {"glk", 9, 4, 23, 12},

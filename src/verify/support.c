@@ -57,7 +57,7 @@ static void report_cell(const struct kb_coverage *coverage, size_t row, size_t c
     struct kb_target device = kb_coverage_device(coverage, column);
     const char *name = kb_describe_device(&scratch, coverage->columns.items[column].name, &device);
     if (verdict.cell == KB_CELL_NONE)
-        kb_append_format(&text, "there is nothing that %s can run; there is %s", name,
+        kb_append_format(&text, "no bundle has anything that %s can run; the targets are %s", name,
                          list_row_targets(own, kb_vendor_of(&device), &scratch));
     else if (verdict.cell == KB_CELL_PARTIAL)
         describe_partial(&text, &verdict, name);

@@ -13,7 +13,8 @@ write_devices() {
     local amd
     mapfile -t amd < <(grep -o '{"[^"]*"' "$ROOT/src/portable/amd_processors.c" | tr -d '{"')
     printf '%s\n' "${amd[@]}" {gfx906,gfx90a,gfx942,gfx999}{,:sramecc+,:sramecc-}{,:xnack+,:xnack-} gfx1159 gfx1100:xnack+ \
-        sm_{20..130} sm_{90a,100f,103a,x} spir64{,_x86_64,_gen,_fpga} spirv{,64} amdgcn GFX90A mi300 >devices
+        sm_{20..130} sm_{90a,100f,103a,x} spir64{,_x86_64,_gen,_fpga} spirv{,64} amdgcn GFX90A mi300 \
+        8.6 12.0 compute_{75,90a} vulkan1.{0,3,9} >devices
 }
 
 agrees() { # files

@@ -53,6 +53,9 @@ void verify_under(const kbundle_file *file, kbundle_policy *policy)
 static kbundle_policy *demanding_policy(void)
 {
     static const char *const settings[][2] = {
+        {"supports", "gfx90a,sm_90,dg1,vulkan1.1"},
+        {"cuda-driver", "12.2"},
+        {"max-spirv-version", "1.3"},
         {"require", "gfx90a,sm_90,spir64"},
         {"require-any", "gfx1100"},
         {"forbid", "gfx8*"},

@@ -112,3 +112,18 @@ test_generic_targets_cover_what_the_newest_clang_says() {
         done
     done
 }
+
+# Every alias, which includes each GPU's IP version, must stand for its GPU and no other.
+test_intels_gpus_have_the_names_of_dpcpp() {
+    local table=$DPCPP/include/sycl/ext/oneapi/experimental/device_architecture.def alias gpu gpus
+    need "$table"
+    gpus=$(sed -n 's/^__SYCL_ARCHITECTURE(\(intel_gpu_[a-z0-9_]*\),.*/\1/p' "$table" | paste -sd ,)
+    sed -n 's/^__SYCL_ARCHITECTURE_ALIAS(\(intel_gpu_[a-z0-9_]*\), \([a-z0-9_]*\)).*/\1 \2/p' "$table" >aliases
+    [ "$(wc -l <aliases)" -gt 40 ]
+    while read -r alias gpu; do
+        kbundle bundle "$FIXTURES/zebin.intel" --target "$alias" -o x.kb
+        exits 0 kbundle coverage x.kb --device "$gpus" --json
+        is_empty err
+        same "$(jq -r '.rows[0] | (.coverage | map_values(select(. == "native")) | keys) - (.doubts // {} | keys) | .[]' out)" "$gpu"
+    done <aliases
+}
