@@ -89,11 +89,9 @@ def wrote(bundle: Bundle, magic: bytes) -> Callable[[], bool]:
     return is_right
 
 
-def copying_rocsparse() -> Contender:
+def copying(file: str | Path) -> Contender:
     return Contender(
-        "`cp`",
-        [["cp", ROCSPARSE, "copy"]],
-        lambda: filecmp.cmp(ROCSPARSE, OUT / "copy", shallow=False),
+        "`cp`", [["cp", file, "copy"]], lambda: filecmp.cmp(file, OUT / "copy", shallow=False)
     )
 
 
@@ -231,7 +229,7 @@ def unbundle_rocsparse() -> Race:
         prepare=lambda: (OUT / "lib").symlink_to(ROCSPARSE),
     )
     ours = kbundle(["unbundle", ROCSPARSE, "-o", "."], is_right)
-    return Race(ours, [Peer(objdump, 2.5), Peer(copying_rocsparse(), 0.8)], 64)
+    return Race(ours, [Peer(objdump, 2.5), Peer(copying(ROCSPARSE), 0.8)], 64)
 
 
 def kernels_of_rocsparse() -> Race:
@@ -250,7 +248,7 @@ def kernels_of_rocsparse() -> Race:
 
 def verify_rocsparse() -> Race:
     ours = kbundle(["verify", "--json", ROCSPARSE], lambda: verified(rocsparse.IMAGE_COUNT))
-    return Race(ours, [Peer(copying_rocsparse(), 1)], 64)
+    return Race(ours, [Peer(copying(ROCSPARSE), 1)], 64)
 
 
 def compress_rocsparse() -> Race:
@@ -375,6 +373,15 @@ def coverage_of_releases() -> Race:
     return Race(ours, [Peer(cat, 2)], 64)
 
 
+def prune_libtorch() -> Race:
+    library = release("libtorch") / "lib/libtorch_cuda.so"
+    best = ask_kbundle("list", "--digests", "--device", "sm_86", library)["images"]
+    kept = sorted(image["sha256"] for image in best)
+    words: Command = ["prune", library, "--keep", "sm_86", "--best", "-o", "x.so"]
+    ours = kbundle(words, lambda: payload_digests(OUT / "x.so") == kept != [])
+    return Race(ours, [Peer(copying(library), 0.25)], 256)
+
+
 RACES: dict[str, Callable[[], Race]] = {
     "write the small bundle": write_small,
     "write the big bundle": write_big,
@@ -396,4 +403,5 @@ RACES: dict[str, Callable[[], Race]] = {
     "kernels of llama.cpp": kernels_of_llama,
     "some kernels of llama.cpp, by `--device`": kernels_for_a_device,
     "diff of two versions of llama.cpp": diff_of_llama,
+    "prune libtorch_cuda": prune_libtorch,
 }

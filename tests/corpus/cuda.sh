@@ -2,6 +2,8 @@
 # Releases with code for NVIDIA's GPUs, beside cuobjdump.
 # shellcheck source=tests/support/corpus.sh
 . "$ROOT/tests/support/corpus.sh"
+# shellcheck source=tests/support/linked.sh
+. "$ROOT/tests/support/linked.sh"
 
 # cuobjdump must list as many cubins and PTX modules for each target. It leaves out the suffix f.
 lists_as_cuobjdump() { # library
@@ -69,4 +71,50 @@ test_llama_cpp_has_the_cubins_and_kernels_that_cuobjdump_finds() {
         sed -n '/^ Function /{N; s/ Function \(.*\):\n *REG:\([0-9]*\) .*/\1 \2/p}' | sort >theirs
     [ -s theirs ]
     query '.kernels[] | "\(.name) \(.vgpr_count)"' kernels "$library" --target sm_86 | tr -d '"' | sort | diff - theirs
+}
+
+# Loads a library among stand-ins, and prints the kernels and the payloads that it registers.
+registered_by() { # library, options of list
+    local records=()
+    # Only a runtime that is a library of its own can be stood in for.
+    readelf -dW "$1" | grep libcudart >out || read -ra records < <(section_place "$1" .nvFatBinSegment)
+    rm -f registered.*
+    LD_LIBRARY_PATH=stand_ins LD_PRELOAD="./stub.so stand_ins/all.so" ./load "./$1" "${records[@]}" 2>err ||
+        fail "$1 does not load: $(tail -n 3 err)"
+    cat registered.txt
+    kbundle list --json --digests registered.fatbin "${@:2}" | jq -r '.images[].sha256'
+}
+
+registers_what_is_expected() {
+    registered_by "$1" | cmp - expected
+}
+
+shrinks_for_sm_86() { # release, glob, megabytes at most, further options
+    need "$CUOBJDUMP" patchelf llvm-strip-22
+    local library options=(--keep sm_86 --best "${@:4}")
+    library=$(release_file "$1" "$2")
+    within_memory 256 kbundle prune "$library" "${options[@]}" -o pruned.so >out 2>err
+    [ "$(size_of pruned.so)" -le $(($3 * 1000000)) ] || fail "$(size_of pruned.so) bytes"
+    same "$(query .changed prune pruned.so "${options[@]}" --dry-run)" false
+    lists_as_cuobjdump pruned.so
+
+    cc -shared -fPIC "$ROOT/tests/support/cuda_stub.c" -o stub.so
+    cc -D_GNU_SOURCE "$ROOT/tests/support/load_library.c" -o load
+    # These releases need a later C++ library than Debian's.
+    make_stand_ins cc "$library" "$AMD_TOOLS/lib/libstdc++.so.6" "${neighbours[@]}"
+    registered_by "stand_ins/${library##*/}" --device sm_86 >expected
+    before_and_after_tools registers_what_is_expected pruned.so
+}
+
+test_libtorch_shrinks() {
+    neighbours=("$KBUNDLE_CORPUS"/libtorch/lib/lib{c10,c10_cuda,torch_cpu}.so)
+    shrinks_for_sm_86 libtorch libtorch_cuda.so 210
+}
+
+test_llama_cpp_shrinks() {
+    shrinks_for_sm_86 llama.cpp-7880 'libggml-cuda.so.*' 35
+}
+
+test_nccl_shrinks() {
+    shrinks_for_sm_86 nccl 'libnccl.so.*' 60 --allow-missing
 }

@@ -2,6 +2,8 @@
 # Releases with code for AMD's GPUs, beside LLVM's tools.
 # shellcheck source=tests/support/corpus.sh
 . "$ROOT/tests/support/corpus.sh"
+# shellcheck source=tests/support/linked.sh
+. "$ROOT/tests/support/linked.sh"
 
 extracts_as_llvm_objdump() { # library
     need llvm-objdump-22
@@ -35,6 +37,37 @@ test_rocrand_for_aarch64() {
     is_sound rocrand-arm64 --require gfx90a,gfx1100 --same-kernels
     package_agrees rocrand-arm64 deb
     extracts_as_llvm_objdump "$(release_file rocrand-arm64 'librocrand.so.*')"
+}
+
+registers_under_qemu() { # library
+    rm -f 000.hipfb
+    qemu-aarch64 -L /usr/aarch64-linux-gnu -E NUMBERED=1 -E LOGGED=1 -E LD_LIBRARY_PATH=stand_ins \
+        -E LD_PRELOAD=./stub.so:stand_ins/all.so ./load "$1" 2>err
+}
+
+registers_gfx1030_under_qemu() {
+    registers_under_qemu "./$1" | cmp - before
+    same "$(payloads_of 000.hipfb)" "$(cat kept)"
+}
+
+# It has two segments, and its bundle comes before the code.
+test_rocrand_for_aarch64_shrinks() {
+    need aarch64-linux-gnu-gcc qemu-aarch64 llvm-strip-22 patchelf eu-elflint
+    library=$(release_file rocrand-arm64 'librocrand.so.*')
+    exits 0 kbundle prune "$library" --keep gfx1030 -o pruned.so
+    is_empty err
+    local dropped
+    dropped=$(query '[.images[] | select(.target != "gfx1030").size] | add' list "$library")
+    [ "$(size_of pruned.so)" -le $(($(size_of "$library") - dropped + 131072)) ]
+    is_as_sound pruned.so "$library"
+
+    aarch64-linux-gnu-gcc -shared -fPIC "$ROOT/tests/support/hip_stub.c" -o stub.so
+    aarch64-linux-gnu-gcc -D_GNU_SOURCE "$ROOT/tests/support/load_library.c" -o load
+    make_stand_ins aarch64-linux-gnu-gcc "$library"
+    registers_under_qemu "$library" >before
+    has before function
+    payloads_of "$library" --target gfx1030 >kept
+    STRIP=aarch64-linux-gnu-strip before_and_after_tools registers_gfx1030_under_qemu pruned.so
 }
 
 # Its version moves, so no count is exact.

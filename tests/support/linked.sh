@@ -36,22 +36,29 @@ payloads_of() {
     kbundle list --json --digests "$@" | jq -r '.images[] | "\(.target) \(.sha256)"' | sort
 }
 
-# Lets a library load without the others that it needs. Each of those that is neither the C
-# library's nor in the directory stand_ins already becomes an empty file there. stand_ins/all.so,
-# which is to be preloaded, has what they would define: functions that return 0, and zeros.
-make_stand_ins() { # compiler, library, pattern of the symbols that need none
+# Lets a library load with no others than the C library and the given ones. Every other one becomes
+# an empty file in stand_ins. stand_ins/all.so, which is to be preloaded, has what those would
+# define: zeros, and functions that return 0.
+make_stand_ins() { # compiler, library, other libraries
     local name
-    mkdir -p stand_ins
-    for name in $(readelf -dW "$2" | sed -n 's/.*(NEEDED).*\[\(.*\)\]/\1/p' |
+    mkdir stand_ins
+    ln -s "${@:2}" stand_ins
+    for name in $(readelf -dW "${@:2}" | sed -n 's/.*(NEEDED).*\[\(.*\)\]/\1/p' |
         grep -Ev '^(lib(c|m|dl|rt|pthread|gcc_s)\.|ld-)'); do
         [ -e "stand_ins/$name" ] || "$1" -shared -nostdlib -x c /dev/null -o "stand_ins/$name"
     done
-    readelf -W --dyn-syms "$2" | awk -v real="@(GLIBC|GCC)_|$3" '
-        BEGIN { print "long nothing(void) { return 0; }" }
-        $5 == "GLOBAL" && $7 == "UND" && $8 !~ real {
-            sub(/@.*/, "", $8)
-            if ($4 == "TLS") print "__thread long " $8 "[32];"
-            else if ($4 == "OBJECT") print "long " $8 "[32];"
-            else print "long " $8 "(void) __attribute__((alias(\"nothing\")));"
+    readelf -W --dyn-syms "${@:2}" | awk '
+        $8 ~ /@(GLIBC|GCC)_/ { next }
+        { sub(/@.*/, "", $8) }
+        $7 != "UND" { defined[$8] }
+        $7 == "UND" && $5 == "GLOBAL" { type[$8] = $4 }
+        END {
+            print "long nothing(void) { return 0; }"
+            for (name in type) {
+                if (name in defined) continue
+                if (type[name] == "TLS") print "__thread long " name "[32];"
+                else if (type[name] == "OBJECT") print "long " name "[32];"
+                else print "long " name "(void) __attribute__((alias(\"nothing\")));"
+            }
         }' | "$1" -shared -nostdlib -fPIC -x c - -o stand_ins/all.so
 }
