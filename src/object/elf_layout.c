@@ -101,9 +101,9 @@ static kbundle_error *move_to_new_segment(struct kb_layout *layout, struct kb_se
         *added = (GElf_Phdr){PT_LOAD, PF_R, 0, address, address, 0, 0, alignment};
     }
     GElf_Shdr *header = &kb_laid_out(layout, edit->section)->header;
-    set_size(layout, edit, kb_pack_parts(&edit->parts));
     header->sh_addr =
         added->p_vaddr + kb_align(added->p_memsz, kb_min(edit->section->alignment, alignment));
+    set_size(layout, edit, kb_pack_parts(&edit->parts, header->sh_addr));
     added->p_filesz = added->p_memsz = header->sh_addr + header->sh_size - added->p_vaddr;
     added->p_flags |= header->sh_flags & SHF_WRITE ? PF_W : 0;
     return NULL;
@@ -112,7 +112,8 @@ static kbundle_error *move_to_new_segment(struct kb_layout *layout, struct kb_se
 static kbundle_error *fill_room(struct kb_layout *layout, struct kb_room *room)
 {
     struct kb_section_edit *edit = room->edit;
-    uint64_t capacity = capacity_of(layout, room), packed = kb_pack_parts(&edit->parts);
+    uint64_t capacity = capacity_of(layout, room);
+    uint64_t packed = kb_pack_parts(&edit->parts, room->start);
     uint64_t size = kb_place_parts(edit, KB_EXPORTED);
     if (size > capacity)
         size = kb_place_parts(edit, KB_PINNED);

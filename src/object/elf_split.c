@@ -50,7 +50,7 @@ static void find_borders(const struct splitter *splitter, const struct kb_sectio
         if (kb_fate_of_parts(&run) == KB_UNCHANGED)
             continue;
         uint64_t start = parts[first].old_offset, limit = kb_end_of_padding(edit, &parts[end - 1]);
-        uint64_t size = kb_pack_parts(&run);
+        uint64_t size = kb_pack_parts(&run, edit->section->address + start);
         bool grows = size > limit - start;
         if (grows && start)
             KB_PUSH(splitter->host->arena, borders, start);
@@ -91,10 +91,9 @@ static void narrow_section(const struct splitter *splitter, size_t index, uint64
     struct kb_section *section = &splitter->elf->sections[index];
     struct kb_host_section *described = &splitter->host->sections.items[index - 1];
     GElf_Shdr *header = &section->header;
-    uint64_t multiples = offset | described->alignment;
     described->bytes = section->bytes = kb_subrange(section->bytes, offset, size);
     described->address = header->sh_addr += offset;
-    described->alignment = header->sh_addralign = multiples & -multiples;
+    described->alignment = header->sh_addralign = kb_common_alignment(offset, described->alignment);
     header->sh_offset += offset;
     header->sh_size = size;
 }

@@ -60,6 +60,8 @@ kbundle_error *kb_complete_parts(struct kb_section_edit *edit, struct kb_arena *
     for (struct kb_moved_part *part = all.items; part && part < all.items + all.count; part++) {
         part->content = kb_plan_of(arena, kb_subrange(bytes, part->old_offset, part->old_size));
         part->mobility = KB_FROZEN;
+        part->alignment =
+            kb_common_alignment(edit->section->address + part->old_offset, part->alignment);
     }
     for (size_t i = 0; i < edit->slots.count; i++) {
         const struct kb_slot *slot = &edit->slots.items[i];
@@ -74,17 +76,18 @@ kbundle_error *kb_complete_parts(struct kb_section_edit *edit, struct kb_arena *
 }
 
 /* Puts a part at the first place from `end` on that suits it, and gives the new end. */
-static uint64_t append_part(struct kb_moved_part *part, uint64_t end)
+static uint64_t append_part(struct kb_moved_part *part, uint64_t address, uint64_t end)
 {
-    part->new_offset = part->fate == KB_GONE ? end : kb_align(end, part->alignment);
+    part->new_offset =
+        part->fate == KB_GONE ? end : kb_align(address + end, part->alignment) - address;
     return part->new_offset + part->content.size + part->margin;
 }
 
-uint64_t kb_pack_parts(const kb_moved_parts *parts)
+uint64_t kb_pack_parts(const kb_moved_parts *parts, uint64_t address)
 {
     uint64_t end = 0;
     for (size_t i = 0; i < parts->count; i++)
-        end = append_part(&parts->items[i], end);
+        end = append_part(&parts->items[i], address, end);
     return end;
 }
 
@@ -94,7 +97,7 @@ uint64_t kb_place_parts(const struct kb_section_edit *edit, enum kb_mobility fix
     for (size_t i = 0; i < edit->parts.count; i++) {
         struct kb_moved_part *part = &edit->parts.items[i];
         if (part->mobility < fixed_from) {
-            end = append_part(part, end);
+            end = append_part(part, edit->section->address, end);
             continue;
         }
         if (end > part->old_offset)

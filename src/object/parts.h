@@ -4,6 +4,13 @@
 
 #include "object/host.h"
 
+/* The largest power of two, up to `limit`, that divides all the offsets in their bitwise or. */
+static inline uint64_t kb_common_alignment(uint64_t offsets, uint64_t limit)
+{
+    offsets |= limit;
+    return offsets & -offsets;
+}
+
 /* The last part that starts at `offset` or before; else NULL. */
 struct kb_moved_part *kb_part_at(const kb_moved_parts *parts, uint64_t offset);
 /* The part whose start the slot holds, or whose end if it marks that; else NULL. */
@@ -23,8 +30,9 @@ KB_MUST_CHECK kbundle_error *kb_complete_parts(struct kb_section_edit *edit,
 #define KB_DOES_NOT_FIT UINT64_MAX
 
 /* These set the new offsets, and give the size of all. The order stays. The first puts the parts
- * back to back; the second leaves those in place whose mobility is `fixed_from` or a later one. */
-uint64_t kb_pack_parts(const kb_moved_parts *parts);
+ * back to back, to be loaded at `address`. The second leaves those in place whose mobility is
+ * `fixed_from` or a later one. */
+uint64_t kb_pack_parts(const kb_moved_parts *parts, uint64_t address);
 uint64_t kb_place_parts(const struct kb_section_edit *edit, enum kb_mobility fixed_from);
 /* Fills an empty plan with `size` bytes: the parts at their new offsets, and zeros. */
 void kb_plan_parts(struct kb_plan *plan, const kb_moved_parts *parts, uint64_t size);

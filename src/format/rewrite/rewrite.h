@@ -11,6 +11,7 @@
 #include "format/parser.h"
 #include "format/writer.h"
 #include "model/file.h"
+#include "object/parts.h"
 
 /* An entry that a container gains from another file. */
 struct kb_addition {
@@ -143,13 +144,6 @@ bool kb_needs_recoding(const struct kb_rewriter *rewriter, const kbundle_image *
 /* The level for whatever is compressed. */
 unsigned kb_rewrite_level(const struct kb_rewriter *rewriter);
 void kb_note_form(struct kb_rewriter *rewriter, struct kb_compressed_form form);
-
-/* The largest power of two, up to `limit`, that divides all the offsets in their bitwise or. */
-static inline uint64_t kb_common_alignment(uint64_t offsets, uint64_t limit)
-{
-    offsets |= limit;
-    return offsets & -offsets;
-}
 
 /* For the rewriter's own files ----------------------------------------------------------------- */
 

@@ -59,6 +59,6 @@ kbundle_error *kb_rewrite_sequence(struct kb_rewriter *rewriter, uint64_t alignm
     KB_TRY(kb_rewrite_containers(rewriter, result->place, parts));
     enum kb_fate fate = kb_fate_of_parts(parts);
     if (fate != KB_UNCHANGED)
-        kb_plan_parts(kb_start_anew(result, fate), parts, kb_pack_parts(parts));
+        kb_plan_parts(kb_start_anew(result, fate), parts, kb_pack_parts(parts, 0));
     return kb_arena_check(rewriter->arena);
 }
