@@ -62,7 +62,7 @@ void kb_page_sizes_add(struct kb_page_sizes *sizes, const kbundle_image *image, 
         char part[32];
         if (share->part)
             snprintf(part, sizeof part, "(%s)",
-                     kb_equal(share->part, "code") ? "code outside kernels" : share->part);
+                     kb_equal(share->part, "code") ? "other code" : share->part);
         if (share->kernel || share->size || share->stored_size)
             add_to_part(sizes, row, share->part ? part : share->name, share);
     }

@@ -15,7 +15,7 @@ import {bytes, percent, shorten, wrap} from "./words.js";
 const TILE_HEADING = 24, TILE_MARGIN = 4, TILE_PADDING = 12, SMALLEST_TILE = 3;
 const LINE_HEIGHT = 15, LETTER_WIDTH = 6.7;
 // These are in letters and lines.
-const LETTERS_IN_LIST = 29, SHORTEST_CUT_NAME = 9, MOST_LINES = 3;
+const LETTERS_IN_LIST = 29, SHORTEST_CUT_NAME = 8, MOST_LINES = 3;
 
 /** @type {{part: Part, measure: import("./parts.js").Measure}} */
 const view = {part: buildTree(), measure: "stored"};
