@@ -70,9 +70,10 @@ static bool print_gpus(struct cli *cli, const kbundle_value *rows, const char *k
         if (format && (has_twin || kb_equal(format, "ptx")))
             kb_append_format(&list, " (%s)", format);
     }
-    if (list.size)
-        print_line(cli, "GPUs %s: %s", how, kb_copy_buffer(&cli->arena, &list) ? list.data : "");
-    return list.size;
+    const char *text = kb_copy_buffer(&cli->arena, &list);
+    if (text && *text)
+        print_line(cli, "GPUs %s: %s", how, text);
+    return !text || *text;
 }
 
 static bool has_target_changed(const kbundle_value *row)

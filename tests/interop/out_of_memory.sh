@@ -51,6 +51,15 @@ test_analysis() {
     each_allocation show "$FIXTURES/plain.fatbin" --json
     each_allocation kernels "$FIXTURES/hip15.o" --sort vgpr --device gfx906
     each_allocation size "$FIXTURES/hip15.o" --by kernel
+}
+
+test_comparing() {
+    mkdir old new
+    cp "$FIXTURES/v5.hsaco" old/k.so.1
+    cp "$FIXTURES/spills.hsaco" new/k.so.2
+    cp "$FIXTURES/hip15.o" old
+    each_allocation diff old new --summary
+    each_allocation diff old new --demangle
     each_allocation diff "$ROOT/tests/golden/v1-zstd.kb" "$FIXTURES/intel-wrapped.o"
     each_allocation diff "$FIXTURES"/{v5,spills}.hsaco --json
     each_allocation diff "$FIXTURES"/{v5,spills}.hsaco --kernel blur
