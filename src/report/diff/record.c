@@ -108,15 +108,20 @@ static void compare_entries(const struct kb_subject *subject, struct kb_arena *s
     struct kb_pairing pairing;
     if (!kb_pairing_init(&pairing, scratch, lone[KB_BEFORE].count, lone[KB_AFTER].count))
         return;
-    KB_EACH_UNPAIRED (side, i, &pairing) {
-        const char *stable = stable_symbol(scratch, lone[side].items[i]);
-        size_t number = kb_map_add(scratch, &stable_names, stable, stable_names.count);
-        kb_pairing_add(&pairing, side, i, (struct kb_trait){.number = number});
+    for (enum kb_side side = KB_BEFORE; side <= KB_AFTER; side++) {
+        for (size_t i = 0; i < lone[side].count; i++) {
+            const char *stable = stable_symbol(scratch, lone[side].items[i]);
+            size_t number = kb_map_add(scratch, &stable_names, stable, stable_names.count);
+            kb_pairing_add(&pairing, side, i, (struct kb_trait){.number = number});
+        }
     }
     kb_pair_in_order(&pairing);
-    KB_EACH_UNPAIRED (side, i, &pairing) {
-        const char *entry = lone[side].items[i];
-        kb_compare_strings(subject, "entries", side ? NULL : entry, side ? entry : NULL);
+    for (enum kb_side side = KB_BEFORE; side <= KB_AFTER; side++) {
+        for (size_t i = 0; i < lone[side].count; i++) {
+            const char *entry = lone[side].items[i];
+            if (pairing.partners[side][i] == KB_MISSING)
+                kb_compare_strings(subject, "entries", side ? NULL : entry, side ? entry : NULL);
+        }
     }
 }
 

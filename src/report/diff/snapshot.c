@@ -15,15 +15,11 @@ enum {
     BATCH_BYTES = 16 * KB_MIB,
 };
 
-struct task {
-    const kbundle_image *image;
-    struct kb_kept_image *kept;
-};
-
 struct batch {
     struct kb_snapshot *snapshot;
     struct kb_arena arena;
-    KB_VECTOR(struct task) tasks;
+    struct kb_kept_release *release;
+    KB_VECTOR(const kbundle_image *) images; /* These are the last ones of the release. */
     kbundle_file *files[BATCH_FILES];
     size_t file_count;
     uint64_t size;
@@ -215,8 +211,10 @@ static kbundle_error *keep_image(struct kb_snapshot *snapshot, const kbundle_ima
 static kbundle_error *run_task(void *context, size_t index)
 {
     const struct batch *batch = context;
-    const struct task *task = &batch->tasks.items[index];
-    return kb_error_in_image(keep_image(batch->snapshot, task->image, task->kept), task->image);
+    const kbundle_image *image = batch->images.items[index];
+    size_t first = batch->release->images.count - batch->images.count;
+    return kb_error_in_image(
+        keep_image(batch->snapshot, image, batch->release->images.items[first + index]), image);
 }
 
 static void empty_batch(struct batch *batch)
@@ -224,26 +222,26 @@ static void empty_batch(struct batch *batch)
     while (batch->file_count)
         kbundle_close(batch->files[--batch->file_count]);
     kb_arena_free(&batch->arena);
-    *batch = (struct batch){.snapshot = batch->snapshot};
+    *batch = (struct batch){.snapshot = batch->snapshot, .release = batch->release};
 }
 
 static kbundle_error *run_batch(struct batch *batch)
 {
     KB_TRY(kb_arena_check(&batch->arena));
-    if (batch->tasks.count == 0)
+    if (batch->images.count == 0)
         return NULL;
-    const kbundle_file *file = batch->tasks.items[0].image->file;
-    KB_TRY(kb_parallel_for(batch->tasks.count, file->pool.options.threads, run_task, batch));
+    const kbundle_file *file = batch->images.items[0]->file;
+    KB_TRY(kb_parallel_for(batch->images.count, file->pool.options.threads, run_task, batch));
     KB_TRY(kb_error_in(kb_arena_check(&batch->snapshot->arena), kbundle_file_name(file), NULL));
     empty_batch(batch);
     return NULL;
 }
 
-static kbundle_error *add_file(struct batch *batch, enum kb_side side, struct kb_images images,
-                               const char *path, bool was_found)
+static kbundle_error *add_file(struct batch *batch, struct kb_images images, const char *path,
+                               bool was_found)
 {
     struct kb_arena *arena = &batch->snapshot->arena;
-    struct kb_kept_release *release = &batch->snapshot->sides[side];
+    struct kb_kept_release *release = batch->release;
     const kbundle_file *opened = images.items[0]->file;
     kb_limit_tables(arena, opened->range);
     struct kb_kept_file file = {
@@ -257,7 +255,7 @@ static kbundle_error *add_file(struct batch *batch, enum kb_side side, struct kb
         for (size_t i = 0; i < bundle.count; i++, kept++) {
             kept->bundle = release->bundles.count;
             KB_PUSH(arena, &release->images, kept);
-            KB_PUSH(&batch->arena, &batch->tasks, (struct task){bundle.items[i], kept});
+            KB_PUSH(&batch->arena, &batch->images, bundle.items[i]);
         }
         KB_PUSH(arena, &release->bundles,
                 (struct kb_kept_bundle){first, first + bundle.count, release->files.count});
@@ -272,15 +270,15 @@ kbundle_error *kb_snapshot_images(struct kb_snapshot *snapshot, enum kb_side sid
     if (images.count == 0)
         return NULL;
     KB_TRY(kb_check_one_file(images.items, images.count));
-    KB_CLEANUP(empty_batch) struct batch batch = {.snapshot = snapshot};
-    KB_TRY(add_file(&batch, side, images, "", false));
+    KB_CLEANUP(empty_batch) struct batch batch = {snapshot, .release = &snapshot->sides[side]};
+    KB_TRY(add_file(&batch, images, "", false));
     return run_batch(&batch);
 }
 
 kbundle_error *kb_snapshot_release(struct kb_snapshot *snapshot, enum kb_side side,
                                    kbundle_release *release)
 {
-    KB_CLEANUP(empty_batch) struct batch batch = {.snapshot = snapshot};
+    KB_CLEANUP(empty_batch) struct batch batch = {snapshot, .release = &snapshot->sides[side]};
     for (;;) {
         const struct kbundle_member *member;
         KB_TRY(kbundle_release_next(release, &member));
@@ -295,7 +293,7 @@ kbundle_error *kb_snapshot_release(struct kb_snapshot *snapshot, enum kb_side si
                                member->origin, NULL);
         if (member->image_count == 0)
             continue;
-        KB_TRY(add_file(&batch, side, (struct kb_images){member->images, member->image_count},
+        KB_TRY(add_file(&batch, (struct kb_images){member->images, member->image_count},
                         member->path, member->was_found));
         batch.size += kbundle_file_size(member->file);
         batch.files[batch.file_count++] = kbundle_release_keep_file(release);

@@ -81,7 +81,7 @@ void kb_put_file_row(kbundle_value *rows, const struct kb_kept_file *const files
 static struct sum *find_sum(const struct summary *summary, struct key key)
 {
     size_t index = kb_map_get(&summary->by_key, &key, sizeof key);
-    return index == KB_MISSING ? NULL : summary->sums.items[index];
+    return index < summary->sums.count ? summary->sums.items[index] : NULL;
 }
 
 static struct sum *sum_of(struct summary *summary, const char *stable_name,
