@@ -46,12 +46,12 @@ test_two_llama_cpp_packages_differ_by_one_screen() {
     # Whatever looks like a hash is blanked, with the length that stands before its identifier.
     exits 1 kbundle diff "$KBUNDLE_CORPUS"/llama.cpp-{7700,7880}.conda --json
     for change in removed added; do
-        jq -r --arg change $change '.changes[] | select(.change == $change and (.field | not)) |
+        jq -r --arg change "$change" '.changes[] | select(.change == $change and (.field | not)) |
             .kernel // .kernels[].name' out |
-            sed -E 's/[0-9]+(_GLOBAL__N_|_INTERNAL)/\1/g; s/_[0-9a-f]{8}(_[0-9]+)?/_/g' | sort -u >$change
-        [ -s $change ]
+            sed -E 's/[0-9]+(_GLOBAL__N_|_INTERNAL)/\1/g; s/_[0-9a-f]{8}(_[0-9]+)?/_/g' | sort -u >$change.txt
+        [ -s $change.txt ]
     done
-    comm -12 removed added >both
+    comm -12 removed.txt added.txt >both
     is_empty both
     # Each release has 228 kernels with a hash in their names, and no such name is in both.
     for release in llama.cpp-7700 llama.cpp-7880; do
