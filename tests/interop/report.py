@@ -47,6 +47,8 @@ def use_kernels(page):
     same(len(page.texts(KERNELS)), 12)
     page.click("#more-kernels")
     assert len(page.texts(KERNELS)) > 30
+    assert any("ptx" in target for target in page.texts("#kernel-target option"))
+    assert not any("ptx" in cell for cell in page.texts("#kernel-rows td"))
     page.click("#kernel-columns button", "Spills")
     same(page.texts("#kernel-rows .detail")[0], "in spills.hsaco")
     page.click("#kernel-filter")

@@ -34,6 +34,15 @@ const nameFilter = /** @type {HTMLInputElement} */ (byId("kernel-filter"));
 const targetFilter = /** @type {HTMLSelectElement} */ (byId("kernel-target"));
 const byTemplate = /** @type {HTMLInputElement} */ (byId("by-template"));
 
+/**
+ * Only machine code has a number of registers.
+ * @param {Kernel} kernel
+ * @returns {boolean}
+ */
+function isMachineCode(kernel) {
+    return kernel.costs[1] !== null;
+}
+
 /** @returns {Kernel[]} */
 function matchingKernels() {
     const words = nameFilter.value.toLowerCase().split(/\s+/);
@@ -45,7 +54,10 @@ function matchingKernels() {
     matches.sort((a, b) => compare(a, b, listing.sortedBy) || compare(a, b, 0));
     const seen = new Set();
     const key = byTemplate.checked ? "template" : "name";
-    return matches.filter(kernel => !seen.has(kernel[key]) && seen.add(kernel[key]));
+    // The text of PTX is larger than its machine code, and would take every row from it.
+    const compiled = new Set(matches.filter(isMachineCode).map(kernel => kernel[key]));
+    return matches.filter(kernel => isMachineCode(kernel) || !compiled.has(kernel[key]))
+        .filter(kernel => !seen.has(kernel[key]) && seen.add(kernel[key]));
 }
 
 /**
@@ -116,7 +128,7 @@ export function showKernels() {
     byId("kernels-body").hidden = !count;
     say("kernels-note",
         !count && "No kernel was found.",
-        count > 0 && "A row shows the instance and target that cost most.",
+        count > 0 && "A row shows the instance and target that cost most, of machine code if any.",
         count > allKernels.length &&
             `Of ${counted(count, "kernel")}, this page has ${number(allKernels.length)}: for ` +
             `each column the ${number(depth)} costliest, and up to as many that are the ` +
