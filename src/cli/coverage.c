@@ -42,7 +42,7 @@ static kbundle_error *print_devices(const kbundle_value *rows, const kbundle_val
         }
     }
     table_add(&table, "release");
-    for (size_t i = 1; i < table.column_count; i++, first = first->next)
+    for (size_t i = 1; first && i < table.column_count; i++, first = first->next)
         table_add(&table, first->string);
     return table_print(&table);
 }

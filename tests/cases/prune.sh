@@ -275,10 +275,10 @@ test_no_bundle_is_left_empty_unasked() {
 
 test_a_kept_device_needs_an_image() {
     cp "$FIXTURES/hip15.o" x.o
-    exits 1 kbundle prune x.o --in-place --keep gfx906,gfx1003
-    has err "no image would be left for gfx1003; the targets are gfx1030, gfx906"
+    exits 1 kbundle prune x.o --in-place --keep gfx906,gfx1036
+    has err "no image would be left for gfx1036; the targets are gfx1030, gfx906"
     cmp x.o "$FIXTURES/hip15.o"
-    prunes gfx906 x.o --keep gfx906,gfx1003 --allow-missing
+    prunes gfx906 x.o --keep gfx906,gfx1036 --allow-missing
     ar qc x.a x.o pruned
     exits 0 kbundle prune x.a --keep gfx906,gfx1030 --drop gfx803 -n
     has err "gfx1030 has no image in 1 of 2 bundles"
