@@ -23,6 +23,7 @@ struct packer {
     size_t unwanted;        /* So many bytes of libarchive's output are yet to be left out. */
     kbundle_error *failure; /* from the callback; it explains libarchive's next error */
     bool is_abandoned;
+    struct kb_arena arena;
     char *chunk;
 };
 
@@ -31,7 +32,7 @@ static void packer_free(struct packer *packer)
     packer->is_abandoned = true;
     packer->library->archive_write_free(packer->archive);
     kbundle_error_free(packer->failure);
-    free(packer->chunk);
+    kb_arena_free(&packer->arena);
 }
 
 static kbundle_error *failure_of(struct packer *packer)
@@ -127,7 +128,7 @@ static kbundle_error *start(struct packer *packer, int format)
 {
     const struct kb_libarchive *library = packer->library;
     struct archive *archive = packer->archive = library->archive_write_new();
-    packer->chunk = malloc(KB_CHUNK);
+    packer->chunk = kb_alloc(&packer->arena, KB_CHUNK, 1);
     if (!archive || !packer->chunk)
         return kb_out_of_memory();
     enum kb_packing packing;

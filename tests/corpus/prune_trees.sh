@@ -27,5 +27,7 @@ test_micromamba_installs_a_pruned_llama_cpp() {
     [ "$(size_of "$package")" -lt 50000000 ]
     install_conda_package "$package" env
     exits 0 kbundle verify env --supports sm_86
-    jq -r '.paths[] | "\(.sha256)  env/\(._path)"' "$(find root -name paths.json)" | sha256sum --check --quiet
+    # The installer has put its prefix into the files that have a placeholder.
+    jq -r '.paths[] | select(.prefix_placeholder | not) | "\(.sha256)  env/\(._path)"' \
+        "$(find root -name paths.json)" | sha256sum --check --quiet
 }
