@@ -179,6 +179,8 @@ seed_prune() {
     ar qcs prune/all.a "$FIXTURES"/hip{19-compressed,22-rdc}.o
     ar qcS prune/symbols.a "$FIXTURES"/{im,ex}porter.{amdgpu,spv}
     [ "$(uname -m)" != x86_64 ] || cc -shared -nostdlib "$small_library" "$FIXTURES/hip15.o" -o prune/hip.so
+    cuda_object cuda.o zstd </dev/null
+    cc -shared -nostdlib "$small_library" cuda.o -o prune/cuda.so
 }
 
 seed_repack() {

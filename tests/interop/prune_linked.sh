@@ -195,6 +195,22 @@ test_aarch64_with_pages_of_64_kib() {
     done
 }
 
+test_aarch64_code_that_takes_the_address_of_a_bundle() {
+    need clang-22 aarch64-linux-gnu-gcc aarch64-linux-gnu-objcopy qemu-aarch64
+    for name in first second; do
+        hip --target=aarch64-linux-gnu -DNAME=$name -c "$HERE/prune_kernel.hip" -o $name.o
+    done
+    aarch64-linux-gnu-objcopy --add-symbol bundle=.hip_fatbin:0,global second.o
+    echo 'extern const char bundle[] __attribute__((visibility("hidden")));
+          int main(void) { return __builtin_strncmp(bundle, "__CLANG_OFFLOAD", 15) != 0; }' >main.c
+    for model in small tiny; do
+        aarch64-linux-gnu-gcc -O2 -mcmodel=$model "$ROOT/tests/support/hip_stub.c" main.c first.o second.o -o linked
+        kbundle prune linked --keep gfx906 -o pruned >out 2>err
+        qemu-aarch64 -L /usr/aarch64-linux-gnu ./pruned
+        same "$(query '[.images[].target]' list second.hipfb)" '["gfx906"]'
+    done
+}
+
 # The three sizes, each with the real runtime, a stand-in that saves what is registered, and comgr.
 test_rocsparse() {
     local comgr=$AMD_TOOLS/lib/libamd_comgr.so
