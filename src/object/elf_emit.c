@@ -219,7 +219,8 @@ static GElf_Phdr other_segment(const struct kb_layout *layout, const struct kb_s
         segment.p_vaddr += block->new_address - block->address;
         segment.p_paddr += block->new_address - block->address;
         segment.p_offset = offset_at(layout, block->new_address, 0) + old->p_offset - block->offset;
-    } else if (old == layout->loads.relro && layout->join.cost == KB_JOIN_UNDER_RELRO) {
+    } else if (old == layout->loads.relro && layout->join.upper &&
+               layout->join.cost == KB_JOIN_UNDER_RELRO) {
         uint64_t more = old->p_vaddr - layout->join.upper[-1].header.p_vaddr;
         segment.p_offset -= more;
         segment.p_vaddr -= more;

@@ -186,7 +186,9 @@ kbundle_error *kb_elf_find_references(struct kb_host_edit *edit)
     struct kb_elf *elf = &kb_elf_host(host)->elf;
     struct survey survey = {host, elf,
                             .uses = KB_NEW(host->arena, enum section_use, elf->section_count)};
-    for (size_t i = 0; survey.uses && i < edit->sections.count; i++)
+    if (!survey.uses)
+        return kb_arena_error(host->arena);
+    for (size_t i = 0; i < edit->sections.count; i++)
         watch_section(&survey, &edit->sections.items[i]);
     if (!survey.parts.count || host->arena->failure)
         return kb_arena_check(host->arena);

@@ -204,7 +204,8 @@ static kbundle_error *compare_findings(struct kb_rewriter *rewriter,
         kb_set_add(&scratch, &known, key_of(rewriter, &scratch, finding, finding->image));
     size_t count = 0, lost_kernels = 0;
     for (size_t i = 0; (finding = kbundle_report_finding(of_output, i)); i++) {
-        const kbundle_image *origin = finding->image ? origins[finding->image->index] : NULL;
+        const kbundle_image *origin =
+            finding->image && origins ? origins[finding->image->index] : NULL;
         KB_CLEANUP(kb_release) struct kb_source *held = NULL;
         if (origin && is_of(finding, KB_RULE_STRUCTURE))
             KB_TRY(hold_origin(origin, &held));
