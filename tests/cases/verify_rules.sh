@@ -173,6 +173,8 @@ test_properties_must_fit_the_kernels() {
     properties_of "$saxpy" "$(mask saxpy 02 5)" 1 "leaves 'saxpy' 4 arguments, but it takes 3"
     properties_of "$saxpy" "$(mask saxpy 02 3)" 0 "leaves 'saxpy' 2 arguments, but it takes 3"
     properties_of "$saxpy" "$(mask other 00 3)" 0 "names 'other', which is no kernel here"
+    properties_of "$saxpy" "$(mask _ZTS5other 00 3)" 0 "names '_ZTS5other', which is no kernel here"
+    properties_of "$saxpy" "$(mask _ZNK7wrapperclEi 00 3)" 0 ""
 
     sizes() { echo "{\"SYCL/device requirements\": {\"reqd_work_group_size_uint64_t\": {\"hex\": \"$(printf '%02x00000000000000' "$@")\"}}}"; }
     properties_of "$saxpy" "$(sizes 64 1 1)" 0 ""

@@ -29,10 +29,18 @@ bool kb_has_sycl_properties(const kbundle_image *image)
     return false;
 }
 
+/* DPC++ names a kernel after a type. Without optimization, it also lists the functions that were
+ * left between a kernel and its body, which no runtime asks for. */
+static bool is_plain_function(const char *name)
+{
+    return kb_after(name, "_Z") && !kb_after(name, "_ZTS");
+}
+
 static void check_kernel_names(struct check *check, const char *set)
 {
     KB_EACH_PROPERTY (property, &check->image->properties, set) {
-        if (!kb_set_has(&check->payload->kernel_names, property->name))
+        if (!kb_set_has(&check->payload->kernel_names, property->name) &&
+            !is_plain_function(property->name))
             CONTRADICTION(check, KBUNDLE_SEVERITY_WARNING, "%s names '%s', which is no kernel here",
                           set, property->name);
     }
