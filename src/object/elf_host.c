@@ -87,6 +87,15 @@ static kbundle_error *read_dynamic(struct kb_host *host, const GElf_Phdr *segmen
     return NULL;
 }
 
+/* patchelf puts a page in front of a program, and lets a table run on from there into the next
+ * segment. */
+static bool continues(const struct kb_region *last, const struct kb_region *region)
+{
+    return region->address == last->address + last->bytes.size &&
+           region->bytes.offset == last->bytes.offset + last->bytes.size &&
+           region->may_hold_pointers == last->may_hold_pointers;
+}
+
 static kbundle_error *map_segments(struct kb_host *host)
 {
     struct kb_elf *elf = &kb_elf_host(host)->elf;
@@ -105,7 +114,11 @@ static kbundle_error *map_segments(struct kb_host *host)
         };
         KB_TRY(kb_slice(elf->range, segment->p_offset, segment->p_filesz,
                         elf->header.e_phoff + i * sizeof *segment, "a segment", &region.bytes));
-        KB_PUSH(&elf->arena, &host->regions, region);
+        size_t count = host->regions.count;
+        if (count && continues(&host->regions.items[count - 1], &region))
+            host->regions.items[count - 1].bytes.size += region.bytes.size;
+        else
+            KB_PUSH(&elf->arena, &host->regions, region);
     }
     KB_TRY(kb_arena_check(&elf->arena));
     kb_sort_keyed(KB_BY(&host->regions, address));
