@@ -2,6 +2,7 @@
  * their own output, compare it with their inputs image by image, and verify it and the input. */
 #include "base/parallel.h"
 #include "bytes/compare.h"
+#include "coverage/coverage.h"
 #include "object/elf_reader.h"
 #include "prune/prune.h"
 #include "verify/checks.h"
@@ -169,6 +170,21 @@ static bool is_of(const struct kbundle_finding *finding, enum kb_rule rule)
     return kb_equal(finding->rule, kbundle_rule(rule)->name);
 }
 
+static kbundle_error *compare_coverage(const struct kb_rewriter *rewriter,
+                                       const kbundle_file *output, const char *name)
+{
+    struct kb_target device;
+    enum kb_cell before, after;
+    KB_TRY(kb_device_parse(name, &device));
+    KB_TRY(kb_cell_of_file(rewriter->file, &device, &before));
+    KB_TRY(blame_rewriting(rewriter, kb_cell_of_file(output, &device, &after)));
+    if (before <= KB_CELL_NONE || after >= before)
+        return NULL;
+    return blame_rewriting(
+        rewriter, kb_error(KBUNDLE_ERROR_DAMAGED, "its coverage of %s would go from %s to %s", name,
+                           kb_cell_name(before), kb_cell_name(kb_max(after, KB_CELL_NONE))));
+}
+
 /* Offsets and numbers in a message change, so a fault is known by its rule and its image. But new
  * code must not hide its own faults behind those of the old, so there the words count too. */
 static const char *key_of(const struct kb_rewriter *rewriter, struct kb_arena *arena,
@@ -288,6 +304,8 @@ kbundle_error *kb_check_pruned(struct kb_rewriter *rewriter, int fd, const char 
     image_list origins = {0};
     KB_TRY(list_origins(rewriter, &origins));
     KB_TRY(compare_files(rewriter, output, origins.items, origins.count));
+    for (size_t i = 0; i < rewriter->served_count; i++)
+        KB_TRY(compare_coverage(rewriter, output, rewriter->served_devices[i]));
 
     KB_CLEANUP(report_release) kbundle_report *of_output = NULL;
     KB_CLEANUP(report_release) kbundle_report *of_input = NULL;

@@ -78,6 +78,9 @@ kbundle_error *kb_pruning_choose(struct kb_pruning *pruning)
                                               options->flags & KBUNDLE_PRUNE_DECOMPRESS,
                                               options->compression_level, options->ccob_version};
     rewriter->is_forced = options->flags & KBUNDLE_PRUNE_FORCE;
+    /* With --drop, the user may well mean to take code from a kept device. */
+    rewriter->served_devices = options->keep;
+    rewriter->served_count = options->drop_count ? 0 : options->keep_count;
     rewriter->warn = options->warn;
     rewriter->warn_context = options->warn_context;
     return kb_choose_images(rewriter, options, pruning->is_in_tree);

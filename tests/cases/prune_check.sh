@@ -52,6 +52,13 @@ test_a_lost_or_an_extra_image() {
     notices "3 images in place of 2" x.hipfb --drop '*generic'
 }
 
+test_less_coverage() {
+    kbundle prune "$FIXTURES/plain.fatbin" --keep sm_90 -o right >out
+    kbundle prune right --keep sm_50 --allow-missing -o emptied >out
+    cat right emptied >wrong
+    notices "its coverage of sm_90 would go from native to partial" "$FIXTURES/plain.fatbin" --keep sm_90
+}
+
 test_an_output_that_cannot_be_read() {
     kbundle prune "$FIXTURES/plain.fatbin" --keep sm_90 -o wrong >out
     truncate -s -100 wrong

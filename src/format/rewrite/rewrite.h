@@ -50,6 +50,9 @@ struct kb_rewriter {
     struct kb_arena *arena; /* The pool's. */
     struct kb_edit *edits;  /* By the image's index. */
     struct kb_recoding recoding;
+    /* The result is checked to serve these devices as well as the file does. */
+    const char *const *served_devices;
+    size_t served_count;
     bool is_patching; /* Its edits bring in new code, and drop none. */
     bool is_forced;   /* The output may be in a form that its runtime cannot use. */
     void (*warn)(void *context, const char *message);
