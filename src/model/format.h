@@ -123,7 +123,6 @@ struct kb_format {
     kbundle_error *(*finish_rewrites)(struct kb_rewriter *rewriter, struct kb_rewrite *containers,
                                       size_t count);
     bool (*must_stay_plain)(const kbundle_image *image);
-    const char *why_fixed; /* This tells the user why it cannot be rewritten in a linked file. */
 
     /* Notes why the runtime would not hand the image to every device that could run it. */
     void (*limit_use)(const kbundle_image *image, struct kb_use_limits *limits);

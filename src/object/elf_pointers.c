@@ -6,10 +6,12 @@
 #include "object/parts.h"
 
 /* It goes by the slot and not by its old value, since the end of a part may be the next one's
- * start. */
+ * start. The slot of a part that is gone must not seem to refer to whatever takes its place. */
 static uint64_t new_value(const struct kb_elf_move *move, const struct kb_slot *slot)
 {
     const struct kb_moved_part *part = kb_part_of_slot(move->edit, slot);
+    if (part->fate == KB_GONE)
+        return 0;
     return move->new_address + part->new_offset + (slot->is_end ? part->content.size : 0);
 }
 

@@ -39,7 +39,7 @@ static const struct kb_compressed_form *form_for_runtime(const kbundle_image *im
 {
     const struct kb_format *format = image->container;
     const struct kb_place *section = kb_enclosing(image->place, KB_AS_SECTION);
-    bool is_for_runtime = section && section->use == format->sections;
+    bool is_for_runtime = format->is_in_hosts || (section && section->use == format->sections);
     return is_for_runtime && format->compressed_form ? format->compressed_form(image) : NULL;
 }
 

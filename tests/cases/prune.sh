@@ -226,7 +226,8 @@ test_linked_files() {
     prunes "gfx1030 gfx906 gfx1030 gfx906" library.so --decompress
 
     cc -shared "$FIXTURES"/{hip15,intel-wrapped}.o -o mixed.so
-    refuses "SYCL code cannot be moved once it is linked" prune mixed.so --keep gfx906 --allow-missing -o refused
+    exits 0 kbundle prune mixed.so --keep gfx906 --allow-missing -o pruned
+    same "$(targets pruned)" gfx906
     prunes "spir64 gfx906" mixed.so --keep gfx906,spir64 --allow-missing
 
     kbundle bundle "$SAMPLES"/gfx{90a,1100}.hsaco --emit offload-bundle --embed code -o embedded.o

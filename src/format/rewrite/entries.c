@@ -97,8 +97,10 @@ kbundle_error *kb_edit_entries(struct kb_rewriter *rewriter, const struct kb_rew
                                struct kb_edited_entries *entries)
 {
     const struct kb_place *place = container->place;
+    struct kb_claims unused = {0};
     struct kb_parser parser = {place->range, &rewriter->pool, &entries->arena,
-                               .host = container->host_edit ? container->host_edit->host : NULL};
+                               .host = container->host_edit ? container->host_edit->host : NULL,
+                               .claims = &unused};
     kb_entries stored = {0};
     KB_TRY(kb_parse_entries(place->format, &parser, &stored));
     for (size_t i = 0; i < stored.count; i++)

@@ -24,7 +24,7 @@ static const struct kb_format *registering_format(const struct kb_place *place)
 static bool edits_linked_file(const struct kb_place *place)
 {
     return place->images.count && place->format && place->format->is_in_hosts &&
-           place->format->rewrite && !place->format->why_fixed;
+           place->format->rewrite;
 }
 
 static kbundle_error *begin_section(const struct kb_host *host, const struct kb_place *place,
@@ -89,27 +89,12 @@ static kbundle_error *rewrite_object(struct kb_rewriter *rewriter, struct kb_hos
     return edit->sections.count ? kb_refuse_fat_lto(edit->host) : NULL;
 }
 
-/* Says why an image in a linked file cannot be changed. If the formats around the image have
- * reasons of their own, the outermost one counts. */
-static const char *why_fixed(const struct kb_place *host, const kbundle_image *image,
-                             struct kb_arena *arena)
+/* Says why an image that no registration leads to cannot be changed in a linked file. */
+static const char *why_fixed(const struct kb_place *host)
 {
-    if (!host->has_sections)
-        return "the linked file has no section table";
-    const char *reason = NULL;
-    for (const struct kb_place *place = image->place; place; place = place->parent)
-        reason = place->format && place->format->why_fixed ? place->format->why_fixed : reason;
-    KB_BUFFER(movable);
-    KB_EACH_FORMAT (format) {
-        if (format->sections->kind == KB_SECTION_OF_REGISTERED)
-            kb_append_item(&movable, format->sections->name);
-    }
-    if (!reason)
-        reason = kb_sprintf(arena,
-                            "once a file is linked, only the bundles in %s can be moved; prune the "
-                            "objects",
-                            kb_buffer_text(&movable));
-    return reason ? reason : "it is linked";
+    return host->has_sections ? "once a file is linked, only code that it registers with HIP, CUDA "
+                                "or SYCL can be moved; change the objects"
+                              : "the linked file has no section table";
 }
 
 static kbundle_error *open_for_rewriting(struct kb_host *host, struct kb_range range)
@@ -131,9 +116,7 @@ kbundle_error *kb_refuse_fixed_file(const kbundle_file *file)
         if (registering_format(place) || edits_linked_file(place))
             return NULL;
     }
-    KB_ARENA(scratch);
-    return kb_unsupported(file->range, KBUNDLE_NO_OFFSET, "%s",
-                          why_fixed(&file->root, file->images.items[0], &scratch));
+    return kb_unsupported(file->range, KBUNDLE_NO_OFFSET, "%s", why_fixed(&file->root));
 }
 
 /* Adds a section of a linked file to the edit, with its containers and the slots that lead there.
@@ -161,17 +144,6 @@ static kbundle_error *add_registered(struct kb_host_edit *edit, const struct kb_
     return kb_arena_check(host->arena);
 }
 
-static kbundle_error *refuse_each_edit(const struct kb_rewriter *rewriter,
-                                       const struct kb_place *place)
-{
-    for (size_t i = 0; i < place->images.count; i++) {
-        KB_ARENA(scratch);
-        KB_TRY(kb_refuse_edits(rewriter, (struct kb_images){place->images.items + i, 1},
-                               why_fixed(place->parent, place->images.items[i], &scratch)));
-    }
-    return NULL;
-}
-
 static bool has_slots(const struct kb_host_edit *edit)
 {
     for (size_t i = 0; i < edit->sections.count; i++) {
@@ -188,7 +160,7 @@ static kbundle_error *rewrite_linked_file(struct kb_rewriter *rewriter, struct k
         if (registering_format(place))
             KB_TRY(add_registered(edit, place));
         else if (!edits_linked_file(place))
-            KB_TRY(refuse_each_edit(rewriter, place));
+            KB_TRY(kb_refuse_edits(rewriter, place->images, why_fixed(host)));
     }
     KB_TRY(kb_host_survey(edit));
     struct kb_section_edit *next = edit->sections.items;

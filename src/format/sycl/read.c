@@ -23,26 +23,26 @@ struct finder {
     size_t bundle;
 };
 
-static kbundle_error *add_record(struct finder *finder, uint64_t address,
-                                 enum kb_sycl_layout layout)
+static kbundle_error *add_record(struct finder *finder, struct kb_sycl_site site)
 {
     /* A record's format is 0 for unstated, 1 for native code, or one of these, or zstd. */
     static const enum kbundle_format formats[7] = {
         [2] = KBUNDLE_FORMAT_SPIRV, [3] = KBUNDLE_FORMAT_BITCODE};
     struct kb_parser *parser = finder->parser;
     kbundle_image image;
-    unsigned format;
-    KB_TRY(kb_read_sycl_binary(finder->host, address, layout, &finder->strings, &image, &format));
+    KB_TRY(kb_read_sycl_binary(finder->host, &site, &finder->strings, &image));
+    const void *details = kb_copy(parser->scratch, &site, sizeof site);
+    KB_TRY(kb_arena_check(parser->scratch));
     struct kb_range *payload = &image.payload.bytes;
     if (payload->size)
         KB_PUSH(finder->host->arena, &parser->claims->offsets, payload->offset);
     finder->section = kb_host_section_with(finder->host, *payload, finder->section);
-    image.format = formats[format];
-    if (format == KB_SYCL_FORMAT_ZSTD) {
+    image.format = formats[site.format];
+    if (site.format == KB_SYCL_FORMAT_ZSTD) {
         struct kb_unit unit = {KBUNDLE_COMPRESSION_ZSTD, .stored = *payload};
         KB_TRY(kb_zstd_content_size(*payload, &unit.size));
         KB_TRY(kb_source_decoded(parser->pool, &unit, payload));
-    } else if (format == 1) {
+    } else if (site.format == 1) {
         /* "Native" covers every vendor's machine code, and their containers too. */
         enum kbundle_format found;
         KB_TRY(kb_payload_identify(*payload, &found));
@@ -58,7 +58,7 @@ static kbundle_error *add_record(struct finder *finder, uint64_t address,
      * whether they are compressed. */
     enum kb_family family = kb_label_parse(image.triple, image.target).family;
     return parser->take(parser,
-                        &(struct kb_entry){image.id, *payload, .image = &image,
+                        &(struct kb_entry){image.id, *payload, details, .image = &image,
                                            .bundle = finder->bundle, .section = finder->section,
                                            .is_worth_decoding = family == KB_FAMILY_AMDGPU ||
                                                                 family == KB_FAMILY_NVPTX});
@@ -75,10 +75,9 @@ static kbundle_error *choose_layout(struct finder *finder, uint64_t address, uin
     KB_ARENA(scratch);
     kb_limit_tables(&scratch, finder->host->range);
     kbundle_image image;
-    unsigned format;
-    kbundle_error *error =
-        kb_read_sycl_binary(finder->host, address, *layout,
-                            &(struct kb_sycl_strings){.arena = &scratch}, &image, &format);
+    struct kb_sycl_site site = {.record = address, .layout = *layout};
+    kbundle_error *error = kb_read_sycl_binary(
+        finder->host, &site, &(struct kb_sycl_strings){.arena = &scratch}, &image);
     kb_arena_charge(finder->parser->arena, scratch.total);
     if (!kb_error_is_in_input(error))
         return error;
@@ -87,8 +86,9 @@ static kbundle_error *choose_layout(struct finder *finder, uint64_t address, uin
     return NULL;
 }
 
-static kbundle_error *try_descriptor(struct finder *finder, size_t count, uint64_t records)
+static kbundle_error *try_descriptor(struct finder *finder, size_t count, struct kb_pointer pointer)
 {
+    uint64_t records = pointer.value;
     struct kb_range bytes, target_bytes;
     uint8_t start[16];
     if (records == 0 || !kb_host_bytes_at(finder->host, records, &bytes) ||
@@ -106,8 +106,9 @@ static kbundle_error *try_descriptor(struct finder *finder, size_t count, uint64
     enum kb_sycl_layout layout;
     KB_TRY(choose_layout(finder, records, kb_load_le(start, 2), &layout));
     for (size_t i = 0, failures = 0; i < count && failures < 8; i++) {
-        kbundle_error *error =
-            add_record(finder, records + i * kb_sycl_binary_size(layout), layout);
+        uint64_t record = records + i * kb_sycl_binary_size(layout);
+        kbundle_error *error = add_record(
+            finder, (struct kb_sycl_site){pointer.address - 8, record, .layout = layout});
         failures = error ? failures + 1 : 0;
         finder->found_damage |= error != NULL;
         KB_TRY(finder->parser->report(finder->parser, NULL,
@@ -179,7 +180,7 @@ kbundle_error *kb_parse_sycl_descriptors(struct kb_parser *parser)
     KB_TRY(search_all(&finder));
     KB_TRY(kb_host_relocate_few(host, &finder.candidates));
     for (size_t i = 0; i < finder.candidates.count; i++)
-        KB_TRY(try_descriptor(&finder, finder.counts.items[i], finder.candidates.items[i].value));
+        KB_TRY(try_descriptor(&finder, finder.counts.items[i], finder.candidates.items[i]));
     KB_TRY(kb_arena_check(host->arena));
     kb_sort_keyed(KB_BY_VALUE(&parser->claims->offsets));
     parser->claims->is_complete = !finder.found_damage;

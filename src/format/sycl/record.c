@@ -12,6 +12,7 @@ struct reader {
     struct kb_host *host;
     struct kb_arena *arena;
     struct kb_sycl_strings *known;
+    struct kb_sycl_site *site;
     /* Both span the file. Strings lie apart from tables, so each gets a window. */
     struct kb_cursor tables, strings;
 };
@@ -163,6 +164,14 @@ static kbundle_error *read_property(struct reader *reader, struct span table, ui
     return NULL;
 }
 
+/* The digest's bytes follow their count of bits. */
+static kbundle_error *note_digest(struct reader *reader, struct span table, uint64_t offset)
+{
+    KB_TRY(read_pointer(reader, table, offset + 8, &reader->site->digest));
+    reader->site->digest += 8;
+    return NULL;
+}
+
 static kbundle_error *read_sets(struct reader *reader, struct span table,
                                 struct kb_properties *properties)
 {
@@ -177,6 +186,8 @@ static kbundle_error *read_sets(struct reader *reader, struct span table,
             struct kbundle_property property = {0};
             KB_TRY(read_property(reader, members, at, &property));
             kb_property_put(reader->arena, set, property);
+            if (kb_equal(name, KB_SYCL_DIGEST_SET) && kb_equal(property.name, "payload"))
+                KB_TRY(note_digest(reader, members, at));
         }
     }
     return NULL;
@@ -198,6 +209,7 @@ static kbundle_error *read_fields(struct reader *reader, struct span record, kbu
     }
     KB_TRY(read_span(reader, record, offset, 1, "the payload", &span));
     image->payload.bytes = span.bytes;
+    reader->site->payload_slots = record.address + offset;
     KB_TRY(read_span(reader, record, offset + 16, 8, "the entries", &span));
     KB_TRY(read_entries(reader, span, &image->entries));
     if (is_oldest)
@@ -206,19 +218,19 @@ static kbundle_error *read_fields(struct reader *reader, struct span record, kbu
     return read_sets(reader, span, &image->properties);
 }
 
-kbundle_error *kb_read_sycl_binary(struct kb_host *host, uint64_t address,
-                                   enum kb_sycl_layout layout, struct kb_sycl_strings *strings,
-                                   kbundle_image *image, unsigned *format)
+kbundle_error *kb_read_sycl_binary(struct kb_host *host, struct kb_sycl_site *site,
+                                   struct kb_sycl_strings *strings, kbundle_image *image)
 {
     struct reader reader;
     reader.host = host;
     reader.arena = strings->arena;
     reader.known = strings;
+    reader.site = site;
     kb_cursor_init(&reader.tables, host->range);
     kb_cursor_init(&reader.strings, host->range);
-    struct span record = {.address = address};
-    size_t size = kb_sycl_binary_size(layout);
-    if (!kb_host_bytes_at(host, address, &record.bytes) || record.bytes.size < size)
+    struct span record = {.address = site->record};
+    size_t size = kb_sycl_binary_size(site->layout);
+    if (!kb_host_bytes_at(host, record.address, &record.bytes) || record.bytes.size < size)
         return kb_damaged(host->range, KBUNDLE_NO_OFFSET, "the record lies outside the file");
     record.bytes.size = size;
     uint64_t header;
@@ -229,11 +241,12 @@ kbundle_error *kb_read_sycl_binary(struct kb_host *host, uint64_t address,
         .container = &kb_sycl_object,
         .version = header & 0xffff,
         .kind = KBUNDLE_KIND_SYCL,
-        .sycl_record = (uint8_t)layout,
+        .sycl_record = (uint8_t)site->layout,
         .has_entry_table = true,
     };
     /* Under upstream LLVM's kind, the field numbers formats in another way. */
-    *format = (header >> 16 & 0xff) == KB_SYCL_KIND ? header >> 24 & 0xff : 0;
+    site->can_compress = (header >> 16 & 0xff) == KB_SYCL_KIND;
+    site->format = site->can_compress ? header >> 24 & 0xff : 0;
     return read_fields(&reader, record, image);
 }
 

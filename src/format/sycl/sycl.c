@@ -1,6 +1,22 @@
 /* The format descriptor of the SYCL object. sycl.h says what such an object is. */
 #include "format/sycl/sycl.h"
 
+#include "bytes/decode.h"
+
+const struct kb_compressed_form kb_sycl_zstd = {"sycl-zstd", "DPC++ 2025.1 and later", "sycl", 8,
+                                                8};
+
+static const struct kb_compressed_form *compressed_form(const kbundle_image *image)
+{
+    return kb_unit_of(image->payload.bytes) ? &kb_sycl_zstd : NULL;
+}
+
+static kbundle_error *rewrite(struct kb_rewriter *rewriter, struct kb_rewrite *container)
+{
+    return container->host_edit->host->is_linked ? kb_rewrite_linked_sycl(rewriter, container)
+                                                 : kb_rewrite_sycl_object(rewriter, container);
+}
+
 static const char *implied_property(struct kb_arena *arena, const kbundle_image *image,
                                     const char *set, const char *name)
 {
@@ -20,8 +36,8 @@ const struct kb_format kb_sycl_object = {
     .write = kb_write_sycl_object,
     .kind = KBUNDLE_KIND_SYCL,
     .fields = KB_ALL_FIELDS,
-    .rewrite = kb_rewrite_sycl_object,
-    .why_fixed = "SYCL code cannot be moved once it is linked; prune the objects",
+    .rewrite = rewrite,
+    .compressed_form = compressed_form,
     .limit_use = kb_limit_use_by_compile_target,
     .checks_image = kb_has_sycl_properties,
     .check_image = kb_check_sycl_properties,

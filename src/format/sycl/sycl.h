@@ -36,6 +36,7 @@ enum {
     KB_SYCL_ENTRY_SIZE = 32,
     KB_SYCL_SET_SIZE = 24,
     KB_SYCL_PROPERTY_SIZE = 32,
+    KB_SYCL_PAYLOAD_ALIGNMENT = 16,
     KB_SYCL_KIND = 4,
     KB_SYCL_FORMAT_ZSTD = 4,
 };
@@ -54,11 +55,13 @@ static inline size_t kb_sycl_binary_size(enum kb_sycl_layout layout)
 }
 
 extern const struct kb_format kb_sycl_object, kb_intel_image_table;
+extern const struct kb_compressed_form kb_sycl_zstd;
 
 /* Takes the records of all descriptors as one bundle, and claims their payloads. */
 kbundle_error *kb_parse_sycl_descriptors(struct kb_parser *parser);
 kbundle_error *kb_write_sycl_object(struct kb_write *write, struct kb_plan *plan);
 kbundle_error *kb_rewrite_sycl_object(struct kb_rewriter *rewriter, struct kb_rewrite *container);
+kbundle_error *kb_rewrite_linked_sycl(struct kb_rewriter *rewriter, struct kb_rewrite *container);
 
 bool kb_has_sycl_properties(const kbundle_image *image);
 void kb_check_sycl_properties(const kbundle_image *image, const kbundle_payload *payload,
@@ -74,12 +77,22 @@ struct kb_sycl_strings {
     kb_names texts;
 };
 
+/* Where a record and its parts are in the program's memory. These are the details of its entry. */
+struct kb_sycl_site {
+    uint64_t descriptor, record;
+    enum kb_sycl_layout layout;
+    /* Reading the record fills in the rest. */
+    unsigned format;
+    bool can_compress;
+    uint64_t payload_slots; /* The pointers to the payload's start and end are here. */
+    uint64_t digest;        /* It is 0 unless kbundle has stored the payload's SHA-256. */
+};
+
 bool kb_is_sycl_binary(uint64_t first_word);
-/* Reads the record at `address`, all but its label. `format` gets that field. */
-KB_MUST_CHECK kbundle_error *kb_read_sycl_binary(struct kb_host *host, uint64_t address,
-                                                 enum kb_sycl_layout layout,
+/* Reads all of the record but its label. */
+KB_MUST_CHECK kbundle_error *kb_read_sycl_binary(struct kb_host *host, struct kb_sycl_site *site,
                                                  struct kb_sycl_strings *strings,
-                                                 kbundle_image *image, unsigned *format);
+                                                 kbundle_image *image);
 
 /* The record's target string, which names only the architecture. */
 const char *kb_sycl_target_string(const kbundle_image *image);

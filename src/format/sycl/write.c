@@ -9,10 +9,6 @@
 #include "format/sycl/tables.h"
 #include "object/object_writer.h"
 
-enum {
-    PAYLOAD_ALIGNMENT = 16,
-};
-
 /* Where an image's bytes are in their section. */
 struct offsets {
     uint64_t manifest, payload;
@@ -158,7 +154,7 @@ static struct kb_properties all_properties(struct writer *writer, const struct k
 static uint64_t put_bytes(struct writer *writer, struct kb_range bytes)
 {
     struct kb_plan *content = &writer->payloads.content;
-    kb_plan_align(content, PAYLOAD_ALIGNMENT);
+    kb_plan_align(content, KB_SYCL_PAYLOAD_ALIGNMENT);
     uint64_t offset = content->size;
     kb_plan_range(content, bytes);
     kb_plan_zeros(content, 1); /* CUDA's driver reads PTX as a C string */
@@ -236,7 +232,7 @@ static void add_sections(struct writer *writer)
     kb_object_add(object, &writer->image_table, KB_FOR_POINTERS, 16);
     kb_object_add(object, &writer->hooks[0], KB_FOR_CONSTRUCTORS, 8);
     kb_object_add(object, &writer->hooks[1], KB_FOR_DESTRUCTORS, 8);
-    kb_object_add(object, &writer->payloads, KB_FOR_BULK, PAYLOAD_ALIGNMENT);
+    kb_object_add(object, &writer->payloads, KB_FOR_BULK, KB_SYCL_PAYLOAD_ALIGNMENT);
 }
 
 kbundle_error *kb_write_sycl_object(struct kb_write *write, struct kb_plan *plan)
