@@ -178,6 +178,49 @@ test_decompressing_needs_a_new_segment() {
     done
 }
 
+# Prints what the program registers, and the constants on both sides of its payloads.
+prints_what_is_wanted() {
+    "./$1" | cmp - wanted
+}
+
+# The section is split, so that payloads can leave it or free pages in its middle.
+test_sycl_payloads_among_other_constants() {
+    need clang-22 ld.gold ld.lld-22 mold eu-elflint llvm-strip-22 patchelf
+    echo saxpy >entries
+    for target in x86_64 fpga; do
+        seq -f "$target %g" 5000 >$target.bin
+        kbundle bundle $target.bin --target spir64_$target --format native --entries entries -o $target.kb
+    done
+    kbundle link x86_64.kb fpga.kb -o both.o
+    kbundle link fpga.kb -o one.o
+    objcopy --rename-section .lrodata=.rodata,alloc,load,readonly,data,contents both.o
+    for side in before after; do
+        cc -fPIC -c -x c - -o $side.o <<<"int puts(const char *); const char ${side}[] = \"$side\";
+            __attribute__((constructor(101))) static void say(void) { puts($side); }"
+    done
+    cc -fPIC -c "$ROOT/tests/support/sycl_stub.c"
+    for linker in bfd gold lld-22 mold; do
+        for flags in -pie -no-pie; do
+            echo "$linker $flags"
+            for name in one both; do
+                clang-22 --ld-path="$(command -v ld.$linker)" $flags -rdynamic sycl_stub.o before.o $name.o after.o -o $name
+            done
+            exits 0 kbundle prune both --drop spir64_x86_64 -o pruned
+            is_empty err
+            [ "$(size_of pruned)" -le $(($(size_of both) - 45000)) ] || fail "no smaller"
+            is_as_sound pruned both
+            ./one >wanted
+            before_and_after_tools prints_what_is_wanted pruned
+
+            kbundle prune both --compress -o small >out
+            kbundle prune small --decompress -o grown >out
+            is_as_sound grown both
+            ./both >wanted
+            before_and_after_tools prints_what_is_wanted grown
+        done
+    done
+}
+
 test_aarch64_with_pages_of_64_kib() {
     need clang-22 aarch64-linux-gnu-gcc qemu-aarch64 ld.lld-22
     for name in first second; do
