@@ -38,7 +38,7 @@ test_random_records_survive_containers_and_specs() {
 
 test_exports_are_exactly_the_header() {
     same "$(nm -D --defined-only "$BUILD/libkbundle.so" | sed -n 's/.* T \([^@]*\).*/\1/p' | sort)" \
-        "$(grep -v '^ *[/]*\*' "$ROOT/include/kbundle.h" | grep -o 'kbundle_[a-z0-9_]*(' | tr -d '(' | sort -u)"
+        "$(grep -v -e '^ *[/]*\*' -e '^typedef' "$ROOT/include/kbundle.h" | grep -o 'kbundle_[a-z0-9_]*(' | tr -d '(' | sort -u)"
 }
 
 # A sanitizer's own hooks have other names. __stack_chk_fail and the checked memcpy and its like
