@@ -169,11 +169,12 @@ static kbundle_error *patch(const kbundle_file *file, const char *path, int fd,
     if (!job.options.replace_count && !job.options.add_count)
         return kb_error(KBUNDLE_ERROR_INVALID, "nothing to do; patch needs --replace or --add");
     KB_HOLD(held, file->range);
+    struct kb_destination to = kb_destination_of(file, path, fd);
     KB_TRY(make_plan(&job, file));
     /* The result is made first, so that nothing can fail once the output is there. */
     if (result)
         KB_TRY(describe(&job, result));
-    kbundle_error *error = kb_save_rewrite(&job.patching.rewriter, &job.result, path, fd);
+    kbundle_error *error = kb_save_rewrite(&job.patching.rewriter, &job.result, to);
     return result ? kb_result_finish(result, error) : error;
 }
 

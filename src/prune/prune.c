@@ -6,7 +6,6 @@
 #include "format/writer.h"
 #include "open/open.h"
 #include "prune/prune.h"
-#include "prune/save.h"
 #include "prune/savings.h"
 
 kbundle_error *kb_read_prune_options(struct kbundle_prune_options *options,
@@ -136,8 +135,9 @@ static kbundle_error *prune(const kbundle_file *file, const char *path, int fd,
         *result = NULL;
     KB_TRY(kb_read_prune_options(&own, options));
     KB_HOLD(held, file->range);
+    struct kb_destination to = kb_destination_of(file, path, fd);
     if (file->is_package)
-        return kb_prune_package(file, path, fd, &own, result);
+        return kb_prune_package(file, to, &own, result);
     KB_TRY(check_input(file, &own));
     KB_CLEANUP(kb_pruning_free) struct kb_pruning pruning = {.file = file, .options = &own};
     KB_TRY(kb_pruning_choose(&pruning));
@@ -145,7 +145,7 @@ static kbundle_error *prune(const kbundle_file *file, const char *path, int fd,
     /* The result is made first, so that nothing can fail once the output is there. */
     if (result)
         KB_TRY(describe(&pruning, result));
-    kbundle_error *error = kb_save_rewrite(&pruning.rewriter, &pruning.result, path, fd);
+    kbundle_error *error = kb_save_rewrite(&pruning.rewriter, &pruning.result, to);
     return result ? kb_result_finish(result, error) : error;
 }
 

@@ -3,13 +3,13 @@
 #ifndef KB_PRUNE_PRUNE_H
 #define KB_PRUNE_PRUNE_H
 
-#include "format/rewrite/rewrite.h"
+#include "prune/save.h"
 
 /* Copies the caller's options, and checks that they go together. */
 KB_MUST_CHECK kbundle_error *kb_read_prune_options(struct kbundle_prune_options *options,
                                                    const struct kbundle_prune_options *given);
 /* This is kbundle_prune() and kbundle_prune_fd() for a package. See tree/job.h. */
-KB_MUST_CHECK kbundle_error *kb_prune_package(const kbundle_file *package, const char *path, int fd,
+KB_MUST_CHECK kbundle_error *kb_prune_package(const kbundle_file *package, struct kb_destination to,
                                               const struct kbundle_prune_options *options,
                                               kbundle_result **result);
 

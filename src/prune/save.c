@@ -41,11 +41,16 @@ static bool stat_input(const kbundle_file *file, struct stat *status)
     return store->in_file && fstat(store->fd, status) == 0 && status->st_nlink;
 }
 
-bool kb_leads_to_input(const char *path, const kbundle_file *file)
+static bool leads_to_input(const char *path, const kbundle_file *file)
 {
     struct stat input, named;
     return stat_input(file, &input) && stat(path, &named) == 0 && named.st_dev == input.st_dev &&
            named.st_ino == input.st_ino;
+}
+
+struct kb_destination kb_destination_of(const kbundle_file *input, const char *path, int fd)
+{
+    return (struct kb_destination){path, fd, path && leads_to_input(path, input)};
 }
 
 /* The only copy is about to go, so the new one must outlast a crash, and no later work be lost. */
@@ -53,7 +58,7 @@ static kbundle_error *prepare_to_replace(const kbundle_file *file, const struct 
 {
     if (fsync(output->fd) != 0 && errno != EINVAL)
         return kb_system_error(output->name, "write", errno);
-    if (!kb_leads_to_input(output->name, file))
+    if (!leads_to_input(output->name, file))
         return kb_error_in(
             kb_error(KBUNDLE_ERROR_IO, "the file was replaced while it was being read"),
             output->name, NULL);
@@ -75,9 +80,9 @@ static kbundle_error *inherit_mode(struct kb_output *output, const struct stat *
 
 /* Without a rewriter, the bytes have been checked already. */
 static kbundle_error *write_to_path(const kbundle_file *file, struct kb_rewriter *rewriter,
-                                    const struct kb_rewrite *result, const char *path)
+                                    const struct kb_rewrite *result, const char *path,
+                                    bool is_in_place)
 {
-    bool is_in_place = kb_leads_to_input(path, file);
     if (is_in_place && result->fate == KB_UNCHANGED)
         return NULL;
     KB_OUTPUT(output);
@@ -99,18 +104,22 @@ static kbundle_error *write_to_path(const kbundle_file *file, struct kb_rewriter
     return kb_output_commit(&output);
 }
 
-kbundle_error *kb_save_rewrite(struct kb_rewriter *rewriter, const struct kb_rewrite *result,
-                               const char *path, int fd)
+static kbundle_error *save(const kbundle_file *input, struct kb_rewriter *rewriter,
+                           const struct kb_rewrite *result, struct kb_destination to)
 {
-    if (path)
-        return write_to_path(rewriter->file, rewriter, result, path);
-    return fd >= 0 ? write_to_stream(rewriter, &result->plan, fd, "output") : NULL;
+    if (to.path)
+        return write_to_path(input, rewriter, result, to.path, to.is_in_place);
+    return to.fd >= 0 ? write_to_stream(rewriter, &result->plan, to.fd, "output") : NULL;
+}
+
+kbundle_error *kb_save_rewrite(struct kb_rewriter *rewriter, const struct kb_rewrite *result,
+                               struct kb_destination to)
+{
+    return save(rewriter->file, rewriter, result, to);
 }
 
 kbundle_error *kb_save_checked(const kbundle_file *input, const struct kb_rewrite *result,
-                               const char *path, int fd)
+                               struct kb_destination to)
 {
-    if (path)
-        return write_to_path(input, NULL, result, path);
-    return fd >= 0 ? kb_plan_write(&result->plan, fd, "output") : NULL;
+    return save(input, NULL, result, to);
 }

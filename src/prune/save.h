@@ -5,19 +5,28 @@
 
 #include "format/rewrite/rewrite.h"
 
-/* Writes to `path`, which may lead to the rewriter's own file, or else to `fd`. With neither a path
- * nor a descriptor, nothing is written. The output gets the input's mode. */
+/* A path, or else a descriptor. With neither, nothing is written. */
+struct kb_destination {
+    const char *path;
+    int fd;
+    bool is_in_place;
+};
+
+/* This must be asked before the work starts. If a build replaced the input meanwhile, its path
+ * would seem to be another file's, and the build's work would be overwritten. */
+struct kb_destination kb_destination_of(const kbundle_file *input, const char *path, int fd);
+
+/* The output gets the input's mode. */
 KB_MUST_CHECK kbundle_error *kb_save_rewrite(struct kb_rewriter *rewriter,
-                                             const struct kb_rewrite *result, const char *path,
-                                             int fd);
+                                             const struct kb_rewrite *result,
+                                             struct kb_destination to);
 /* Does the same with new bytes for `input` that have been checked already. */
 KB_MUST_CHECK kbundle_error *kb_save_checked(const kbundle_file *input,
-                                             const struct kb_rewrite *result, const char *path,
-                                             int fd);
+                                             const struct kb_rewrite *result,
+                                             struct kb_destination to);
 
 /* Writes at the position of `fd`, which is the end of a regular file, and checks what it wrote. */
 KB_MUST_CHECK kbundle_error *kb_write_checked(struct kb_rewriter *rewriter,
                                               const struct kb_plan *plan, int fd, const char *name);
-bool kb_leads_to_input(const char *path, const kbundle_file *file);
 
 #endif

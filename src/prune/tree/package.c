@@ -319,7 +319,7 @@ kbundle_error *kb_prune_package_item(struct kb_tree_job *job, struct kb_item *it
     return kb_error_in(error, item->name, NULL);
 }
 
-kbundle_error *kb_prune_package(const kbundle_file *package, const char *path, int fd,
+kbundle_error *kb_prune_package(const kbundle_file *package, struct kb_destination to,
                                 const struct kbundle_prune_options *options,
                                 kbundle_result **result)
 {
@@ -339,8 +339,8 @@ kbundle_error *kb_prune_package(const kbundle_file *package, const char *path, i
     job.report.savings.old_size = item.size;
     job.report.savings.new_size = pruned.plan.size;
     KB_TRY(kb_job_describe(&job, result));
-    kbundle_error *error = kb_save_checked(package, &pruned, path, fd);
-    if (!error && path && has_changed)
-        kb_warn_of_signatures_beside(&job, path);
+    kbundle_error *error = kb_save_checked(package, &pruned, to);
+    if (!error && to.path && has_changed)
+        kb_warn_of_signatures_beside(&job, to.path);
     return result ? kb_result_finish(result, error) : error;
 }
