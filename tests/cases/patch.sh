@@ -191,6 +191,13 @@ JSON
     has err "added 1 image"
 }
 
+test_the_library() {
+    enlarge "$SAMPLES/gfx90a.hsaco" new.hsaco
+    kbundle bundle "$SAMPLES/gfx90a.hsaco" -o x.hipfb
+    "$PROGRAMS/patch" x.hipfb new.hsaco "$SAMPLES/gfx1100.hsaco" >patched
+    holds patched new.hsaco "$SAMPLES/gfx1100.hsaco"
+}
+
 test_usage() {
     local file=$FIXTURES/hip15.o code=$SAMPLES/gfx90a.hsaco
     refuses "needs -o OUT, --in-place or --dry-run" patch "$file" --add "$file"

@@ -157,3 +157,25 @@ void fuzz_prune(const uint8_t *data, size_t size)
         link_images(file, size);
     kbundle_close(file);
 }
+
+/* An input is two files with a mark between them. The second is added to the first, and is tried
+ * as the new code of its first images. Patching verifies its own output. */
+void fuzz_patch(const uint8_t *data, size_t size)
+{
+    static const char mark[] = "<other>";
+    const uint8_t *end = size ? memmem(data, size, mark, strlen(mark)) : NULL;
+    if (!end)
+        return;
+    const uint8_t *rest = end + strlen(mark);
+    struct kbundle_replacement code = {.data = rest, .size = (size_t)(data + size - rest)};
+    kbundle_file *file = open_input(data, (size_t)(end - data));
+    kbundle_file *other = open_input(rest, code.size);
+    struct kbundle_patch_options replacing = {sizeof replacing, &code, .replace_count = 1};
+    struct kbundle_patch_options adding = {sizeof adding, .add = &(const kbundle_file *){other},
+                                           .add_count = 1};
+    succeeds(kbundle_patch(file, "/dev/null", &adding, NULL));
+    for (; code.index < MAX_INSPECTED; code.index++)
+        succeeds(kbundle_patch(file, "/dev/null", &replacing, NULL));
+    kbundle_close(other);
+    kbundle_close(file);
+}

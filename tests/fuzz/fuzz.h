@@ -7,7 +7,7 @@
 typedef void fuzz_target(const uint8_t *data, size_t size);
 
 /* binaries.c */
-fuzz_target fuzz_binary, fuzz_package, fuzz_prune;
+fuzz_target fuzz_binary, fuzz_package, fuzz_prune, fuzz_patch;
 /* `policy` may be NULL. */
 void verify_under(const kbundle_file *file, kbundle_policy *policy);
 /* texts.c */

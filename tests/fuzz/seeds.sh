@@ -199,6 +199,32 @@ seed_repack() {
     gzip -c dist/both.kb >repack/x.gz
 }
 
+seed_patch() {
+    local file name
+    pair() { cat "$2" <(printf '<other>') "$3" >"patch/$1"; }
+    for file in "$FIXTURES"/{hip*.{o,hipfb,i},*.fatbin}; do
+        name=${file##*/}
+        kbundle prune "$file" --drop gfx906,sm_90a -o "part-$name" >log
+        pair "$name" "part-$name" "$file"
+    done
+    for name in kb offload o; do
+        kbundle bundle gfx90a.hsaco -o "one.$name"
+        pair "$name" "one.$name" gfx1100.hsaco
+    done
+    kbundle unbundle "$FIXTURES/hip15.o" --target gfx1030 --stdout >new.hsaco
+    flip new.hsaco "$(offset_of new.hsaco clang)"
+    pair ptx "$FIXTURES/zstd.fatbin" <(cat "$FIXTURES/reduce.ptx" <(echo //))
+    ar qcs both.a part-hip{15,19-compressed}.o
+    ar qcs other.a "$FIXTURES"/hip{19-compressed,15}.o
+    pair archive both.a other.a
+    [ "$(uname -m)" = x86_64 ] || return 0
+    cc -shared -nostdlib "$small_library" part-hip15.o -o hip.so
+    pair linked hip.so "$FIXTURES/hip15.o"
+    pair replaced hip.so new.hsaco
+    cc -shared -nostdlib "$small_library" one.o -o sycl.so
+    pair sycl sycl.so gfx1100.hsaco
+}
+
 # Text
 
 # The target puts its input into the manifests of listed/, beside links to the files of pristine/.

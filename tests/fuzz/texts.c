@@ -94,8 +94,8 @@ void fuzz_json(const uint8_t *data, size_t size)
 /* A response file, and then its words as the options of a command, which is not run. */
 static void read_arguments(const char *path, size_t seed)
 {
-    static const struct command *const commands[] = {&bundle_command, &list_command,
-                                                     &verify_command, &prune_command};
+    static const struct command *const commands[] = {
+        &bundle_command, &list_command, &verify_command, &prune_command, &patch_command};
     char word[40];
     snprintf(word, sizeof word, "@%s", path);
     struct cli cli = {.command = commands[seed % KB_COUNT(commands)]};

@@ -85,6 +85,12 @@ test_prune() {
     each_write kbundle prune x.hipfb --keep gfx90a --compress -o made/x.hipfb
 }
 
+test_patch() {
+    set_up
+    kbundle bundle long.hsaco --compress -o x.hipfb
+    each_write kbundle patch x.hipfb --add "$SAMPLES/gfx1100.hsaco" -o made/x.hipfb
+}
+
 test_prune_a_package() {
     need zip zstd
     set_up

@@ -73,6 +73,13 @@ test_linking() {
     each_allocation link "$SAMPLES"/gfx{90a,1100}.hsaco --emit openmp-object -o made/x.o
 }
 
+test_patching() {
+    ar qcs all.a "$FIXTURES"/{hip15.o,hip19-compressed.o,zstd.fatbin}
+    kbundle prune all.a --drop gfx906,sm_90a -o some.a >out
+    cat "$FIXTURES/reduce.ptx" <(echo "// tuned") >new.ptx
+    each_allocation patch some.a --add all.a --replace 3=new.ptx -o made/all.a --json
+}
+
 test_pruning() {
     ar qcs all.a "$FIXTURES"/{hip15.o,hip22-rdc.o,hip22-new-driver.o,lz4.fatbin}
     each_allocation prune all.a --drop gfx1030,sm_80 --strip-debug -o made/all.a
