@@ -104,6 +104,36 @@ test_adding_from_another_kind_of_file() {
     same "$(query '[.images[].compression] | unique' list patched)" '["zstd"]'
 }
 
+test_a_syclbin_gains_a_module() {
+    printf '[SYCL/kernel names]\nsaxpy=1|1\n' >module
+    for gpu in gfx90a gfx1100; do
+        assemble $gpu.syclbin <<ASM
+.ascii "IBYS"; .long 1, 1, 0, 1, 0; .quad 2f - 1f, 4f - 3f, 0, 0
+.quad 0, 2f - 1f; .long 0, 0, 1, 0
+.quad 0, 0, 0, 4f - 3f
+1: .incbin "module"; 2: .balign 8, 0
+3: .incbin "$SAMPLES/$gpu.hsaco"; 4:
+ASM
+    done
+    enlarge "$SAMPLES/gfx90a.hsaco" new.hsaco
+    patches "gfx90a gfx1100" gfx90a.syclbin --add gfx1100.syclbin --replace 0=new.hsaco
+    holds patched new.hsaco "$SAMPLES/gfx1100.hsaco"
+    same "$(query '[.images[].entries[]]' show patched)" '["saxpy","saxpy"]'
+    refuses "only from another SYCLBIN" patch gfx90a.syclbin --add "$SAMPLES/gfx1100.hsaco" -o x
+}
+
+test_containers_inside_containers() {
+    # shellcheck source=tests/cases/other_containers.sh
+    . "$ROOT/tests/cases/other_containers.sh"
+    version_2 whole "2 0 $FIXTURES/plain.fatbin triple=nvptx64-nvidia-cuda"
+    only sm_80 whole one
+    patches "sm_80 sm_90a sm_75" one --add whole
+    same "$(digests patched)" "$(digests whole)"
+    enlarge "$FIXTURES/sm_90a.cubin" new.cubin
+    patches "sm_80 sm_90a sm_75" whole --replace 1=new.cubin
+    kbundle unbundle patched --target sm_90a --stdout | cmp - new.cubin
+}
+
 test_bundles_are_paired_by_their_kernels_and_not_their_order() {
     need_x86_64
     for file in hip15.o hip19-compressed.o; do
