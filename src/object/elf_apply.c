@@ -55,6 +55,8 @@ static kbundle_error *apply_to_linked_file(struct kb_host_edit *edit, struct kb_
     }
     KB_TRY(kb_follow_displaced(&layout, &splices));
     KB_TRY(kb_edit_records(edit, &splices));
+    if (edit->extension.tables.size)
+        KB_TRY(kb_fill_extension(&layout, &splices));
     kb_sort_keyed(KB_BY(&splices.list, offset));
     for (size_t i = 0; i < edit->sections.count; i++) {
         if (kb_fate_of_parts(&edit->sections.items[i].parts) != KB_UNCHANGED)

@@ -1,7 +1,7 @@
 /*
  * Lengthening the table of program headers. Older kernels take it to be in the first segment, and
  * patchelf to follow the ELF header, so it stays where it is, and what is in its way moves to bytes
- * that the edit has freed.
+ * that the edit has freed, or else to the new segment.
  *
  *     before   | headers  .interp .note  .dynsym ...  .nv_fatbin .................
  *     after    | headers ....            .dynsym ...  .nv_fatbin  .interp .note |
@@ -96,6 +96,13 @@ static struct kb_room *find_destination(const struct kb_layout *layout, const GE
     return best;
 }
 
+static void append_to_segment(GElf_Phdr *segment, struct kb_displaced *block)
+{
+    uint64_t end = segment->p_vaddr + segment->p_memsz;
+    block->new_address = end + (block->address - end) % block->alignment;
+    segment->p_filesz = segment->p_memsz = block->new_address + block->size - segment->p_vaddr;
+}
+
 /* A program may have been given the address of its build ID, for one. */
 static kbundle_error *check_unreferenced(struct kb_displaced *block, bool *is_unreferenced)
 {
@@ -131,11 +138,14 @@ kbundle_error *kb_lengthen_table(struct kb_layout *layout, size_t count, bool *i
     KB_TRY(kb_arena_check(&elf->arena));
     if (block.size) {
         struct kb_room *room = find_destination(layout, home, &block);
-        if (room && block.sections.sections.count <= MAX_SECTIONS)
+        if ((room || layout->added.p_type) && block.sections.sections.count <= MAX_SECTIONS)
             KB_TRY(check_unreferenced(&block, is_done));
-        if (!room || !*is_done)
+        if (!*is_done)
             return NULL;
-        room->free = block.new_address + block.size;
+        if (room)
+            room->free = block.new_address + block.size;
+        else
+            append_to_segment(&layout->added, &block);
     }
     for (size_t i = 0; i < block.sections.sections.count; i++)
         kb_laid_out(layout, block.sections.sections.items[i].section)->header.sh_addr +=

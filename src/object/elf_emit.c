@@ -128,7 +128,7 @@ static void splice_join(const struct kb_layout *layout, struct kb_splices *cuts)
 
 /* It comes before any bytes that were appended to the file. */
 static void splice_new_segment(struct kb_layout *layout, const struct kb_splices *cuts,
-                               struct kb_splices *splices)
+                               const struct kb_plan *displaced, struct kb_splices *splices)
 {
     GElf_Phdr *added = &layout->added;
     uint64_t new_end = kb_spliced_offset(cuts, layout->old_end);
@@ -140,6 +140,9 @@ static void splice_new_segment(struct kb_layout *layout, const struct kb_splices
         if (inside < added->p_filesz)
             kb_splice(&sections, added->p_offset + inside - new_end, 0, &edit->content);
     }
+    uint64_t inside = layout->displaced.new_address - added->p_vaddr;
+    if (displaced->size && inside < added->p_filesz)
+        kb_splice(&sections, added->p_offset + inside - new_end, 0, displaced);
     kb_sort_keyed(KB_BY(&sections.list, offset));
     struct kb_plan content = zeros(layout, 0);
     for (size_t i = 0; i < sections.list.count; i++) {
@@ -337,7 +340,7 @@ kbundle_error *kb_plan_layout(struct kb_layout *layout, struct kb_splices *splic
         load->new_offset = kb_spliced_offset(&cuts, load->header.p_offset);
     }
     if (layout->added.p_type)
-        splice_new_segment(layout, &cuts, splices);
+        splice_new_segment(layout, &cuts, &displaced, splices);
     KB_TRY(splice_headers(layout, &cuts, new_index, header, splices));
     for (size_t i = 0; i < cuts.list.count; i++)
         KB_PUSH(splices->arena, &splices->list, cuts.list.items[i]);

@@ -26,6 +26,12 @@ static const struct pointer_types *pointer_types(const struct kb_elf *elf)
     return NULL;
 }
 
+uint32_t kb_elf_relative_type(const struct kb_elf *elf)
+{
+    const struct pointer_types *types = pointer_types(elf);
+    return types ? types->relative : 0;
+}
+
 static uint64_t made_up_address(uint64_t section_index)
 {
     return section_index << 40;

@@ -36,6 +36,9 @@ static inline const struct kb_section *kb_elf_section_of(const struct kb_host *h
     return &kb_elf_host(host)->elf.sections[1 + (section - host->sections.items)];
 }
 
+/* The type of relocation that adds the load address, or 0 if the machine is not known. */
+uint32_t kb_elf_relative_type(const struct kb_elf *elf);
+
 /* Loads the table of type SHT_SYMTAB or SHT_DYNSYM once for all steps of an edit. The symbols of a
  * linked file have no names. */
 KB_MUST_CHECK kbundle_error *kb_elf_edited_symbols(struct kb_host *host, uint32_t type,

@@ -336,9 +336,13 @@ kbundle_error *kb_lay_out(struct kb_layout *layout, struct kb_host_edit *edit,
     KB_TRY(kb_loads_read(&layout->loads, elf));
     KB_TRY(kb_elf_end(elf, &layout->old_end));
     KB_TRY(kb_split_sections(layout, splices));
+    if (edit->extension.tables.size)
+        KB_TRY(kb_add_extension(layout));
     KB_TRY(kb_elf_edit_begin(&layout->file, elf, splices->arena));
     for (size_t i = 0; i < edit->sections.count; i++) {
-        if (kb_fate_of_parts(&edit->sections.items[i].parts) != KB_UNCHANGED)
+        if (edit->extension.tables.size && i == layout->extension.edit)
+            KB_TRY(move_to_new_segment(layout, &edit->sections.items[i]));
+        else if (kb_fate_of_parts(&edit->sections.items[i].parts) != KB_UNCHANGED)
             KB_TRY(find_room(layout, &edit->sections.items[i]));
     }
     kb_sort_keyed(KB_BY(&layout->rooms, start));

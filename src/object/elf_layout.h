@@ -38,7 +38,7 @@ struct kb_displaced {
 struct kb_layout {
     struct kb_host_edit *edit;
     struct kb_elf *elf;
-    size_t old_section_count; /* Any further sections of `elf` have been split off. */
+    size_t old_section_count; /* Any further sections of `elf` are new. */
     uint64_t old_end;         /* Only appended bytes follow this offset. */
     struct kb_elf_edit file;  /* Its headers have the new addresses and sizes. */
     struct kb_loads loads;    /* They are split at the holes. */
@@ -47,6 +47,10 @@ struct kb_layout {
     struct kb_join join;
     size_t entry_count; /* of the new table of program headers */
     struct kb_displaced displaced;
+    struct {
+        size_t edit, relocations_edit; /* These are indexes among the edits of sections. */
+        kb_addresses new_relocations;  /* These are offsets in the extension. */
+    } extension;
 };
 
 /* Decides where everything goes. */
@@ -55,6 +59,14 @@ KB_MUST_CHECK kbundle_error *kb_lay_out(struct kb_layout *layout, struct kb_host
 /* Makes several sections, each with its own edit, of one whose changed parts lie among other data.
  */
 KB_MUST_CHECK kbundle_error *kb_split_sections(const struct kb_layout *layout,
+                                               struct kb_splices *splices);
+
+/* Lets the host's tables of sections take `count` more. Their old copies stay valid. */
+KB_MUST_CHECK kbundle_error *kb_reserve_sections(struct kb_host_edit *edit, size_t count);
+
+/* The first gives the edit's extension a section, and the second fills that once all is placed. */
+KB_MUST_CHECK kbundle_error *kb_add_extension(struct kb_layout *layout);
+KB_MUST_CHECK kbundle_error *kb_fill_extension(const struct kb_layout *layout,
                                                struct kb_splices *splices);
 
 /* Makes room for `count` entries in the table of program headers, if that can be done safely. */

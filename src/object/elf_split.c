@@ -59,20 +59,19 @@ static void find_borders(const struct splitter *splitter, const struct kb_sectio
     }
 }
 
-/* Gives the tables of sections room to grow. Their old copies stay valid. */
-static kbundle_error *enlarge_tables(const struct splitter *splitter)
+kbundle_error *kb_reserve_sections(struct kb_host_edit *host_edit, size_t count)
 {
-    struct kb_host *host = splitter->host;
-    struct kb_elf *elf = splitter->elf;
-    size_t capacity = elf->section_count + splitter->spare;
+    struct kb_host *host = host_edit->host;
+    struct kb_elf *elf = &kb_elf_host(host)->elf;
+    size_t capacity = elf->section_count + count;
     struct kb_section *sections = KB_NEW(host->arena, struct kb_section, capacity);
     struct kb_host_section *described = KB_NEW(host->arena, struct kb_host_section, capacity);
     if (!sections || !described)
         return kb_arena_error(host->arena);
     memcpy(sections, elf->sections, elf->section_count * sizeof *sections);
     memcpy(described, host->sections.items, host->sections.count * sizeof *described);
-    for (size_t i = 0; i < splitter->edit->sections.count; i++) {
-        struct kb_section_edit *edit = &splitter->edit->sections.items[i];
+    for (size_t i = 0; i < host_edit->sections.count; i++) {
+        struct kb_section_edit *edit = &host_edit->sections.items[i];
         edit->section = described + (edit->section - host->sections.items);
     }
     struct kb_elf_symbols *tables[] = {&kb_elf_host(host)->all, &kb_elf_host(host)->exported};
@@ -173,7 +172,7 @@ kbundle_error *kb_split_sections(const struct kb_layout *layout, struct kb_splic
         if (can_split(&splitter, &edit->sections.items[i]))
             find_borders(&splitter, &edit->sections.items[i], &borders);
         if (borders.count && splitter.spare == MAX_NEW_SECTIONS)
-            KB_TRY(enlarge_tables(&splitter));
+            KB_TRY(kb_reserve_sections(edit, splitter.spare));
         /* From the end backwards, each part and symbol changes hands only once. */
         for (; borders.count && splitter.spare; splitter.spare--)
             KB_TRY(split_off(&splitter, i, borders.items[--borders.count]));
