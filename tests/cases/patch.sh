@@ -134,6 +134,32 @@ test_containers_inside_containers() {
     kbundle unbundle patched --target sm_90a --stdout | cmp - new.cubin
 }
 
+# A stub stands in for the runtime, and prints what it is handed.
+test_a_linked_sycl_file_gains_records() {
+    need_x86_64
+    enlarge "$SAMPLES/gfx90a.hsaco" new.hsaco
+    for form in "" --compress --sycl-record=3; do
+        cc -fPIC -DLAYOUT="$([[ $form = *=3 ]] && echo 3 || echo 2)" -c "$ROOT/tests/support/sycl_stub.c" -o stub.o
+        kbundle bundle "$SAMPLES/gfx90a.hsaco" --compile-options=-O2 $form -o one.o
+        kbundle bundle "$SAMPLES/saxpy.spv" --link-options=-lm -o other.kb
+        kbundle bundle --image new.hsaco --compile-options=-O2 --image "$SAMPLES/saxpy.spv" --link-options=-lm $form -o both.o
+        cc stub.o both.o -o wanted
+        for flags in -pie -no-pie "-pie -Wl,-z,pack-relative-relocs"; do
+            echo "$form $flags"
+            # shellcheck disable=SC2086 # a list of flags
+            cc $flags stub.o one.o -o linked
+            patches "gfx90a spir64" linked --replace 0=new.hsaco --add other.kb
+            same "$(./patched)" "$(./wanted)"
+            strip patched
+            same "$(./patched)" "$(./wanted)"
+            kbundle patch patched --add "$SAMPLES/gfx1100.hsaco" -o three >out 2>err
+            holds three new.hsaco "$SAMPLES"/{saxpy.spv,gfx1100.hsaco}
+            kbundle prune three --drop gfx1100 -o two >out 2>err
+            same "$(./two)" "$(./wanted)"
+        done
+    done
+}
+
 test_bundles_are_paired_by_their_kernels_and_not_their_order() {
     need_x86_64
     for file in hip15.o hip19-compressed.o; do

@@ -2,16 +2,14 @@
 # Patched files of real compilers, in the hands of the tools and runtimes that take them next.
 # shellcheck source=tests/support/interop.sh
 . "$ROOT/tests/support/interop.sh"
+# shellcheck source=tests/support/linked.sh
+. "$ROOT/tests/support/linked.sh"
 
-# Runs a check on a linked file, and again after each tool that packagers use.
-survives() { # file, check, the check's further arguments
-    need llvm-strip-22 patchelf
-    for tool in true strip llvm-strip-22 "patchelf --add-rpath /some/long/path/that/needs/new/room"; do
-        echo "after $tool"
-        cp "$1" edited
-        $tool edited
-        "$2" edited "${@:3}"
-    done
+# `patched` is made from `app`.
+survives() { # check, its further arguments
+    need llvm-strip-22 patchelf eu-elflint
+    is_as_sound patched app
+    before_and_after_tools "$1" patched "${@:2}"
 }
 
 # HIP
@@ -65,7 +63,7 @@ test_linked_hip_from_every_linker() {
             link_hip app --ld-path="$(command -v ld.$linker)" $mode {first,second}.gfx906.o
             exits 0 kbundle patch app --replace 0=first.large.co --add other -o patched
             is_empty err
-            survives patched registers_hip
+            survives registers_hip
             # The second step finds the code where the first has moved it.
             kbundle patch app --add other --in-place >out
             kbundle patch app --replace 0=first.large.co --in-place >out
@@ -130,7 +128,7 @@ cuobjdump_finds() { # file, cubins
 
 registers_cuda() { # program, cubins
     rm -f registered.fatbin
-    LD_PRELOAD=./spy.so LD_LIBRARY_PATH=$(dirname "$(cuda_library cudart)") "./$1"
+    LD_PRELOAD=./stub.so LD_LIBRARY_PATH=$(dirname "$(cuda_library cudart)") "./$1"
     cuobjdump_finds registered.fatbin "${@:2}"
     cuobjdump_finds "$@"
 }
@@ -148,17 +146,7 @@ test_cuda_objects_and_programs() {
     nvcc -arch=sm_80 -cubin large.cu
     local cubins=(large.cubin first.90.cubin second.{80,90}.cubin)
     cc -fPIC -c -x c - -o main.o <<<'int main(void) { return 0; }'
-    cc -shared -fPIC -x c - -o spy.so <<'C'
-#include <dlfcn.h>
-#include <stdio.h>
-void *__cudaRegisterFatBinary(unsigned long **wrapper)
-{
-    FILE *file = fopen("registered.fatbin", "ab");
-    fwrite(wrapper[1], 16 + wrapper[1][1], 1, file);
-    fclose(file);
-    return ((void *(*)(void *))dlsym((void *)-1, __func__))(wrapper);
-}
-C
+    cc -shared -fPIC "$ROOT/tests/support/cuda_stub.c" -o stub.so
     local runtime
     runtime=$(cuda_library cudart)
     c++ -shared {second,first}.90.o -o other.so
@@ -168,7 +156,7 @@ C
             clang++-22 --ld-path="$(command -v ld.${linker/lld/lld-22})" $mode main.o {first,second}.80.o "$runtime" -o app
             exits 0 kbundle patch app --replace 0=large.cubin --add other.so -o patched
             is_empty err
-            survives patched registers_cuda "${cubins[@]}"
+            survives registers_cuda "${cubins[@]}"
         done
     done
     ld -r {first,second}.80.o -o both.o
@@ -221,12 +209,56 @@ test_a_sycl_program_runs_its_new_code() {
     compile_sycl fivefold.o 5
     icpx -fsycl fivefold.o -o fivefold
     kbundle unbundle fivefold --stdout >new.spv
-    for flags in -no-pie "-pie -fuse-ld=lld" "-pie --offload-compress"; do
+    for flags in -no-pie "-fPIC -pie -fuse-ld=lld" "-fPIC -pie --offload-compress"; do
         # shellcheck disable=SC2086 # a list of flags
         icpx -fsycl $flags twice.o -o app
         prints app 42
         exits 0 kbundle patch app --replace 0=new.spv -o patched
         is_empty err
-        survives patched prints 105
+        survives prints 105
+    done
+}
+
+# The first build has nothing that the CPU device takes.
+test_a_sycl_program_runs_code_that_was_added() {
+    compile_sycl twice.o 2
+    icpx -fsycl twice.o -o reference
+    kbundle show reference --json | jq -r '.images[].entries[]' >entries
+    kbundle bundle entries --target spir64_fpga --format native --entries entries -o useless.o
+    compile_sycl native.o 5 -fsycl-targets=spir64_x86_64
+    icpx -fsycl -fsycl-targets=spir64_x86_64 native.o -o native >out
+    for flags in -no-pie -pie {-pie,-no-pie}" -fuse-ld="{gold,lld} "-pie -fuse-ld=lld -Wl,-z,pack-relative-relocs"; do
+        echo "$flags"
+        # shellcheck disable=SC2086 # a list of flags
+        icpx $flags twice.o useless.o -lsycl -o app
+        exits 134 with_dpcpp ./app
+        kbundle patch app --add reference -o patched >out
+        survives prints 42
+    done
+    # The runtime prefers native code to SPIR-V.
+    cp reference app
+    exits 0 kbundle patch app --add native -o patched
+    survives prints 105
+    kbundle prune patched --drop spir64_x86_64 -o pruned >out
+    prints pruned 42
+}
+
+# For CUDA, a SYCL image is a fatbin. It gains entries, or comes whole if the file has none.
+test_fatbins_in_a_linked_sycl_file() {
+    need "$DPCPP/bin/compiler/clang-offload-wrapper"
+    kbundle kernels "$FIXTURES/sm_80.cubin" --json | jq -r '.kernels[].name' >entries
+    cp "$FIXTURES/plain.fatbin" all
+    kbundle prune all --keep sm_80 --best -o some >out
+    seq 10 >native
+    for pair in all:nvptx64 some:nvptx64 native:spir64_fpga; do
+        "$DPCPP/bin/compiler/clang-offload-wrapper" -o=wrapper.bc -host=x86_64-unknown-linux-gnu -kind=sycl \
+            -target="${pair#*:}" -format=native -entries=entries "${pair%:*}"
+        "$DPCPP/bin/compiler/clang" -fPIC -w -c wrapper.bc
+        cc "$ROOT/tests/support/sycl_stub.c" wrapper.o -o "${pair%:*}.app"
+    done
+    for name in some native; do
+        kbundle patch $name.app --add all.app -o patched >out
+        same "$(payloads_of patched --target 'sm_*')" "$(payloads_of all.app)"
+        has <(./patched) nvptx64
     done
 }

@@ -13,7 +13,6 @@
 #include "object/parts.h"
 
 enum {
-    COUNT_OFFSET = 2,  /* in a descriptor */
     FORMAT_OFFSET = 3, /* in a record */
     ROW_SIZE = 16,     /* of the image table */
 };
@@ -242,11 +241,6 @@ static kbundle_error *change_payload(const struct linked *linked, const struct r
     return NULL;
 }
 
-static const struct kb_sycl_site *site_of(const struct kb_edited_entry *entry)
-{
-    return entry->stored.details;
-}
-
 static void close_up(const struct linked *linked, const struct kb_edited_entry *entries,
                      size_t count)
 {
@@ -255,14 +249,14 @@ static void close_up(const struct linked *linked, const struct kb_edited_entry *
         kept += entries[i].fate != KB_GONE;
     if (kept == count)
         return;
-    store(linked, site_of(entries)->descriptor + COUNT_OFFSET, 2, kept);
+    store(linked, kb_site_of(entries)->descriptor + KB_SYCL_COUNT_OFFSET, 2, kept);
     for (size_t i = 0, next_kept = 0, next_gone = kept; i < count; i++) {
         size_t to = entries[i].fate == KB_GONE ? next_gone++ : next_kept++;
         if (to != i)
             KB_PUSH(linked->host->arena, &linked->edit->moves,
-                    (struct kb_record_move){site_of(&entries[i])->record,
-                                            site_of(&entries[to])->record,
-                                            kb_sycl_binary_size(site_of(entries)->layout)});
+                    (struct kb_record_move){kb_site_of(&entries[i])->record,
+                                            kb_site_of(&entries[to])->record,
+                                            kb_sycl_binary_size(kb_site_of(entries)->layout)});
     }
 }
 
@@ -272,9 +266,9 @@ kbundle_error *kb_rewrite_linked_sycl(struct kb_rewriter *rewriter, struct kb_re
     struct kb_images images = container->place->images;
     KB_EDITED_ENTRIES(entries);
     KB_TRY(kb_edit_entries(rewriter, container, &entries));
-    if (entries.list.count && entries.list.items[entries.list.count - 1].addition)
-        return kb_refuse_edits(rewriter, images,
-                               "a linked SYCL descriptor has no room for records");
+    while (entries.list.count && entries.list.items[entries.list.count - 1].addition)
+        entries.list.count--;
+    KB_TRY(kb_add_linked_sycl(rewriter, container, &entries));
     bool is_frozen = !list_records(&linked, &entries);
     if (!is_frozen)
         KB_TRY(survey(&linked, images.items[0]->place->location, &is_frozen));
@@ -286,7 +280,7 @@ kbundle_error *kb_rewrite_linked_sycl(struct kb_rewriter *rewriter, struct kb_re
     const struct kb_edited_entry *list = entries.list.items;
     for (size_t first = 0, end = 0; first < entries.list.count; first = end) {
         while (end < entries.list.count &&
-               site_of(&list[end])->descriptor == site_of(&list[first])->descriptor)
+               kb_site_of(&list[end])->descriptor == kb_site_of(&list[first])->descriptor)
             end++;
         close_up(&linked, list + first, end - first);
     }

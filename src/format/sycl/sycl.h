@@ -33,6 +33,9 @@
 
 enum {
     KB_SYCL_DESCRIPTOR_SIZE = 32,
+    KB_SYCL_COUNT_OFFSET = 2, /* These three are of a descriptor. */
+    KB_SYCL_RECORDS_OFFSET = 8,
+    KB_SYCL_MAX_RECORDS = UINT16_MAX,
     KB_SYCL_ENTRY_SIZE = 32,
     KB_SYCL_SET_SIZE = 24,
     KB_SYCL_PROPERTY_SIZE = 32,
@@ -62,6 +65,15 @@ kbundle_error *kb_parse_sycl_descriptors(struct kb_parser *parser);
 kbundle_error *kb_write_sycl_object(struct kb_write *write, struct kb_plan *plan);
 kbundle_error *kb_rewrite_sycl_object(struct kb_rewriter *rewriter, struct kb_rewrite *container);
 kbundle_error *kb_rewrite_linked_sycl(struct kb_rewriter *rewriter, struct kb_rewrite *container);
+/* `entries` has only the old ones. */
+KB_MUST_CHECK kbundle_error *kb_add_linked_sycl(struct kb_rewriter *rewriter,
+                                                const struct kb_rewrite *container,
+                                                const struct kb_edited_entries *entries);
+/* Gives a hashed input's own sets, and those that say what its record cannot. Unless `rivals` is
+ * NULL, the image is narrowed to its GPU where the runtime could not tell it from them. */
+struct kb_properties kb_sycl_stored_properties(struct kb_arena *arena,
+                                               const struct kb_sycl_rivals *rivals,
+                                               const struct kb_input *input);
 
 bool kb_has_sycl_properties(const kbundle_image *image);
 void kb_check_sycl_properties(const kbundle_image *image, const kbundle_payload *payload,
@@ -87,6 +99,11 @@ struct kb_sycl_site {
     uint64_t payload_slots; /* The pointers to the payload's start and end are here. */
     uint64_t digest;        /* It is 0 unless kbundle has stored the payload's SHA-256. */
 };
+
+static inline const struct kb_sycl_site *kb_site_of(const struct kb_edited_entry *entry)
+{
+    return entry->stored.details;
+}
 
 bool kb_is_sycl_binary(uint64_t first_word);
 /* Reads all of the record but its label. */

@@ -2,10 +2,6 @@
 
 #include "format/sycl/sycl.h"
 
-enum {
-    MAX_RECORDS = UINT16_MAX, /* in one descriptor */
-};
-
 void kb_sycl_tables_free(struct kb_sycl_tables *tables)
 {
     kb_buffer_free(&tables->tables);
@@ -115,22 +111,32 @@ static void put_record(struct kb_sycl_tables *out, size_t slot, const struct kb_
     put_sets(out, slot + 32, &record->properties);
 }
 
-kbundle_error *kb_sycl_lay_out(struct kb_sycl_tables *tables, const struct kb_sycl_binary *records,
-                               size_t count)
+kbundle_error *kb_sycl_put_records(struct kb_sycl_tables *tables,
+                                   const struct kb_sycl_binary *records, size_t first, size_t count)
 {
     size_t size = kb_sycl_binary_size(layout_of(tables));
-    for (size_t first = 0; first < count; first += MAX_RECORDS) {
-        size_t length = kb_min(count - first, MAX_RECORDS);
-        size_t descriptor = add_table(tables, 1, KB_SYCL_DESCRIPTOR_SIZE);
-        size_t array = add_table(tables, length, size);
-        KB_PUSH(tables->arena, &tables->descriptors, descriptor);
-        kb_patch_le(&tables->tables, descriptor, 2, 1);
-        kb_patch_le(&tables->tables, descriptor + 2, 2, length);
-        put_pointer(tables, descriptor + 8, KB_SYCL_TABLES, array);
-        for (size_t i = 0; i < length; i++)
+    size_t array = add_table(tables, count, size);
+    for (size_t i = 0; i < count; i++) {
+        if (records[first + i].image)
             put_record(tables, array + i * size, &records[first + i], first + i);
     }
     if (tables->tables.failed || tables->constants.failed)
         return kb_out_of_memory();
+    return kb_arena_check(tables->arena);
+}
+
+kbundle_error *kb_sycl_lay_out(struct kb_sycl_tables *tables, const struct kb_sycl_binary *records,
+                               size_t count)
+{
+    for (size_t first = 0; first < count; first += KB_SYCL_MAX_RECORDS) {
+        size_t length = kb_min(count - first, KB_SYCL_MAX_RECORDS);
+        size_t descriptor = add_table(tables, 1, KB_SYCL_DESCRIPTOR_SIZE);
+        KB_PUSH(tables->arena, &tables->descriptors, descriptor);
+        kb_patch_le(&tables->tables, descriptor, 2, 1);
+        kb_patch_le(&tables->tables, descriptor + KB_SYCL_COUNT_OFFSET, 2, length);
+        put_pointer(tables, descriptor + KB_SYCL_RECORDS_OFFSET, KB_SYCL_TABLES,
+                    tables->tables.size);
+        KB_TRY(kb_sycl_put_records(tables, records, first, length));
+    }
     return kb_arena_check(tables->arena);
 }

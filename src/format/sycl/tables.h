@@ -42,6 +42,11 @@ struct kb_sycl_tables {
 
 KB_MUST_CHECK kbundle_error *kb_sycl_lay_out(struct kb_sycl_tables *tables,
                                              const struct kb_sycl_binary *records, size_t count);
+/* Appends an array of some of the records, without a descriptor. One that has no image is left as
+ * zeros. */
+KB_MUST_CHECK kbundle_error *kb_sycl_put_records(struct kb_sycl_tables *tables,
+                                                 const struct kb_sycl_binary *records, size_t first,
+                                                 size_t count);
 void kb_sycl_tables_free(struct kb_sycl_tables *tables);
 
 #endif

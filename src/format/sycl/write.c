@@ -122,16 +122,14 @@ static struct kbundle_property digest_property(const char *name, const struct kb
     return kb_bytes_property(name, (const char *)digest->bytes, 8 * sizeof digest->bytes);
 }
 
-/* The image's own sets, and those that say what the record cannot. */
-static struct kb_properties all_properties(struct writer *writer, const struct kb_input *input)
+struct kb_properties kb_sycl_stored_properties(struct kb_arena *arena,
+                                               const struct kb_sycl_rivals *rivals,
+                                               const struct kb_input *input)
 {
-    struct kb_arena *arena = writer->write->arena;
     const kbundle_image *image = &input->image;
     struct kb_properties all = {0};
     kb_properties_merge(arena, &all, &image->properties);
-    /* A rewrite leaves each image to the devices that took it before, unless it brings rivals. */
-    bool may_narrow = input->draft || writer->write->gains_images;
-    const char *device = may_narrow ? kb_sycl_needed_target(arena, &writer->rivals, image) : NULL;
+    const char *device = rivals ? kb_sycl_needed_target(arena, rivals, image) : NULL;
     if (device)
         kb_property_put(arena, kb_properties_open(arena, &all, KB_SYCL_REQUIREMENTS),
                         kb_bytes_property("compile_target", device, 8 * strlen(device)));
@@ -173,10 +171,13 @@ static void put_image(struct writer *writer, size_t index)
         offsets.manifest = put_bytes(writer, image->manifest.bytes);
     offsets.payload = put_bytes(writer, stored);
     KB_PUSH(arena, &writer->offsets, offsets);
+    /* A rewrite leaves each image to the devices that took it before, unless it brings rivals. */
+    bool may_narrow = input->draft || writer->write->gains_images;
+    struct kb_properties properties =
+        kb_sycl_stored_properties(arena, may_narrow ? &writer->rivals : NULL, input);
     KB_PUSH(arena, &writer->records,
             (struct kb_sycl_binary){image, kb_sycl_target_string(image),
-                                    writer->frames ? KB_SYCL_FORMAT_ZSTD : 0, stored,
-                                    all_properties(writer, input)});
+                                    writer->frames ? KB_SYCL_FORMAT_ZSTD : 0, stored, properties});
 
     uint8_t row[16] = {0};
     kb_store_le(row + 8, 8, stored.size);
