@@ -204,7 +204,7 @@ seed_patch() {
     pair() { cat "$2" <(printf '<other>') "$3" >"patch/$1"; }
     for file in "$FIXTURES"/{hip*.{o,hipfb,i},*.fatbin}; do
         name=${file##*/}
-        kbundle prune "$file" --drop gfx906,sm_90a -o "part-$name" >log
+        kbundle prune "$file" --drop gfx906,sm_90a -o "part-$name" &>log
         pair "$name" "part-$name" "$file"
     done
     for name in kb offload o; do
