@@ -55,7 +55,7 @@ static void add_to_group(struct kb_arena *arena, struct groups *groups, const vo
     size_t index = key ? kb_map_intern(arena, &groups->by_key, key, size, count) : KB_MISSING;
     if (index == count)
         KB_PUSH(arena, &groups->list, (struct group){0});
-    if (!arena->failure)
+    if (index < groups->list.count)
         KB_PUSH(arena, &groups->list.items[index].sides[side], bundle);
 }
 

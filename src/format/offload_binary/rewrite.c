@@ -1,17 +1,16 @@
 /* Rewrites an offload binary. Its entries keep their kinds, flags and strings. */
 #include "format/offload_binary/offload_binary.h"
 
-/* LLVM has numbered the kinds in two ways, so code from another format follows `neighbour`. */
+/* LLVM has numbered the kinds in two ways, so code from another format needs the version. */
 static struct kb_offload_entry entry_of(struct kb_rewriter *rewriter,
-                                        const struct kb_edited_entry *edited,
-                                        const struct kb_offload_entry *neighbour)
+                                        const struct kb_edited_entry *edited, unsigned llvm_version)
 {
     struct kb_offload_entry entry;
     if (edited->stored.details) {
         entry = *(const struct kb_offload_entry *)edited->stored.details;
     } else {
         struct kb_write write = kb_rewriter_write(rewriter);
-        write.options.llvm_version = neighbour->offload_kind < KB_OFFLOAD_HIP ? 19 : 22;
+        write.options.llvm_version = llvm_version;
         entry = kb_offload_entry_of(&write, &edited->input->image);
     }
     entry.content = edited->content;
@@ -27,11 +26,12 @@ kbundle_error *kb_rewrite_offload_binary(struct kb_rewriter *rewriter, struct kb
     if (!entries.has_changed)
         return NULL;
     const struct kb_offload_entry *first = entries.list.items[0].stored.details;
+    unsigned llvm_version = first->offload_kind < KB_OFFLOAD_HIP ? 19 : 22;
     KB_VECTOR(struct kb_offload_entry) kept = {0};
     bool has_modules = false;
     for (size_t i = 0; i < entries.list.count; i++) {
         const struct kb_edited_entry *edited = &entries.list.items[i];
-        struct kb_offload_entry entry = entry_of(rewriter, edited, first);
+        struct kb_offload_entry entry = entry_of(rewriter, edited, llvm_version);
         has_modules |= entry.prefix.size != 0;
         if (has_modules && edited->addition)
             return kb_error(KBUNDLE_ERROR_UNSUPPORTED,
