@@ -363,7 +363,8 @@ struct kbundle_release_options {
      * function a problem is the error of the call, and a remark only for a file that is alone. */
     void (*problem)(void *context, const kbundle_error *problem);
     void *problem_context;
-    /* Globs: only the files whose name, path or base name matches one are members. */
+    /* Globs: only the files whose name, path or base name matches one are members. Those of a link
+     * to the file count too, and those of a package around it that is no operand. */
     const char *const *files;
     size_t file_count;
 };

@@ -39,10 +39,6 @@ KB_MUST_CHECK kbundle_error *kb_unpack_member(struct kb_unpacking *unpacking,
                                               struct kb_unpacker *unpacker, struct kb_wanted member,
                                               kbundle_file **file);
 
-/* Closes a member, and keeps its temporary file for a later one. Writing over the pages of a file
- * takes less than half the time of getting new ones. */
-void kb_package_close_member(kbundle_package *package, kbundle_file *member);
-
 /* Appends "PACKAGE:PATH". A compressed file's one member is called like the file, less its last
  * ending. */
 void kb_name_member(const char *package, const char *path, struct kb_buffer *name);

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "open/member.h"
+#include "open/package.h"
 #include "unpack/packing.h"
 
 static kbundle_error *copy_options(kbundle_release *release,
@@ -20,6 +20,8 @@ static kbundle_error *copy_options(kbundle_release *release,
     release->selector.size = sizeof release->selector;
     options->open = &release->open;
     options->selector = &release->selector;
+    release->choice.globs = options->files;
+    release->choice.glob_count = options->file_count;
     return NULL;
 }
 
@@ -56,6 +58,7 @@ static void close_package(kbundle_release *release)
 {
     kbundle_package_close(release->package);
     kbundle_close(release->package_file);
+    kb_choice_leave_package(&release->choice);
     release->package = NULL;
     release->package_file = NULL;
 }
@@ -74,6 +77,8 @@ void kbundle_release_close(kbundle_release *release)
 
 kbundle_error *kb_release_no_code(const kbundle_release *release, const char *path)
 {
+    if (release->options.file_count && !release->has_chosen_file)
+        return kb_error_in(kb_error(KBUNDLE_ERROR_NO_MATCH, "no file matches --file"), path, NULL);
     bool is_searched = release->open.flags & (KBUNDLE_OPEN_EMBEDDED | KBUNDLE_OPEN_SCAN);
     const char *limit = release->options.file_count ? "; only files that match --file count" : "";
     return kb_error_in(
@@ -81,34 +86,14 @@ kbundle_error *kb_release_no_code(const kbundle_release *release, const char *pa
         NULL);
 }
 
-static const char *path_in_operand(const kbundle_release *release, const char *name)
-{
-    const char *operand = release->operands[release->next_operand - 1];
-    /* A slash or a colon follows the operand, unless it ends in a slash itself. */
-    const char *rest = name + strlen(operand);
-    return !*rest ? kb_base_name(name) : rest + !kb_ends_with(operand, "/");
-}
-
-static bool is_wanted(const kbundle_release *release, const char *name)
-{
-    const char *const *globs = release->options.files, *path = path_in_operand(release, name);
-    size_t count = release->options.file_count;
-    return kb_matches_any(name, globs, count) || kb_matches_any(path, globs, count) ||
-           kb_matches_any(kb_base_name(path), globs, count) ||
-           kb_set_has(&release->wanted_by_link, name);
-}
-
-/* People know libfoo.so.1.2 as libfoo.so, so a file is also wanted for the names of its links. */
 static kbundle_error *read_directory(kbundle_release *release, const char *path)
 {
     struct kb_tree *tree = &release->tree;
     size_t first_link = tree->links.count;
     release->next_in_tree = 0;
     KB_TRY(kb_tree_read(tree, path));
-    for (size_t i = first_link; release->options.file_count && i < tree->links.count; i++) {
-        if (is_wanted(release, tree->links.items[i].name))
-            kb_set_add(&tree->arena, &release->wanted_by_link, tree->links.items[i].target);
-    }
+    for (size_t i = first_link; i < tree->links.count; i++)
+        kb_choose_by_link(&release->choice, &tree->arena, tree->links.items[i]);
     return kb_arena_check(&tree->arena);
 }
 
@@ -131,9 +116,33 @@ static void open_path(kbundle_release *release, const char *path, bool was_found
     release->package_file = file;
     release->package_is_named = !was_found;
     release->package_is_empty = true;
+    release->package_has_failed = false;
     release->failure = kbundle_package_open(file, &release->package);
     if (release->failure)
         close_package(release);
+    else
+        kb_choice_enter_package(&release->choice, file, was_found, release->package);
+}
+
+/* Closes the package, unless links that --file chooses call for a second reading. */
+static kbundle_error *end_reading(kbundle_release *release)
+{
+    struct kb_package_choice *choice = &release->choice.package;
+    kbundle_error *error = kb_arena_check(&choice->arena);
+    if (!error && choice->missed.count && !choice->is_second_reading) {
+        choice->is_second_reading = true;
+        kbundle_package_close(release->package);
+        error = kbundle_package_open(release->package_file, &release->package);
+        if (!error)
+            return NULL;
+    }
+    close_package(release);
+    /* A package that is named is expected to have device code, as a file is. */
+    if (!error && release->package_is_empty && release->package_is_named) {
+        release->member.was_found = false;
+        error = kb_release_no_code(release, NULL);
+    }
+    return kb_error_in(error, release->member.origin, NULL);
 }
 
 static void step_in_package(kbundle_release *release)
@@ -142,15 +151,17 @@ static void step_in_package(kbundle_release *release)
     *member = (struct kbundle_member){.origin = member->origin, .was_found = true};
     release->failure = kbundle_package_next(release->package, &release->file);
     const kbundle_file *file = release->file;
-    if (file || release->failure) {
-        release->package_is_empty &= file && !file->images.count && !file->problems.count;
+    if (!file && !release->failure) {
+        release->failure = end_reading(release);
         return;
     }
-    close_package(release);
-    /* A package that is named is expected to have device code, as a file is. */
-    if (release->package_is_empty && release->package_is_named) {
-        member->was_found = false;
-        release->failure = kb_release_no_code(release, member->origin);
+    release->package_is_empty &= file && !file->images.count && !file->problems.count;
+    if (!release->choice.package.is_second_reading) {
+        release->package_has_failed |= !file;
+    } else if (release->package_has_failed) {
+        /* The damage has been told in the first reading. */
+        kbundle_error_free(release->failure);
+        release->failure = NULL;
     }
 }
 
@@ -173,7 +184,8 @@ static void step_in_tree(kbundle_release *release)
     if (found->failed_action) {
         release->member = (struct kbundle_member){.origin = found->path, .was_found = true};
         release->failure = kb_system_error(found->path, found->failed_action, found->number);
-    } else if (is_wanted(release, found->path) || !is_plain_file(release, found->path)) {
+    } else if (kb_chooses_on_disk(&release->choice, found->path) ||
+               !is_plain_file(release, found->path)) {
         open_path(release, found->path, true);
     }
 }
@@ -181,6 +193,7 @@ static void step_in_tree(kbundle_release *release)
 static kbundle_error *step_to_operand(kbundle_release *release)
 {
     const char *path = release->operands[release->next_operand++];
+    release->choice.operand = path;
     struct stat status;
     if (kb_equal(path, "-") || stat(path, &status) != 0 || !S_ISDIR(status.st_mode)) {
         open_path(release, path, false);
@@ -197,8 +210,17 @@ static void describe_member(kbundle_release *release)
     member->operand = release->next_operand - 1;
     member->is_alone = !member->was_found && release->operand_count == 1;
     const char *name = member->file ? kbundle_file_name(member->file) : member->origin;
-    member->path = path_in_operand(release, name);
+    member->path = kb_path_in_operand(release->choice.operand, name);
     member->label = release->operand_count == 1 ? member->path : name;
+}
+
+static bool chooses_file(kbundle_release *release)
+{
+    const char *name = kbundle_file_name(release->file);
+    bool is_chosen = release->package ? kb_chooses_member(&release->choice, release->package, name)
+                                      : kb_chooses_on_disk(&release->choice, name);
+    release->has_chosen_file |= is_chosen;
+    return is_chosen;
 }
 
 kbundle_error *kb_release_next_file(kbundle_release *release, const struct kbundle_member **member)
@@ -217,9 +239,7 @@ kbundle_error *kb_release_next_file(kbundle_release *release, const struct kbund
             continue;
         describe_member(release);
         /* A failure is never passed over, since it may hide a file that is wanted. */
-        if (release->failure || is_wanted(release, kbundle_file_name(release->file)) ||
-            (release->package && !release->package_is_named &&
-             is_wanted(release, release->member.origin)))
+        if (release->failure || chooses_file(release))
             *member = &release->member;
     }
     return NULL;

@@ -2,7 +2,7 @@
 #ifndef KB_OPEN_RELEASE_H
 #define KB_OPEN_RELEASE_H
 
-#include "model/file.h"
+#include "open/file_choice.h"
 #include "open/tree.h"
 
 struct kbundle_release {
@@ -17,10 +17,11 @@ struct kbundle_release {
     /* The walk is at an operand, perhaps at a file of that directory, and perhaps inside it. */
     size_t next_operand, next_in_tree;
     struct kb_tree tree;
-    struct kb_map wanted_by_link; /* the targets of links that match `options.files` */
+    struct kb_file_choice choice;
+    bool has_chosen_file;
     kbundle_file *package_file;
     kbundle_package *package;
-    bool package_is_named, package_is_empty;
+    bool package_is_named, package_is_empty, package_has_failed;
 
     /* `member` shows these. */
     struct kbundle_member member;

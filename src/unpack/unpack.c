@@ -325,17 +325,6 @@ kbundle_error *kb_unpacker_step(struct kb_unpacker *unpacker, struct kb_packed *
     return NULL;
 }
 
-kbundle_error *kb_unpacker_next(struct kb_unpacker *unpacker, const char **path, uint64_t *size)
-{
-    struct kb_packed packed;
-    do {
-        KB_TRY(kb_unpacker_step(unpacker, &packed));
-    } while (packed.path && packed.type != KB_REGULAR_FILE);
-    *path = packed.path;
-    *size = packed.size;
-    return NULL;
-}
-
 kbundle_error *kb_unpacker_read(struct kb_unpacker *unpacker, char *data, size_t *size)
 {
     *size = 0;

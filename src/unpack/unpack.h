@@ -44,9 +44,6 @@ KB_DEFINE_RELEASE(kb_unpacker_release, struct kb_unpacker, kb_unpacker_close)
 
 KB_MUST_CHECK kbundle_error *kb_unpacker_step(struct kb_unpacker *unpacker,
                                               struct kb_packed *packed);
-/* Steps to the next regular file, and gives its path and size. */
-KB_MUST_CHECK kbundle_error *kb_unpacker_next(struct kb_unpacker *unpacker, const char **path,
-                                              uint64_t *size);
 /* Fills `data` with up to KB_CHUNK bytes; with fewer only at the end of the file. */
 KB_MUST_CHECK kbundle_error *kb_unpacker_read(struct kb_unpacker *unpacker, char *data,
                                               size_t *size);

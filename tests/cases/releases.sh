@@ -65,6 +65,52 @@ test_a_file_is_chosen_by_its_link_or_its_package() {
         '["dist/other.tgz","dist/other.tgz","dist/other.tgz"]'
 }
 
+files_chosen() { # path, globs
+    query '[.images[].file | split(":")[-1]] | join(" ")' list "$1" --index 0 --file "$2" | jq -r .
+}
+
+test_a_member_is_chosen_wherever_its_package_lies() {
+    make_release
+    mkdir outer
+    mv dist.tgz outer
+    gzip -c "$SAMPLES/saxpy.spv" >outer/saxpy.spv.gz
+    tar --sort=name -cf outer.tar outer
+    for path in outer outer.tar; do
+        same "$(files_chosen $path spills.hsaco)" spills.hsaco
+        same "$(files_chosen $path lib/both.kb,saxpy.spv)" "lib/both.kb saxpy.spv"
+        same "$(files_chosen $path '*.tgz')" "lib/both.kb lib/library/saxpy_gfx90a.co spills.hsaco"
+        exits 1 kbundle list $path --file "$path"
+        same "$(cat err)" "kbundle: $path: no file matches --file"
+    done
+}
+
+test_a_member_is_chosen_by_its_link() {
+    make_release
+    ln -s lib/library dist/short
+    ln -s ../short/saxpy_gfx90a.co dist/lib/z.so.1
+    ln -s z.so.1 dist/lib/a.so
+    ln -s /lib/both.kb dist/absolute
+    ln dist/spills.hsaco dist/twin
+    ln -s circle dist/circle
+    ln -s ../spills.hsaco dist/outside
+    tar --sort=name -C dist -czf dist.tgz .
+    tar -cf nested.tar dist.tgz
+    for path in dist.tgz nested.tar; do
+        same "$(files_chosen $path a.so)" lib/library/saxpy_gfx90a.co
+        same "$(files_chosen $path twin,absolute)" "lib/both.kb spills.hsaco"
+        same "$(files_chosen $path 'lib/?.so*,spills*,twin')" "spills.hsaco lib/library/saxpy_gfx90a.co"
+        exits 1 kbundle list $path --file circle,outside
+        has err "no file matches --file"
+    done
+    finds 1 missing-target dist.tgz --file both.kb,a.so --require gfx1100
+    # Damage is told once, though the package is read twice.
+    head -c 600 dist.tgz >cut.tgz
+    tar -cf damaged.tar cut.tgz dist.tgz
+    exits 2 kbundle list damaged.tar --file a.so
+    has out saxpy_gfx90a.co
+    same "$(wc -l <err)" 1
+}
+
 test_a_policy_chooses_files() {
     make_release
     finds 1 missing-target dist --require gfx1100
@@ -72,7 +118,7 @@ test_a_policy_chooses_files() {
     finds 0 "" dist --policy policy.json
     finds 1 no-device-code dist --file misspelt
     exits 1 kbundle verify dist --file misspelt
-    has out "only files that match --file count"
+    has out "no file matches --file"
 }
 
 test_nothing_matches_in_a_release() {

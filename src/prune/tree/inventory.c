@@ -1,36 +1,8 @@
 #include "prune/tree/inventory.h"
 
-#include <limits.h>
-
-enum {
-    MAX_STEPS = 256 /* for one path with all its links, which may run in a circle */
-};
-
 void kb_inventory_free(struct kb_inventory *inventory)
 {
     kb_arena_free(&inventory->arena);
-}
-
-/* Moves `*path` to its next part, and gives the length of that; 0 at the end. */
-static size_t next_part(const char **path)
-{
-    for (;;) {
-        *path += strspn(*path, "/");
-        size_t length = strcspn(*path, "/");
-        if (length != 1 || **path != '.')
-            return length;
-        ++*path;
-    }
-}
-
-const char *kb_plain_path(struct kb_arena *arena, const char *path)
-{
-    KB_BUFFER(plain);
-    for (size_t length; (length = next_part(&path)); path += length) {
-        kb_append_text(&plain, plain.size ? "/" : "");
-        kb_append(&plain, path, length);
-    }
-    return kb_copy_buffer(arena, &plain);
 }
 
 void *kb_add_item(struct kb_inventory *inventory, size_t object_size, const char *path)
@@ -47,60 +19,25 @@ void *kb_add_item(struct kb_inventory *inventory, size_t object_size, const char
     return item;
 }
 
-struct walk {
-    const struct kb_inventory *inventory;
-    unsigned steps;
-    size_t size;
-    char reached[PATH_MAX]; /* a path without links */
-};
-
-static struct kb_item *item_reached(const struct walk *walk)
+static struct kb_item *item_at(const struct kb_inventory *inventory, const char *path, size_t size)
 {
-    size_t first = kb_map_get(&walk->inventory->by_path, walk->reached, walk->size);
-    return first == KB_MISSING ? NULL : walk->inventory->items.items[first]->latest;
+    size_t first = kb_map_get(&inventory->by_path, path, size);
+    return first == KB_MISSING ? NULL : inventory->items.items[first]->latest;
 }
 
-static bool go_up(struct walk *walk)
+static const char *target_at(const void *inventory, const char *path, size_t size)
 {
-    if (!walk->size)
-        return false;
-    const char *slash = memrchr(walk->reached, '/', walk->size);
-    walk->size = slash ? (size_t)(slash - walk->reached) : 0;
-    return true;
-}
-
-static bool go_down(struct walk *walk, const char *name, size_t length)
-{
-    if (walk->size + 1 + length > sizeof walk->reached)
-        return false;
-    if (walk->size)
-        walk->reached[walk->size++] = '/';
-    memcpy(walk->reached + walk->size, name, length);
-    walk->size += length;
-    return true;
-}
-
-static bool follow(struct walk *walk, const char *path, bool follows_last_link)
-{
-    if (*path == '/')
-        walk->size = 0;
-    for (size_t length; (length = next_part(&path)); path += length) {
-        bool is_parent = length == 2 && kb_after(path, "..");
-        if (++walk->steps > MAX_STEPS || !(is_parent ? go_up(walk) : go_down(walk, path, length)))
-            return false;
-        const struct kb_item *item = item_reached(walk);
-        if (item && item->target && (follows_last_link || path[length]) &&
-            !(go_up(walk) && follow(walk, item->target, true)))
-            return false;
-    }
-    return true;
+    const struct kb_item *item = item_at(inventory, path, size);
+    return item ? item->target : NULL;
 }
 
 struct kb_item *kb_find_item(const struct kb_inventory *inventory, const char *path,
                              bool follows_last_link)
 {
-    struct walk walk = {.inventory = inventory};
-    return path && follow(&walk, path, follows_last_link) ? item_reached(&walk) : NULL;
+    struct kb_path_walk walk = {target_at, .tree = inventory};
+    return path && kb_follow_path(&walk, path, follows_last_link)
+               ? item_at(inventory, walk.reached, walk.size)
+               : NULL;
 }
 
 bool kb_changes_any(kb_items items)

@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "bytes/hash.h"
 #include "object/host.h"
+#include "unpack/paths.h"
 #include "unpack/unpack.h"
 
 struct kb_item {
@@ -41,8 +42,6 @@ void kb_inventory_free(struct kb_inventory *inventory);
 
 /* Adds a struct of `object_size` bytes whose first member is an item. NULL on failure. */
 void *kb_add_item(struct kb_inventory *inventory, size_t object_size, const char *path);
-/* Gives a path in the form that items have. */
-const char *kb_plain_path(struct kb_arena *arena, const char *path);
 /* Goes through the tree's symbolic links as the system would, and never leaves the tree. */
 struct kb_item *kb_find_item(const struct kb_inventory *inventory, const char *path,
                              bool follows_last_link);
