@@ -12,6 +12,7 @@ enum {
     TAR_HEADER_SIZE = 512,
     TAR_CHECKSUM_AT = 148,
     TAR_CHECKSUM_SIZE = 8,
+    TAR_RECORD_SIZE = 20 * TAR_HEADER_SIZE,
 };
 
 /* A tar archive from before POSIX has no magic, but the checksum of its first header tells it. */
@@ -23,6 +24,14 @@ static bool is_old_tar(const char header[TAR_HEADER_SIZE])
     for (size_t i = 0; stated && i < TAR_HEADER_SIZE; i++)
         sum += i - TAR_CHECKSUM_AT < TAR_CHECKSUM_SIZE ? ' ' : (unsigned char)header[i];
     return stated && sum == stated;
+}
+
+/* An archive without members is two blocks of zeros, which most writers fill up to a record. */
+static bool is_empty_tar(const char header[TAR_HEADER_SIZE], struct kb_range range)
+{
+    static const char zeros[TAR_HEADER_SIZE];
+    return kb_ends_with(range.source->name, ".tar") && memcmp(header, zeros, sizeof zeros) == 0 &&
+           (range.size == 2 * sizeof zeros || range.size == TAR_RECORD_SIZE);
 }
 
 /* LZMA has no magic either, only its usual settings, and mostly the mark for an unknown size. */
@@ -67,7 +76,7 @@ kbundle_error *kb_packing_of(struct kb_range range, enum kb_packing *packing)
     if (*packing || size == 0)
         return NULL;
     const char *name = range.source->name;
-    if (is_old_tar(start)) {
+    if (is_old_tar(start) || is_empty_tar(start, range)) {
         *packing = KB_PACKING_TAR;
     } else if (is_lzma(start, name)) {
         *packing = KB_PACKING_LZMA;

@@ -26,9 +26,8 @@ struct kb_unpacker {
     bool gzip_ended;
     struct kb_xz xz;
     struct archive *filter;  /* decompresses the others; NULL if there is nothing to decode */
-    struct archive *archive; /* reads the members from the decoded bytes */
-    kbundle_error
-        *failure; /* from a callback; it explains the error that libarchive reports next */
+    struct archive *archive; /* reads the members from the decoded bytes; NULL for an empty zip */
+    kbundle_error *failure;  /* from a callback; it explains libarchive's next error */
     char stored[KB_CHUNK], plain[KB_CHUNK];
 };
 
@@ -214,6 +213,13 @@ static kbundle_error *open_filter(struct kb_unpacker *unpacker)
 static kbundle_error *open_archive(struct kb_unpacker *unpacker)
 {
     const struct kb_libarchive *library = unpacker->library;
+    /* libarchive does not know a zip that is nothing but its end record. */
+    if (unpacker->packing == KB_PACKING_ZIP) {
+        struct kb_zip_end end;
+        KB_TRY(kb_read_zip_end(unpacker->range, &end));
+        if (end.offset == 0)
+            return NULL;
+    }
     struct archive *archive = unpacker->archive = library->archive_read_new();
     if (!archive)
         return kb_out_of_memory();
@@ -312,6 +318,8 @@ kbundle_error *kb_unpacker_step(struct kb_unpacker *unpacker, struct kb_packed *
 {
     const struct kb_libarchive *library = unpacker->library;
     *packed = (struct kb_packed){0};
+    if (!unpacker->archive)
+        return kb_check_zip_count(unpacker->range, 0);
     locale_t outer =
         uselocale(unpacker->packing == KB_PACKING_ZIP ? library->utf8 : library->ascii);
     int result = library->archive_read_next_header(unpacker->archive, &packed->header);
