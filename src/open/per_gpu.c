@@ -141,11 +141,15 @@ kbundle_error *kbundle_file_is_per_gpu(const kbundle_file *file, bool *is_per_gp
     return NULL;
 }
 
+bool kb_ends_package_name(const char *at)
+{
+    return *at == ':' && after_features(at) == at;
+}
+
 size_t kb_directory_length_in(const kbundle_file *file, const char *path)
 {
     const char *name = kb_base_name(path), *colon = file->is_in_package ? strchr(name, ':') : NULL;
-    bool ends_package = colon && after_features(colon) == colon;
-    return (size_t)((ends_package ? colon + 1 : name) - path);
+    return (size_t)((colon && kb_ends_package_name(colon) ? colon + 1 : name) - path);
 }
 
 kbundle_error *kb_per_gpu_pattern(const kbundle_file *file, struct kb_arena *arena,

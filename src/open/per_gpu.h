@@ -12,6 +12,8 @@
  * with the same pattern are alternatives to each other. */
 KB_MUST_CHECK kbundle_error *kb_per_gpu_pattern(const kbundle_file *file, struct kb_arena *arena,
                                                 const char **pattern);
+/* Whether this is the colon after the name of a package, and not that of "gfx90a:xnack+". */
+bool kb_ends_package_name(const char *at);
 /* Measures the directory or package at the start of the file's name or pattern. */
 size_t kb_directory_length_in(const kbundle_file *file, const char *path);
 

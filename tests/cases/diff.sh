@@ -36,6 +36,38 @@ k64_12.dll k64_13.dll
 END
 }
 
+test_files_of_one_name_pair_by_their_directories() {
+    # The contents suggest the opposite pairs, and so no change at all.
+    module old/usr/fast/lib/k.ptx sm_80 'ret;' a
+    module old/usr/safe/lib/k.ptx sm_80 'ret;' b
+    module new/opt/fast/lib/k.ptx sm_80 'ret;' b
+    module new/opt/safe/lib/k.ptx sm_80 'ret;' a
+    same "$(differences '[.summary.files[] | .old_file, .new_file]' old new)" \
+        '["old/usr/fast/lib/k.ptx","new/opt/fast/lib/k.ptx","old/usr/safe/lib/k.ptx","new/opt/safe/lib/k.ptx"]'
+}
+
+test_a_member_is_not_renamed_with_its_package() {
+    module plain/k.ptx sm_80 'ret;' a
+    mkdir old new
+    tar -C plain -cf old/solver.tar k.ptx
+    tar -C plain -czf new/solver.tgz k.ptx
+    exits 0 kbundle diff old new
+    exits 0 kbundle diff plain new
+    mv plain/k.ptx plain/a:xnack+.ptx
+    cp -r plain renamed
+    mv renamed/{a,b}:xnack+.ptx
+    same "$(differences '[.changes[].field]' plain renamed)" '["file"]'
+}
+
+test_compressed_files_that_are_named_pair_like_plain_ones() {
+    module one.ptx sm_80 'ret;' a
+    module same.ptx sm_80 'ret;' a
+    module other.ptx sm_80 'ret;' b
+    gzip ./*.ptx
+    exits 0 kbundle diff {one,same}.ptx.gz
+    same "$(differences '[.summary.files[].change]' {one,other}.ptx.gz)" '["changed"]'
+}
+
 test_a_gpu_in_a_name_is_no_version() {
     module old/k-1.0-sm_80.ptx sm_80 'ret;' a
     module old/k-1.0-sm_86.ptx sm_86 'ret;' a

@@ -6,7 +6,12 @@
  */
 #include "report/diff/partners.h"
 
+#include "open/per_gpu.h"
 #include "report/diff/stable_names.h"
+
+/* These count the parts at the end of a path that are compared. */
+#define WHOLE_PATH SIZE_MAX
+#define MAX_PATH_PARTS 8
 
 static const struct kb_kept_image *image_at(const struct kb_partners *partners, enum kb_side side,
                                             size_t index)
@@ -60,14 +65,29 @@ static const char *stable_path(struct kb_snapshot *snapshot, const char *path)
     return kb_keep_buffer(snapshot, &stable);
 }
 
+static bool starts_part(const char *at)
+{
+    return at[-1] == '/' || kb_ends_package_name(at - 1);
+}
+
+/* Gives the last `count` parts of a path, or all of it. */
+static const char *path_end(const char *path, size_t count)
+{
+    const char *start = path + strlen(path);
+    while (start > path && (!starts_part(start) || --count))
+        start--;
+    return start;
+}
+
 bool kb_is_renamed(const struct kb_partners *partners, size_t old_file)
 {
     const struct kb_kept_file *old = file_at(partners, KB_BEFORE, old_file);
     const struct kb_kept_file *new =
         file_at(partners, KB_AFTER, partners->files.partners[KB_BEFORE][old_file]);
-    return old->was_found &&
-           new->was_found &&stable_path(partners->snapshot, kb_base_name(old->path)) !=
-               stable_path(partners->snapshot, kb_base_name(new->path));
+    if (!old->was_found || !new->was_found)
+        return false;
+    return stable_path(partners->snapshot, path_end(old->path, 1)) !=
+           stable_path(partners->snapshot, path_end(new->path, 1));
 }
 
 /* Gives the target of a file that has only one. Without it, gfx90a/k.co could pair with
@@ -83,38 +103,37 @@ static const char *sole_target(const struct kb_partners *partners, enum kb_side 
     return target;
 }
 
-enum {
-    WHOLE_PATH = 0,
-    BASE_NAME = 1,
-    WITHOUT_VERSIONS = 2,
-};
-
-static void add_file_names(struct kb_partners *partners, unsigned how)
+static void add_file_names(struct kb_partners *partners, size_t parts, bool with_versions)
 {
     KB_EACH_UNPAIRED (side, i, &partners->files) {
         const struct kb_kept_file *file = file_at(partners, side, i);
-        const char *name = how & BASE_NAME ? kb_base_name(file->path) : file->path;
+        const char *name = path_end(file->path, parts);
         struct kb_trait trait = {
-            .what =
-                (how & WITHOUT_VERSIONS ? stable_path : kb_keep_string)(partners->snapshot, name),
-            .detail = how & BASE_NAME ? sole_target(partners, side, file) : NULL};
+            .what = (with_versions ? kb_keep_string : stable_path)(partners->snapshot, name),
+            .detail = parts == WHOLE_PATH ? NULL : sole_target(partners, side, file)};
         kb_pairing_add(&partners->files, side, i, trait);
     }
 }
 
+static void pair_unique_names(struct kb_partners *partners, size_t parts)
+{
+    add_file_names(partners, parts, true);
+    kb_pair_if_unique(&partners->files);
+    add_file_names(partners, parts, false);
+    kb_pair_if_unique(&partners->files);
+}
+
 static void pair_files(struct kb_partners *partners)
 {
-    static const unsigned ways[] = {WHOLE_PATH, WITHOUT_VERSIONS, BASE_NAME,
-                                    BASE_NAME | WITHOUT_VERSIONS};
     struct kb_pairing *pairing = &partners->files;
     /* The user has said that a file is to be compared with the only one on the other side. */
     if (pairing->counts[KB_BEFORE] == 1 && pairing->counts[KB_AFTER] == 1 &&
         !(file_at(partners, KB_BEFORE, 0)->was_found && file_at(partners, KB_AFTER, 0)->was_found))
         pairing->partners[KB_BEFORE][0] = pairing->partners[KB_AFTER][0] = 0;
-    for (size_t i = 0; i < KB_COUNT(ways); i++) {
-        add_file_names(partners, ways[i]);
-        kb_pair_if_unique(pairing);
-    }
+    pair_unique_names(partners, WHOLE_PATH);
+    /* Under another prefix, files of one name are still told apart by their nearest directories. */
+    for (size_t parts = 1; parts <= MAX_PATH_PARTS; parts++)
+        pair_unique_names(partners, parts);
     /* Files with the same content are told apart by their names, as far as those go. */
     for (int with_name = 1; with_name >= 0; with_name--) {
         KB_EACH_UNPAIRED (side, i, pairing) {
@@ -135,7 +154,7 @@ static void pair_files(struct kb_partners *partners)
         }
     }
     kb_pair_by_likeness(pairing);
-    add_file_names(partners, WITHOUT_VERSIONS);
+    add_file_names(partners, WHOLE_PATH, false);
     kb_pair_in_order(pairing);
 }
 

@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "bytes/table_limit.h"
 #include "model/annotations.h"
+#include "open/member.h"
 #include "open/release.h"
 #include "payload/payload.h"
 #include "report/diff/packed.h"
@@ -275,6 +276,18 @@ kbundle_error *kb_snapshot_images(struct kb_snapshot *snapshot, enum kb_side sid
     return run_batch(&batch);
 }
 
+/* Whoever names k.hsaco.gz means the file in it, whatever that is called. */
+static bool counts_as_found(struct kb_arena *arena, const kbundle_release *release,
+                            const struct kbundle_member *member)
+{
+    KB_BUFFER(content);
+    if (release->package && release->package_is_named)
+        kb_name_member(member->origin, "", &content);
+    if (content.failed)
+        arena->failure = KBUNDLE_ERROR_MEMORY;
+    return member->was_found && !kb_equal(kbundle_file_name(member->file), content.data);
+}
+
 kbundle_error *kb_snapshot_release(struct kb_snapshot *snapshot, enum kb_side side,
                                    kbundle_release *release)
 {
@@ -294,7 +307,7 @@ kbundle_error *kb_snapshot_release(struct kb_snapshot *snapshot, enum kb_side si
         if (member->image_count == 0)
             continue;
         KB_TRY(add_file(&batch, (struct kb_images){member->images, member->image_count},
-                        member->path, member->was_found));
+                        member->path, counts_as_found(&snapshot->arena, release, member)));
         batch.size += kbundle_file_size(member->file);
         batch.files[batch.file_count++] = kbundle_release_keep_file(release);
         if (batch.file_count == BATCH_FILES || batch.size >= BATCH_BYTES)
