@@ -129,8 +129,9 @@ static void append_changes(struct cli *cli, struct kb_buffer *text, const kbundl
                  new_size = kb_get_unsigned(row, "new_size");
         if (!old_size || shown++ == MAX_LARGEST)
             break;
+        bool is_removed = kb_equal(kb_get_string(row, "action"), "removed");
         kb_append_format(text, "  %12s -> %-10s  ", readable_size(&cli->arena, old_size),
-                         new_size ? readable_size(&cli->arena, new_size) : "removed");
+                         is_removed ? "removed" : readable_size(&cli->arena, new_size));
         append_name(text, result, row);
     }
 }

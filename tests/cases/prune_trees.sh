@@ -262,6 +262,25 @@ test_what_is_unusual_in_a_tar_archive() {
     [ ! -e both.hipfb ]
 }
 
+test_a_package_may_be_left_without_members() {
+    need zip
+    make_tree dist
+    tar -C dist -cf dist/only.tar gpu/k_gfx90a.co
+    zip -qj dist/only.zip dist/gpu/k_gfx90a.co
+    exits 0 kbundle prune dist --drop gfx90a --remove-files -o small
+    is_empty err
+    tar -tf small/only.tar >members
+    is_empty members
+    cmp small/only.zip <(printf 'PK\5\6' && head -c 18 /dev/zero)
+    exits 0 kbundle list small
+    is_empty err
+    # One that only looks empty is still damaged.
+    poke small/only.zip 10 '\1'
+    refuses "should have 1 entries" list small/only.zip
+    poke small/only.tar 2000 x
+    refuses "data follows the archive's end mark" list small/only.tar
+}
+
 test_compressed_files_and_packages_in_each_other() {
     make_tree inner
     mkdir dist
@@ -350,6 +369,9 @@ test_a_conda_package_lists_its_pruned_record() {
     record_of new/site-packages | cmp - new/site-packages/k-1.dist-info/RECORD
     paths_of new -L | cmp - new/info/paths.json
     cmp kept new/info/has_prefix
+    seq 1000 | sed 's|.*|site-packages/gpu/k_gfx90a.co|' >dist/info/no_link
+    exits 0 kbundle prune dist "${KEEP[@]}" -n
+    grep -q -- '-> 0 B  *info/no_link' out
 }
 
 test_a_conda_environment_keeps_its_records() {
@@ -376,7 +398,11 @@ test_signatures_are_not_left_in_silence() {
     same "$(cut -d : -f 3 err | xargs)" "dist/k-1.dist-info/RECORD.jws dist/META-INF/A.SF dist/SHA256SUMS dist/lib/both.hipfb.asc"
     [ ! -e small/k-1.dist-info/RECORD.jws ]
     tar -C dist -cf x.tar lib/both.hipfb
-    touch x.tar.sig
+    mkdir -p image/blobs/sha256
+    cp x.tar "image/blobs/sha256/$(sha256 x.tar)"
+    touch image/oci-layout x.tar.sig
+    exits 0 kbundle prune image "${KEEP[@]}" -n
+    has err "image/oci-layout: this signature or checksum"
     exits 0 kbundle prune x.tar "${KEEP[@]}" --in-place
     has err "x.tar.sig: this signature or checksum is of bytes that change"
 }

@@ -64,6 +64,33 @@ with zipfile.ZipFile("x.zip", "w") as z:
     same "$(unzip -Z1 x.zip | wc -l)" 66001
 }
 
+# If the time grew with the square of a path's length, this would not end.
+test_a_path_of_very_many_directories() {
+    need $PYTHON
+    make_tree dist
+    $PYTHON -c 'import tarfile
+with tarfile.open("x.tar", "w") as t:
+    for top in "0123456789":
+        t.add("dist/lib/both.hipfb", top + "/a" * 400000)'
+    kbundle prune x.tar "${KEEP[@]}" --in-place >out
+    same "$(query '[.images[].target] | [length, unique[]]' list x.tar)" '[10,"gfx1100"]'
+}
+
+# The docs give this as the way round a fault in the threads of liblzma.
+test_one_job_decodes_xz_without_threads() {
+    need strace xz
+    make_tree dist
+    tar -C dist -c . | xz -0 -T2 --block-size=4096 >x.tar.xz
+    mv x.tar.xz dist
+    strace -o calls -e trace=clone,clone3 kbundle list dist/x.tar.xz -j 2 >out
+    has calls clone
+    for command in "verify dist" "diff dist dist" "prune dist --keep gfx1100 -n"; do
+        # shellcheck disable=SC2086 # it is several words
+        strace -o calls -e trace=clone,clone3 kbundle $command -j 1 >out
+        lacks calls clone
+    done
+}
+
 test_pip_installs_a_pruned_wheel() {
     need $PYTHON /usr/lib/python3/dist-packages/pip
     make_tree dist/k

@@ -13,10 +13,11 @@ static const char *const endings[] = {
     ".sigstore.json", ".md5", ".sha1", ".sha256", ".sha256sum", ".sha512",
 };
 
-/* These vouch for all below their own directory, or below its parent. */
+/* These vouch for all below their own directory, or below its parent. "oci-layout" marks a
+ * container image, which names its layers by their digests. */
 static const char *const of_directory[] = {
-    "SHA*SUMS", "MD5SUMS",        "sha*sums",      "sha*sums.txt",
-    "md5sums",  "*checksums.txt", "repodata.json", ".signature.p7s",
+    "SHA*SUMS",      "MD5SUMS",        "sha*sums",   "sha*sums.txt", "md5sums", "*checksums.txt",
+    "repodata.json", ".signature.p7s", "oci-layout", ".MTREE",       ".SIGN.*", "checksums.yaml.gz",
 };
 static const char *const of_parent[] = {"META-INF/*.SF", "DEBIAN/md5sums"};
 
@@ -55,7 +56,8 @@ void kb_warn_of_signatures(const struct kb_tree_job *job, struct kb_inventory *i
         const struct kb_item *item = inventory->items.items[i];
         if (kb_fate_of(item) == KB_UNCHANGED)
             continue;
-        size_t length = strlen(item->path);
+        /* No longer path can be unpacked, and each of its directories would take as long again. */
+        size_t length = strnlen(item->path, PATH_MAX);
         while (kb_map_intern(&inventory->arena, &changed, item->path, length, i) == i && length)
             length = parent_length(item->path, length);
     }
