@@ -42,7 +42,8 @@ static kbundle_error *set_named(kbundle_draft *draft, const char *no_value)
 
 static const struct option options[] = {
     WRITE_OPTIONS,
-    {"no-compress", .help = "even if the spec asks for it", .flag = KBUNDLE_WRITE_NO_COMPRESS},
+    {"no-compress", .help = "do not compress, even if the spec asks for it",
+     .flag = KBUNDLE_WRITE_NO_COMPRESS},
     {"spec", "FILE", .help = "take the images from a JSON spec", .path = TO_FILE},
     {"table", "FILE", .help = "take the images from a DPC++ batch table", .path = TO_FILE},
     {"image", "FILE", .help = "an input; the options below, after it, are for it alone",

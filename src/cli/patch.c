@@ -1,5 +1,4 @@
 /* `kbundle patch` writes a copy of a file with some images replaced, or with further ones. */
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/map.h"
@@ -7,8 +6,8 @@
 #include "cli/rewrite.h"
 
 static const struct option options[] = {
-    {"replace", "INDEX=PAYLOAD", .help = "give the image that list numbers so this code instead",
-     .path = TO_FILE},
+    {"replace", "INDEX=PAYLOAD",
+     .help = "put this code in place of an image; 'list' shows the index", .path = TO_FILE},
     {"add", "OTHER", .help = "add the images that another build has for further targets",
      .path = TO_FILE},
     {"output", "OUT", .help = "the file to write", .letter = 'o', .path = TO_FILE},
@@ -34,12 +33,11 @@ static void inputs_close(struct inputs *inputs)
 
 static kbundle_error *check_path(struct inputs *inputs, const char *path)
 {
-    struct stat status;
     if (kb_equal(path, "-")) {
         if (inputs->has_read_stdin)
             return kb_error(KBUNDLE_ERROR_INVALID, "standard input can be read only once");
         inputs->has_read_stdin = true;
-    } else if (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
+    } else if (is_directory(path)) {
         return kb_error_in(kb_error(KBUNDLE_ERROR_INVALID,
                                     "patch takes single files, and this is a directory; name a "
                                     "file in it, as 'kbundle list' shows them"),

@@ -1,5 +1,4 @@
 /* `kbundle prune` writes a copy of a file with less device code, and reports what it saved. */
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -11,18 +10,18 @@ static const struct option options[] = {
     {"in-place", .help = "replace the input itself"},
     {"dry-run", .help = "report what would be written, and write nothing", .letter = 'n'},
     {"keep", "D,...", .help = "keep only the images that these devices could run"},
-    {"best", .help = "of those, only the ones that each device would choose",
+    {"best", .help = "with --keep, keep only what each device would choose",
      .flag = KBUNDLE_PRUNE_BEST},
     {"drop", "T,...", .help = "drop by label: gfx90a takes all its variants, and globs work"},
     {"remove-files", .help = "in a directory or package, remove files with only dropped code",
      .flag = KBUNDLE_PRUNE_REMOVE_FILES},
-    {"allow-missing", .help = "even if that leaves a bundle or a kept device with no image",
+    {"allow-missing", .help = "go on if a bundle or a kept device is left with no image",
      .flag = KBUNDLE_PRUNE_ALLOW_MISSING},
-    {"compress", "[=LEVEL]", .help = "with zstd, at a level from 1 to 22 (3)",
+    {"compress", "[=LEVEL]", .help = "compress with zstd, at a level from 1 to 22 (3)",
      .flag = KBUNDLE_PRUNE_COMPRESS},
     {"force", .help = "compress for a runtime that cannot read it; pass over damaged files",
      .flag = KBUNDLE_PRUNE_FORCE},
-    {"decompress", .help = "for runtimes that read no compressed code",
+    {"decompress", .help = "decompress, for runtimes that read no compressed code",
      .flag = KBUNDLE_PRUNE_DECOMPRESS},
     {"ccob-version", "2|3",
      .help = "of compressed offload bundles (as they are, or 2 where it fits)", .choices = "2 3"},
@@ -101,8 +100,7 @@ static kbundle_error *prune_operand(struct cli *cli, const char *output,
 {
     const char *operand = cli->operands.items[0];
     KB_CLEANUP(end_commentary) struct commentary commentary = {0};
-    struct stat status;
-    if (!kb_equal(operand, "-") && stat(operand, &status) == 0 && S_ISDIR(status.st_mode)) {
+    if (is_directory(operand)) {
         if (kb_equal(output, "-"))
             return kb_error(KBUNDLE_ERROR_INVALID, "a directory cannot go to standard output");
         begin_commentary(&commentary, prune);
@@ -141,8 +139,8 @@ const struct command prune_command = {
     .operands = "FILE|DIRECTORY|PACKAGE -o OUT",
     .summary = "write the same file or release with less device code",
     .description =
-        "Drops targets, compresses, and strips debug sections, in containers, HIP and CUDA\n"
-        "objects, static archives, and linked libraries and programs. The result needs no\n"
+        "Drops targets, compresses, and strips debug sections, in containers, objects, static\n"
+        "archives, and linked HIP, CUDA and SYCL libraries and programs. The result needs no\n"
         "rebuild and no special runtime. It is verified before it replaces anything.\n"
         "A directory, wheel, conda package, zip or tar archive is pruned as a whole, and its\n"
         "links and its lists of files stay true.\n",

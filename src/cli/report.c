@@ -30,7 +30,7 @@ static kbundle_error *run(struct cli *cli)
 
 const struct command report_command = {
     .name = "report",
-    .operands = "PATH...",
+    .operands = "PATH... -o FILE.html",
     .summary = "write one HTML page about a release",
     .description =
         "Does all that verify does, with its options, output and exit status. It also writes\n"

@@ -1,8 +1,15 @@
 #include "cli/rewrite.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
+
+bool is_directory(const char *operand)
+{
+    struct stat status;
+    return !kb_equal(operand, "-") && stat(operand, &status) == 0 && S_ISDIR(status.st_mode);
+}
 
 kbundle_error *find_output(const struct cli *cli, const char **output)
 {
@@ -21,6 +28,10 @@ kbundle_error *find_output(const struct cli *cli, const char **output)
         return kb_error(KBUNDLE_ERROR_INVALID,
                         "%s needs -o OUT, --in-place or --dry-run; see 'kbundle %s --help'",
                         cli->command->name, cli->command->name);
+    if (is_directory(*output) && !is_directory(input))
+        return kb_error(KBUNDLE_ERROR_INVALID,
+                        "%s: this is a directory, and -o needs the name of the file to write",
+                        *output);
     if (!is_in_place && is_standard_output(*output))
         *output = "-";
     if (kb_equal(*output, "-") && cli->wants_json)

@@ -4,6 +4,8 @@
 
 #include "cli/cli.h"
 
+/* False for "-", which is standard input or output. */
+bool is_directory(const char *operand);
 /* Reads -o, --in-place and --dry-run. `*output` becomes "-" for any name of standard output, and
  * NULL for a dry run. */
 KB_MUST_CHECK kbundle_error *find_output(const struct cli *cli, const char **output);

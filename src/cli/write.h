@@ -12,11 +12,11 @@
              "or cuda-fatbin",                                                                \
      .choices = "kb sycl-object hip-object openmp-object offload-bundle offload-binary "      \
                 "cuda-fatbin"},                                                               \
-    {"compress", "[=LEVEL]", .help = "with zstd, at a level from 1 to 22 (3)",                \
+    {"compress", "[=LEVEL]", .help = "compress with zstd, at a level from 1 to 22 (3)",       \
      .flag = KBUNDLE_WRITE_COMPRESS},                                                         \
     {"host", "TRIPLE", .help = "of an object: x86_64 or aarch64, with Linux or Windows"},     \
     {"anchor", "NAME", .help = "the symbol of an object, for the linker's -u"},               \
-    {"embed", "SYMBOL", .help = "as SYMBOL and SYMBOL_size, in an object or a .c file"},      \
+    {"embed", "SYMBOL", .help = "define SYMBOL and SYMBOL_size, in an object or a .c file"},  \
     {"header", "FILE", .help = "declare those two symbols for C and C++", .path = TO_FILE},   \
     {"ccob-version", "2|3", .help = "of a compressed offload bundle (2 where it fits)",       \
      .choices = "2 3"},                                                                       \
@@ -25,7 +25,7 @@
      .choices = "2 3"},                                                                       \
     {"depfile", "FILE", .help = "list every file that was read, for Make or Ninja",           \
      .path = TO_FILE},                                                                        \
-    {"depfile-phony", .help = "with an empty rule for each, like cc -MP",                     \
+    {"depfile-phony", .help = "add an empty rule for each file, like cc -MP",                 \
      .flag = KBUNDLE_WRITE_DEPFILE_PHONY},                                                    \
     {"force", .help = "write images that contradict their labels",                            \
      .flag = KBUNDLE_WRITE_FORCE}

@@ -61,7 +61,7 @@ const char *kb_describe_device(struct kb_arena *arena, const char *name,
         text =
             kb_sprintf(arena, "%s with the driver of CUDA %u.%u", name, driver >> 8, driver & 0xff);
     if (text && device->needs_machine_code)
-        text = kb_sprintf(arena, "%s, without compiling it,", text);
+        text = kb_sprintf(arena, "%s (with --require-native)", text);
     return text ? text : name;
 }
 

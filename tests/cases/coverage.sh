@@ -186,6 +186,7 @@ test_require_native() {
         finds 0 "" x.fatbin $option sm_86 --require-native
         finds 0 "" x.fatbin $option sm_90
         finds 1 missing-target x.fatbin --require-native $option sm_90
+        has out "sm_90 (with --require-native) can run"
     done
     finds 1 missing-target "$SAMPLES/saxpy.spv" --supports pvc --require-native
     exits 0 kbundle verify x.fatbin --require-native

@@ -464,6 +464,7 @@ test_usage() {
     refuses "--in-place does not go with standard input" prune - --compress --in-place
     refuses "--decompress does not go with --compress" prune "$file" --compress --decompress -o x
     refuses "both need standard output" prune "$file" --compress --json -o -
+    refuses "-o needs the name of the file to write" prune "$file" --compress -o .
     refuses "'mi300' is no device" prune "$file" --keep mi300 -o x
     refuses "'gfx90A'" prune "$file" --drop gfx90A -o x
     refuses "--keep has an empty value" prune "$file" --keep gfx906, -o x
