@@ -1,6 +1,7 @@
 #include "prune/save.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "bytes/output.h"
@@ -65,14 +66,22 @@ static kbundle_error *prepare_to_replace(const kbundle_file *file, const struct 
     return kb_check_unchanged(file->range);
 }
 
-/* A copy belongs to whoever makes it, so only the file itself keeps its set-ID bits, and only if
- * it keeps its owner. */
+/* Whoever cannot give a file away may still be in its group, which must not lose its access. */
+mode_t kb_inherit_owner(int fd, const char *path, const struct stat *old)
+{
+    const int flags = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW;
+    if (fchownat(fd, path, old->st_uid, old->st_gid, flags) == 0)
+        return old->st_mode & 07777;
+    bool keeps_group = fchownat(fd, path, (uid_t)-1, old->st_gid, flags) == 0;
+    return old->st_mode & (!S_ISDIR(old->st_mode) ? 0777 : keeps_group ? 07777 : 01777);
+}
+
+/* A copy belongs to whoever makes it, so only the file itself keeps its owner and set-ID bits. */
 static kbundle_error *inherit_mode(struct kb_output *output, const struct stat *input,
                                    bool is_in_place)
 {
-    bool keeps_owner = is_in_place && fchown(output->fd, input->st_uid, input->st_gid) == 0;
     output->keeps_mode = true;
-    output->mode = input->st_mode & (keeps_owner ? 07777 : 0777);
+    output->mode = is_in_place ? kb_inherit_owner(output->fd, "", input) : input->st_mode & 0777;
     if (fchmod(output->fd, output->mode) != 0 && errno != EPERM)
         return kb_system_error(output->name, "set the mode", errno);
     return NULL;

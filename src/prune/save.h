@@ -29,4 +29,9 @@ KB_MUST_CHECK kbundle_error *kb_save_checked(const kbundle_file *input,
 KB_MUST_CHECK kbundle_error *kb_write_checked(struct kb_rewriter *rewriter,
                                               const struct kb_plan *plan, int fd, const char *name);
 
+/* Gives a new file the owner and the group of an old one, as far as that is allowed, and returns
+ * the mode for it. That has set-ID bits only if they still mean the same. The file is `path` from
+ * AT_FDCWD, or `fd` itself if the path is empty. */
+mode_t kb_inherit_owner(int fd, const char *path, const struct stat *old);
+
 #endif

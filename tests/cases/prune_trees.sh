@@ -76,6 +76,25 @@ test_in_place_changes_no_other_tree() {
     same "$(targets outside)" "gfx90a gfx1100 gfx90a"
 }
 
+test_a_group_keeps_its_files_when_one_of_it_prunes() {
+    need setpriv
+    [ "$(id -u)" = 0 ] || skip_anywhere "only root can make files for another user"
+    make_tree shared
+    cp shared/lib/both.hipfb shared/alone.hipfb
+    cp "$BUILD/kbundle" .
+    chgrp -R 4321 . && chmod -R ug=rwX,o= .
+    chmod 6770 shared/lib/both.hipfb
+    local member=(setpriv --reuid=1234 --regid=1234 --groups=4321 env TMPDIR=. ./kbundle)
+    "${member[@]}" prune shared/alone.hipfb --keep gfx1100 --in-place >out
+    "${member[@]}" prune shared "${KEEP[@]}" --in-place >out
+    same "$(stat -c '%u:%g %a' shared/{alone,lib/both}.hipfb | xargs)" "1234:4321 660 1234:4321 770"
+}
+
+test_a_full_temporary_file_is_not_blamed_on_the_input() {
+    make_tree dist
+    (ulimit -f 4 && refuses "a temporary file: cannot write" prune dist "${KEEP[@]}" -n)
+}
+
 test_holes_stay_holes() {
     make_tree dist
     truncate -s 64M dist/sparse
@@ -323,6 +342,7 @@ test_a_record_stays_as_it_was_saved() {
         's/,sha256=.*/,,/' '1s/^/\n"a ""b"",\nc",,\n \n/'; do
         keeps_spelling $record record_of sed "$script"
     done
+    keeps_spelling $record record_of sed "s|^|$(pwd -P)/copy/|"
     keeps_spelling $record record_of tr '\n' '\r'
     keeps_spelling $record record_of head -c -1
 

@@ -13,8 +13,7 @@
 
 struct reader {
     struct kb_inventory *inventory;
-    size_t top_length; /* of the name that the user gave */
-    char real_top[PATH_MAX];
+    size_t top_length;         /* of the name that the user gave */
     struct kb_map first_names; /* by device and inode */
     uint64_t file_count;
 };
@@ -29,8 +28,9 @@ static kbundle_error *read_link(struct reader *reader, struct kb_disk_item *link
     if (size < 0)
         return kb_system_error(link->item.name, "read", errno);
     link->item.target = link->link_text = kb_copy(arena, path, (size_t)size);
-    const char *inside = realpath(link->item.name, path) ? kb_after(path, reader->real_top) : NULL;
-    if (inside && *inside == '/')
+    const char *inside =
+        realpath(link->item.name, path) ? kb_path_inside(reader->inventory, path) : NULL;
+    if (inside)
         link->item.target = kb_copy_string(arena, inside);
     return NULL;
 }
@@ -88,8 +88,10 @@ static kbundle_error *prune_file(struct kb_tree_job *job, struct kb_item *item)
 static kbundle_error *prune_files(struct kb_tree_job *job, struct kb_inventory *inventory)
 {
     struct reader reader = {inventory, .top_length = strlen(job->name)};
-    if (!realpath(job->name, reader.real_top))
+    char real_top[PATH_MAX];
+    if (!realpath(job->name, real_top))
         return kb_system_error(job->name, "open", errno);
+    inventory->real_top = kb_copy_string(&inventory->arena, real_top);
     KB_TRY(read_item(&reader, job->name));
     for (size_t i = 0, done = 0; i < inventory->items.count; i++) {
         struct kb_item *item = inventory->items.items[i];

@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "prune/save.h"
 #include "prune/tree/directory.h"
 
 /* After so many bytes, copying looks for an interrupt. */
@@ -120,15 +121,13 @@ static kbundle_error *copy_bytes(const struct staging *staging, struct kb_range 
     return failure ? kb_system_error(name, "write", failure) : NULL;
 }
 
-/* This goes by `fd` unless that is -1. A file keeps its set-ID bits only if it keeps its owner. */
+/* This goes by `fd` unless that is -1. */
 static kbundle_error *copy_attributes(const struct kb_disk_item *item, int fd, const char *name)
 {
     const struct stat *old = &item->status;
     const struct timespec times[] = {old->st_atim, old->st_mtim};
     const char *path = item->staged;
-    bool keeps_owner = (fd < 0 ? lchown(path, old->st_uid, old->st_gid)
-                               : fchown(fd, old->st_uid, old->st_gid)) == 0;
-    mode_t mode = old->st_mode & (keeps_owner || S_ISDIR(old->st_mode) ? 07777 : 0777);
+    mode_t mode = fd < 0 ? kb_inherit_owner(AT_FDCWD, path, old) : kb_inherit_owner(fd, "", old);
     if (!S_ISLNK(old->st_mode) && (fd < 0 ? chmod(path, mode) : fchmod(fd, mode)) != 0 &&
         errno != EPERM)
         return kb_system_error(name, "set the mode", errno);

@@ -1,4 +1,5 @@
 /* Decides what becomes of each file of a tree, and then of what refers to it. */
+#include "bytes/spool.h"
 #include "model/device.h"
 #include "prune/prune.h"
 #include "prune/save.h"
@@ -65,7 +66,7 @@ static kbundle_error *rewrite(struct kb_tree_job *job, struct kb_item *item,
         return NULL;
     int fd;
     KB_TRY(kb_job_start_bytes(job, &fd));
-    KB_TRY(kb_write_checked(&pruning->rewriter, &pruning->result.plan, fd, item->name));
+    KB_TRY(kb_write_checked(&pruning->rewriter, &pruning->result.plan, fd, KB_SPOOL_NAME));
     KB_TRY(kb_job_end_bytes(job, &item->bytes));
     kb_job_change(job, item, KB_CHANGED, "pruned");
     return NULL;

@@ -31,6 +31,12 @@ static const char *target_at(const void *inventory, const char *path, size_t siz
     return item ? item->target : NULL;
 }
 
+const char *kb_path_inside(const struct kb_inventory *inventory, const char *path)
+{
+    const char *rest = inventory->real_top ? kb_after(path, inventory->real_top) : NULL;
+    return rest && *rest == '/' ? rest : NULL;
+}
+
 struct kb_item *kb_find_item(const struct kb_inventory *inventory, const char *path,
                              bool follows_last_link)
 {

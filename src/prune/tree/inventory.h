@@ -32,6 +32,7 @@ typedef KB_VECTOR(struct kb_item *) kb_items;
 /* Failure is the arena's, and sticky. */
 struct kb_inventory {
     struct kb_arena arena;
+    const char *real_top; /* the absolute path of a directory, without links; NULL in a package */
     kb_items items;
     struct kb_map by_path;
     kb_items updated_manifests; /* Each may be listed in those that follow it. */
@@ -42,6 +43,8 @@ void kb_inventory_free(struct kb_inventory *inventory);
 
 /* Adds a struct of `object_size` bytes whose first member is an item. NULL on failure. */
 void *kb_add_item(struct kb_inventory *inventory, size_t object_size, const char *path);
+/* Gives what follows the top of the tree in an absolute path, from its slash on, or NULL. */
+const char *kb_path_inside(const struct kb_inventory *inventory, const char *path);
 /* Goes through the tree's symbolic links as the system would, and never leaves the tree. */
 struct kb_item *kb_find_item(const struct kb_inventory *inventory, const char *path,
                              bool follows_last_link);

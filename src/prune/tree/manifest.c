@@ -39,6 +39,8 @@ static struct kb_listed look_up(const struct kb_manifest *manifest, const char *
                                 bool *is_known)
 {
     KB_BUFFER(full);
+    const char *inside = kb_path_inside(manifest->inventory, path);
+    path = inside ? inside : path;
     kb_append_format(&full, "%.*s%s", *path == '/' ? 0 : manifest->base_length,
                      manifest->item->path, path);
     if (full.failed)
