@@ -31,7 +31,7 @@ extern "C" {
 #pragma GCC visibility push(default)
 #endif
 
-#define KBUNDLE_VERSION "0.1.0"
+#define KBUNDLE_VERSION "0.2.0"
 #define KBUNDLE_SHA256_SIZE 32
 #define KBUNDLE_NO_OFFSET UINT64_MAX
 #define KBUNDLE_NO_BUNDLE SIZE_MAX

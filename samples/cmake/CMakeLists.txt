@@ -7,7 +7,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(kbundle_sample C CXX)
 
-find_package(kbundle 0.1 REQUIRED)
+find_package(kbundle 0.2 REQUIRED)
 
 kbundle_add_bundle(kernels OUTPUT kernels.o SPEC ../saxpy.json EMBED kernels COMPRESS)
 add_executable(list_embedded list_embedded.cpp)
