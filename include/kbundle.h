@@ -3,6 +3,7 @@
  *
  * An image is one piece of device code (its payload) with a record that describes it. A bundle
  * is a set of images that are alternatives to each other. A file holds any number of bundles.
+ * A release is any number of files, directories and packages, taken as one thing.
  *
  * Errors      A function that can fail returns NULL on success, else an error for the caller
  *             to free. The library never prints and never exits, and its writes raise no
@@ -11,6 +12,7 @@
  *             lives as long as that handle. Every free and close function accepts NULL.
  * Threads     Any number of threads may use one file and its images at once. A builder, a
  *             policy, a package and a release each belong to one thread at a time.
+ * Callbacks   What a callback is given lasts until it returns, unless its comment says more.
  * Options     Write `struct kbundle_x_options options = {.size = sizeof options};` and set what
  *             you need: zero always means the default. NULL stands for all defaults.
  * Growth      Later releases add functions, enumerators and trailing struct members, and
@@ -79,6 +81,8 @@ const char *kbundle_error_location(const kbundle_error *error);
 const char *kbundle_error_cause(const kbundle_error *error);
 /* The offset in the file, or KBUNDLE_NO_OFFSET. */
 uint64_t kbundle_error_offset(const kbundle_error *error);
+/* An error for a callback to return. It has a copy of `cause`, and is never NULL. */
+kbundle_error *kbundle_error_new(enum kbundle_code code, const char *cause);
 void kbundle_error_free(kbundle_error *error);
 
 /* Names -------------------------------------------------------------------------------------- */
@@ -142,8 +146,9 @@ enum kbundle_name_form {
     KBUNDLE_NAME_TEMPLATE = 2,  /* blas::scale */
 };
 
-/* Gives a string for the caller to free(). A name that has no such form comes back as it is. */
+/* Gives a string for kbundle_string_free(). A name that has no such form comes back as it is. */
 kbundle_error *kbundle_kernel_name(const char *name, enum kbundle_name_form form, char **text);
+void kbundle_string_free(char *text);
 /* Matches as all globs for kernels do here: against the name as stored, and in each form. */
 kbundle_error *kbundle_kernel_matches(const char *name, const char *glob, bool *matches);
 
@@ -179,7 +184,7 @@ enum kbundle_open_flag {
      * problems. Without this flag the first problem is the error. */
     KBUNDLE_OPEN_KEEP_GOING = 1 << 0,
     /* Search as KBUNDLE_OPEN_EMBEDDED does, but in all sections and in files of unknown type.
-     * kbundle_prune() then treats embedded code like any other. */
+     * Pruning and patching then treat embedded code like any other. */
     KBUNDLE_OPEN_SCAN = 1 << 1,
     /* For walking directories: an unknown file opens with no images, unless the ending of its
      * name promises a container or payload. */
@@ -229,7 +234,7 @@ size_t kbundle_file_problem_count(const kbundle_file *file);
 /* Like every function that takes an index, these give NULL past the end. */
 const kbundle_image *kbundle_file_image(const kbundle_file *file, size_t index);
 const kbundle_error *kbundle_file_problem(const kbundle_file *file, size_t index);
-/* Whether all its code is for one processor, which its name or directory names. */
+/* Whether all its code is for one processor that its path names, as in "gfx942/moe.co". */
 kbundle_error *kbundle_file_is_per_gpu(const kbundle_file *file, bool *is_per_gpu);
 
 /* An image's record. The images of a bundle are neighbours. A string that the container does
@@ -324,8 +329,8 @@ kbundle_error *kbundle_device_check(const char *name, bool *is_known);
  * `kernel` may be NULL; else only images that have a kernel of that name take part. */
 kbundle_error *kbundle_best_image(const kbundle_file *file, size_t bundle, const char *device,
                                   const char *kernel, const kbundle_image **image);
-/* The best of the images that have a name, as kbundle_loader.h finds it. With a NULL name the first
- * bundle takes part, and with a NULL device the first image is the best. */
+/* The best image of that name for a device, by the same rules as in kbundle_loader.h. A NULL name
+ * stands for the first bundle, and a NULL device takes the first image. */
 kbundle_error *kbundle_find_image(const kbundle_file *file, const char *name, const char *device,
                                   const kbundle_image **image);
 
@@ -356,11 +361,12 @@ kbundle_error *kbundle_select(const kbundle_file *file, const struct kbundle_sel
 
 struct kbundle_release_options {
     size_t size;
-    const struct kbundle_open_options *open; /* KBUNDLE_OPEN_KEEP_GOING is implied */
-    const struct kbundle_selector *selector; /* applied to each file */
-    /* Hears of all that cannot be read, and the walk goes on. Three codes are only remarks:
-     * KBUNDLE_ERROR_ABSENT, _FOREIGN, and _NO_MATCH for one of several named files. Without this
-     * function a problem is the error of the call, and a remark only for a file that is alone. */
+    const struct kbundle_open_options *open_options; /* KBUNDLE_OPEN_KEEP_GOING is implied */
+    const struct kbundle_selector *selector;         /* applied to each file */
+    /* Is told of all that cannot be read, and the walk goes on. Three codes are only remarks:
+     * KBUNDLE_ERROR_ABSENT, _FOREIGN, and _NO_MATCH for one of several operands. Without this
+     * function a problem fails the call that meets it, and a remark does so if the file is alone.
+     */
     void (*problem)(void *context, const kbundle_error *problem);
     void *problem_context;
     /* Globs: only the files whose name, path or base name matches one are members. Those of a link
@@ -375,39 +381,45 @@ struct kbundle_member {
     const kbundle_error *failure;       /* why not */
     const kbundle_image *const *images; /* those that are selected, in index order */
     size_t image_count;
-    size_t operand;     /* which of the release's paths led to it */
-    const char *origin; /* on disk: the file, or its package */
-    const char *path;   /* inside the operand; of a file that was named, its base name */
-    const char *label;  /* `path`, or its whole name if there are several operands */
-    bool was_found;     /* in a directory or package, and not named */
-    bool is_alone;      /* it was named, and nothing else was */
+    size_t operand;         /* the index of the operand that led to it */
+    const char *origin;     /* the path on disk of the file, or of its package */
+    const char *path;       /* inside the operand; of a file that is an operand, its base name */
+    const char *short_name; /* for people: `path`, or its whole name among several operands */
+    bool was_found;         /* it lies in a directory or package, and is no operand itself */
+    bool is_alone;          /* it is the release's only operand */
 };
 
-/* A further name of a file in a directory. Only the library creates these. */
+/* A symbolic or hard link in a directory. Only the library creates these. */
 struct kbundle_file_link {
-    const char *name, *target;
+    const char *name;
+    const char *target; /* the name under which the file is a member */
 };
 
 /* Only the library creates these. */
 struct kbundle_release_totals {
-    size_t images, files; /* that are selected, and that have those */
-    size_t failures;      /* problems that are more than remarks */
+    size_t images;   /* that are selected */
+    size_t files;    /* that have a selected image */
+    size_t failures; /* problems that are more than remarks */
 };
 
-/* Reads nothing yet. "-" is standard input. The paths and the lists of the options are borrowed
- * until the release is closed. A release is read once: a job that is given one uses it up. */
-kbundle_error *kbundle_release_open(const char *const *paths, size_t count,
+/* An operand is the path of a file, directory or package, or "-" for standard input. Nothing is
+ * read yet. The operands and the lists of the options are borrowed until the release is closed.
+ * A release is read once: after a function has done its job on one, it is only good for its totals
+ * and links, and the caller still closes it. */
+kbundle_error *kbundle_release_open(const char *const *operands, size_t count,
                                     const struct kbundle_release_options *options,
                                     kbundle_release **release);
 /* Gives the next member, which lasts until the next call, or NULL at the end. Directories are read
  * in byte order, and packages as they are stored. If no image at all was selected, the end comes
  * with KBUNDLE_ERROR_NO_MATCH, unless a problem has already said why. */
 kbundle_error *kbundle_release_next(kbundle_release *release, const struct kbundle_member **member);
-/* Hands over the file of the current member, to be closed by the caller. Its images stay valid. */
+/* Hands over the file of the current member, if it has one, to be closed by the caller. The file
+ * and its images then outlive the member and the release, but the member's own array does not. */
 kbundle_file *kbundle_release_keep_file(kbundle_release *release);
-/* These two tell of the members so far. A file is a member only as the `target` of its links. */
+/* These two tell of what has been read so far. A file with several names is a member only once. */
 const struct kbundle_release_totals *kbundle_release_totals(const kbundle_release *release);
-const struct kbundle_file_link *kbundle_release_link(const kbundle_release *release, size_t index);
+const struct kbundle_file_link *kbundle_release_file_link(const kbundle_release *release,
+                                                          size_t index);
 void kbundle_release_close(kbundle_release *release);
 
 /* Inside a payload --------------------------------------------------------------------------- */
@@ -602,7 +614,7 @@ struct kbundle_disassemble_options {
     void (*begin)(void *context, const char *kernel);
     /* The text has no line end. Bytes that could act on a terminal are written as \xNN. */
     void (*line)(void *context, const char *text);
-    void *context;
+    void *context; /* for both functions */
 };
 
 /* Gives an image as text, through llvm-objdump, nvdisasm, spirv-dis or llvm-dis; PTX needs no tool.
@@ -653,11 +665,8 @@ kbundle_error *kbundle_diff(const kbundle_image *const *old_images, size_t old_c
 kbundle_error *kbundle_diff_releases(kbundle_release *old_release, kbundle_release *new_release,
                                      const struct kbundle_diff_options *options,
                                      kbundle_result **result);
-/* Like kbundle_size(), but `count` may be 0: a file without device code still has its "parts". */
-kbundle_error *kbundle_size_file(const kbundle_file *file, const kbundle_image *const *images,
-                                 size_t count, const struct kbundle_size_options *options,
-                                 kbundle_result **result);
-/* The same for a release. One without device code is a remark to its `problem` function. */
+/* Like kbundle_size(), for all files of a release. One without device code is still measured, if
+ * it has a `problem` function to tell that to. */
 kbundle_error *kbundle_size_release(kbundle_release *release,
                                     const struct kbundle_size_options *options,
                                     kbundle_result **result);
@@ -692,8 +701,9 @@ enum kbundle_prune_flag {
     KBUNDLE_PRUNE_REMOVE_FILES = 1 << 6,
 };
 
+/* Only the library creates these. */
 struct kbundle_progress {
-    const char *step; /* "pruning" or "writing" */
+    const char *step; /* a word for people, such as "pruning" or "writing" */
     const char *file; /* the one that comes next */
     /* These count the files of its directory or package. The total is 0 if it is not known. */
     uint64_t done, total;
@@ -723,24 +733,25 @@ kbundle_error *kbundle_prune(const kbundle_file *file, const char *path,
 kbundle_error *kbundle_prune_fd(const kbundle_file *file, int fd,
                                 const struct kbundle_prune_options *options,
                                 kbundle_result **result);
-/* Does the same for all files and packages below a directory, which it opens with `open`. `output`
- * is the directory itself, a name that is free or that of an empty directory, or NULL. While files
- * are staged, the calling thread holds back SIGHUP, SIGINT, SIGQUIT and SIGTERM. If one comes, the
- * staged files are removed, the signal is delivered, and the call fails. */
+/* Does the same for all files and packages below a directory. `output` is the directory itself, a
+ * name that is free or that of an empty directory, or NULL. While files are staged, the calling
+ * thread holds back SIGHUP, SIGINT, SIGQUIT and SIGTERM. If one comes, the staged files are
+ * removed, the signal is delivered, and the call fails. */
 kbundle_error *kbundle_prune_directory(const char *directory, const char *output,
-                                       const struct kbundle_open_options *open,
+                                       const struct kbundle_open_options *open_options,
                                        const struct kbundle_prune_options *options,
                                        kbundle_result **result);
 
 /* Patching ----------------------------------------------------------------------------------- */
 
-/* New code for the image of that index: `size` bytes at `data`, or else the file at `path`, where
- * "-" is standard input. With `data`, a path only names the code in messages. */
+/* New code for the image of that index: the bytes at `data`, or else the file at `path`, where "-"
+ * is standard input. With `data`, a path only names the code in messages. Callers make arrays of
+ * this struct, so it will never grow. */
 struct kbundle_replacement {
     size_t index;
     const char *path;
     const void *data;
-    size_t size;
+    size_t data_size;
 };
 
 struct kbundle_patch_options {
@@ -804,7 +815,7 @@ kbundle_error *kbundle_policy_load(kbundle_policy *policy, const char *path,
                                    bool (*other)(void *context, const char *name,
                                                  const char *value),
                                    void *context);
-/* The devices that the policy asks about, for kbundle_device_check(). */
+/* The devices that the policy names, so that kbundle_device_check() can tell of a misspelt one. */
 const char *kbundle_policy_device(const kbundle_policy *policy, size_t index);
 
 enum kbundle_verify_flag {
@@ -827,22 +838,26 @@ kbundle_error *kbundle_verify(const kbundle_file *file,
  * input is not to blame, this gives a copy of `failure` instead. `policy` may be NULL. */
 kbundle_error *kbundle_verify_failure(const kbundle_error *failure, kbundle_policy *policy,
                                       kbundle_report **report);
-/* Tells "against" that `name` is a link to `target`, a file that has been verified with the policy,
- * so that a listed file of that name is not missed. */
-kbundle_error *kbundle_policy_add_link(kbundle_policy *policy, const char *name,
-                                       const char *target);
 /* After the last file: that none had device code, the files that "against" misses, and what
  * "supports" can only tell of all files together. */
 kbundle_error *kbundle_verify_end(kbundle_policy *policy, kbundle_report **report);
 
-/* Receives a report, which lasts until it returns. `member` has no images selected, and is NULL for
- * a report on all files together. An error ends the job. */
-typedef kbundle_error *kbundle_report_taker(void *context, const struct kbundle_member *member,
-                                            const kbundle_report *report);
-/* All of the above for a whole release, which passes if each report does. Its `problem` hears only
- * of files that could not be checked, and after one of those there is no last report. */
-kbundle_error *kbundle_verify_release(kbundle_release *release, kbundle_policy *policy,
-                                      kbundle_report_taker *take, void *context);
+struct kbundle_verify_release_options {
+    size_t size;
+    kbundle_policy *policy;
+    /* Is given each report. `member` lists no images, and is NULL for a report on all files
+     * together. An error that it returns ends the job, and becomes the error of the call. */
+    kbundle_error *(*take)(void *context, const struct kbundle_member *member,
+                           const kbundle_report *report);
+    void *take_context;
+};
+
+/* Does all of the above for a release. It passes if every file could be checked and every report
+ * passes; `passes` may be NULL. The release's `problem` is told only of files that could not be
+ * checked, and after one of those there is no report on all files together. */
+kbundle_error *kbundle_verify_release(kbundle_release *release,
+                                      const struct kbundle_verify_release_options *options,
+                                      bool *passes);
 
 /* Whether it has no error, and under a strict policy no warning either. */
 bool kbundle_report_passes(const kbundle_report *report);
@@ -856,10 +871,8 @@ void kbundle_report_free(kbundle_report *report);
 
 struct kbundle_html_options {
     size_t size;
-    kbundle_policy *policy;
-    const char *title;          /* default: the base names of the release's paths */
-    kbundle_report_taker *take; /* gets the reports, as from kbundle_verify_release() */
-    void *take_context;
+    const struct kbundle_verify_release_options *verify;
+    const char *title; /* default: the base names of the release's operands */
 };
 
 /* Verifies a release, and writes one page with its coverage, sizes, kernels and findings. `path` is

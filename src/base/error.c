@@ -180,6 +180,11 @@ kbundle_error *kb_check_flags(uint64_t flags, uint64_t highest)
                     "a flag is set that libkbundle " KBUNDLE_VERSION " does not have");
 }
 
+kbundle_error *kbundle_error_new(enum kbundle_code code, const char *cause)
+{
+    return kb_error(code, "%s", cause);
+}
+
 enum kbundle_code kbundle_error_code(const kbundle_error *error)
 {
     return error->code;

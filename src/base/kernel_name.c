@@ -166,6 +166,11 @@ kbundle_error *kbundle_kernel_name(const char *name, enum kbundle_name_form form
     return *text ? NULL : kb_out_of_memory();
 }
 
+void kbundle_string_free(char *text)
+{
+    free(text);
+}
+
 kbundle_error *kbundle_kernel_matches(const char *name, const char *glob, bool *matches)
 {
     return kb_match_kernel(name, &glob, 1, matches);

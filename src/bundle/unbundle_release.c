@@ -57,7 +57,7 @@ static kbundle_error *choose_directory(struct names *names, const struct kbundle
     kb_append_text(path, output);
     if (!member->is_alone) {
         kb_append_text(path, kb_ends_with(output, "/") ? "" : "/");
-        append_name(names, path, member->label);
+        append_name(names, path, member->short_name);
     }
     KB_TRY(path->failed ? kb_out_of_memory() : kb_arena_check(&names->arena));
     /* A name that was made from an input must not lead out of the output. */

@@ -177,9 +177,11 @@ static kbundle_error *print_templates(struct cli *cli, const kbundle_value *rows
     return print_section(cli, &table);
 }
 
+KB_DEFINE_RELEASE(string_release, char, kbundle_string_free)
+
 static kbundle_error *add_worst(struct table *table, const kbundle_value *worst)
 {
-    KB_CLEANUP(kb_free_pointer) char *instance = NULL;
+    KB_CLEANUP(string_release) char *instance = NULL;
     const char *demangled = kb_get_string(worst, "demangled");
     if (worst && !demangled)
         KB_TRY(

@@ -157,7 +157,7 @@ static const kbundle_value *own_fields(const struct listing *listing, struct kb_
     if (listing->cli->wants_json)
         kb_put_string(fields, "file", kbundle_file_name(listing->member->file));
     else if (listing->sort_key && !listing->member->is_alone)
-        kb_put_string(fields, "file", listing->member->label);
+        kb_put_string(fields, "file", listing->member->short_name);
     if (listing->cli->demangles)
         kb_put_string(fields, "name", demangle(listing->cli, arena, kb_get_string(kernel, "name")));
     if (kbundle_value_get(kernel, "sgpr_spill_count") ||

@@ -157,7 +157,7 @@ static kbundle_error *add_to_text(struct listing *listing, const struct kbundle_
     for (size_t i = 0; i < count; i++)
         amounts_add(&listing->per_gpu, member->images[i]);
     if (shows_per_gpu_rows(listing))
-        add_rows(&listing->per_gpu_rows, listing->rows, count, member->label);
+        add_rows(&listing->per_gpu_rows, listing->rows, count, member->short_name);
     return NULL;
 }
 
@@ -226,7 +226,7 @@ static void print_links(const struct listing *listing)
     struct cli *cli = listing->cli;
     bool is_first = true;
     const struct kbundle_file_link *link;
-    for (size_t i = 0; (link = kbundle_release_link(cli->release, i)); i++) {
+    for (size_t i = 0; (link = kbundle_release_file_link(cli->release, i)); i++) {
         if (!kb_set_has(&listing->names, link->target))
             continue;
         if (is_first) {

@@ -18,7 +18,7 @@ struct kbundle_release_options release_options(struct cli *cli)
 {
     return (struct kbundle_release_options){
         .size = sizeof(struct kbundle_release_options),
-        .open = &cli->open,
+        .open_options = &cli->open,
         .selector = &cli->selector,
         .problem = print_release_problem,
         .problem_context = cli,

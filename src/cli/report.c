@@ -9,12 +9,11 @@ static const struct option options[] = {
     {0},
 };
 
-static kbundle_error *write_page(struct cli *cli, kbundle_release *release, kbundle_policy *policy,
-                                 kbundle_report_taker *take, void *context)
+static kbundle_error *write_page(struct cli *cli, kbundle_release *release,
+                                 const struct kbundle_verify_release_options *verify)
 {
     const char *output = option_value(cli, "output");
-    struct kbundle_html_options html = {sizeof html, policy, option_value(cli, "title"), take,
-                                        context};
+    struct kbundle_html_options html = {sizeof html, verify, option_value(cli, "title")};
     return is_standard_output(output) ? kbundle_write_html_fd(release, STDOUT_FILENO, &html)
                                       : kbundle_write_html(release, output, &html);
 }

@@ -134,7 +134,8 @@ static kbundle_error *verify_operands(struct verification *job, release_verifier
     struct kbundle_release_options walk = release_options(cli);
     KB_CLEANUP(release_release) kbundle_release *release = NULL;
     KB_TRY(kbundle_release_open(cli->operands.items, cli->operands.count, &walk, &release));
-    return verify(cli, release, job->policy, take_report, job);
+    struct kbundle_verify_release_options options = {sizeof options, job->policy, take_report, job};
+    return verify(cli, release, &options);
 }
 
 kbundle_error *run_verification(struct cli *cli, release_verifier *verify, bool is_quiet)
@@ -160,11 +161,11 @@ kbundle_error *run_verification(struct cli *cli, release_verifier *verify, bool 
     return NULL;
 }
 
-static kbundle_error *only_verify(struct cli *cli, kbundle_release *release, kbundle_policy *policy,
-                                  kbundle_report_taker *take, void *context)
+static kbundle_error *only_verify(struct cli *cli, kbundle_release *release,
+                                  const struct kbundle_verify_release_options *verify)
 {
     (void)cli;
-    return kbundle_verify_release(release, policy, take, context);
+    return kbundle_verify_release(release, verify, NULL);
 }
 
 static kbundle_error *run(struct cli *cli)

@@ -38,8 +38,7 @@ void append_whereabouts(struct kb_buffer *text, const struct kbundle_finding *fi
 /* Runs a command that verifies its operands with `verify`, which works like
  * kbundle_verify_release(). A quiet one has another use for standard output. */
 typedef kbundle_error *release_verifier(struct cli *cli, kbundle_release *release,
-                                        kbundle_policy *policy, kbundle_report_taker *take,
-                                        void *context);
+                                        const struct kbundle_verify_release_options *verify);
 KB_MUST_CHECK kbundle_error *run_verification(struct cli *cli, release_verifier *verify,
                                               bool is_quiet);
 

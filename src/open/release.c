@@ -13,26 +13,26 @@ static kbundle_error *copy_options(kbundle_release *release,
 {
     struct kbundle_release_options *options = &release->options;
     KB_TRY(kb_copy_options(options, sizeof *options, given));
-    KB_TRY(kb_copy_options(&release->open, sizeof release->open, options->open));
+    KB_TRY(kb_copy_options(&release->open, sizeof release->open, options->open_options));
     KB_TRY(kb_copy_options(&release->selector, sizeof release->selector, options->selector));
     release->open.size = sizeof release->open;
     release->open.flags |= KBUNDLE_OPEN_KEEP_GOING;
     release->selector.size = sizeof release->selector;
-    options->open = &release->open;
+    options->open_options = &release->open;
     options->selector = &release->selector;
     release->choice.globs = options->files;
     release->choice.glob_count = options->file_count;
     return NULL;
 }
 
-kbundle_error *kbundle_release_open(const char *const *paths, size_t count,
+kbundle_error *kbundle_release_open(const char *const *operands, size_t count,
                                     const struct kbundle_release_options *options,
                                     kbundle_release **release)
 {
     *release = malloc(sizeof **release);
     if (!*release)
         return kb_out_of_memory();
-    **release = (kbundle_release){.operands = paths, .operand_count = count};
+    **release = (kbundle_release){.operands = operands, .operand_count = count};
     kbundle_error *error = copy_options(*release, options);
     if (error) {
         free(*release);
@@ -211,7 +211,7 @@ static void describe_member(kbundle_release *release)
     member->is_alone = !member->was_found && release->operand_count == 1;
     const char *name = member->file ? kbundle_file_name(member->file) : member->origin;
     member->path = kb_path_in_operand(release->choice.operand, name);
-    member->label = release->operand_count == 1 ? member->path : name;
+    member->short_name = release->operand_count == 1 ? member->path : name;
 }
 
 static bool chooses_file(kbundle_release *release)
@@ -252,7 +252,8 @@ kbundle_file *kbundle_release_keep_file(kbundle_release *release)
     return file;
 }
 
-const struct kbundle_file_link *kbundle_release_link(const kbundle_release *release, size_t index)
+const struct kbundle_file_link *kbundle_release_file_link(const kbundle_release *release,
+                                                          size_t index)
 {
     return index < release->tree.links.count ? &release->tree.links.items[index] : NULL;
 }

@@ -6,7 +6,7 @@
 #include "open/tree.h"
 
 struct kbundle_release {
-    /* Neither `options.open` nor `options.selector` is NULL: they point to the copies here. */
+    /* The open options and the selector of `options` are never NULL: they are the copies here. */
     struct kbundle_release_options options;
     struct kbundle_open_options open;
     struct kbundle_selector selector;

@@ -84,7 +84,7 @@ static kbundle_error *replace_images(struct job *job, const kbundle_file *whole)
         if (replacement->data || !replacement->path)
             KB_TRY(kb_source_memory(&rewriter->pool,
                                     replacement->path ? replacement->path : "the replacement",
-                                    replacement->data, replacement->size, &payload));
+                                    replacement->data, replacement->data_size, &payload));
         else
             KB_TRY(kb_builder_open(job->patching.builder, replacement->path, KB_NAMED_BY_USER,
                                    &payload));

@@ -64,27 +64,16 @@ static kbundle_error *make_result(struct job *job, kbundle_result **result)
     return kb_result_finish(result, NULL);
 }
 
-kbundle_error *kbundle_size_file(const kbundle_file *file, const kbundle_image *const *images,
-                                 size_t count, const struct kbundle_size_options *options,
-                                 kbundle_result **result)
-{
-    *result = NULL;
-    KB_CLEANUP(job_free) struct job job = {.size_on_disk = kbundle_file_size(file)};
-    KB_TRY(take_options(&job, options));
-    if (count)
-        KB_TRY(kb_check_one_file(images, count));
-    if (count && images[0]->file != file)
-        return kb_error(KBUNDLE_ERROR_INVALID, "the images are of another file");
-    KB_TRY(add_file(&job, file, (struct kb_images){images, count}));
-    return make_result(&job, result);
-}
-
 kbundle_error *kbundle_size(const kbundle_image *const *images, size_t count,
                             const struct kbundle_size_options *options, kbundle_result **result)
 {
     *result = NULL;
     KB_TRY(kb_check_one_file(images, count));
-    return kbundle_size_file(images[0]->file, images, count, options, result);
+    const kbundle_file *file = images[0]->file;
+    KB_CLEANUP(job_free) struct job job = {.size_on_disk = kbundle_file_size(file)};
+    KB_TRY(take_options(&job, options));
+    KB_TRY(add_file(&job, file, (struct kb_images){images, count}));
+    return make_result(&job, result);
 }
 
 static kbundle_error *add_member(struct job *job, kbundle_release *release,

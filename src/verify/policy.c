@@ -243,12 +243,6 @@ const char *kbundle_policy_device(const kbundle_policy *policy, size_t index)
     return index < policy->requirements.count ? policy->requirements.items[index].name : NULL;
 }
 
-kbundle_error *kbundle_policy_add_link(kbundle_policy *policy, const char *name, const char *target)
-{
-    kb_baseline_add_link(&policy->baseline, name, target);
-    return kb_arena_check(&policy->pool.arena);
-}
-
 /* The glob may match the whole path, or what follows any slash or colon in it. One that has neither
  * of those is for the file's own name, and its stars stop at slashes. */
 static bool path_matches(const char *glob, const char *path)

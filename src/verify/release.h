@@ -17,8 +17,16 @@ KB_MUST_CHECK kbundle_error *kb_verify(const kbundle_file *file,
                                        const struct kbundle_verify_options *options,
                                        const struct kb_payload_watcher *watcher,
                                        kbundle_report **report);
-KB_MUST_CHECK kbundle_error *kb_verify_release(kbundle_release *release, kbundle_policy *policy,
-                                               kbundle_report_taker *take, void *context,
+/* Its options must come from kb_copy_verify_options(). */
+KB_MUST_CHECK kbundle_error *kb_verify_release(kbundle_release *release,
+                                               const struct kbundle_verify_release_options *options,
                                                const struct kb_payload_watcher *watcher);
+
+/* If the caller's options have no policy, the copy gets an empty one, which is left in
+ * `*default_policy` to be freed. */
+KB_MUST_CHECK kbundle_error *
+kb_copy_verify_options(struct kbundle_verify_release_options *own,
+                       const struct kbundle_verify_release_options *given,
+                       kbundle_policy **default_policy);
 
 #endif

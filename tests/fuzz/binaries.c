@@ -167,7 +167,7 @@ void fuzz_patch(const uint8_t *data, size_t size)
     if (!end)
         return;
     const uint8_t *rest = end + strlen(mark);
-    struct kbundle_replacement code = {.data = rest, .size = (size_t)(data + size - rest)};
+    struct kbundle_replacement code = {.data = rest, .data_size = (size_t)(data + size - rest)};
     kbundle_file *file = open_input(data, (size_t)(end - data));
     kbundle_file *other = open_input(rest, code.size);
     struct kbundle_patch_options replacing = {sizeof replacing, &code, .replace_count = 1};

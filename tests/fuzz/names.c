@@ -12,7 +12,7 @@ void fuzz_name(const uint8_t *data, size_t size)
         require(strlen(text) <= 600 * size, "a name's growth is bounded", name);
         require(succeeds(kbundle_kernel_matches(name, text, &matches)) && matches,
                 "each form selects its kernel", name);
-        free(text);
+        kbundle_string_free(text);
     }
     free(name);
 }

@@ -23,7 +23,7 @@ static void print_forms(enum kbundle_name_form form)
     for (const char *name; (name = read_line()) != NULL;) {
         char *text = form_of(name, form);
         puts(text);
-        free(text);
+        kbundle_string_free(text);
     }
 }
 
@@ -35,7 +35,7 @@ static void check_forms(const char *name)
         bool matches;
         OK(kbundle_kernel_matches(name, text, &matches));
         check_at(matches && strlen(text) <= 600 * strlen(name), name, __LINE__);
-        free(text);
+        kbundle_string_free(text);
     }
 }
 

@@ -28,7 +28,7 @@ int main(int argc, char **argv)
     code.path = NULL;
     FAILS(kbundle_patch(file, NULL, &options, NULL), KBUNDLE_ERROR_INVALID);
 
-    unsigned char *data = read_file(argv[2], &code.size);
+    unsigned char *data = read_file(argv[2], &code.data_size);
     code.data = data;
     options.add = &(const kbundle_file *){other};
     options.add_count = 1;

@@ -10,6 +10,11 @@ static void print_problem(void *context, const kbundle_error *problem)
     printf("problem %s\n", kbundle_error_file(problem));
 }
 
+static void ignore_problem(void *context, const kbundle_error *problem)
+{
+    (void)context, (void)problem;
+}
+
 static void print_members(void)
 {
     const char *paths[] = {"dist/", "dist.tgz", "dist/lib/both.kb", "missing"};
@@ -29,9 +34,9 @@ static void print_members(void)
     }
     const struct kbundle_release_totals *totals = kbundle_release_totals(release);
     CHECK(totals->images == 3 && totals->files == 3 && totals->failures == 2);
-    CHECK(equal(kbundle_release_link(release, 0)->name, "dist/twin.hsaco"));
-    CHECK(equal(kbundle_release_link(release, 0)->target, "dist/spills.hsaco"));
-    CHECK(!kbundle_release_link(release, 1));
+    CHECK(equal(kbundle_release_file_link(release, 0)->name, "dist/twin.hsaco"));
+    CHECK(equal(kbundle_release_file_link(release, 0)->target, "dist/spills.hsaco"));
+    CHECK(!kbundle_release_file_link(release, 1));
     kbundle_release_close(release);
     uint8_t digest[KBUNDLE_SHA256_SIZE];
     OK(kbundle_image_sha256(kbundle_file_image(kept, 1), digest));
@@ -46,13 +51,49 @@ static void check_defaults(void)
     OK(kbundle_release_open((const char *[]){"dist"}, 1, NULL, &release));
     FAILS(kbundle_release_next(release, &member), KBUNDLE_ERROR_UNRECOGNIZED);
     OK(kbundle_release_next(release, &member));
-    CHECK(equal(member->label, "doc/README"));
+    CHECK(equal(member->short_name, "doc/README"));
     kbundle_release_close(release);
 
     OK(kbundle_release_open(NULL, 0, NULL, &release));
     FAILS(kbundle_release_next(release, &member), KBUNDLE_ERROR_NO_MATCH);
     CHECK(!member);
     kbundle_release_close(release);
+}
+
+static kbundle_error *stop(void *context, const struct kbundle_member *member,
+                           const kbundle_report *report)
+{
+    CHECK(member && report && !(*(size_t *)context)++);
+    return kbundle_error_new(KBUNDLE_ERROR_LIMIT, "100% enough");
+}
+
+static kbundle_error *verify(const char *operand,
+                             const struct kbundle_verify_release_options *options, bool *passes)
+{
+    struct kbundle_release_options walk = {sizeof walk, .problem = ignore_problem};
+    kbundle_release *release;
+    OK(kbundle_release_open((const char *[]){"dist/lib/both.kb", operand}, 2, &walk, &release));
+    kbundle_error *error = kbundle_verify_release(release, options, passes);
+    kbundle_release_close(release);
+    return error;
+}
+
+static void check_verdicts(void)
+{
+    bool passes;
+    OK(verify("dist/spills.hsaco", NULL, &passes));
+    CHECK(passes);
+    OK(verify("dist", NULL, &passes));
+    CHECK(!passes);
+    /* A file that cannot be checked has no report that could fail. */
+    OK(verify("missing", NULL, &passes));
+    CHECK(!passes);
+
+    size_t calls = 0;
+    struct kbundle_verify_release_options options = {sizeof options, NULL, stop, &calls};
+    kbundle_error *error = verify("dist/spills.hsaco", &options, NULL);
+    CHECK(error && equal(kbundle_error_message(error), "100% enough"));
+    FAILS(error, KBUNDLE_ERROR_LIMIT);
 }
 
 static void unbundle(void)
@@ -95,6 +136,7 @@ int main(int argc, char **argv)
     CHECK(argc == 2);
     print_members();
     check_defaults();
+    check_verdicts();
     unbundle();
     disassemble(argv[1]);
     return 0;

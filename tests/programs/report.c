@@ -14,7 +14,7 @@ static kbundle_error *count_report(void *context, const struct kbundle_member *m
 static kbundle_release *open_release(const char *const *path)
 {
     struct kbundle_open_options open = {sizeof open, .flags = KBUNDLE_OPEN_EMBEDDED};
-    struct kbundle_release_options options = {sizeof options, .open = &open};
+    struct kbundle_release_options options = {sizeof options, .open_options = &open};
     kbundle_release *release;
     OK(kbundle_release_open(path, 1, &options, &release));
     return release;
@@ -29,8 +29,9 @@ int main(int argc, char **argv)
     kbundle_release_close(release);
 
     size_t files = 0;
-    struct kbundle_html_options options = {sizeof options, .take = count_report,
-                                           .take_context = &files};
+    struct kbundle_verify_release_options verify = {sizeof verify, .take = count_report,
+                                                    .take_context = &files};
+    struct kbundle_html_options options = {sizeof options, .verify = &verify};
     release = open_release(&path);
     OK(kbundle_write_html_fd(release, STDOUT_FILENO, &options));
     kbundle_release_close(release);

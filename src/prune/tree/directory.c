@@ -145,7 +145,7 @@ static kbundle_error *check_output(struct kb_arena *arena, const char **output)
 }
 
 kbundle_error *kbundle_prune_directory(const char *directory, const char *output,
-                                       const struct kbundle_open_options *open,
+                                       const struct kbundle_open_options *open_options,
                                        const struct kbundle_prune_options *options,
                                        kbundle_result **result)
 {
@@ -156,7 +156,7 @@ kbundle_error *kbundle_prune_directory(const char *directory, const char *output
     if (result)
         *result = NULL;
     KB_TRY(kb_read_prune_options(&own, options));
-    KB_TRY(kb_job_init(&job, directory, open, &own));
+    KB_TRY(kb_job_init(&job, directory, open_options, &own));
     if (stat(directory, &top) != 0)
         return kb_system_error(directory, "open", errno);
     if (!S_ISDIR(top.st_mode))

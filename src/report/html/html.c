@@ -30,6 +30,7 @@ enum {
 struct job {
     kbundle_release *release;
     struct kbundle_html_options options;
+    struct kbundle_verify_release_options verify;
     kbundle_policy *own_policy;
     struct stat old_output; /* zeros if there is none */
     const char *directory;
@@ -151,13 +152,13 @@ static kbundle_error *take_report(void *context, const struct kbundle_member *me
     if (member && member->file)
         KB_TRY(end_file(job, member->file, report));
     KB_TRY(kb_page_findings_add(&job->findings, report, job->directory));
-    return job->options.take ? job->options.take(job->options.take_context, member, report) : NULL;
+    return job->verify.take ? job->verify.take(job->verify.take_context, member, report) : NULL;
 }
 
 static void write_summary(const struct job *job, struct kb_page_data *data)
 {
     const kbundle_release *release = job->release;
-    const kb_names *demands = &job->options.policy->settings;
+    const kb_names *demands = &job->verify.policy->settings;
     struct kb_json *json = &data->json;
     kb_json_open(json, "summary", '{');
     kb_page_text(data, "version", KBUNDLE_VERSION);
@@ -182,7 +183,7 @@ static kbundle_error *write_page(struct job *job, struct kb_buffer *page)
     kb_page_allow(&data, ROOM_FOR_DEMANDS);
     write_summary(job, &data);
     kb_page_allow(&data, ROOM_FOR_COVERAGE);
-    KB_TRY(kb_page_coverage_write(&job->coverage, &job->options.policy->coverage, job->directory,
+    KB_TRY(kb_page_coverage_write(&job->coverage, &job->verify.policy->coverage, job->directory,
                                   &data));
     kb_page_allow(&data, ROOM_FOR_SIZES);
     kb_page_sizes_write(&job->sizes, &data);
@@ -201,24 +202,24 @@ static kbundle_error *make_page(kbundle_release *release, const struct kbundle_h
     KB_CLEANUP(job_free) struct job job = {release, .lock = PTHREAD_MUTEX_INITIALIZER};
     struct kbundle_html_options *options = &job.options;
     KB_TRY(kb_copy_options(options, sizeof *options, given));
-    if (!options->policy) {
-        KB_TRY(kbundle_policy_new(NULL, &job.own_policy));
-        options->policy = job.own_policy;
-    }
+    KB_TRY(kb_copy_verify_options(&job.verify, options->verify, &job.own_policy));
     if (!options->title)
         options->title = kb_page_title(&job.arena, release);
     job.directory = kb_page_directory(&job.arena, release);
     KB_TRY(kb_arena_check(&job.arena));
     if (path && stat(path, &job.old_output) != 0)
         job.old_output = (struct stat){0};
-    job.coverage.limits = options->policy->coverage.limits;
+    job.coverage.limits = job.verify.policy->coverage.limits;
     kb_page_sizes_init(&job.sizes);
     kb_page_kernels_init(&job.kernels);
 
     /* A page that lacks a file would mislead, so the first that cannot be checked ends the job. */
     release->options.problem = NULL;
     struct kb_payload_watcher watcher = {see_payload, &job};
-    KB_TRY(kb_verify_release(release, options->policy, take_report, &job, &watcher));
+    struct kbundle_verify_release_options verify = job.verify;
+    verify.take = take_report;
+    verify.take_context = &job;
+    KB_TRY(kb_verify_release(release, &verify, &watcher));
     return write_page(&job, page);
 }
 
