@@ -209,6 +209,7 @@ struct kbundle_open_options {
     uint64_t max_decoded_size; /* of one compressed unit or one pipe; default 16 GiB */
     uint64_t max_text_size;    /* of a spec or other text input; default 64 MiB */
     uint64_t max_table_size;   /* in memory, beyond 32 times the input; default 64 MiB */
+    uint64_t reserved;         /* must be 0 */
     /* Of all the compressed units of one file or package together; default 64 GiB, or
      * max_decoded_size if that is more. A file that declares more does not open. */
     uint64_t max_total_decoded_size;

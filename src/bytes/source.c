@@ -10,6 +10,9 @@ kbundle_error *kb_pool_init(struct kb_pool *pool, const struct kbundle_open_opti
     struct kbundle_open_options *own = &pool->options;
     KB_TRY(kb_copy_options(own, sizeof *own, options));
     KB_TRY(kb_check_flags(own->flags, KBUNDLE_OPEN_LABELS_ONLY));
+    /* Release 0.1 refused a value just behind its struct, and its programs check that. */
+    if (own->reserved)
+        return kb_error(KBUNDLE_ERROR_UNSUPPORTED, "the reserved member of the options is set");
     /* Each level of nesting takes stack. */
     if (own->max_depth > 64)
         return kb_error(KBUNDLE_ERROR_INVALID, "max-depth can be at most 64");

@@ -50,3 +50,42 @@ test_no_function_or_option_goes_away() {
     names_of_today | sort | comm -13 - "$golden/v1-names.txt" >gone
     is_empty gone
 }
+
+# A program asks for each function by its version, and so learns at once of too old a library.
+test_no_new_function_has_the_first_version() {
+    same "$(names_of_today | sed -n 's/@@KBUNDLE_0\.1$//p' | sort)" \
+        "$(grep -o 'kbundle_[a-z0-9_]*(' "$golden/v1-c/kbundle.h" | tr -d '(' | sort -u)"
+}
+
+# Prints a header on one line, without comments and spaces.
+declarations_in() {
+    cc -fpreprocessed -dD -E -P "$1" | sed '/KBUNDLE_VERSION/d; /^#/s/$/;/' | tr -d ' \n'
+}
+
+test_the_header_only_grows() {
+    declarations_in "$ROOT/include/kbundle.h" >today
+    # A struct or enum is taken without its closing brace, since it may gain members there.
+    declarations_in "$golden/v1-c/kbundle.h" | sed 's/extern"C"{//' |
+        grep -oE '[^;{}]*(\{[^}]*|;)' >promised
+    has promised "structkbundle_open_options{size_tsize;unsignedflags;"
+    while read -r declaration; do
+        has today "$declaration"
+    done <promised
+}
+
+test_programs_of_the_first_release_run_with_this_library() {
+    local programs=$BUILD/tests/golden/v1-c
+    for name in in-place threads errors option-sizes random-records; do
+        "$programs/api" $name "$SAMPLES"
+    done
+    exits 0 "$programs/pick_image" "$golden/v1-zstd.kb" gfx90a:xnack+
+    has out "gfx90a:xnack+ runs image 2"
+    SWEEP_ROUNDS=20 "$programs/sweep" survive "$golden/v1-sycl.o"
+    SWEEP_ROUNDS=20 "$programs/prune" "$FIXTURES/hip19-compressed.o" gfx906
+
+    seq 1000 | gzip | head -c 100 >cut.gz
+    tar -cf x.tar cut.gz -C "$SAMPLES" gfx90a.hsaco gfx1100.hsaco saxpy.cl
+    echo '{"my_note": [1, "two"], "require": "gfx90a"}' >policy.json
+    exits 1 "$programs/gate" x.tar policy.json
+    same "$(cat out)" $'note 1\nnote two\nstructure x.tar:cut.gz\nmissing-target x.tar:gfx1100.hsaco'
+}

@@ -189,12 +189,12 @@ static void option_sizes(void)
 {
     struct {
         struct kbundle_open_options known;
-        uint64_t later;
-    } options = {{.size = sizeof options}, 0};
+        uint64_t later[64]; /* The last of these is beyond what any release will use. */
+    } options = {{.size = sizeof options}, {0}};
     kbundle_file *file;
     OK(kbundle_open(sample("saxpy.spv"), &options.known, &file));
     kbundle_close(file);
-    options.later = 1;
+    options.later[63] = 1;
     FAILS(kbundle_open(sample("saxpy.spv"), &options.known, &file), KBUNDLE_ERROR_UNSUPPORTED);
     options.known.size = offsetof(struct kbundle_open_options, max_depth);
     options.known.max_depth = 1000;

@@ -1,0 +1,268 @@
+/* api NAME SAMPLES: one test of the C API, in the working directory. */
+#include <pthread.h>
+
+#include "check.h"
+
+static const char *samples;
+
+static const char *sample(const char *name)
+{
+    static char path[4096];
+    snprintf(path, sizeof path, "%s/%s", samples, name);
+    return path;
+}
+
+static void write_samples(const char *path, unsigned flags)
+{
+    kbundle_builder *builder;
+    OK(kbundle_builder_new(NULL, &builder));
+    OK(kbundle_builder_add_spec(builder, sample("saxpy.json")));
+    OK(kbundle_builder_write(
+        builder, path,
+        &(struct kbundle_write_options){sizeof(struct kbundle_write_options), .flags = flags}));
+    kbundle_builder_free(builder);
+}
+
+static void in_place(void)
+{
+    write_samples("plain.kb", 0);
+    size_t size, code_size, expected_size;
+    unsigned char *data = read_file("plain.kb", &size);
+    unsigned char *expected = read_file(sample("gfx90a.hsaco"), &expected_size);
+    kbundle_file *file;
+    const kbundle_image *image;
+    const void *code;
+    OK(kbundle_open_memory(data, size, "embedded", NULL, &file));
+    OK(kbundle_best_image(file, 0, "gfx90a:xnack+", "saxpy", &image));
+    OK(kbundle_image_data(image, &code, &code_size));
+    size_t offset = (size_t)((const unsigned char *)code - data);
+    CHECK(offset < size && offset % 256 == 0);
+    CHECK(code_size == expected_size && memcmp(code, expected, code_size) == 0);
+
+    kbundle_image_release(image);
+    data[offset + 100] ^= 1;
+    FAILS(kbundle_image_data(image, &code, &code_size), KBUNDLE_ERROR_DIGEST);
+    data[offset + 100] ^= 1;
+    FAILS(kbundle_best_image(file, 0, "gfx90a", "absent", &image), KBUNDLE_ERROR_NO_MATCH);
+    FAILS(kbundle_best_image(file, 0, "sm_90", NULL, &image), KBUNDLE_ERROR_NO_MATCH);
+    FAILS(kbundle_best_image(file, 1, "gfx90a", NULL, &image), KBUNDLE_ERROR_NO_MATCH);
+    FAILS(kbundle_best_image(file, 0, "toaster", NULL, &image), KBUNDLE_ERROR_INVALID);
+    OK(kbundle_best_image(file, 0, "spir64_gen", NULL, &image));
+    CHECK(kbundle_image_format(image) == KBUNDLE_FORMAT_SPIRV);
+    kbundle_close(file);
+    free(expected);
+    free(data);
+}
+
+static void *read_all_images(void *file)
+{
+    static const char *const magics[] = {"\x03\x02\x23\x07", "BC\xc0\xde", "\177ELF", "\177ELF"};
+    for (size_t i = 0; i < 200; i++) {
+        const kbundle_image *image = kbundle_file_image(file, i % 4);
+        const void *data;
+        size_t size;
+        uint8_t digest[KBUNDLE_SHA256_SIZE];
+        OK(kbundle_image_sha256(image, digest));
+        OK(kbundle_image_data(image, &data, &size));
+        CHECK(size == kbundle_image_size(image) && memcmp(data, magics[i % 4], 4) == 0);
+        kbundle_image_release(image);
+    }
+    return NULL;
+}
+
+static void threads(void)
+{
+    write_samples("packed.kb", KBUNDLE_WRITE_COMPRESS);
+    kbundle_file *file;
+    OK(kbundle_open("packed.kb", NULL, &file));
+    pthread_t readers[4];
+    for (size_t i = 0; i < 4; i++)
+        CHECK(pthread_create(&readers[i], NULL, read_all_images, file) == 0);
+    for (size_t i = 0; i < 4; i++)
+        pthread_join(readers[i], NULL);
+    kbundle_close(file);
+}
+
+static void errors(void)
+{
+    kbundle_file *file;
+    kbundle_error *error =
+        kbundle_open_memory("\x03\x02\x23\x07\0\0\1", 7, "a\nb.spv", NULL, &file);
+    CHECK(error && !file && kbundle_error_code(error) == KBUNDLE_ERROR_DAMAGED);
+    CHECK(equal(kbundle_error_file(error), "a\nb.spv") && kbundle_error_offset(error) == 4);
+    CHECK(strstr(kbundle_error_message(error), "a\\x0ab.spv: offset 0x4: truncated") != NULL);
+    kbundle_error_free(error);
+    FAILS(kbundle_open("absent", NULL, &file), KBUNDLE_ERROR_IO);
+    FAILS(kbundle_open_memory("hello", 5, NULL, NULL, &file), KBUNDLE_ERROR_UNRECOGNIZED);
+    FAILS(kbundle_open_memory(NULL, 0, NULL, NULL, &file), KBUNDLE_ERROR_UNRECOGNIZED);
+}
+
+/* A program built against another release passes a shorter or a longer struct. */
+static void option_sizes(void)
+{
+    struct {
+        struct kbundle_open_options known;
+        uint64_t later;
+    } options = {{.size = sizeof options}, 0};
+    kbundle_file *file;
+    OK(kbundle_open(sample("saxpy.spv"), &options.known, &file));
+    kbundle_close(file);
+    options.later = 1;
+    FAILS(kbundle_open(sample("saxpy.spv"), &options.known, &file), KBUNDLE_ERROR_UNSUPPORTED);
+    options.known.size = offsetof(struct kbundle_open_options, max_depth);
+    options.known.max_depth = 1000;
+    OK(kbundle_open(sample("saxpy.spv"), &options.known, &file));
+    kbundle_close(file);
+    options.known.flags = 1U << 20;
+    FAILS(kbundle_open(sample("saxpy.spv"), &options.known, &file), KBUNDLE_ERROR_UNSUPPORTED);
+    options.known.size = 0;
+    FAILS(kbundle_open(sample("saxpy.spv"), &options.known, &file), KBUNDLE_ERROR_INVALID);
+}
+
+/* An image in which every field is random. */
+struct record {
+    unsigned version;
+    enum kbundle_kind kind;
+    uint32_t number, bits;
+    char payload[40], manifest[40], options[2][40], entries[2][40], set[40], text[40], bytes[40];
+};
+
+static void random_text(uint64_t *random, char text[40])
+{
+    size_t size = 1 + next_random(random) % 38;
+    for (size_t i = 0; i < size; i++)
+        text[i] = (char)(1 + next_random(random) % 255);
+    text[size] = '\0';
+}
+
+static struct record make_record(uint64_t random)
+{
+    struct record r = {.version = 1 + next_random(&random) % 65535};
+    r.kind = (enum kbundle_kind)(next_random(&random) % 5);
+    r.number = 2 * next_random(&random) + 1;
+    r.bits = next_random(&random) % 300;
+    char *texts[] = {r.payload,    r.manifest, r.options[0], r.options[1], r.entries[0],
+                     r.entries[1], r.set,      r.text,       r.bytes};
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+        random_text(&random, texts[i]);
+    r.payload[0] = '?';
+    return r;
+}
+
+static void add_record(kbundle_builder *builder, const struct record *r)
+{
+    kbundle_draft *draft;
+    OK(kbundle_builder_add_memory(builder, r->payload, sizeof r->payload, "random", &draft));
+    OK(kbundle_draft_set_version(draft, r->version));
+    OK(kbundle_draft_set_kind(draft, r->kind));
+    OK(kbundle_draft_set_format(draft, KBUNDLE_FORMAT_NATIVE));
+    OK(kbundle_draft_set_target(draft, "gfx906:xnack-"));
+    OK(kbundle_draft_set_triple(draft, "amdgcn-amd-amdpal"));
+    OK(kbundle_draft_set_compile_options(draft, r->options[0]));
+    OK(kbundle_draft_set_link_options(draft, r->options[1]));
+    OK(kbundle_draft_set_manifest(draft, r->manifest, sizeof r->manifest));
+    OK(kbundle_draft_set_entries(draft, (const char *[]){r->entries[0], r->entries[1]}, 2));
+    OK(kbundle_draft_add_uint32(draft, r->set, "number", r->number));
+    OK(kbundle_draft_add_bytes(draft, r->set, "bytes", r->bytes, r->bits));
+    OK(kbundle_draft_add_string(draft, r->set, r->text, r->text));
+    OK(kbundle_draft_add_set(draft, "empty"));
+    OK(kbundle_draft_set_compilation(draft, "{\"optimization_level\": \"Oz\"}"));
+    OK(kbundle_draft_set_coherence(draft, "{\"total_accesses\": 18446744073709551615}"));
+}
+
+static void check_record(const kbundle_image *image, const struct record *r)
+{
+    const void *data;
+    size_t size;
+    CHECK(kbundle_image_version(image) == r->version && kbundle_image_kind(image) == r->kind);
+    CHECK(kbundle_image_format(image) == KBUNDLE_FORMAT_NATIVE);
+    CHECK(equal(kbundle_image_target(image), "gfx906:xnack-"));
+    CHECK(equal(kbundle_image_triple(image), "amdgcn-amd-amdpal"));
+    CHECK(equal(kbundle_image_compile_options(image), r->options[0]));
+    CHECK(equal(kbundle_image_link_options(image), r->options[1]));
+    OK(kbundle_image_data(image, &data, &size));
+    CHECK(size == sizeof r->payload && memcmp(data, r->payload, size) == 0);
+    OK(kbundle_image_manifest(image, &data, &size));
+    CHECK(size == sizeof r->manifest && memcmp(data, r->manifest, size) == 0);
+    CHECK(kbundle_image_entry_count(image) == 2 &&
+          equal(kbundle_image_entry(image, 1), r->entries[1]));
+    CHECK(equal(kbundle_image_set_name(image, 0), r->set) &&
+          equal(kbundle_image_set_name(image, 1), "empty"));
+    CHECK(kbundle_image_property_count(image, 0) == 3 &&
+          kbundle_image_property(image, 0, 0)->number == r->number);
+    const struct kbundle_property *bytes = kbundle_image_find_property(image, r->set, "bytes");
+    CHECK(bytes->type == KBUNDLE_PROPERTY_BYTES && bytes->bits == r->bits);
+    CHECK(bytes->size == (r->bits + 7) / 8 && memcmp(bytes->data, r->bytes, bytes->size) == 0);
+    CHECK(equal(kbundle_image_find_property(image, r->set, r->text)->data, r->text));
+    CHECK(equal(kbundle_image_optimization_level(image), "Oz"));
+    CHECK(kbundle_value_unsigned(
+              kbundle_value_get(kbundle_image_coherence(image), "total_accesses")) == UINT64_MAX);
+}
+
+enum {
+    RECORD_COUNT = 100
+};
+
+/* Checks a file, and leaves it unbundled. */
+static void check_file(const char *path, const struct record *records)
+{
+    kbundle_file *file;
+    const kbundle_image *images[RECORD_COUNT];
+    size_t count;
+    OK(kbundle_open(path, NULL, &file));
+    CHECK(kbundle_file_image_count(file) == RECORD_COUNT);
+    OK(kbundle_select(file, NULL, images, &count));
+    for (size_t i = 0; i < count; i++)
+        check_record(images[i], &records[i]);
+    OK(kbundle_unbundle(images, count, "parts", NULL));
+    kbundle_close(file);
+}
+
+static void random_records(void)
+{
+    static struct record records[RECORD_COUNT];
+    kbundle_builder *builder;
+    OK(kbundle_builder_new(NULL, &builder));
+    for (size_t i = 0; i < RECORD_COUNT; i++) {
+        records[i] = make_record(i);
+        add_record(builder, &records[i]);
+    }
+    for (unsigned round = 0; round < 4; round++) {
+        const char *path = round % 2 ? "random.o" : "random.kb";
+        struct kbundle_write_options options = {sizeof options,
+                                                .flags = round / 2 ? KBUNDLE_WRITE_COMPRESS : 0};
+        OK(kbundle_builder_write(builder, path, &options));
+        check_file(path, records);
+
+        kbundle_builder *again;
+        OK(kbundle_builder_new(NULL, &again));
+        OK(kbundle_builder_add_spec(again, "parts/bundle.json"));
+        OK(kbundle_builder_write(again, "again.kb", NULL));
+        kbundle_builder_free(again);
+        check_file("again.kb", records);
+    }
+    kbundle_builder_free(builder);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } tests[] = {
+        {"in-place", in_place},
+        {"threads", threads},
+        {"errors", errors},
+        {"option-sizes", option_sizes},
+        {"random-records", random_records},
+    };
+    CHECK(argc == 3);
+    samples = argv[2];
+    for (size_t i = 0; i < sizeof tests / sizeof *tests; i++) {
+        if (equal(argv[1], tests[i].name)) {
+            tests[i].run();
+            return 0;
+        }
+    }
+    return 2;
+}
