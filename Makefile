@@ -56,8 +56,6 @@ check-deps: $(filter deps,$(MAKECMDGOALS))
 	[ -z "$$missing" ] || { \
 	    echo "These packages are missing (Debian's names):$$missing"; \
 	    echo "Install them, or run: make deps"; exit 1; } >&2
-	@$(PKG_CONFIG) --atleast-version=5.4 liblzma || { \
-	    echo "liblzma must be version 5.4 or later, which decodes on several threads." >&2; exit 1; }
 
 $(BUILD)/%.o: %.c Makefile | check-deps
 	@mkdir -p $(@D)

@@ -41,7 +41,7 @@ Architecture: $architecture
 Maintainer: ${DEB_MAINTAINER:-kbundle <kbundle@maintainer.invalid>}
 Installed-Size: $kilobytes
 Depends: ${depends#shlibs:Depends=}
-Recommends: libarchive13, liblzma5 (>= 5.4), libstdc++6
+Recommends: libarchive13, liblzma5, libstdc++6
 Section: devel
 Priority: optional
 Description: write, read and check GPU fat binaries
