@@ -263,7 +263,7 @@ uint64_t kbundle_image_manifest_size(const kbundle_image *image);
 size_t kbundle_image_entry_count(const kbundle_image *image);
 const char *kbundle_image_entry(const kbundle_image *image, size_t index);
 
-/* The compilation record and the coherence profile, as maps with the keys of docs/records.md;
+/* The compilation record and the coherence profile, as maps with the keys of docs/writing.md;
  * NULL if the image has none. */
 const kbundle_value *kbundle_image_compilation(const kbundle_image *image);
 const kbundle_value *kbundle_image_coherence(const kbundle_image *image);

@@ -1,4 +1,4 @@
-/* What the parts of the fuzzer share. docs/robustness.md says how to run it. */
+/* What the parts of the fuzzer share. docs/development.md says how to run it. */
 #ifndef TESTS_FUZZ_H
 #define TESTS_FUZZ_H
 

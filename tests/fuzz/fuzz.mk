@@ -1,4 +1,4 @@
-# The fuzzer, which docs/robustness.md describes.
+# The fuzzer, which docs/development.md describes.
 
 FUZZ_CC ?= clang
 FUZZ_SECONDS ?= 300

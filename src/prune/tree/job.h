@@ -13,7 +13,7 @@
 #include "prune/savings.h"
 #include "prune/tree/inventory.h"
 
-/* These two are the rows of the report. docs/prune.md lists the actions and the reasons. */
+/* These two are the rows of the report. docs/json.md describes their keys. */
 struct kb_changed_file {
     const char *name, *action;
     uint64_t old_size, new_size;
