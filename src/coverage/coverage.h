@@ -98,6 +98,11 @@ KB_MUST_CHECK kbundle_error *kb_coverage_add_survey(struct kb_coverage *coverage
 /* Adds a row for a file that could not be opened. */
 KB_MUST_CHECK kbundle_error *kb_coverage_add_failure(struct kb_coverage *coverage,
                                                      const char *name);
+/* Adds the member's file or failure. A file that turns out to be damaged gets the row of a failure,
+ * and `*damage` is set to why, for the caller to free. */
+KB_MUST_CHECK kbundle_error *kb_coverage_add_member(struct kb_coverage *coverage,
+                                                    const struct kbundle_member *member,
+                                                    kbundle_error **damage);
 
 /* If no device was added, this adds one for every processor that an image names. */
 KB_MUST_CHECK kbundle_error *kb_coverage_finish(struct kb_coverage *coverage);

@@ -4,8 +4,8 @@
 #include "base/result.h"
 #include "coverage/coverage.h"
 
-static kbundle_error *add_member(struct kb_coverage *coverage, kbundle_release *release,
-                                 const struct kbundle_member *member)
+kbundle_error *kb_coverage_add_member(struct kb_coverage *coverage,
+                                      const struct kbundle_member *member, kbundle_error **damage)
 {
     if (!member->file) {
         const char *name = kbundle_error_file(member->failure);
@@ -15,7 +15,7 @@ static kbundle_error *add_member(struct kb_coverage *coverage, kbundle_release *
     kbundle_error *error = kb_coverage_add(coverage, member->file);
     if (!error || !kb_error_is_in_input(error))
         return error;
-    KB_TRY(kb_release_report(release, error));
+    *damage = error;
     return kb_coverage_add_failure(coverage, kbundle_file_name(member->file));
 }
 
@@ -32,7 +32,10 @@ static kbundle_error *add_release(struct kb_coverage *coverage, kbundle_release 
         }
         if (error || !member)
             return error;
-        KB_TRY(add_member(coverage, release, member));
+        KB_CLEANUP(kb_error_release) kbundle_error *damage = NULL;
+        KB_TRY(kb_coverage_add_member(coverage, member, &damage));
+        if (damage)
+            KB_TRY(kb_release_report(release, kb_error_copy(damage)));
     }
 }
 

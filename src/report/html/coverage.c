@@ -2,23 +2,6 @@
 
 #include "report/html/names.h"
 
-/* Damage only makes a row unknown, since the findings tell what it is. */
-kbundle_error *kb_page_coverage_add(struct kb_coverage *coverage,
-                                    const struct kbundle_member *member)
-{
-    if (!member->file) {
-        if (kbundle_error_code(member->failure) == KBUNDLE_ERROR_NO_MATCH)
-            return NULL;
-        const char *name = kbundle_error_file(member->failure);
-        return kb_coverage_add_failure(coverage, name ? name : member->origin);
-    }
-    kbundle_error *error = kb_coverage_add(coverage, member->file);
-    if (!error || !kb_error_is_in_input(error))
-        return error;
-    kbundle_error_free(error);
-    return kb_coverage_add_failure(coverage, kbundle_file_name(member->file));
-}
-
 static bool has_device(const struct kb_coverage *coverage, const char *name)
 {
     for (size_t i = 0; i < coverage->columns.count; i++) {

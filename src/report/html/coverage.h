@@ -6,8 +6,6 @@
 #include "coverage/coverage.h"
 #include "report/html/data.h"
 
-KB_MUST_CHECK kbundle_error *kb_page_coverage_add(struct kb_coverage *coverage,
-                                                  const struct kbundle_member *member);
 /* `promised` has the devices of --supports. The names of files are shown without `directory`. */
 KB_MUST_CHECK kbundle_error *kb_page_coverage_write(struct kb_coverage *coverage,
                                                     const struct kb_coverage *promised,

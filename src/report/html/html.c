@@ -147,7 +147,9 @@ static kbundle_error *take_report(void *context, const struct kbundle_member *me
     struct job *job = context;
     if (member) {
         KB_TRY(check_not_output(job, member));
-        KB_TRY(kb_page_coverage_add(&job->coverage, member));
+        /* The findings tell of the same damage. */
+        KB_CLEANUP(kb_error_release) kbundle_error *damage = NULL;
+        KB_TRY(kb_coverage_add_member(&job->coverage, member, &damage));
     }
     if (member && member->file)
         KB_TRY(end_file(job, member->file, report));
