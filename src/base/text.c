@@ -95,3 +95,12 @@ bool kb_parse_decimal(const char *text, uint64_t maximum, uint64_t *value)
     const char *end = kb_scan_decimal(text, value);
     return end && *end == '\0' && *value <= maximum;
 }
+
+const char *kb_path_within(const char *top, const char *name)
+{
+    const char *rest = kb_after(name, top);
+    if (!rest || kb_ends_with(top, "/"))
+        return rest;
+    /* A slash follows a directory, and a colon a package. */
+    return *rest == '/' || *rest == ':' ? rest + 1 : NULL;
+}

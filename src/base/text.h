@@ -54,4 +54,7 @@ static inline size_t kb_write_decimal(char digits[KB_MAX_DIGITS], uint64_t value
 /* Succeeds if the whole string is a decimal number of at most `maximum`. */
 bool kb_parse_decimal(const char *text, uint64_t maximum, uint64_t *value);
 
+/* Gives the path of a file inside the directory or package `top`, or NULL if it is not in there. */
+const char *kb_path_within(const char *top, const char *name);
+
 #endif

@@ -1,5 +1,6 @@
 /* `kbundle size` prints the library's divisions of the device code, and of the whole files. */
 #include "base/kernel_name.h"
+#include "base/text.h"
 #include "cli/table.h"
 
 static const struct option options[] = {
@@ -103,8 +104,8 @@ static const char *count_text(struct kb_arena *arena, uint64_t count)
 static const char *short_path(const struct view *view, const char *file)
 {
     const kb_names *operands = &view->cli->operands;
-    const char *rest = operands->count == 1 ? kb_after(file, operands->items[0]) : NULL;
-    return rest && *rest ? rest + !kb_ends_with(operands->items[0], "/") : file;
+    const char *rest = operands->count == 1 ? kb_path_within(operands->items[0], file) : NULL;
+    return rest && *rest ? rest : file;
 }
 
 static const char *name_of(const struct view *view, struct kb_arena *arena, const struct line *line)

@@ -6,9 +6,8 @@
 
 const char *kb_path_in_operand(const char *operand, const char *name)
 {
-    /* A slash or a colon follows the operand, unless it ends in a slash itself. */
-    const char *rest = name + strlen(operand);
-    return !*rest ? kb_base_name(name) : rest + !kb_ends_with(operand, "/");
+    const char *path = kb_path_within(operand, name);
+    return path && *path ? path : kb_base_name(name);
 }
 
 /* `path` is the end of the name that lies inside its package, or else inside the operand. */
@@ -72,7 +71,7 @@ static bool is_chosen_at_any_level(const struct kb_file_choice *choice,
     const char *outer;
     for (size_t level = 0; (outer = kb_package_name_at(package, level)); level++) {
         const char *inner = kb_package_name_at(package, level + 1);
-        const char *name = inner ? inner : member, *path = kb_after(name + strlen(outer), ":");
+        const char *name = inner ? inner : member, *path = kb_path_within(outer, name);
         if (path && (choice->package.is_second_reading ? kb_set_has(&choice->package.missed, name)
                                                        : matches(choice, name, path)))
             return true;

@@ -2,6 +2,7 @@
 
 #include <libgen.h>
 
+#include "base/text.h"
 #include "open/release.h"
 
 enum {
@@ -33,13 +34,8 @@ const char *kb_page_directory(struct kb_arena *arena, const kbundle_release *rel
 
 const char *kb_page_file_name(const char *name, const char *directory)
 {
-    const char *rest = *directory ? kb_after(name, directory) : NULL;
-    if (!rest)
-        return name;
-    /* A slash follows a directory, and a colon a package. */
-    if (!kb_ends_with(directory, "/"))
-        rest += *rest == '/' || *rest == ':';
-    if (*rest)
-        return rest;
-    return kb_ends_with(name, "/") || kb_ends_with(name, ":") ? "./" : kb_base_name(name);
+    if (kb_equal(name, directory) && !kb_ends_with(name, "/"))
+        return kb_base_name(name);
+    const char *path = *directory ? kb_path_within(directory, name) : NULL;
+    return !path ? name : *path ? path : "./";
 }
