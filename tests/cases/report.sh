@@ -128,7 +128,13 @@ test_a_failed_run_leaves_the_old_page() {
     refuses missing report dist missing -o x.html
     same "$(cat x.html)" old
     refuses "would replace this input" report dist -o dist/hip15.o
+    refuses "would replace this input" report dist/hip15.o -o dist/hip15.o --file other
     cmp dist/hip15.o "$FIXTURES/hip15.o"
+    head -c 900 "$FIXTURES/v5.hsaco" >dist/cut.hsaco
+    tar -cf dist/plain.tar x.html
+    for input in dist/cut.hsaco dist/plain.tar; do
+        refuses "would replace this input" report dist -o $input
+    done
 }
 
 test_a_page_may_lie_in_its_release() {

@@ -117,15 +117,20 @@ static kbundle_error *see_payload(void *context, const kbundle_image *image,
     return error;
 }
 
-/* An old page may lie in a directory of the release, but no input may be lost. */
-static kbundle_error *check_not_output(const struct job *job, const struct kbundle_member *member)
+/* An old page may lie in a directory of the release, so not every file that is found is one. */
+static bool is_input(const struct kbundle_member *member)
+{
+    const kbundle_file *file = member->file;
+    return !file || file->is_in_package || file->images.count || file->problems.count;
+}
+
+static kbundle_error *check_not_output(const struct job *job, const char *path)
 {
     struct stat input;
-    bool is_input = !member->was_found || (member->file && member->file->images.count);
-    if (is_input && S_ISREG(job->old_output.st_mode) && stat(member->origin, &input) == 0 &&
+    if (S_ISREG(job->old_output.st_mode) && stat(path, &input) == 0 &&
         input.st_dev == job->old_output.st_dev && input.st_ino == job->old_output.st_ino)
         return kb_error_in(kb_error(KBUNDLE_ERROR_INVALID, "the page would replace this input"),
-                           member->origin, NULL);
+                           path, NULL);
     return NULL;
 }
 
@@ -145,8 +150,9 @@ static kbundle_error *take_report(void *context, const struct kbundle_member *me
                                   const kbundle_report *report)
 {
     struct job *job = context;
+    if (member && is_input(member))
+        KB_TRY(check_not_output(job, member->origin));
     if (member) {
-        KB_TRY(check_not_output(job, member));
         /* The findings tell of the same damage. */
         KB_CLEANUP(kb_error_release) kbundle_error *damage = NULL;
         KB_TRY(kb_coverage_add_member(&job->coverage, member, &damage));
@@ -211,6 +217,8 @@ static kbundle_error *make_page(kbundle_release *release, const struct kbundle_h
     KB_TRY(kb_arena_check(&job.arena));
     if (path && stat(path, &job.old_output) != 0)
         job.old_output = (struct stat){0};
+    for (size_t i = 0; i < release->operand_count; i++)
+        KB_TRY(check_not_output(&job, release->operands[i]));
     job.coverage.limits = job.verify.policy->coverage.limits;
     kb_page_sizes_init(&job.sizes);
     kb_page_kernels_init(&job.kernels);
