@@ -74,6 +74,9 @@ test_a_selection_says_so() {
     same "$(in_page x.html '[.summary.is_selection, .kernels.count]')" '[false,2]'
     exits 0 kbundle report x.spv --kernel 's*' -o x.html
     same "$(in_page x.html '[.summary.is_selection, (.kernels.rows[][0] | text)]')" '[true,"second"]'
+    same "$(in_page x.html .summary.has_only_some_files)" false
+    exits 0 kbundle report . --file x.spv -o x.html
+    same "$(in_page x.html .summary.has_only_some_files)" true
 }
 
 test_damage_is_shown() {

@@ -173,9 +173,8 @@ static void write_summary(const struct job *job, struct kb_page_data *data)
     kb_page_text(data, "title", job->options.title);
     kb_json_boolean(json, "is_searched",
                     release->open.flags & (KBUNDLE_OPEN_EMBEDDED | KBUNDLE_OPEN_SCAN));
-    kb_json_boolean(json, "is_selection",
-                    job->is_selection || release->selector.kernel_count ||
-                        release->options.file_count);
+    kb_json_boolean(json, "is_selection", job->is_selection || release->selector.kernel_count);
+    kb_json_boolean(json, "has_only_some_files", release->options.file_count);
     kb_json_unsigned(json, "demand_count", demands->count);
     kb_json_open(json, "demands", '[');
     for (size_t i = 0; i < demands->count && kb_page_has_room(data); i++)

@@ -51,7 +51,8 @@ export function showCoverage() {
     byId("coverage-table").append(
         make("thead", {}, make("tr", {}, make("th", {scope: "col"}, "File"), ...columns)),
         make("tbody", {class: "release"},
-             coverageRow("Whole release", "", devices.map(device => [device.cell]))),
+             coverageRow(data.summary.has_only_some_files ? "Chosen files" : "Whole release", "",
+                         devices.map(device => [device.cell]))),
         make("tbody", {}, ...fileRows));
     byId("coverage-body").hidden = !devices.length;
 

@@ -10,6 +10,7 @@ import {byId} from "./dom.js";
  * @property {TextId} title
  * @property {boolean} is_searched
  * @property {boolean} is_selection
+ * @property {boolean} has_only_some_files
  * @property {TextId[]} demands
  * @property {number} demand_count
  *

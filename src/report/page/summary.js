@@ -28,6 +28,7 @@ export function showSummary() {
     say("title", text(summary.title));
     say("version", text(summary.version));
     say("scope",
+        summary.has_only_some_files && "This page is only about the files that --file chose.",
         summary.is_selection && "Sizes, kernels and findings are of a selection of the images.",
         !summary.is_searched && "Embedded code was not searched for.");
 
