@@ -47,11 +47,14 @@ static unsigned needed_llvm(const kbundle_payload *payload)
 static kbundle_error *find_tool(struct kb_disassembly *job)
 {
     const struct method *method = &methods[job->payload->format];
-    if (!method->tool)
+    if (!method->tool) {
+        job->tool = NULL;
         return NULL;
+    }
     if (job->tool) {
-        bool exists = strchr(job->tool, '/') ? access(job->tool, X_OK) == 0
-                                             : kb_is_on_path(&job->pool.arena, job->tool);
+        bool exists = strchr(job->tool, '/')
+                          ? access(job->tool, X_OK) == 0
+                          : *job->tool && kb_is_on_path(&job->pool.arena, job->tool);
         KB_TRY(kb_arena_check(&job->pool.arena));
         return exists ? NULL : kb_error(KBUNDLE_ERROR_IO, "there is no program '%s'", job->tool);
     }
@@ -96,7 +99,7 @@ static void append_safely(struct kb_buffer *safe, char *line)
 }
 
 /* Leaves out blank lines at either end, and the heading in which a tool names its input. */
-static kbundle_error *give_lines(struct kb_range text,
+static kbundle_error *give_lines(const struct kb_disassembly *job, struct kb_range text,
                                  const struct kbundle_disassemble_options *options)
 {
     KB_HOLD(held, text);
@@ -105,7 +108,7 @@ static kbundle_error *give_lines(struct kb_range text,
     size_t blank_lines = 0;
     bool has_begun = false;
     for (char *line; options->line && (line = kb_next_text_line(&lines));) {
-        if (!*line || (!has_begun && strstr(line, KB_FD_PATH))) {
+        if (!*line || (!has_begun && job->tool && strstr(line, KB_FD_PATH))) {
             blank_lines += has_begun;
             continue;
         }
@@ -121,13 +124,14 @@ static kbundle_error *give_lines(struct kb_range text,
     return kb_text_lines_check(&lines);
 }
 
-static kbundle_error *give_text(const char *kernel, const struct kb_range *parts, size_t count,
+static kbundle_error *give_text(const struct kb_disassembly *job, const char *kernel,
+                                const struct kb_range *parts, size_t count,
                                 const struct kbundle_disassemble_options *options)
 {
     if (options->begin)
         options->begin(options->context, kernel);
     for (size_t i = 0; i < count; i++)
-        KB_TRY(give_lines(parts[i], options));
+        KB_TRY(give_lines(job, parts[i], options));
     return NULL;
 }
 
@@ -137,13 +141,13 @@ static kbundle_error *disassemble(struct kb_disassembly *job,
     KB_TRY(methods[job->payload->format].run(job));
     KB_TRY(kb_arena_check(&job->pool.arena));
     if (!job->kernels.count)
-        return job->text.size ? give_text(NULL, &job->text, 1, options)
+        return job->text.size ? give_text(job, NULL, &job->text, 1, options)
                               : kb_error(KBUNDLE_ERROR_IO, "%s gives no text", job->tool);
     const char *missing = NULL;
     for (size_t i = 0; i < job->kernels.count; i++) {
         const struct kb_chosen_kernel *kernel = &job->kernels.items[i];
         if (kernel->text.count)
-            KB_TRY(give_text(kernel->name, kernel->text.items, kernel->text.count, options));
+            KB_TRY(give_text(job, kernel->name, kernel->text.items, kernel->text.count, options));
         else if (!missing)
             missing = kernel->name;
     }

@@ -18,7 +18,7 @@ struct kb_disassembly {
     struct kb_pool pool; /* owns the tool's texts, and has the arena for all else */
     struct kb_range bytes;
     kbundle_payload *payload;
-    const char *tool;
+    const char *tool;                           /* NULL for a payload that is text already */
     KB_VECTOR(struct kb_chosen_kernel) kernels; /* none if the whole image is wanted */
     struct kb_map by_name;
     struct kb_range text; /* what the tool wrote last */

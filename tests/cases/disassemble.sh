@@ -2,7 +2,7 @@
 # What disassemble does without the real tools. tests/interop/disassemble.sh has those.
 
 two_kernels() {
-    printf '.version 8.0\n.target sm_80\n.address_size 64\n'
+    printf '// Compiled from /proc/self/fd/3\n.version 8.0\n.target sm_80\n.address_size 64\n'
     printf '.entry _Z5scaleIfLi4EEvPT_()\n{\n\tret; // \e[2J first\n}\n'
     printf '.entry other()\n{\n\texit;\n}\n'
 }
@@ -40,6 +40,7 @@ test_a_missing_tool_is_named_once_with_its_package() {
 		sm_80.cubin nvdisasm cuda-nvdisasm
 	END
     refuses "there is no program './none'" disassemble "$FIXTURES"/v{4,5}.hsaco --tool ./none
+    refuses "there is no program ''" disassemble "$FIXTURES/v4.hsaco" --tool ''
 }
 
 stand_in() { # name, script
