@@ -18,6 +18,8 @@ const char *as_file(const uint8_t *data, size_t size);
 fuzz_target fuzz_repack, fuzz_manifest;
 /* names.c */
 fuzz_target fuzz_name;
+/* disassembly.c */
+fuzz_target fuzz_disassembly;
 /* loader.c */
 fuzz_target fuzz_loader;
 /* search.c */

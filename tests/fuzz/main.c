@@ -11,7 +11,8 @@ static const struct {
     {"json", fuzz_json},         {"lines", fuzz_lines},     {"compat", fuzz_compat},
     {"policy", fuzz_policy},     {"package", fuzz_package}, {"prune", fuzz_prune},
     {"loader", fuzz_loader},     {"search", fuzz_search},   {"repack", fuzz_repack},
-    {"manifest", fuzz_manifest}, {"name", fuzz_name},       {"patch", fuzz_patch},
+    {"manifest", fuzz_manifest}, {"name", fuzz_name},       {"disassembly", fuzz_disassembly},
+    {"patch", fuzz_patch},
 };
 
 static fuzz_target *target = fuzz_binary;

@@ -273,6 +273,19 @@ seed_name() {
     { nm -j names.o && cut -f 1 "$ROOT/tests/cases/kernel_names.tsv"; } | tr '\n' '\0' | split -l 1 -t '\0' - name/
 }
 
+# The first byte of each seed is the position of its payload in disassembly.c.
+seed_disassembly() {
+    local number=0 payload
+    printf '#!/bin/sh\nexec cat tool_text\n' >print_tool_text
+    chmod +x print_tool_text
+    for payload in v5.hsaco importer.amdgpu unusual.cubin kernels.spv kernels.bc; do
+        cp "$FIXTURES/$payload" .
+        # Without a real tool, the fuzzer starts from nothing for that format.
+        kbundle disassemble $payload >tool_text 2>&1 || true
+        { printf '%b' "\\0$((number++))" && cat tool_text; } >"disassembly/$payload"
+    done
+}
+
 seed_policy() {
     kbundle list --json --digests gfx90a.hsaco saxpy.spv >policy/listing
     cat >policy/all <<'JSON'
