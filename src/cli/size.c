@@ -128,13 +128,6 @@ static const char *name_of(const struct view *view, struct kb_arena *arena, cons
                                              : demangle(view->cli, arena, name);
 }
 
-static const struct column columns[] = {
-    {"SIZE", RIGHT},       {"STORED", RIGHT}, {"SHARE", RIGHT},   {"", LEFT},
-    {"DUPLICATES", RIGHT}, {"IMAGES", RIGHT}, {"KERNELS", RIGHT}, {"TARGETS", RIGHT},
-    {"COPIES", RIGHT},     {"FILE", ELASTIC}, {"NAME", ELASTIC},  {"FORMAT", LEFT},
-    {"SECTION", LEFT},
-};
-
 static void add_cells(const struct view *view, struct table *table, const struct line *line,
                       const char *name)
 {
@@ -178,6 +171,21 @@ static kbundle_error *print_rows(struct view *view)
     }
     KB_TRY(kb_arena_check(&view->cli->arena));
     kb_sort(view->lines.items, view->lines.count, sizeof *view->lines.items, most_stored_first);
+    const struct column columns[] = {
+        {"SIZE", RIGHT},
+        {"STORED", RIGHT},
+        {"SHARE", RIGHT},
+        {"", LEFT},
+        {"DUPLICATES", RIGHT},
+        {"IMAGES", RIGHT},
+        {"KERNELS", RIGHT},
+        {"TARGETS", RIGHT},
+        {"COPIES", RIGHT},
+        {"FILE", PATH},
+        {"NAME", view->grouping == KBUNDLE_BY_FILE ? PATH : ELASTIC},
+        {"FORMAT", LEFT},
+        {"SECTION", LEFT},
+    };
     TABLE(table, columns);
     struct line rest = {0};
     for (size_t i = 0; i < view->lines.count; i++) {
@@ -245,7 +253,9 @@ static void add_large_sections(const struct view *view, struct table *table, con
         if (!kb_equal(kb_get_string(section, "part"), part))
             continue;
         const char *name = kb_get_string(section, "name");
-        name = kb_equal(part, "other_files") ? short_path(view, name) : name;
+        /* A terminal would cut off the end of a long path, which tells most. */
+        if (kb_equal(part, "other_files"))
+            name = terminal_width() ? kb_base_name(name) : short_path(view, name);
         uint64_t size = kb_get_unsigned(section, "size");
         if (++count <= SECTIONS_OF_A_PART)
             add_part(view, table, kb_sprintf(&table->arena, "  in %s", name), size);

@@ -99,3 +99,16 @@ test_a_selection_says_so() {
     has out "This is a selection: 1 of the 8 images."
     same "$(query '.rows | map(.name) | sort' size dist --kernel 'k<float>' --by kernel)" '["(everything else)","_Z1kIfEvv"]'
 }
+
+test_a_terminal_shows_the_ends_of_paths() {
+    local deep=dist/usr/lib/x86_64-linux-gnu/solver/2.47.0/library/kernels
+    mkdir -p $deep
+    cp "$SAMPLES"/gfx{90a,1100}.hsaco $deep
+    head -c 10000 /dev/zero >$deep/index.dat
+    for grouping in file bundle; do
+        script -qec "stty cols 70; kbundle size dist --by $grouping" /dev/null >screen
+        has screen /gfx90a.hsaco
+        has screen /gfx1100.hsaco
+        has screen "in index.dat"
+    done
+}
