@@ -48,6 +48,9 @@ static bool go_down(struct kb_path_walk *walk, const char *name, size_t length)
 
 bool kb_follow_path(struct kb_path_walk *walk, const char *path, bool follows_last_link)
 {
+    /* The system refuses such a path too, and many links could each lead through it. */
+    if (strnlen(path, PATH_MAX) == PATH_MAX)
+        return false;
     if (*path == '/')
         walk->size = 0;
     for (size_t length; (length = next_part(&path)); path += length) {

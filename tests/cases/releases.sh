@@ -93,13 +93,14 @@ test_a_member_is_chosen_by_its_link() {
     ln dist/spills.hsaco dist/twin
     ln -s circle dist/circle
     ln -s ../spills.hsaco dist/outside
-    tar --sort=name -C dist -czf dist.tgz .
+    ln -s padded dist/long
+    tar --sort=name -C dist -czf dist.tgz --transform "s|^padded$|$(printf './%.0s' {1..2048})spills.hsaco|" .
     tar -cf nested.tar dist.tgz
     for path in dist.tgz nested.tar; do
         same "$(files_chosen $path a.so)" lib/library/saxpy_gfx90a.co
         same "$(files_chosen $path twin,absolute)" "lib/both.kb spills.hsaco"
         same "$(files_chosen $path 'lib/?.so*,spills*,twin')" "spills.hsaco lib/library/saxpy_gfx90a.co"
-        exits 1 kbundle list $path --file circle,outside
+        exits 1 kbundle list $path --file circle,outside,long
         has err "no file matches --file"
     done
     finds 1 missing-target dist.tgz --file both.kb,a.so --require gfx1100
