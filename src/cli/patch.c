@@ -136,18 +136,10 @@ static kbundle_error *run(struct cli *cli)
         .warn = print_warning,
     };
     KB_CLEANUP(result_release) kbundle_result *result = NULL;
-    bool is_piped = kb_equal(output, "-");
-    kbundle_error *error = is_piped ? kbundle_patch_fd(*files, STDOUT_FILENO, &patch, &result)
-                                    : kbundle_patch(*files, output, &patch, &result);
-    if (error) {
-        /* A separate debug file does not raise the status by itself, but here it is a failure. */
-        raise_status(cli, STATUS_NO);
-        return error;
-    }
-    if (!cli->wants_json)
-        return print_summary(cli, kbundle_result_value(result), is_piped ? stderr : stdout);
-    json_result(cli, result);
-    return NULL;
+    kbundle_error *error = kb_equal(output, "-")
+                               ? kbundle_patch_fd(*files, STDOUT_FILENO, &patch, &result)
+                               : kbundle_patch(*files, output, &patch, &result);
+    return end_rewrite(cli, output, error, result, print_summary);
 }
 
 const struct command patch_command = {

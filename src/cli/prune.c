@@ -121,17 +121,8 @@ static kbundle_error *run(struct cli *cli)
     KB_TRY(find_output(cli, &output));
     KB_TRY(read_prune_options(cli, &prune));
     KB_CLEANUP(result_release) kbundle_result *result = NULL;
-    bool is_piped = kb_equal(output, "-");
     kbundle_error *error = prune_operand(cli, output, &prune, &result);
-    if (error) {
-        /* A separate debug file does not raise the status by itself, but pruning one has failed. */
-        raise_status(cli, STATUS_NO);
-        return error;
-    }
-    if (!cli->wants_json)
-        return print_summary(cli, kbundle_result_value(result), is_piped ? stderr : stdout);
-    json_result(cli, result);
-    return NULL;
+    return end_rewrite(cli, output, error, result, print_summary);
 }
 
 const struct command prune_command = {

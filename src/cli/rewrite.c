@@ -54,3 +54,18 @@ void append_sizes(struct cli *cli, struct kb_buffer *text, const kbundle_value *
         kb_append_text(text, ", nothing to change");
     kb_append_text(text, option_value(cli, "dry-run") ? "; a dry run, so not written\n" : "\n");
 }
+
+kbundle_error *end_rewrite(struct cli *cli, const char *output, kbundle_error *error,
+                           const kbundle_result *result, summary_printer *print_summary)
+{
+    if (error) {
+        /* A separate debug file does not raise the status by itself, but here it is a failure. */
+        raise_status(cli, STATUS_NO);
+        return error;
+    }
+    if (!cli->wants_json)
+        return print_summary(cli, kbundle_result_value(result),
+                             kb_equal(output, "-") ? stderr : stdout);
+    json_result(cli, result);
+    return NULL;
+}

@@ -1,4 +1,4 @@
-/* What prune and patch share: where the output goes, and how their reports start. */
+/* What prune and patch share: where the output goes, and how they report. */
 #ifndef KB_CLI_REWRITE_H
 #define KB_CLI_REWRITE_H
 
@@ -11,5 +11,11 @@ bool is_directory(const char *operand);
 KB_MUST_CHECK kbundle_error *find_output(const struct cli *cli, const char **output);
 /* Appends a line with the input's name, and its size before and after. */
 void append_sizes(struct cli *cli, struct kb_buffer *text, const kbundle_value *result);
+
+typedef kbundle_error *summary_printer(struct cli *cli, const kbundle_value *result, FILE *stream);
+/* Gives back the job's error, or else prints its result where it does not mix with the output. */
+KB_MUST_CHECK kbundle_error *end_rewrite(struct cli *cli, const char *output, kbundle_error *error,
+                                         const kbundle_result *result,
+                                         summary_printer *print_summary);
 
 #endif

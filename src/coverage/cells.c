@@ -93,7 +93,7 @@ struct kb_verdict kb_coverage_verdict(const struct kb_coverage *coverage, size_t
     return rank_of(&on) < rank_of(&off) ? on : off;
 }
 
-enum kb_cell kb_coverage_cell(const struct kb_coverage *coverage, size_t row, size_t column)
+static enum kb_cell cell_at(const struct kb_coverage *coverage, size_t row, size_t column)
 {
     return coverage->rows.items[row].is_damaged ? KB_CELL_UNKNOWN
                                                 : kb_coverage_verdict(coverage, row, column).cell;
@@ -105,7 +105,7 @@ enum kb_cell kb_coverage_of_release(const struct kb_coverage *coverage, size_t c
         return KB_CELL_UNKNOWN;
     enum kb_cell worst = KB_CELL_EMPTY;
     for (size_t row = 0; row < coverage->rows.count; row++) {
-        enum kb_cell cell = kb_coverage_cell(coverage, row, column);
+        enum kb_cell cell = cell_at(coverage, row, column);
         if (cell != KB_CELL_EMPTY && (worst == KB_CELL_EMPTY || cell < worst))
             worst = cell;
     }
@@ -121,7 +121,7 @@ kbundle_error *kb_cell_of_file(const kbundle_file *file, const struct kb_target 
     KB_TRY(kb_arena_check(&coverage.arena));
     KB_TRY(kb_coverage_add(&coverage, file));
     if (coverage.rows.count)
-        *cell = kb_coverage_cell(&coverage, 0, 0);
+        *cell = cell_at(&coverage, 0, 0);
     return NULL;
 }
 

@@ -121,7 +121,6 @@ struct kb_verdict {
 struct kb_target kb_coverage_device(const struct kb_coverage *coverage, size_t column);
 struct kb_verdict kb_coverage_verdict(const struct kb_coverage *coverage, size_t row,
                                       size_t column);
-enum kb_cell kb_coverage_cell(const struct kb_coverage *coverage, size_t row, size_t column);
 /* Gives the worst cell of the column, which is KB_CELL_NONE if all are empty. */
 enum kb_cell kb_coverage_of_release(const struct kb_coverage *coverage, size_t column);
 /* Adds the members of the command's JSON to a map, with copies of all strings. */

@@ -61,29 +61,14 @@ const char *kb_list_targets(struct kb_offers offers, struct kb_arena *arena)
     return text ? text : "";
 }
 
-static kbundle_error *read_link_offsets(const struct kb_format *format, struct kb_host *host,
-                                        kb_addresses *offsets)
-{
-    kb_slots slots = {0};
-    KB_TRY(kb_read_slots(format, host, &slots));
-    for (size_t i = 0; i < slots.count; i++) {
-        struct kb_range bytes;
-        if (slots.items[i].version == format->link_slot_version &&
-            kb_host_bytes_at(host, slots.items[i].pointer.value, &bytes))
-            KB_PUSH(host->arena, offsets, bytes.offset);
-    }
-    return kb_arena_check(host->arena);
-}
-
 kbundle_error *kb_find_device_links(const struct kb_place *place, struct kb_host *host,
                                     struct kb_arena *arena, kb_places *links)
 {
     kb_addresses offsets = {0};
     KB_EACH_FORMAT (format) {
         if (place->has_slots && format->link_slot_version)
-            KB_TRY(read_link_offsets(format, host, &offsets));
+            KB_TRY(kb_follow_slots(format, host, true, &offsets));
     }
-    kb_sort_keyed(KB_BY_VALUE(&offsets));
     KB_EACH_PLACE (section, place) {
         KB_EACH_PLACE (container, section) {
             if (container->facts.is_bundle &&

@@ -4,6 +4,7 @@
  * registration record. A tool that rewrites or removes the containers without moving those pointers
  * leaves a file that lists well and cannot run.
  */
+#include "base/sorted.h"
 #include "bytes/cursor.h"
 #include "format/table.h"
 
@@ -41,5 +42,21 @@ kbundle_error *kb_read_slots(const struct kb_format *format, struct kb_host *hos
         KB_TRY(kb_host_relocate(host, slot.pointer.address, &slot.pointer.value));
         KB_PUSH(host->arena, slots, slot);
     }
+    return kb_arena_check(host->arena);
+}
+
+kbundle_error *kb_follow_slots(const struct kb_format *format, struct kb_host *host,
+                               bool wants_links, kb_addresses *offsets)
+{
+    kb_slots slots = {0};
+    KB_TRY(kb_read_slots(format, host, &slots));
+    for (size_t i = 0; i < slots.count; i++) {
+        const struct kb_slot *slot = &slots.items[i];
+        struct kb_range bytes;
+        if ((wants_links ? slot->version == format->link_slot_version : slot->has_magic) &&
+            kb_host_bytes_at(host, slot->pointer.value, &bytes))
+            KB_PUSH(host->arena, offsets, bytes.offset);
+    }
+    kb_sort_keyed(KB_BY_VALUE(offsets));
     return kb_arena_check(host->arena);
 }

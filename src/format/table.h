@@ -32,6 +32,10 @@ static inline bool kb_holds_containers(const struct kb_section_use *use)
 /* Adds the pointers through which the host hands containers of that format to its runtime. */
 KB_MUST_CHECK kbundle_error *kb_read_slots(const struct kb_format *format, struct kb_host *host,
                                            kb_slots *slots);
+/* Adds the offsets in the source to which the slots lead, or only those of device links, and sorts
+ * the list. */
+KB_MUST_CHECK kbundle_error *kb_follow_slots(const struct kb_format *format, struct kb_host *host,
+                                             bool wants_links, kb_addresses *offsets);
 
 /* The format to write goes by the options, else by the output's name, which may be NULL. */
 KB_MUST_CHECK kbundle_error *kb_format_to_write(const struct kbundle_write_options *options,

@@ -75,22 +75,6 @@ static kbundle_error *walk_section(struct visit *visit, size_t number)
                     : walk_container_section(visit, place, is_shared ? format : NULL));
 }
 
-/* Finds where in the source the slots lead. */
-static kbundle_error *follow_slots(struct kb_host *host, const struct kb_format *format,
-                                   kb_addresses *offsets)
-{
-    kb_slots slots = {0};
-    KB_TRY(kb_read_slots(format, host, &slots));
-    for (size_t i = 0; i < slots.count; i++) {
-        struct kb_range bytes;
-        if (slots.items[i].has_magic &&
-            kb_host_bytes_at(host, slots.items[i].pointer.value, &bytes))
-            KB_PUSH(host->arena, offsets, bytes.offset);
-    }
-    kb_sort_keyed(KB_BY_VALUE(offsets));
-    return kb_arena_check(host->arena);
-}
-
 /* A slot that leads to no container is left to verify. */
 static kbundle_error *walk_merged_section(struct visit *visit, size_t number,
                                           const struct kb_format *format,
@@ -125,7 +109,7 @@ static kbundle_error *walk_merged_containers(struct visit *visit, const struct k
     struct kb_host *host = visit->host;
     kb_addresses offsets = {0};
     if (host->has_loose_sections && visit->place->has_slots && format != visit->absent)
-        KB_TRY(follow_slots(host, format, &offsets));
+        KB_TRY(kb_follow_slots(format, host, false, &offsets));
     for (size_t i = 0; offsets.count && i < host->sections.count; i++) {
         if (!kb_section_use(&host->sections.items[i], NULL))
             KB_TRY(walk_merged_section(visit, i, format, &offsets));

@@ -10,7 +10,6 @@
 struct kb_relr_word {
     uint64_t address, bits;
     uint64_t span; /* The bytes that it stands for. */
-    bool is_bitmap;
 };
 
 /* A file without such a table has an empty one. */
@@ -29,9 +28,9 @@ static inline bool kb_next_relr_word(struct kb_cursor *table, struct kb_relr_wor
     if (!kb_left(table))
         return false;
     uint64_t value = kb_u64(table);
-    *word = value & 1 ? (struct kb_relr_word){word->address + word->span, value >> 1,
-                                              63 * sizeof value, true}
-                      : (struct kb_relr_word){value, 1, sizeof value, false};
+    *word = value & 1
+                ? (struct kb_relr_word){word->address + word->span, value >> 1, 63 * sizeof value}
+                : (struct kb_relr_word){value, 1, sizeof value};
     return true;
 }
 

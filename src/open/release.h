@@ -42,12 +42,9 @@ struct kbundle_release {
     bool is_explained;
 };
 
-/* kbundle_release_next() is these two steps and the reporting of problems. They are for a job that
- * judges failures and problems itself. The first gives the next member, with nothing selected. */
+/* Gives the next member with nothing selected, for a job that judges its problems itself. */
 KB_MUST_CHECK kbundle_error *kb_release_next_file(kbundle_release *release,
                                                   const struct kbundle_member **member);
-/* Fills in the images of the current member. Selecting none is no error. */
-KB_MUST_CHECK kbundle_error *kb_release_select(kbundle_release *release);
 
 /* Takes over an error that a job can go on after, such as a damaged payload, and gives it to the
  * caller's `problem`. If there is no such function it comes back. NULL passes through. */

@@ -73,11 +73,6 @@ static kbundle_error *select_images(kbundle_release *release)
     return error;
 }
 
-kbundle_error *kb_release_select(kbundle_release *release)
-{
-    return put_off(release, select_images(release));
-}
-
 static kbundle_error *examine(kbundle_release *release)
 {
     const struct kbundle_member *member = &release->member;

@@ -21,22 +21,13 @@ static const struct kb_place *container_of(const struct kb_place *place)
     return kb_enclosing(place, KB_AS_CONTAINER);
 }
 
-/* Gives the outermost entry that holds the image's container, or NULL if that is in none. */
-static const struct kb_place *outer_entry(const kbundle_image *image)
-{
-    const struct kb_place *entry = NULL;
-    for (const struct kb_place *place = image->place; place; place = place->parent)
-        entry = place->role == KB_AS_ENTRY ? place : entry;
-    return entry;
-}
-
 /* Gives the last image of the bundle that lies under the same outer label as `image`, or NULL. An
  * entry without a label only wraps its code, unless it is all that the file has. */
 static const kbundle_image *find_neighbour(struct kb_images bundle, const kbundle_image *image)
 {
-    const struct kb_place *entry = outer_entry(image);
+    const struct kb_place *entry = kb_outermost_entry(image, NULL);
     for (size_t i = bundle.count; entry && entry->contents == KB_HOLDS_SEQUENCE && i--;) {
-        const struct kb_place *own = outer_entry(bundle.items[i]);
+        const struct kb_place *own = kb_outermost_entry(bundle.items[i], NULL);
         if (own && own->contents == KB_HOLDS_SEQUENCE && kb_same_name(own->name, entry->name))
             return bundle.items[i];
     }
@@ -50,7 +41,8 @@ static struct kb_addition place_image(struct kb_images bundle, const kbundle_ima
 {
     const kbundle_image *neighbour = find_neighbour(bundle, image);
     *anchor = neighbour ? neighbour : bundle.items[bundle.count - 1];
-    const struct kb_place *own_entry = outer_entry(*anchor), *entry = outer_entry(image);
+    const struct kb_place *own_entry = kb_outermost_entry(*anchor, NULL),
+                          *entry = kb_outermost_entry(image, NULL);
     bool goes_outside = !neighbour && own_entry;
     struct kb_addition addition = {container_of(goes_outside ? own_entry : (*anchor)->place),
                                    .images = {kb_file_images(image->file) + image->index, 1}};
@@ -95,7 +87,7 @@ static kbundle_error *make_record(struct adding *adding, const kbundle_image *an
     write.count = 1;
     KB_TRY(kb_resolve_inputs(&write, 0));
     if (addition->origin && addition->origin != container_of(image->place))
-        record->payload = (struct kb_content){.bytes = outer_entry(image)->range};
+        record->payload = (struct kb_content){.bytes = kb_outermost_entry(image, NULL)->range};
     return kb_arena_check(rewriter->arena);
 }
 

@@ -7,10 +7,8 @@ void kb_edited_entries_free(struct kb_edited_entries *entries)
     kb_arena_free(&entries->arena);
 }
 
-/* If the image lies in a nested container, gives the entry of `container` that holds that one.
- * Gives NULL if the image is itself an entry of `container`. */
-static const struct kb_place *entry_around(const kbundle_image *image,
-                                           const struct kb_place *container)
+const struct kb_place *kb_outermost_entry(const kbundle_image *image,
+                                          const struct kb_place *container)
 {
     const struct kb_place *entry = NULL;
     for (const struct kb_place *place = image->place; place != container; place = place->parent)
@@ -110,7 +108,7 @@ kbundle_error *kb_edit_entries(struct kb_rewriter *rewriter, const struct kb_rew
 
     for (size_t i = 0; i < place->images.count;) {
         const kbundle_image *image = place->images.items[i];
-        const struct kb_place *nested = entry_around(image, place);
+        const struct kb_place *nested = kb_outermost_entry(image, place);
         size_t number = nested ? nested->number : image->entry_number;
         if (number >= entries->list.count)
             return kb_error(KBUNDLE_ERROR_IO, "the file changed while it was being read");

@@ -173,4 +173,9 @@ KB_MUST_CHECK kbundle_error *kb_rewrite_sequence(struct kb_rewriter *rewriter, u
 KB_MUST_CHECK kbundle_error *kb_rewrite_host(struct kb_rewriter *rewriter,
                                              struct kb_rewrite *result);
 
+/* Gives the outermost entry in `container` that holds the image's own container, or NULL if there
+ * is none. A NULL container stands for the whole file. */
+const struct kb_place *kb_outermost_entry(const kbundle_image *image,
+                                          const struct kb_place *container);
+
 #endif
