@@ -1,14 +1,18 @@
-/* Documents can be megabytes of short strings. For speed, one is parsed in memory rather than
- * through a cursor, and its strings stay there: each is ended by overwriting the byte after it. */
+/* Documents can be tens of megabytes of short values. They pass through the cursor's window, and
+ * only the strings that are wanted are kept. For speed, the reader steps through that by itself. */
 #include "text/msgpack.h"
+
+#include "bytes/cursor.h"
+#include "bytes/table_limit.h"
 
 enum {
     MAX_DEPTH = 16,
+    SHORT_KEY = 64,
 };
 
 struct reader {
-    uint8_t *at, *end; /* there is a zero at `end` */
-    uint8_t next;      /* what was at `at`, before a string's NUL took its place */
+    const uint8_t *at, *end; /* The cursor stands at `end`. */
+    struct kb_cursor *cursor;
     struct kb_arena *arena;
     struct kb_msgpack_options options;
     const char *fault;
@@ -21,17 +25,43 @@ struct token {
     uint64_t number;
 };
 
-/* Moves past `size` bytes, and gives where they start. */
-static inline uint8_t *advance(struct reader *reader, uint64_t size)
+/* Gives the window back to the cursor, and tells whether `size` more bytes are there. */
+static bool hand_over(struct reader *reader, uint64_t size)
 {
-    uint8_t *start = reader->at;
-    if (size > (uint64_t)(reader->end - start)) {
+    reader->cursor->position -= (uint64_t)(reader->end - reader->at);
+    reader->end = reader->at;
+    if (size > kb_left(reader->cursor))
         reader->fault = "it is cut short";
+    return !reader->fault;
+}
+
+static bool refill(struct reader *reader, size_t needed)
+{
+    if (!hand_over(reader, needed))
+        return false;
+    size_t visible = kb_peek(reader->cursor, needed, &reader->at);
+    reader->end = reader->at + visible;
+    reader->cursor->position += visible;
+    if (!visible)
+        reader->fault = "it cannot be read";
+    return visible;
+}
+
+/* Moves past a few bytes, and gives where they start. */
+static inline const uint8_t *advance(struct reader *reader, size_t size)
+{
+    if (size > (size_t)(reader->end - reader->at) && !refill(reader, size))
         return NULL;
-    }
     reader->at += size;
-    reader->next = *reader->at;
-    return start;
+    return reader->at - size;
+}
+
+static inline void skip(struct reader *reader, uint64_t size)
+{
+    if (size <= (uint64_t)(reader->end - reader->at))
+        reader->at += size;
+    else if (hand_over(reader, size))
+        kb_skip(reader->cursor, size);
 }
 
 static uint64_t big_endian(struct reader *reader, unsigned size)
@@ -95,9 +125,10 @@ static struct token read_rare_token(struct reader *reader, unsigned byte)
 
 static inline struct token read_token(struct reader *reader)
 {
-    unsigned byte = reader->next;
-    if (!advance(reader, 1))
+    const uint8_t *first = advance(reader, 1);
+    if (!first)
         return (struct token){KBUNDLE_VALUE_NULL, 0};
+    unsigned byte = *first;
     if (byte < 0x80)
         return (struct token){KBUNDLE_VALUE_UNSIGNED, byte};
     if (byte < 0xa0)
@@ -112,7 +143,7 @@ static inline void skip_rest(struct reader *reader, struct token token)
 {
     for (uint64_t values = 0; !reader->fault; values--, token = read_token(reader)) {
         if (token.type == KBUNDLE_VALUE_STRING || token.type == KBUNDLE_VALUE_NULL)
-            advance(reader, token.number);
+            skip(reader, token.number);
         else if (token.type == KBUNDLE_VALUE_LIST || token.type == KBUNDLE_VALUE_MAP)
             values += token.number << (token.type == KBUNDLE_VALUE_MAP);
         if (values == 0)
@@ -122,11 +153,27 @@ static inline void skip_rest(struct reader *reader, struct token token)
 
 static const char *take_string(struct reader *reader, uint64_t size)
 {
-    const uint8_t *start = advance(reader, size);
-    if (!start)
-        return "";
-    *reader->at = '\0';
-    return (const char *)start;
+    if (size <= (uint64_t)(reader->end - reader->at))
+        return kb_copy(reader->arena, advance(reader, size), size);
+    return hand_over(reader, size) ? kb_read_text(reader->cursor, reader->arena, size) : "";
+}
+
+static const char *choose_key(const struct reader *reader, const char *key, unsigned depth)
+{
+    const struct kb_msgpack_options *options = &reader->options;
+    return options->choose_key ? options->choose_key(options->context, key, depth) : key;
+}
+
+/* Most keys are not chosen, and so never come into the arena. */
+static const char *read_short_key(struct reader *reader, size_t size, unsigned depth)
+{
+    char key[SHORT_KEY];
+    const uint8_t *bytes = advance(reader, size);
+    if (!bytes)
+        return NULL;
+    memcpy(key, bytes, size);
+    key[size] = '\0';
+    return kb_copy_string(reader->arena, choose_key(reader, key, depth));
 }
 
 /* Gives NULL for a member that is to be skipped. */
@@ -134,6 +181,8 @@ static const char *read_key(struct reader *reader, unsigned depth)
 {
     struct token token = read_token(reader);
     const char *key = NULL;
+    if (token.type == KBUNDLE_VALUE_STRING && token.number < SHORT_KEY)
+        return read_short_key(reader, token.number, depth);
     if (token.type == KBUNDLE_VALUE_STRING)
         key = take_string(reader, token.number);
     else if (token.type == KBUNDLE_VALUE_UNSIGNED)
@@ -142,9 +191,7 @@ static const char *read_key(struct reader *reader, unsigned depth)
         key = kb_sprintf(reader->arena, "-%" PRIu64, -token.number);
     else
         skip_rest(reader, token);
-    if (!key || !reader->options.choose_key)
-        return key;
-    return reader->options.choose_key(reader->options.context, key, depth);
+    return key ? choose_key(reader, key, depth) : NULL;
 }
 
 static kbundle_value *read_value(struct reader *reader, unsigned depth)
@@ -175,29 +222,26 @@ static kbundle_value *read_value(struct reader *reader, unsigned depth)
 
 bool kb_starts_msgpack_map(const struct kb_head *head)
 {
-    struct kb_head copy = *head;
-    uint8_t *start = (uint8_t *)copy.bytes;
-    return read_token(&(struct reader){start, start + copy.size, .next = *start}).type ==
-           KBUNDLE_VALUE_MAP;
+    uint8_t first = (uint8_t)head->bytes[0];
+    return (first & 0xf0) == 0x80 || first == 0xde || first == 0xdf;
 }
 
 kbundle_error *kb_msgpack_read(struct kb_range range, struct kb_msgpack_options options,
                                struct kb_arena *arena, kbundle_value **root)
 {
-    char *text;
-    KB_TRY(kb_range_load(range, arena, &text));
-    uint8_t *start = (uint8_t *)text;
-    struct reader reader = {start, start + range.size, *start, arena, options, NULL};
+    KB_TRY(kb_charge_for_reading(arena, range));
+    KB_HOLD(held, range);
+    struct kb_cursor cursor;
+    kb_cursor_init(&cursor, range);
+    struct reader reader = {cursor.window, cursor.window, &cursor, arena, options, NULL};
     *root = read_value(&reader, 0);
     KB_TRY(kb_arena_check(arena));
-    while (!reader.fault && reader.at < reader.end) {
-        if (reader.next)
-            reader.fault = "stray bytes follow it";
-        else
-            advance(&reader, 1);
+    if (hand_over(&reader, 0)) {
+        kb_skip_zeros(&cursor);
+        reader.fault = kb_left(&cursor) ? "stray bytes follow it" : NULL;
     }
+    KB_TRY(kb_cursor_check(&cursor, options.what));
     if (reader.fault)
-        return kb_damaged(range, (uint64_t)(reader.at - start), "bad %s: %s", options.what,
-                          reader.fault);
+        return kb_damaged(range, cursor.position, "bad %s: %s", options.what, reader.fault);
     return NULL;
 }
