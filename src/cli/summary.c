@@ -20,7 +20,9 @@ void summary_add(struct summary *summary, const kbundle_image *image, enum kbund
     const char *target = kbundle_image_target(image);
     kb_buffer_clear(&summary->key);
     bool is_joined = summary->joins_formats && format != KBUNDLE_FORMAT_PTX;
-    kb_append_format(&summary->key, "%s %s", is_joined ? "" : format_text(format), target);
+    kb_append_text(&summary->key, is_joined ? "" : format_text(format));
+    kb_append_text(&summary->key, " ");
+    kb_append_text(&summary->key, target);
     size_t index = kb_map_find(&summary->by_key, kb_buffer_text(&summary->key));
     if (index == KB_MISSING) {
         index = kb_map_add(arena, &summary->by_key, kb_copy_buffer(arena, &summary->key),

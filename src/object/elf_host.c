@@ -324,7 +324,8 @@ static struct kb_host_section describe_section(const struct kb_elf *elf, size_t 
                    (header->sh_flags & (SHF_ALLOC | SHF_EXECINSTR)) == SHF_ALLOC,
         .is_code = header->sh_flags & SHF_EXECINSTR,
         .is_table = is_table(section),
-        .is_large = header->sh_flags & KB_SECTION_IS_LARGE,
+        /* The ABI reserves the name for large data. In cuFFT, that section lacks the flag. */
+        .is_large = header->sh_flags & KB_SECTION_IS_LARGE || kb_equal(section->name, ".ldata"),
         .is_left_out = header->sh_type == SHT_NOBITS && header->sh_size,
     };
 }
