@@ -144,6 +144,15 @@ kbundle_error *kb_walk_any_file(struct kb_walk *walk, struct kb_place *place)
     return kb_walk_report(walk, place, walk_by_type(walk, place));
 }
 
+/* A release may have many thousands of files whose code takes less time than starting a thread. */
+static bool has_little_code(const kbundle_file *file)
+{
+    uint64_t size = 0;
+    for (size_t i = 0; i < file->images.count && size < 16 * KB_KIB; i++)
+        size += file->images.items[i]->payload.bytes.size;
+    return size && size < 16 * KB_KIB;
+}
+
 kbundle_error *kb_walk_file(kbundle_file *file)
 {
     struct kb_walk walk = {file, .arena = &file->pool.arena};
@@ -157,6 +166,8 @@ kbundle_error *kb_walk_file(kbundle_file *file)
         kb_arena_lift_limit(walk.arena);
     }
     kb_number_images(file);
+    if (!file->pool.options.threads && has_little_code(file))
+        file->pool.options.threads = 1;
     walk.has_stopped = false;
     return kb_error_in(kb_walk_report(&walk, &file->root, error), kbundle_file_name(file), NULL);
 }
