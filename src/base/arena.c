@@ -99,7 +99,7 @@ void *kb_alloc(struct kb_arena *arena, uint64_t count, size_t size)
         size_t block_size = arena->total >= 8 * KB_MIB
                                 ? 4 * KB_HUGE_PAGE
                                 : kb_min(kb_max(arena->total, 256), 64 * KB_KIB);
-        if (!POOLED || needed > block_size / 2)
+        if (!POOLED || needed > kb_min(block_size / 2, 256 * KB_KIB))
             return add_block(arena, count * size);
         arena->next = add_block(arena, block_size);
         if (!arena->next)
@@ -125,6 +125,27 @@ char *kb_copy_buffer(struct kb_arena *arena, const struct kb_buffer *buffer)
     if (buffer->failed)
         arena->failure = KBUNDLE_ERROR_MEMORY;
     return kb_copy(arena, buffer->data, buffer->size);
+}
+
+/* Copies a piece at a time, and discards each behind it. */
+static void move_bytes(char *to, char *from, size_t size)
+{
+    for (size_t done = 0, step; done < size; done += step) {
+        step = kb_min(size - done, KB_HUGE_PAGE);
+        memcpy(to + done, from + done, step);
+        kb_discard(from + done, step);
+    }
+}
+
+char *kb_move_buffer(struct kb_arena *arena, struct kb_buffer *buffer)
+{
+    if (buffer->failed)
+        arena->failure = KBUNDLE_ERROR_MEMORY;
+    char *copy = kb_alloc(arena, (uint64_t)buffer->size + 1, 1);
+    if (copy)
+        move_bytes(copy, buffer->data, buffer->size);
+    kb_buffer_free(buffer);
+    return copy;
 }
 
 char *kb_copy_hex(struct kb_arena *arena, const void *data, size_t size)
@@ -157,21 +178,36 @@ char *kb_sprintf(struct kb_arena *arena, const char *format, ...)
     return text;
 }
 
-bool kb_vector_reserve(struct kb_arena *arena, void *address_of_items, size_t count,
-                       size_t *capacity, size_t item_size)
+static bool reserve(struct kb_arena *arena, void *address_of_items, size_t count, size_t *capacity,
+                    size_t item_size, bool is_shared)
 {
     if (arena->failure)
         return false;
     if (count < *capacity)
         return true;
-    size_t larger = kb_max(2 * count, 4);
+    /* There are vectors for each image, and many of them never get a second element. */
+    size_t larger = kb_max(2 * count, kb_max(16 / item_size, 1));
     void *old_items, *items = kb_alloc(arena, larger, item_size);
     if (!items)
         return false;
     memcpy(&old_items, address_of_items, sizeof old_items);
-    if (count)
+    if (!is_shared)
+        move_bytes(items, old_items, count * item_size);
+    else if (count)
         memcpy(items, old_items, count * item_size);
     memcpy(address_of_items, &items, sizeof items);
     *capacity = larger;
     return true;
+}
+
+bool kb_vector_reserve(struct kb_arena *arena, void *address_of_items, size_t count,
+                       size_t *capacity, size_t item_size)
+{
+    return reserve(arena, address_of_items, count, capacity, item_size, true);
+}
+
+bool kb_vector_reserve_unshared(struct kb_arena *arena, void *address_of_items, size_t count,
+                                size_t *capacity, size_t item_size)
+{
+    return reserve(arena, address_of_items, count, capacity, item_size, false);
 }

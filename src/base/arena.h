@@ -54,6 +54,8 @@ void *kb_alloc(struct kb_arena *arena, uint64_t count, size_t size);
 char *kb_copy(struct kb_arena *arena, const void *data, size_t size);
 /* If the buffer has failed, the arena fails too. */
 char *kb_copy_buffer(struct kb_arena *arena, const struct kb_buffer *buffer);
+/* The same, but frees the buffer while it copies, so that a large one is never there twice. */
+char *kb_move_buffer(struct kb_arena *arena, struct kb_buffer *buffer);
 /* Writes the bytes as a string of hexadecimal digits. */
 char *kb_copy_hex(struct kb_arena *arena, const void *data, size_t size);
 /* Passes NULL through. */
@@ -71,12 +73,21 @@ typedef KB_VECTOR(const char *) kb_names;
 
 /* Appends a value, and gives true. If the arena fails, even while the value is being computed, it
  * appends nothing and gives false. Earlier elements may move. */
-#define KB_PUSH(arena, vector, ...)                                                   \
-    (kb_vector_reserve(arena, &(vector)->items, (vector)->count, &(vector)->capacity, \
-                       sizeof *(vector)->items)                                       \
-         ? ((vector)->items[(vector)->count] = (__VA_ARGS__),                         \
-            kb_vector_keep(arena, &(vector)->count))                                  \
+#define KB_PUSH(arena, vector, ...) KB_PUSH_WITH(kb_vector_reserve, arena, vector, __VA_ARGS__)
+/* The same for a vector that may grow long, and whose elements nothing else points to. The pages
+ * that it outgrows go back to the system. */
+#define KB_PUSH_UNSHARED(arena, vector, ...) \
+    KB_PUSH_WITH(kb_vector_reserve_unshared, arena, vector, __VA_ARGS__)
+
+#define KB_PUSH_WITH(reserve, arena, vector, ...)                           \
+    (reserve(arena, &(vector)->items, (vector)->count, &(vector)->capacity, \
+             sizeof *(vector)->items)                                       \
+         ? ((vector)->items[(vector)->count] = (__VA_ARGS__),               \
+            kb_vector_keep(arena, &(vector)->count))                        \
          : (bool)false)
+
+/* Gives back the pages of a vector that will not be read again. */
+#define KB_DISCARD(vector) kb_discard((vector)->items, (vector)->count * sizeof *(vector)->items)
 
 static inline bool kb_vector_keep(const struct kb_arena *arena, size_t *count)
 {
@@ -86,5 +97,7 @@ static inline bool kb_vector_keep(const struct kb_arena *arena, size_t *count)
 
 bool kb_vector_reserve(struct kb_arena *arena, void *address_of_items, size_t count,
                        size_t *capacity, size_t item_size);
+bool kb_vector_reserve_unshared(struct kb_arena *arena, void *address_of_items, size_t count,
+                                size_t *capacity, size_t item_size);
 
 #endif

@@ -93,6 +93,12 @@ size_t kb_map_intern(struct kb_arena *arena, struct kb_map *map, const void *key
     return slot->value;
 }
 
+void kb_map_discard(struct kb_map *map)
+{
+    kb_discard(map->slots, map->capacity * sizeof *map->slots);
+    *map = (struct kb_map){0};
+}
+
 size_t kb_map_find(const struct kb_map *map, const char *key)
 {
     return key ? kb_map_get(map, key, strlen(key)) : KB_MISSING;

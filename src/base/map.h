@@ -23,6 +23,9 @@ const void *kb_map_key(const struct kb_map *map, const void *key, size_t size);
 size_t kb_map_intern(struct kb_arena *arena, struct kb_map *map, const void *key, size_t size,
                      size_t value);
 
+/* Empties the map, and gives back the pages of a large one. */
+void kb_map_discard(struct kb_map *map);
+
 /* These do the same for strings. They accept NULL, as a failed arena gives, and never store it. */
 size_t kb_map_find(const struct kb_map *map, const char *key);
 size_t kb_map_add(struct kb_arena *arena, struct kb_map *map, const char *key, size_t value);

@@ -39,17 +39,18 @@ kbundle_error *kb_builder_open(kbundle_builder *builder, const char *path,
         path = "./-";
     size_t index = kb_map_find(&builder->files_by_path, path);
     if (index != KB_MISSING) {
-        *range = builder->files.items[index];
+        *range = kb_whole(builder->files.items[index]);
         return NULL;
     }
     KB_TRY(kb_source_named(&builder->pool, path, named_by, range));
-    if (KB_PUSH(arena, &builder->files, *range))
-        kb_map_add(arena, &builder->files_by_path, kb_copy_string(arena, path),
+    const char *name = range->source->name;
+    if (KB_PUSH_UNSHARED(arena, &builder->files, range->source))
+        kb_map_add(arena, &builder->files_by_path, kb_equal(path, "-") ? "-" : name,
                    builder->files.count - 1);
-    /* A pipe has no time stamp for Make to go by. It has been read already, and so has no `load`.
-     */
-    return range->source->load ? kbundle_builder_add_dependency(builder, path)
-                               : kb_arena_check(arena);
+    /* A pipe has no time stamp for Make to go by. It has been read already, so it has no `load`. */
+    if (range->source->load)
+        KB_PUSH_UNSHARED(arena, &builder->dependencies, name);
+    return kb_arena_check(arena);
 }
 
 kbundle_error *kb_error_of_named_file(kbundle_error *error)
@@ -70,7 +71,7 @@ kbundle_error *kb_builder_add(kbundle_builder *builder, struct kb_range payload,
                        "more images than the limit of %" PRIu64 " (max-images)",
                        builder->pool.options.max_images);
     kbundle_draft *added = KB_NEW(&builder->pool.arena, kbundle_draft, 1);
-    if (!added || !KB_PUSH(&builder->pool.arena, &builder->drafts, added))
+    if (!added || !KB_PUSH_UNSHARED(&builder->pool.arena, &builder->drafts, added))
         return kb_arena_error(&builder->pool.arena);
     added->builder = builder;
     added->image.payload.bytes = payload;

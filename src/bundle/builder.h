@@ -25,7 +25,7 @@ struct kbundle_builder {
     struct kb_pool pool;
     KB_VECTOR(kbundle_draft *) drafts;
     /* Each file is opened once, since a pipe can be read only once. */
-    KB_VECTOR(struct kb_range) files;
+    KB_VECTOR(struct kb_source *) files;
     struct kb_map files_by_path;
     kb_names dependencies;
     unsigned recorded_level; /* The level of compression that a spec records. */

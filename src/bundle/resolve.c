@@ -14,6 +14,7 @@ struct job {
     struct kb_write *write;
     unsigned needs;       /* enum kb_payload_need */
     pthread_mutex_t lock; /* It guards the write's arena. */
+    struct kb_map labels; /* Many inputs have the same target and triple, which are kept once. */
     bool *needs_digest;   /* There is one for each input. */
 };
 
@@ -33,8 +34,18 @@ static enum kbundle_kind usual_kind(const kbundle_image *image)
     }
 }
 
+static const char *keep_label(struct job *job, const char *text)
+{
+    const char *kept = text ? kb_map_key(&job->labels, text, strlen(text)) : NULL;
+    if (!kept) {
+        kept = kb_copy_string(job->write->arena, text);
+        kb_set_add(job->write->arena, &job->labels, kept);
+    }
+    return kept;
+}
+
 /* Gives the target as it was given, unless the payload knows better. */
-static const char *complete_target(struct kb_arena *arena, const kbundle_image *image,
+static const char *complete_target(struct job *job, const kbundle_image *image,
                                    const kbundle_payload *payload)
 {
     struct kb_target code = kb_label_parse(payload->triple, payload->target);
@@ -45,14 +56,14 @@ static const char *complete_target(struct kb_arena *arena, const kbundle_image *
     bool adds_processor = code.processor[0] && (!image->target || is_architecture);
     const char *target = image->target;
     if (adds_processor || (!image->target && !image->triple))
-        target = kb_copy_string(arena, payload->target);
+        target = keep_label(job, payload->target);
     if (!target)
-        target = kb_target_of_triple(arena, image->triple);
+        target = kb_target_of_triple(job->write->arena, image->triple);
     return target ? target : "unknown";
 }
 
 /* Gives the payload's triple if that goes with the target, and else the target's usual one. */
-static const char *choose_triple(struct kb_arena *arena, const char *target,
+static const char *choose_triple(struct job *job, const char *target,
                                  const kbundle_payload *payload)
 {
     struct kb_target code = kb_label_parse(payload->triple, payload->target);
@@ -61,13 +72,12 @@ static const char *choose_triple(struct kb_arena *arena, const char *target,
     bool is_architecture = label.family != KB_FAMILY_OTHER && !label.processor[0];
     bool fits = is_architecture ? kb_equal(target, payload->target)
                                 : label.family == code.family || code.ahead_of_time;
-    return payload->triple && fits ? kb_copy_string(arena, payload->triple)
-                                   : kb_triple_of_target(target);
+    return payload->triple && fits ? keep_label(job, payload->triple) : kb_triple_of_target(target);
 }
 
-static void complete(const struct kb_write *write, struct kb_input *input,
-                     const kbundle_payload *payload)
+static void complete(struct job *job, struct kb_input *input, const kbundle_payload *payload)
 {
+    const struct kb_write *write = job->write;
     struct kb_arena *arena = write->arena;
     kbundle_image *image = &input->image;
     image->container = write->format;
@@ -76,9 +86,9 @@ static void complete(const struct kb_write *write, struct kb_input *input,
         image->format = payload->format;
     if (image->version == 0)
         image->version = KB_RECORD_VERSION;
-    image->target = complete_target(arena, image, payload);
+    image->target = complete_target(job, image, payload);
     if (!image->triple)
-        image->triple = choose_triple(arena, image->target, payload);
+        image->triple = choose_triple(job, image->target, payload);
     if (!input->draft->has_kind)
         image->kind = write->format->kind ? write->format->kind : usual_kind(image);
     if (!image->has_entry_table && (write->format->fields & KB_FIELD_ENTRIES)) {
@@ -162,7 +172,7 @@ static kbundle_error *resolve_input(struct job *job, struct kb_input *input)
     if (write->format->fields != KB_ALL_FIELDS)
         input->given_fields = kb_given_fields(input->draft, known);
     pthread_mutex_lock(&job->lock);
-    complete(write, input, known);
+    complete(job, input, known);
     if (job->needs & KB_NEED_SYMBOLS)
         input->symbols = kb_keep_symbols(write->arena, image, known);
     error = kb_arena_check(write->arena);
@@ -202,7 +212,7 @@ kbundle_error *kb_resolve_inputs(struct kb_write *write, unsigned needs)
 {
     KB_ARENA(scratch);
     struct job job = {write, needs, PTHREAD_MUTEX_INITIALIZER,
-                      KB_NEW(&scratch, bool, write->count)};
+                      .needs_digest = KB_NEW(&scratch, bool, write->count)};
     if (job.needs_digest && (needs & KB_NEED_DIGESTS))
         choose_payloads_to_hash(&job, &scratch);
     KB_TRY(kb_arena_check(&scratch));

@@ -2,13 +2,76 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
+
+/* A list of so many pieces is referred to, where a shorter one would be copied. */
+#define MANY_PIECES 64
+
+struct kb_piece {
+    enum {
+        LITERAL,
+        RANGE,
+        ZEROS,
+        PIECES
+    } kind;
+    union {
+        const char *data;
+        struct kb_source *source;
+        const struct kb_piece *pieces;
+    };
+    union {
+        uint64_t offset; /* in the source */
+        size_t count;    /* of the pieces */
+    };
+    uint64_t size;
+};
+
+/* A plan only grows, so this stays what it is now. */
+static struct kb_piece all_of(const struct kb_plan *plan)
+{
+    return (struct kb_piece){PIECES, .pieces = plan->pieces.items, .count = plan->pieces.count,
+                             .size = plan->size};
+}
+
+/* A long list that is full becomes the first piece of one twice as long. */
+static void make_room(struct kb_plan *plan)
+{
+    size_t count = plan->pieces.count;
+    struct kb_piece *longer = count >= MANY_PIECES && count == plan->pieces.capacity
+                                  ? KB_NEW(plan->arena, struct kb_piece, 2 * count)
+                                  : NULL;
+    if (!longer)
+        return;
+    longer[0] = all_of(plan);
+    plan->pieces.items = longer;
+    plan->pieces.count = 1;
+    plan->pieces.capacity = 2 * count;
+}
 
 static void add(struct kb_plan *plan, struct kb_piece piece)
 {
-    if (piece.range.size && KB_PUSH(plan->arena, &plan->pieces, piece))
-        plan->size += piece.range.size;
+    make_room(plan);
+    if (piece.size && KB_PUSH(plan->arena, &plan->pieces, piece))
+        plan->size += piece.size;
+}
+
+static void add_literal(struct kb_plan *plan, const char *data, size_t size)
+{
+    add(plan, (struct kb_piece){LITERAL, .data = data, .size = size});
+}
+
+static struct kb_piece piece_of(struct kb_range range)
+{
+    return (struct kb_piece){range.source ? RANGE : ZEROS, .source = range.source,
+                             .offset = range.offset, .size = range.size};
+}
+
+static struct kb_range range_of(const struct kb_piece *piece)
+{
+    return (struct kb_range){piece->source, piece->offset, piece->size};
 }
 
 struct kb_plan kb_plan_of(struct kb_arena *arena, struct kb_range range)
@@ -20,12 +83,18 @@ struct kb_plan kb_plan_of(struct kb_arena *arena, struct kb_range range)
 
 void kb_plan_bytes(struct kb_plan *plan, const void *data, size_t size)
 {
-    add(plan, (struct kb_piece){kb_copy(plan->arena, data, size), {.size = size}});
+    add_literal(plan, kb_copy(plan->arena, data, size), size);
 }
 
 void kb_plan_buffer(struct kb_plan *plan, const struct kb_buffer *buffer)
 {
-    add(plan, (struct kb_piece){kb_copy_buffer(plan->arena, buffer), {.size = buffer->size}});
+    add_literal(plan, kb_copy_buffer(plan->arena, buffer), buffer->size);
+}
+
+void kb_plan_move_buffer(struct kb_plan *plan, struct kb_buffer *buffer)
+{
+    size_t size = buffer->size;
+    add_literal(plan, kb_move_buffer(plan->arena, buffer), size);
 }
 
 void kb_plan_u64(struct kb_plan *plan, uint64_t value)
@@ -37,12 +106,12 @@ void kb_plan_u64(struct kb_plan *plan, uint64_t value)
 
 void kb_plan_range(struct kb_plan *plan, struct kb_range range)
 {
-    add(plan, (struct kb_piece){.range = range});
+    add(plan, piece_of(range));
 }
 
 void kb_plan_zeros(struct kb_plan *plan, uint64_t count)
 {
-    add(plan, (struct kb_piece){.range.size = count});
+    add(plan, (struct kb_piece){ZEROS, .size = count});
 }
 
 void kb_plan_align(struct kb_plan *plan, uint64_t alignment)
@@ -52,6 +121,10 @@ void kb_plan_align(struct kb_plan *plan, uint64_t alignment)
 
 void kb_plan_append(struct kb_plan *plan, const struct kb_plan *other)
 {
+    if (other->pieces.count >= MANY_PIECES && other->arena == plan->arena) {
+        add(plan, all_of(other));
+        return;
+    }
     for (size_t i = 0; i < other->pieces.count; i++)
         add(plan, other->pieces.items[i]);
 }
@@ -59,20 +132,21 @@ void kb_plan_append(struct kb_plan *plan, const struct kb_plan *other)
 static kbundle_error *stream_piece(const struct kb_piece *piece, struct kb_sink sink)
 {
     static const char zeros[4096];
-    if (piece->data)
-        return sink.write(sink.context, piece->data, piece->range.size);
-    if (piece->range.source)
-        return kb_range_stream(piece->range, sink);
-    for (uint64_t done = 0; done < piece->range.size; done += sizeof zeros)
-        KB_TRY(sink.write(sink.context, zeros, kb_min(piece->range.size - done, sizeof zeros)));
+    if (piece->kind == LITERAL)
+        return sink.write(sink.context, piece->data, piece->size);
+    if (piece->kind == RANGE)
+        return kb_range_stream(range_of(piece), sink);
+    for (size_t i = 0; piece->kind == PIECES && i < piece->count; i++)
+        KB_TRY(stream_piece(&piece->pieces[i], sink));
+    for (uint64_t done = 0; piece->kind == ZEROS && done < piece->size; done += sizeof zeros)
+        KB_TRY(sink.write(sink.context, zeros, kb_min(piece->size - done, sizeof zeros)));
     return NULL;
 }
 
 kbundle_error *kb_plan_stream(const struct kb_plan *plan, struct kb_sink sink)
 {
-    for (size_t i = 0; i < plan->pieces.count; i++)
-        KB_TRY(stream_piece(&plan->pieces.items[i], sink));
-    return NULL;
+    struct kb_piece all = all_of(plan);
+    return stream_piece(&all, sink);
 }
 
 /* Gathers small pieces into few system calls. */
@@ -108,11 +182,21 @@ static kbundle_error *emit(void *context, const void *data, size_t size)
     return NULL;
 }
 
+/* ext4 takes a fifth less time to fill blocks that it has been asked for at once. Other file
+ * systems gain nothing, and btrfs would no longer compress them. A failure shows when writing. */
+static void reserve_blocks(int fd, uint64_t size)
+{
+    struct statfs system;
+    if (size >= KB_MIB && fstatfs(fd, &system) == 0 && system.f_type == EXT4_SUPER_MAGIC)
+        fallocate(fd, FALLOC_FL_KEEP_SIZE, lseek(fd, 0, SEEK_CUR), (off_t)size);
+}
+
 /* Lets the kernel copy what it can, and gives the rest. Whatever stops it either does not
  * hinder plain reads and writes, or stops them too, with a better error. */
 static struct kb_range copy_in_kernel(struct kb_range range, int fd)
 {
     const struct kb_store *store = &range.source->store;
+    reserve_blocks(fd, range.size);
     while (store->in_file && range.size) {
         off_t offset = (off_t)(store->start + range.offset);
         sigset_t before;
@@ -138,13 +222,18 @@ static uint64_t skip_zeros(uint64_t count, int fd)
 
 static kbundle_error *emit_piece(struct emitter *emitter, struct kb_piece piece)
 {
-    KB_HOLD(held, piece.range);
-    if (!piece.data && piece.range.size > sizeof emitter->buffer) {
+    if (piece.kind == PIECES) {
+        for (size_t i = 0; i < piece.count; i++)
+            KB_TRY(emit_piece(emitter, piece.pieces[i]));
+        return NULL;
+    }
+    KB_HOLD(held, piece.kind == RANGE ? range_of(&piece) : (struct kb_range){0});
+    if (piece.kind != LITERAL && piece.size > sizeof emitter->buffer) {
         KB_TRY(flush(emitter));
-        if (piece.range.source)
-            piece.range = copy_in_kernel(piece.range, emitter->fd);
+        if (piece.kind == RANGE)
+            piece = piece_of(copy_in_kernel(range_of(&piece), emitter->fd));
         else
-            piece.range.size = skip_zeros(piece.range.size, emitter->fd);
+            piece.size = skip_zeros(piece.size, emitter->fd);
     }
     return stream_piece(&piece, (struct kb_sink){emit, emitter});
 }
@@ -155,13 +244,12 @@ kbundle_error *kb_plan_write(const struct kb_plan *plan, int fd, const char *nam
     emitter.fd = fd;
     emitter.name = name;
     emitter.pending = 0;
-    for (size_t i = 0; i < plan->pieces.count; i++)
-        KB_TRY(emit_piece(&emitter, plan->pieces.items[i]));
+    KB_TRY(emit_piece(&emitter, all_of(plan)));
     return flush(&emitter);
 }
 
 kbundle_error *kb_range_write(struct kb_range range, int fd, const char *name)
 {
-    struct kb_piece piece = {.range = range};
+    struct kb_piece piece = piece_of(range);
     return kb_plan_write(&(struct kb_plan){.pieces = {&piece, 1, 1}}, fd, name);
 }

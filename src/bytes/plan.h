@@ -6,12 +6,6 @@
 #include "base/buffer.h"
 #include "bytes/source.h"
 
-/* Literal bytes if there is `data`; else the range; zeros if that has no source. */
-struct kb_piece {
-    const char *data;
-    struct kb_range range;
-};
-
 struct kb_plan {
     struct kb_arena *arena;
     KB_VECTOR(struct kb_piece) pieces;
@@ -23,10 +17,13 @@ struct kb_plan kb_plan_of(struct kb_arena *arena, struct kb_range range);
 
 void kb_plan_bytes(struct kb_plan *plan, const void *data, size_t size);
 void kb_plan_buffer(struct kb_plan *plan, const struct kb_buffer *buffer);
+/* Leaves the buffer empty. */
+void kb_plan_move_buffer(struct kb_plan *plan, struct kb_buffer *buffer);
 void kb_plan_u64(struct kb_plan *plan, uint64_t value); /* little-endian */
 void kb_plan_range(struct kb_plan *plan, struct kb_range range);
 void kb_plan_zeros(struct kb_plan *plan, uint64_t count);
 void kb_plan_align(struct kb_plan *plan, uint64_t alignment);
+/* Literal bytes are not copied, so the arena of `other` must last as long as that of `plan`. */
 void kb_plan_append(struct kb_plan *plan, const struct kb_plan *other);
 
 KB_MUST_CHECK kbundle_error *kb_plan_stream(const struct kb_plan *plan, struct kb_sink sink);

@@ -6,7 +6,7 @@
 
 kbundle_error *kb_pool_init(struct kb_pool *pool, const struct kbundle_open_options *options)
 {
-    *pool = (struct kb_pool){.lock = PTHREAD_MUTEX_INITIALIZER};
+    *pool = (struct kb_pool){.lock = PTHREAD_MUTEX_INITIALIZER, .loaded = PTHREAD_COND_INITIALIZER};
     struct kbundle_open_options *own = &pool->options;
     KB_TRY(kb_copy_options(own, sizeof *own, options));
     KB_TRY(kb_check_flags(own->flags, KBUNDLE_OPEN_LABELS_ONLY));
@@ -31,9 +31,8 @@ void kb_pool_free(struct kb_pool *pool)
     for (struct kb_source *source = pool->sources; source; source = source->next) {
         kb_store_free(&source->store);
         kbundle_error_free(source->damage);
-        pthread_cond_destroy(&source->loaded);
-        pthread_mutex_destroy(&source->lock);
     }
+    pthread_cond_destroy(&pool->loaded);
     pthread_mutex_destroy(&pool->lock);
     kb_arena_free(&pool->arena);
 }
@@ -42,12 +41,7 @@ void *kb_source_new(struct kb_pool *pool, size_t object_size, const char *name, 
 {
     struct kb_source *source = kb_alloc(&pool->arena, 1, object_size);
     if (source) {
-        *source = (struct kb_source){pool,
-                                     pool->sources,
-                                     name,
-                                     size,
-                                     .lock = PTHREAD_MUTEX_INITIALIZER,
-                                     .loaded = PTHREAD_COND_INITIALIZER};
+        *source = (struct kb_source){pool, pool->sources, name, .size = size};
         pool->sources = source;
     }
     return source;
@@ -77,17 +71,17 @@ kbundle_error *kb_source_memory(struct kb_pool *pool, const char *name, const vo
 /* Loading takes holds on other sources. It runs unlocked, so that no thread ever has two locks. */
 static kbundle_error *add_hold(struct kb_source *source)
 {
-    pthread_mutex_lock(&source->lock);
+    pthread_mutex_lock(&source->pool->lock);
     while (source->is_loading)
-        pthread_cond_wait(&source->loaded, &source->lock);
+        pthread_cond_wait(&source->pool->loaded, &source->pool->lock);
     kbundle_error *error = source->damage ? kb_error_copy(source->damage) : NULL;
     if (!error && source->holds == 0) {
         source->is_loading = true;
-        pthread_mutex_unlock(&source->lock);
+        pthread_mutex_unlock(&source->pool->lock);
         error = source->load(source);
-        pthread_mutex_lock(&source->lock);
+        pthread_mutex_lock(&source->pool->lock);
         source->is_loading = false;
-        pthread_cond_broadcast(&source->loaded);
+        pthread_cond_broadcast(&source->pool->loaded);
         if (error)
             kb_store_free(&source->store);
         if (kb_error_is_in_input(error))
@@ -95,7 +89,7 @@ static kbundle_error *add_hold(struct kb_source *source)
     }
     if (!error)
         source->holds++;
-    pthread_mutex_unlock(&source->lock);
+    pthread_mutex_unlock(&source->pool->lock);
     return error;
 }
 
@@ -104,13 +98,10 @@ static kbundle_error *add_hold(struct kb_source *source)
  * own earlier entry. */
 static void keep_recent(struct kb_source *source)
 {
-    pthread_mutex_lock(&source->lock);
-    source->holds++;
-    pthread_mutex_unlock(&source->lock);
-
     struct kb_pool *pool = source->pool;
     struct kb_source *pushed = source;
     pthread_mutex_lock(&pool->lock);
+    source->holds++;
     for (size_t i = 0; i < KB_COUNT(pool->recent); i++) {
         struct kb_source *older = pool->recent[i];
         pool->recent[i] = pushed;
@@ -139,10 +130,14 @@ void kb_release(struct kb_source **held)
     struct kb_source *source = *held;
     if (!source)
         return;
-    pthread_mutex_lock(&source->lock);
-    if (--source->holds == 0)
-        kb_store_free(&source->store);
-    pthread_mutex_unlock(&source->lock);
+    struct kb_store unused = {0};
+    pthread_mutex_lock(&source->pool->lock);
+    if (--source->holds == 0) {
+        unused = source->store;
+        source->store = (struct kb_store){0};
+    }
+    pthread_mutex_unlock(&source->pool->lock);
+    kb_store_free(&unused); /* This may take long, so it runs unlocked. */
     *held = NULL;
 }
 

@@ -23,9 +23,10 @@ struct kb_pool {
     struct kb_source *sources;
     struct kb_source *spool; /* See spool.h. */
     uint64_t decoded_size;   /* that the decoded sources declare, in all */
+    pthread_mutex_t lock;    /* It guards `recent`, and the holds and the loading of all sources. */
+    pthread_cond_t loaded;
     /* The pool itself holds the sources that were decoded last, since neighbouring images tend
      * to come from the same one, or to have it as their prefix. */
-    pthread_mutex_t lock;
     struct kb_source *recent[3];
 };
 
@@ -34,12 +35,10 @@ struct kb_source {
     struct kb_source *next;
     const char *name; /* of the file, for messages */
     uint64_t size;
-    bool decoded;                               /* if so, its offsets are not the file's */
+    bool decoded; /* if so, its offsets are not the file's */
+    bool is_loading;
     kbundle_error *(*load)(struct kb_source *); /* fills `store`; NULL if that is always full */
     const struct kb_stamp *stamp; /* what a file was like at first; NULL for other sources */
-    pthread_mutex_t lock;
-    pthread_cond_t loaded;
-    bool is_loading;
     size_t holds;
     kbundle_error *damage; /* kept from a failed load, which would only fail again */
     struct kb_store store;

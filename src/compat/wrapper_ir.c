@@ -269,7 +269,9 @@ kbundle_error *wrapper_write_ir(const struct wrapper_module *module, struct kb_p
     KB_ARENA(arena);
     KB_CLEANUP(printer_free) struct printer printer = {module, .store.memory_limit = 4 * KB_MIB};
     printer.tables.arena = &arena;
-    KB_TRY(kb_sycl_lay_out(&printer.tables, module->records.items, module->records.count));
+    for (size_t i = 0; i < module->records.count; i++)
+        KB_TRY(kb_sycl_add_record(&printer.tables, &module->records.items[i], i,
+                                  module->records.count));
     kb_append_text(&printer.text, "; Written by kbundle.\n"
                                   "source_filename = \"offload.wrapper.object\"\n"
                                   "target triple = ");

@@ -49,18 +49,20 @@ kbundle_error *kb_sort_by_bundle(struct kb_input *inputs, size_t count)
     KB_ARENA(scratch);
     /* Each key has an input's bundle in its upper half, and its index in the lower. */
     KB_VECTOR(uint64_t) order = {0};
-    bool is_sorted = true;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         KB_PUSH(&scratch, &order, (uint64_t)inputs[i].image.bundle << 32 | i);
-        is_sorted &= i == 0 || inputs[i - 1].image.bundle <= inputs[i].image.bundle;
-    }
-    const struct kb_input *given =
-        is_sorted ? inputs : (void *)kb_copy(&scratch, inputs, count * sizeof *inputs);
     KB_TRY(kb_arena_check(&scratch));
     kb_sort_keyed(KB_BY_VALUE(&order));
+    /* Inputs are large, so they move in place, one cycle of the permutation at a time. */
+    for (size_t start = 0; start < order.count; start++) {
+        struct kb_input first = inputs[start];
+        for (size_t to = start, from; (from = (uint32_t)order.items[to]) != to; to = from) {
+            inputs[to] = from == start ? first : inputs[from];
+            order.items[to] = order.items[to] >> 32 << 32 | to;
+        }
+    }
     for (size_t i = 0, bundle = 0; i < order.count; i++) {
         bundle += i && order.items[i] >> 32 != order.items[i - 1] >> 32;
-        inputs[i] = given[(uint32_t)order.items[i]];
         inputs[i].image.bundle = bundle;
     }
     return NULL;

@@ -45,15 +45,16 @@ static void settle_on_one_name(const struct kb_link *link)
         link->items[i].input->image.name = other ? NULL : name;
 }
 
+/* The outputs take the place of the inputs, so the items are of no use afterwards. */
 static kbundle_error *collect_outputs(struct kb_link *link)
 {
+    struct kb_input *outputs = link->outputs.items = link->write->inputs;
     for (const struct kb_link_item *item = link->items; item < link->items + link->count; item++) {
-        struct kb_input output = *item->input;
-        output.image.bundle = item->bundle;
+        item->input->image.bundle = item->bundle;
         if (item->is_taken && !item->twin)
-            KB_PUSH(link->arena, &link->outputs, output);
+            outputs[link->outputs.count++] = *item->input;
     }
-    return kb_sort_by_bundle(link->outputs.items, link->outputs.count);
+    return kb_sort_by_bundle(outputs, link->outputs.count);
 }
 
 kbundle_error *kb_link(struct kb_write *write, const struct kbundle_link_options *options,
@@ -77,13 +78,17 @@ kbundle_error *kb_link(struct kb_write *write, const struct kbundle_link_options
     KB_TRY(kb_link_check_definitions(&link));
     kb_link_warn_of_other_models(&link);
     KB_TRY(kb_link_bind_sycl(&link));
+    if (options->map)
+        kb_link_write_map(&link, map);
     KB_TRY(kb_link_combines(&link) ? kb_link_combine(&link) : collect_outputs(&link));
     KB_TRY(kb_arena_check(link.arena));
     if (link.outputs.count == 0)
         return kb_error(KBUNDLE_ERROR_NO_MATCH, "the inputs are all archives, and nothing needs "
                                                 "their members; --whole-archive takes them all");
-    if (options->map)
-        kb_link_write_map(&link, map);
+    kb_discard(link.items, link.count * sizeof *link.items);
+    KB_DISCARD(&link.bindings);
+    for (size_t i = 0; i < link.scopes.count; i++)
+        kb_map_discard(&link.scopes.items[i].definitions);
     write->inputs = link.outputs.items;
     write->count = link.outputs.count;
     return map->failed ? kb_out_of_memory() : NULL;

@@ -15,8 +15,8 @@
 /* An image shares its tables with its draft, which the caller may write again. So the link copies
  * them before it adds to them. */
 struct own_record {
-    kbundle_image *image; /* This is NULL until the tables have been copied. */
-    struct kb_map entries;
+    kbundle_image *image;  /* This is NULL until the tables have been copied. */
+    struct kb_map entries; /* This is filled in when the image first exports something. */
 };
 
 /* Gives the record that is written for the item, which is its twin's if it has one. */
@@ -33,8 +33,6 @@ static struct own_record *own_record_of(const struct kb_link *link, struct own_r
     image->properties = copy;
     /* A vector that is full moves at the next push. */
     image->entries.capacity = image->entries.count;
-    for (size_t i = 0; i < image->entries.count; i++)
-        kb_set_add(link->arena, &own->entries, image->entries.items[i]);
     return own;
 }
 
@@ -79,15 +77,18 @@ static const bool *find_loaded_items(const struct kb_link *link, struct kb_arena
     return is_loaded;
 }
 
-static void declare(const struct kb_link *link, struct own_record *all,
+static void declare(const struct kb_link *link, struct kb_arena *scratch, struct own_record *all,
                     const struct kb_binding *binding)
 {
     struct own_record *exporter = own_record_of(link, all, binding->exporter);
     struct own_record *importer = own_record_of(link, all, binding->importer);
     name_in_set(link, importer->image, KB_SYCL_IMPORTS, binding->name);
     name_in_set(link, exporter->image, KB_SYCL_EXPORTS, binding->name);
-    if (kb_set_add(link->arena, &exporter->entries, binding->name))
-        KB_PUSH(link->arena, &exporter->image->entries, binding->name);
+    kb_names *entries = &exporter->image->entries;
+    for (size_t i = exporter->entries.count ? entries->count : 0; i < entries->count; i++)
+        kb_set_add(scratch, &exporter->entries, entries->items[i]);
+    if (kb_set_add(scratch, &exporter->entries, binding->name))
+        KB_PUSH(link->arena, entries, binding->name);
 }
 
 /* The runtime adds its own copy of the libraries only to an image whose properties ask for it. An
@@ -142,7 +143,7 @@ kbundle_error *kb_link_bind_sycl(const struct kb_link *link)
         if (!exporter || exporter->file == importer->file || !is_loaded[importer - link->items] ||
             image->kind != KBUNDLE_KIND_SYCL || exporter->input->image.kind != KBUNDLE_KIND_SYCL)
             continue;
-        declare(link, all, binding);
+        declare(link, &scratch, all, binding);
         if (is_for_runtime && awaits_ahead_of_time_compiler(image) && !findings.list.count)
             kb_add_finding(&findings, KB_RULE_UNLINKED, KBUNDLE_SEVERITY_ERROR, image,
                            "the code for %s needs '%s' of %s, and the SYCL runtime cannot link for "

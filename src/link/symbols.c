@@ -10,12 +10,16 @@ enum {
 
 static struct kb_scope *scope_of(struct kb_link *link, const kbundle_image *image)
 {
-    size_t index =
-        kb_map_add(link->arena, &link->scopes_by_label,
-                   kb_scope_label(link->arena, image->format, image->target), link->scopes.count);
-    if (index == link->scopes.count)
+    KB_ARENA(scratch);
+    const char *label = kb_scope_label(&scratch, image->format, image->target);
+    kb_arena_inherit_failure(link->arena, &scratch);
+    size_t index = kb_map_find(&link->scopes_by_label, label);
+    if (index == KB_MISSING) {
+        index = kb_map_add(link->arena, &link->scopes_by_label, kb_copy_string(link->arena, label),
+                           link->scopes.count);
         KB_PUSH(link->arena, &link->scopes,
                 (struct kb_scope){image->format, image->target, .members = {0}});
+    }
     return link->arena->failure ? NULL : &link->scopes.items[index];
 }
 
@@ -140,7 +144,7 @@ static void bind_imports(struct kb_link *link, struct kb_scope *scope)
             if (!kb_is_sealed(item))
                 binding.exporter = look_up(link, &path, symbol->name, false);
             if (binding.exporter || binding.is_optional || kb_is_needed_import(symbol))
-                KB_PUSH(link->arena, &link->bindings, binding);
+                KB_PUSH_UNSHARED(link->arena, &link->bindings, binding);
         }
     }
 }

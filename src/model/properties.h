@@ -21,12 +21,12 @@
 struct kb_property_set {
     const char *name;
     KB_VECTOR(struct kbundle_property) properties;
-    struct kb_map by_name;
+    struct kb_map *by_name; /* This is NULL while a search of the list is as fast. */
 };
 
 struct kb_properties {
     KB_VECTOR(struct kb_property_set) sets;
-    struct kb_map by_name;
+    struct kb_map *by_name; /* The same. */
 };
 
 /* Finds or adds a set. The pointer lasts until the next set is added. */

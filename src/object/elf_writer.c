@@ -5,6 +5,8 @@
 
 enum {
     X86_RDI = 7,
+    /* Relocations are most of a SYCL object's tables, so they are not kept in both forms. */
+    RELOCATIONS_AT_ONCE = 1 << 16,
 };
 
 /* A linker turns control-flow protection off for the whole program if one object lacks this
@@ -145,11 +147,17 @@ static void put_relocations(struct layout *layout, const struct kb_object *objec
 {
     struct kb_plan table = {.arena = object->arena};
     KB_ARENA(scratch);
-    KB_VECTOR(Elf64_Rela) records = {0};
-    for (size_t i = 0; i < section->relocations.count; i++)
-        KB_PUSH(&scratch, &records, relocation_record(object, &section->relocations.items[i]));
+    size_t count = section->relocations.count;
+    Elf64_Rela *records = KB_NEW(&scratch, Elf64_Rela, kb_min(count, RELOCATIONS_AT_ONCE));
     kb_arena_inherit_failure(table.arena, &scratch);
-    kb_plan_elf_table(&table, ELFDATA2LSB, ELF_T_RELA, records.items, records.count);
+    for (size_t done = 0, step; records && done < count; done += step) {
+        struct kb_object_relocation *relocations = section->relocations.items + done;
+        step = kb_min(count - done, RELOCATIONS_AT_ONCE);
+        for (size_t i = 0; i < step; i++)
+            records[i] = relocation_record(object, &relocations[i]);
+        kb_discard(relocations, step * sizeof *relocations);
+        kb_plan_elf_table(&table, ELFDATA2LSB, ELF_T_RELA, records, step);
+    }
     put(layout,
         (Elf64_Shdr){add_name(layout, ".rela", kind_of(object, section).name), SHT_RELA,
                      SHF_INFO_LINK, .sh_link = symbols_index, .sh_info = section->index,

@@ -99,8 +99,8 @@ void kb_object_table_bounds(struct kb_object *object, const char *name, uint32_t
 static void relocate(struct kb_object *object, struct kb_object_section *section, uint64_t offset,
                      enum kb_relocation_kind kind, uint32_t symbol, uint64_t addend)
 {
-    KB_PUSH(object->arena, &section->relocations,
-            (struct kb_object_relocation){offset, kind, symbol, addend});
+    KB_PUSH_UNSHARED(object->arena, &section->relocations,
+                     (struct kb_object_relocation){offset, kind, symbol, addend});
 }
 
 void kb_object_pointer(struct kb_object *object, struct kb_object_section *section, uint64_t offset,

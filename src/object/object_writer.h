@@ -94,6 +94,7 @@ void kb_object_call(struct kb_object *object, struct kb_object_section *calls,
 void kb_object_call_at_exit(struct kb_object *object, struct kb_object_section *calls,
                             struct kb_object_section *constructors, struct kb_object_call call);
 
+/* This uses the object up. */
 KB_MUST_CHECK kbundle_error *kb_object_finish(struct kb_object *object, struct kb_plan *plan);
 
 #endif

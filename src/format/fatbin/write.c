@@ -189,7 +189,7 @@ static kbundle_error *add_entry(struct writer *writer, const struct kb_input *in
         kb_fatbin_store_plain(&entry);
         entry.tries_compression = write->level != 0;
     }
-    KB_PUSH(write->arena, &writer->entries, entry);
+    KB_PUSH_UNSHARED(write->arena, &writer->entries, entry);
     return kb_arena_check(write->arena);
 }
 

@@ -126,7 +126,8 @@ static kbundle_error *read_blob(struct reader *reader)
     reader->end_of_data = offset + stored_size;
     blob.unit.stored = kb_subrange(reader->file, offset, stored_size);
     blob.content.digest = digest;
-    return KB_PUSH(reader->parser->scratch, &reader->blobs, blob) ? NULL : kb_out_of_memory();
+    return KB_PUSH_UNSHARED(reader->parser->scratch, &reader->blobs, blob) ? NULL
+                                                                           : kb_out_of_memory();
 }
 
 /* Gives the blob its bytes, after its prefix has got its own. */
@@ -161,7 +162,9 @@ static kbundle_error *read_names(struct reader *reader)
     struct name_list list = {.size = size};
     for (const char *name = text; name < text + size; name += strlen(name) + 1)
         KB_PUSH(reader->arena, &list.names, name);
-    return KB_PUSH(reader->parser->scratch, &reader->name_lists, list) ? NULL : kb_out_of_memory();
+    return KB_PUSH_UNSHARED(reader->parser->scratch, &reader->name_lists, list)
+               ? NULL
+               : kb_out_of_memory();
 }
 
 static kbundle_error *too_new(const struct reader *reader, const char *what)

@@ -2,12 +2,13 @@
  * each other. */
 #include "base/parallel.h"
 #include "bytes/encode.h"
+#include "bytes/spool.h"
 #include "format/kb/kb.h"
 #include "format/kb/prefix.h"
 
 struct blob {
     struct kb_range bytes;
-    struct kb_digest digest;
+    const struct kb_digest *digest;
     size_t bundle;   /* that uses it first */
     uint32_t prefix; /* a blob's number, from 1; 0 for none */
     const struct kb_frame *frame;
@@ -20,20 +21,23 @@ struct references {
 
 struct writer {
     struct kb_write *write;
+    struct kb_arena *scratch; /* for all but the plan */
     struct references *references;
     KB_VECTOR(struct blob) blobs;
     struct kb_plan data;
+    uint64_t alignment;         /* of the data */
     KB_VECTOR(size_t) families; /* the first blob of each group that may share prefixes */
-    struct kb_buffer *index;
+    struct kb_buffer *index;    /* the records that have not yet moved to `spooled` */
+    struct kb_store *spooled;
 };
 
 static uint32_t add_blob(struct writer *writer, struct kb_map *known, struct kb_range bytes,
                          const struct kb_digest *digest, size_t bundle)
 {
-    struct kb_arena *arena = writer->write->arena;
+    struct kb_arena *arena = writer->scratch;
     size_t index = kb_map_intern(arena, known, digest, sizeof *digest, writer->blobs.count);
     if (index == writer->blobs.count)
-        KB_PUSH(arena, &writer->blobs, (struct blob){bytes, *digest, .bundle = bundle});
+        KB_PUSH_UNSHARED(arena, &writer->blobs, (struct blob){bytes, digest, .bundle = bundle});
     return (uint32_t)index + 1;
 }
 
@@ -55,7 +59,8 @@ static kbundle_error *collect_blobs(struct writer *writer)
                 add_blob(writer, &known, image->manifest.bytes, &write->inputs[i].manifest_digest,
                          write->count + i);
     }
-    return kb_arena_check(write->arena);
+    kb_map_discard(&known);
+    return kb_arena_check(writer->scratch);
 }
 
 static kbundle_error *choose_prefixes(void *context, size_t family)
@@ -126,6 +131,19 @@ static void put_record(struct kb_buffer *index, enum kb_file_tag tag, const void
     end_record(index, start);
 }
 
+/* Call this between records. An index may take megabytes, which need not be in memory. */
+static kbundle_error *spool_index(struct writer *writer, size_t least_size)
+{
+    struct kb_buffer *index = writer->index;
+    if (index->failed)
+        return kb_out_of_memory();
+    if (index->size < least_size)
+        return NULL;
+    KB_TRY(kb_store_append(writer->spooled, index->data, index->size));
+    kb_buffer_clear(index);
+    return NULL;
+}
+
 static uint64_t alignment_of(const struct blob *blob)
 {
     if (blob->frame)
@@ -142,13 +160,14 @@ static void put_blob(struct writer *writer, const struct blob *blob)
 {
     struct kb_buffer *index = writer->index;
     kb_plan_align(&writer->data, alignment_of(blob));
+    writer->alignment = kb_max(writer->alignment, alignment_of(blob));
     size_t start = begin_record(index, KB_TAG_BLOB);
     kb_append_le(index, 8, writer->data.size);
     kb_append_le(index, 8, stored_bytes(blob).size);
     kb_append_le(index, 8, blob->bytes.size);
     kb_append_le(index, 4, blob->frame ? KB_FILE_ZSTD : KB_FILE_PLAIN);
     kb_append_le(index, 4, blob->prefix);
-    kb_append(index, &blob->digest, sizeof blob->digest);
+    kb_append(index, blob->digest, sizeof *blob->digest);
     if (blob->frame)
         kb_append(index, &blob->frame->stored_digest, sizeof blob->frame->stored_digest);
     end_record(index, start);
@@ -156,10 +175,11 @@ static void put_blob(struct writer *writer, const struct blob *blob)
 }
 
 /* The targets of a bundle mostly have the same entries, which are stored once. */
-static void put_name_lists(struct writer *writer)
+static kbundle_error *put_name_lists(struct writer *writer)
 {
     const struct kb_write *write = writer->write;
     struct kb_map known = {0};
+    KB_ARENA(scratch);
     KB_BUFFER(list);
     for (size_t i = 0; i < write->count; i++) {
         const kb_names *entries = &write->inputs[i].image.entries;
@@ -170,14 +190,14 @@ static void put_name_lists(struct writer *writer)
             continue;
         size_t number = kb_map_get(&known, list.data, list.size);
         if (number == KB_MISSING) {
-            number =
-                kb_map_intern(write->arena, &known, kb_copy(write->arena, list.data, list.size),
-                              list.size, known.count + 1);
+            number = kb_map_intern(&scratch, &known, kb_copy(&scratch, list.data, list.size),
+                                   list.size, known.count + 1);
             put_record(writer->index, KB_TAG_NAMES, list.data, list.size);
         }
         writer->references[i].entries = (uint32_t)number;
+        KB_TRY(spool_index(writer, KB_CHUNK));
     }
-    writer->index->failed |= list.failed;
+    return list.failed ? kb_out_of_memory() : kb_arena_check(&scratch);
 }
 
 static void put_property(struct kb_buffer *index, const struct kbundle_property *property)
@@ -223,7 +243,7 @@ static void put_image(struct kb_buffer *index, const kbundle_image *image,
     end_record(index, start);
 }
 
-static void build_index(struct writer *writer)
+static kbundle_error *build_index(struct writer *writer, struct kb_range *bytes)
 {
     const struct kb_write *write = writer->write;
     if (write->level) {
@@ -231,11 +251,18 @@ static void build_index(struct writer *writer)
         kb_append_le(writer->index, 4, write->level);
         end_record(writer->index, start);
     }
-    for (size_t i = 0; i < writer->blobs.count; i++)
+    for (size_t i = 0; i < writer->blobs.count; i++) {
         put_blob(writer, &writer->blobs.items[i]);
-    put_name_lists(writer);
-    for (size_t i = 0; i < write->count; i++)
+        KB_TRY(spool_index(writer, KB_CHUNK));
+    }
+    KB_DISCARD(&writer->blobs);
+    KB_TRY(put_name_lists(writer));
+    for (size_t i = 0; i < write->count; i++) {
         put_image(writer->index, &write->inputs[i].image, &writer->references[i]);
+        KB_TRY(spool_index(writer, KB_CHUNK));
+    }
+    KB_TRY(spool_index(writer, 1));
+    return kb_spool_store(write->pool, writer->spooled, bytes);
 }
 
 /* Replaces the index by its compressed form, where the format allows that and it pays. */
@@ -249,28 +276,25 @@ static kbundle_error *compress_index(const struct kb_write *write, struct kb_pla
     return NULL;
 }
 
-static kbundle_error *assemble(struct writer *writer, struct kb_plan *plan)
+static kbundle_error *assemble(struct writer *writer, struct kb_range plain_index,
+                               struct kb_plan *plan)
 {
     const struct kb_write *write = writer->write;
-    struct kb_plan index = {.arena = write->arena};
-    kb_plan_buffer(&index, writer->index);
+    struct kb_plan index = kb_plan_of(write->arena, plain_index);
     KB_TRY(kb_arena_check(write->arena));
     if (write->level)
         KB_TRY(compress_index(write, &index));
-    uint64_t alignment = 1;
-    for (size_t i = 0; i < writer->blobs.count; i++)
-        alignment = kb_max(alignment, alignment_of(&writer->blobs.items[i]));
-    uint64_t data_offset = kb_align(KB_FILE_HEADER_SIZE + index.size, alignment);
+    uint64_t data_offset = kb_align(KB_FILE_HEADER_SIZE + index.size, writer->alignment);
 
     KB_BUFFER(header);
     kb_append_text(&header, KB_FILE_MAGIC);
     kb_append_le(&header, 2, KB_FILE_MAJOR);
     kb_append_le(&header, 2, KB_FILE_MINOR);
-    kb_append_le(&header, 4, index.size == writer->index->size ? KB_FILE_PLAIN : KB_FILE_ZSTD);
+    kb_append_le(&header, 4, index.size == plain_index.size ? KB_FILE_PLAIN : KB_FILE_ZSTD);
     kb_append_le(&header, 8, data_offset + writer->data.size);
     kb_append_le(&header, 8, data_offset);
     kb_append_le(&header, 8, index.size);
-    kb_append_le(&header, 8, writer->index->size);
+    kb_append_le(&header, 8, plain_index.size);
     struct kb_hash hash;
     struct kb_sink sink = kb_hash_begin(&hash, KB_SHA256, (struct kb_sink){0});
     kb_hash_update(&hash, kb_buffer_text(&header), header.size);
@@ -280,21 +304,25 @@ static kbundle_error *assemble(struct writer *writer, struct kb_plan *plan)
 
     kb_plan_buffer(plan, &header);
     kb_plan_append(plan, &index);
-    kb_plan_align(plan, alignment);
+    kb_plan_align(plan, writer->alignment);
     kb_plan_append(plan, &writer->data);
     return kb_arena_check(write->arena);
 }
 
 kbundle_error *kb_write_kb(struct kb_write *write, struct kb_plan *plan)
 {
+    KB_ARENA(scratch);
     KB_BUFFER(index);
-    struct writer writer = {write, .data.arena = write->arena, .index = &index};
-    writer.references = KB_NEW(write->arena, struct references, write->count);
+    KB_CLEANUP(kb_store_free) struct kb_store spooled = KB_SPOOL_STORE;
+    struct writer writer = {write,          &scratch,        .data.arena = write->arena,
+                            .alignment = 1, .index = &index, .spooled = &spooled};
+    writer.references = KB_NEW(&scratch, struct references, write->count);
     if (!writer.references)
-        return kb_arena_error(write->arena);
+        return kb_arena_error(&scratch);
     KB_TRY(collect_blobs(&writer));
     if (write->level)
         KB_TRY(compress_blobs(&writer));
-    build_index(&writer);
-    return assemble(&writer, plan);
+    struct kb_range plain_index;
+    KB_TRY(build_index(&writer, &plain_index));
+    return assemble(&writer, plain_index, plan);
 }

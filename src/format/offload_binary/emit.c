@@ -53,9 +53,10 @@ void kb_emit_offload_binary(unsigned version, const struct kb_offload_entry *ent
         end = kb_align(end + entry->prefix.size + entry->content.size, 8);
     }
     kb_patch_le(&table, 8, 8, end);
+    kb_append(&table, records.data, records.size);
+    kb_append(&table, text.data, text.size);
+    table.failed |= records.failed || text.failed;
     kb_plan_buffer(plan, &table);
-    kb_plan_buffer(plan, &records);
-    kb_plan_buffer(plan, &text);
     for (size_t i = 0; i < count; i++) {
         kb_plan_range(plan, entries[i].prefix);
         kb_plan_range(plan, entries[i].content);

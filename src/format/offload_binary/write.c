@@ -74,8 +74,12 @@ struct kb_offload_entry kb_offload_entry_of(const struct kb_write *write,
 void kb_plan_offload_binary(const struct kb_write *write, const kbundle_image *image,
                             struct kb_plan *plan)
 {
-    struct kb_offload_entry entry = kb_offload_entry_of(write, image);
+    KB_ARENA(scratch);
+    struct kb_write brief = *write;
+    brief.arena = &scratch;
+    struct kb_offload_entry entry = kb_offload_entry_of(&brief, image);
     kb_emit_offload_binary(1, &entry, 1, plan);
+    kb_arena_inherit_failure(write->arena, &scratch);
 }
 
 kbundle_error *kb_write_offload_binaries(struct kb_write *write, struct kb_plan *plan)

@@ -23,7 +23,7 @@ void kb_emit_binary_bundle(const kb_entries *entries, uint64_t alignment, struct
         kb_append_text(&table, entries->items[i].id);
         offset += entries->items[i].content.size;
     }
-    kb_plan_buffer(plan, &table);
+    kb_plan_move_buffer(plan, &table);
     for (size_t i = 0; i < entries->count; i++) {
         uint64_t position = plan->size - start;
         kb_plan_zeros(plan, kb_align(position, alignment) - position);

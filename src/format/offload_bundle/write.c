@@ -52,21 +52,24 @@ static kbundle_error *plan_plain(const struct kb_write *write, struct kb_input *
                                  size_t count, struct kb_plan *plan)
 {
     struct kb_arena *arena = write->arena;
+    KB_ARENA(scratch);
     kb_entries entries = {0};
     KB_VECTOR(const kbundle_image *) images = {0};
     bool has_host = false;
     for (size_t i = 0; i < count; i++)
         has_host |= is_host_entry(&inputs[i].image);
     if (!has_host)
-        KB_PUSH(arena, &entries,
-                (struct kb_entry){.id = format_id(arena, "host", host_of(write), "")});
+        KB_PUSH_UNSHARED(&scratch, &entries,
+                         (struct kb_entry){.id = format_id(arena, "host", host_of(write), "")});
     for (size_t i = 0; i < count; i++) {
         kbundle_image *image = &inputs[i].image;
         image->is_for_host = is_host_entry(image);
         image->id = kb_bundle_entry_id(write, &inputs[i]);
-        KB_PUSH(arena, &images, image);
-        KB_PUSH(arena, &entries, (struct kb_entry){image->id, .content = image->payload.bytes});
+        KB_PUSH(&scratch, &images, image);
+        KB_PUSH_UNSHARED(&scratch, &entries,
+                         (struct kb_entry){image->id, .content = image->payload.bytes});
     }
+    kb_arena_inherit_failure(arena, &scratch);
     KB_TRY(kb_arena_check(arena));
     KB_FINDINGS(findings);
     kb_check_bundle_targets(images.items, images.count, &findings);

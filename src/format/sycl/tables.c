@@ -111,6 +111,13 @@ static void put_record(struct kb_sycl_tables *out, size_t slot, const struct kb_
     put_sets(out, slot + 32, &record->properties);
 }
 
+static kbundle_error *check(const struct kb_sycl_tables *tables)
+{
+    if (tables->tables.failed || tables->constants.failed)
+        return kb_out_of_memory();
+    return kb_arena_check(tables->arena);
+}
+
 kbundle_error *kb_sycl_put_records(struct kb_sycl_tables *tables,
                                    const struct kb_sycl_binary *records, size_t first, size_t count)
 {
@@ -120,23 +127,22 @@ kbundle_error *kb_sycl_put_records(struct kb_sycl_tables *tables,
         if (records[first + i].image)
             put_record(tables, array + i * size, &records[first + i], first + i);
     }
-    if (tables->tables.failed || tables->constants.failed)
-        return kb_out_of_memory();
-    return kb_arena_check(tables->arena);
+    return check(tables);
 }
 
-kbundle_error *kb_sycl_lay_out(struct kb_sycl_tables *tables, const struct kb_sycl_binary *records,
-                               size_t count)
+kbundle_error *kb_sycl_add_record(struct kb_sycl_tables *tables,
+                                  const struct kb_sycl_binary *record, size_t index, size_t count)
 {
-    for (size_t first = 0; first < count; first += KB_SYCL_MAX_RECORDS) {
-        size_t length = kb_min(count - first, KB_SYCL_MAX_RECORDS);
+    size_t size = kb_sycl_binary_size(layout_of(tables));
+    if (index % KB_SYCL_MAX_RECORDS == 0) {
+        size_t length = kb_min(count - index, KB_SYCL_MAX_RECORDS);
         size_t descriptor = add_table(tables, 1, KB_SYCL_DESCRIPTOR_SIZE);
+        tables->records = add_table(tables, length, size);
         KB_PUSH(tables->arena, &tables->descriptors, descriptor);
         kb_patch_le(&tables->tables, descriptor, 2, 1);
         kb_patch_le(&tables->tables, descriptor + KB_SYCL_COUNT_OFFSET, 2, length);
-        put_pointer(tables, descriptor + KB_SYCL_RECORDS_OFFSET, KB_SYCL_TABLES,
-                    tables->tables.size);
-        KB_TRY(kb_sycl_put_records(tables, records, first, length));
+        put_pointer(tables, descriptor + KB_SYCL_RECORDS_OFFSET, KB_SYCL_TABLES, tables->records);
     }
-    return kb_arena_check(tables->arena);
+    put_record(tables, tables->records + index % KB_SYCL_MAX_RECORDS * size, record, index);
+    return check(tables);
 }

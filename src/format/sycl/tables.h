@@ -37,11 +37,14 @@ struct kb_sycl_tables {
     struct kb_buffer tables, constants;
     KB_VECTOR(struct kb_sycl_pointer) pointers;
     KB_VECTOR(uint64_t) descriptors; /* their offsets in the tables; the first is 0 */
+    size_t records;                  /* where those of the last descriptor start */
     struct kb_map strings;
 };
 
-KB_MUST_CHECK kbundle_error *kb_sycl_lay_out(struct kb_sycl_tables *tables,
-                                             const struct kb_sycl_binary *records, size_t count);
+/* Call this for each of the `count` records in turn. Only its strings must outlast the call. */
+KB_MUST_CHECK kbundle_error *kb_sycl_add_record(struct kb_sycl_tables *tables,
+                                                const struct kb_sycl_binary *record, size_t index,
+                                                size_t count);
 /* Appends an array of some of the records, without a descriptor. One that has no image is left as
  * zeros. */
 KB_MUST_CHECK kbundle_error *kb_sycl_put_records(struct kb_sycl_tables *tables,

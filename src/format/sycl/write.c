@@ -20,8 +20,6 @@ struct writer {
     struct kb_sycl_rivals rivals;
     struct kb_object object;
     struct kb_object_section payloads, constants, tables, image_table, calls, hooks[2];
-    KB_VECTOR(struct kb_sycl_binary) records;
-    KB_VECTOR(struct offsets) offsets;
 };
 
 /* A runtime crashes on the wrong layout. So unless one is asked for, images keep the one that they
@@ -159,36 +157,9 @@ static uint64_t put_bytes(struct writer *writer, struct kb_range bytes)
     return offset;
 }
 
-/* Runtimes tell formats by content, so the record names only compression. */
-static void put_image(struct writer *writer, size_t index)
+static void put_pointer(struct writer *writer, const struct kb_sycl_pointer *pointer,
+                        const struct offsets *offsets)
 {
-    struct kb_arena *arena = writer->write->arena;
-    const struct kb_input *input = &writer->write->inputs[index];
-    const kbundle_image *image = &input->image;
-    struct kb_range stored = writer->frames ? writer->frames[index].stored : image->payload.bytes;
-    struct offsets offsets = {0};
-    if (image->manifest.bytes.size)
-        offsets.manifest = put_bytes(writer, image->manifest.bytes);
-    offsets.payload = put_bytes(writer, stored);
-    KB_PUSH(arena, &writer->offsets, offsets);
-    /* A rewrite leaves each image to the devices that took it before, unless it brings rivals. */
-    bool may_narrow = input->draft || writer->write->gains_images;
-    struct kb_properties properties =
-        kb_sycl_stored_properties(arena, may_narrow ? &writer->rivals : NULL, input);
-    KB_PUSH(arena, &writer->records,
-            (struct kb_sycl_binary){image, kb_sycl_target_string(image),
-                                    writer->frames ? KB_SYCL_FORMAT_ZSTD : 0, stored, properties});
-
-    uint8_t row[16] = {0};
-    kb_store_le(row + 8, 8, stored.size);
-    kb_object_pointer(&writer->object, &writer->image_table, index * sizeof row, &writer->payloads,
-                      offsets.payload);
-    kb_plan_bytes(&writer->image_table.content, row, sizeof row);
-}
-
-static void put_pointer(struct writer *writer, const struct kb_sycl_pointer *pointer)
-{
-    const struct offsets *offsets = &writer->offsets.items[pointer->record];
     const struct {
         const struct kb_object_section *section;
         uint64_t start;
@@ -202,7 +173,39 @@ static void put_pointer(struct writer *writer, const struct kb_sycl_pointer *poi
                       areas[pointer->area].start + pointer->offset);
 }
 
-static void put_tables(struct writer *writer, const struct kb_sycl_tables *tables)
+/* Runtimes tell formats by content, so the record names only compression. */
+static kbundle_error *put_image(struct writer *writer, struct kb_sycl_tables *tables, size_t index)
+{
+    const struct kb_input *input = &writer->write->inputs[index];
+    const kbundle_image *image = &input->image;
+    struct kb_range stored = writer->frames ? writer->frames[index].stored : image->payload.bytes;
+    struct offsets offsets = {0};
+    if (image->manifest.bytes.size)
+        offsets.manifest = put_bytes(writer, image->manifest.bytes);
+    offsets.payload = put_bytes(writer, stored);
+
+    /* A rewrite leaves each image to the devices that took it before, unless it brings rivals. */
+    bool may_narrow = input->draft || writer->write->gains_images;
+    KB_ARENA(scratch);
+    struct kb_properties properties =
+        kb_sycl_stored_properties(&scratch, may_narrow ? &writer->rivals : NULL, input);
+    struct kb_sycl_binary record = {image, kb_sycl_target_string(image),
+                                    writer->frames ? KB_SYCL_FORMAT_ZSTD : 0, stored, properties};
+    KB_TRY(kb_arena_check(&scratch));
+    KB_TRY(kb_sycl_add_record(tables, &record, index, writer->write->count));
+    for (size_t i = 0; i < tables->pointers.count; i++)
+        put_pointer(writer, &tables->pointers.items[i], &offsets);
+    tables->pointers.count = 0;
+
+    uint8_t row[16] = {0};
+    kb_store_le(row + 8, 8, stored.size);
+    kb_object_pointer(&writer->object, &writer->image_table, index * sizeof row, &writer->payloads,
+                      offsets.payload);
+    kb_plan_bytes(&writer->image_table.content, row, sizeof row);
+    return NULL;
+}
+
+static void put_tables(struct writer *writer, struct kb_sycl_tables *tables)
 {
     struct kb_object *object = &writer->object;
     uint32_t functions[] = {
@@ -211,10 +214,8 @@ static void put_tables(struct writer *writer, const struct kb_sycl_tables *table
     };
     kb_object_define(object, writer->write->options.anchor, KB_OBJECT_WEAK, &writer->tables, 0,
                      KB_SYCL_DESCRIPTOR_SIZE);
-    kb_plan_buffer(&writer->constants.content, &tables->constants);
-    kb_plan_buffer(&writer->tables.content, &tables->tables);
-    for (size_t i = 0; i < tables->pointers.count; i++)
-        put_pointer(writer, &tables->pointers.items[i]);
+    kb_plan_move_buffer(&writer->constants.content, &tables->constants);
+    kb_plan_move_buffer(&writer->tables.content, &tables->tables);
     for (size_t i = 0; i < tables->descriptors.count; i++) {
         for (size_t j = 0; j < KB_COUNT(functions); j++)
             kb_object_call(object, &writer->calls, &writer->hooks[j],
@@ -250,13 +251,12 @@ kbundle_error *kb_write_sycl_object(struct kb_write *write, struct kb_plan *plan
     add_sections(&writer);
     for (size_t i = 0; i < write->count; i++)
         kb_sycl_note_rival(write->arena, &writer.rivals, &write->inputs[i].image);
-    for (size_t i = 0; i < write->count; i++)
-        put_image(&writer, i);
-    KB_TRY(kb_arena_check(write->arena));
     KB_CLEANUP(kb_sycl_tables_free)
     struct kb_sycl_tables tables = {.arena = write->arena,
                                     .omits_manifests = layout == KB_SYCL_WITHOUT_MANIFEST};
-    KB_TRY(kb_sycl_lay_out(&tables, writer.records.items, writer.records.count));
+    for (size_t i = 0; i < write->count; i++)
+        KB_TRY(put_image(&writer, &tables, i));
+    kb_map_discard(&tables.strings);
     put_tables(&writer, &tables);
     return kb_object_finish(&writer.object, plan);
 }
