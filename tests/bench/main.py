@@ -1,20 +1,22 @@
 """Prints the tables of `make bench`, in Markdown.
 
 ONLY=PATTERN   picks rows by a regular expression, such as 'rocSPARSE' or '^scaling: diff'
-ROUNDS=N       timed runs of each contender, after one that is checked (5)
-BENCH_DIR=DIR  keeps the prepared inputs and takes the outputs ($BUILD/bench); needs 4 GB
+ROUNDS=N       timed runs of each contender; without it, 5, or fewer once a row has taken 3 s
+BENCH_DIR=DIR  keeps the prepared inputs and takes the outputs ($BUILD/bench); needs 7 GB
 
 The status is 1 if a tool failed or gave a wrong result. A missed goal only shows in its row.
 """
 
 import functools
+import math
 import os
 import re
 import sys
 from collections.abc import Callable, Iterator
 
+import releases
 import scaling
-from measure import Result, measure
+from measure import Contender, Effort, Result, measure
 from races import RACES, Peer, Race
 from tools import Failure
 
@@ -22,7 +24,9 @@ from tools import Failure
 MOST_GROWTH = 12.5
 MOST_BYTES_PER_IMAGE = 1500
 
-Rows = Callable[[int], Iterator[list[str]]]
+USUAL_EFFORT = Effort(rounds=5, seconds=3)
+
+Rows = Callable[[Effort], Iterator[list[str]]]
 
 
 def cost(result: Result) -> str:
@@ -50,21 +54,23 @@ def comparison(ours: Result, theirs: Result, peer: Peer, megabytes: int) -> list
     return [cost(ours), peer_cell, ", ".join(ratios), ", ".join(goals), verdict(holds)]
 
 
-def race_rows(prepare: Callable[[], Race], rounds: int) -> Iterator[list[str]]:
+def race_rows(prepare: Callable[[], Race], effort: Effort) -> Iterator[list[str]]:
     race = prepare()
     contenders = [race.ours, *(peer.contender for peer in race.peers)]
-    ours, *others = measure(contenders, rounds * race.repeats)
+    ours, *others = measure(contenders, Effort(effort.rounds * race.repeats, effort.seconds))
     for peer, theirs in zip(race.peers, others):
         yield comparison(ours, theirs, peer, race.megabytes)
 
 
-def scaling_rows(command: str, dimension: str, rounds: int) -> Iterator[list[str]]:
-    results = measure([scaling.contender(command, dimension, n) for n in scaling.COUNTS], rounds)
+def scaling_rows(
+    name: str, contender: Callable[[int], Contender], effort: Effort
+) -> Iterator[list[str]]:
+    results = measure([contender(n) for n in scaling.COUNTS], effort, inputs_are_warm=True)
     steps = list(zip(results, results[1:]))
     time = max(large.seconds / small.seconds for small, large in steps)
     memory = max(large.memory / small.memory for small, large in steps)
     holds = {"time": time <= MOST_GROWTH, "memory": memory <= MOST_GROWTH}
-    if dimension == "images":
+    if ", images" in name:
         each = results[-1].memory / scaling.COUNTS[-1]
         holds[f"{each:,.0f} bytes for each image"] = each <= MOST_BYTES_PER_IMAGE
     yield [*map(cost, results), f"{time:.1f}×, {memory:.1f}×", verdict(holds)]
@@ -74,7 +80,7 @@ def print_row(*cells: str) -> None:
     print("|", " | ".join(cell.replace("|", r"\|") for cell in cells), "|", flush=True)
 
 
-def print_table(titles: list[str], jobs: dict[str, Rows], rounds: int) -> bool:
+def print_table(titles: list[str], jobs: dict[str, Rows], effort: Effort) -> bool:
     """Tells whether every job could be measured."""
     succeeded = True
     if jobs:
@@ -82,7 +88,7 @@ def print_table(titles: list[str], jobs: dict[str, Rows], rounds: int) -> bool:
         print("|---" * len(titles) + "|")
     for name, rows in jobs.items():
         try:
-            for cells in rows(rounds):
+            for cells in rows(effort):
                 print_row(name, *cells)
         except (Failure, OSError) as failure:
             print_row(name, "**failed**: " + " ".join(str(failure).split()))
@@ -93,9 +99,10 @@ def print_table(titles: list[str], jobs: dict[str, Rows], rounds: int) -> bool:
 
 
 def main() -> int:
-    rounds = os.environ.get("ROUNDS") or "5"
-    if not re.fullmatch("[1-9][0-9]*", rounds):
+    rounds = os.environ.get("ROUNDS")
+    if rounds and not re.fullmatch("[1-9][0-9]*", rounds):
         sys.exit(f"ROUNDS must be a number from 1, not '{rounds}'")
+    effort = Effort(int(rounds), math.inf) if rounds else USUAL_EFFORT
     try:
         only = re.compile(os.environ.get("ONLY", ""), re.IGNORECASE)
     except re.error as error:
@@ -107,10 +114,9 @@ def main() -> int:
         if only.search(name)
     }
     growing: dict[str, Rows] = {
-        f"{command}, {dimension}": functools.partial(scaling_rows, command, dimension)
-        for dimension in scaling.DIMENSIONS
-        for command in scaling.COMMANDS
-        if only.search(f"scaling: {command}, {dimension}")
+        name: functools.partial(scaling_rows, name, contender)
+        for name, contender in (scaling.JOBS | releases.JOBS).items()
+        if only.search(f"scaling: {name}")
     }
     if not races and not growing:
         sys.exit(f"ONLY picks no row; the rows are: {'; '.join(RACES)}; scaling: COMMAND, WHAT")
@@ -119,8 +125,8 @@ def main() -> int:
     counts = [f"{count:,}" for count in scaling.COUNTS]
     goal = f"At most {MOST_GROWTH}×, and {MOST_BYTES_PER_IMAGE / 1000} KB an image"
     growth_titles = ["Scaling", *counts, "Steepest step", goal]
-    raced = print_table(race_titles, races, int(rounds))
-    grown = print_table(growth_titles, growing, int(rounds))
+    raced = print_table(race_titles, races, effort)
+    grown = print_table(growth_titles, growing, effort)
     return 0 if raced and grown else 1
 
 

@@ -32,6 +32,14 @@ class Result:
     size: int  # of what was written, in bytes
 
 
+@dataclass
+class Effort:
+    """A job is repeated until it has reached either of these."""
+
+    rounds: int
+    seconds: float
+
+
 def printed_json() -> Any:
     return json.loads(STDOUT.read_bytes())
 
@@ -65,15 +73,23 @@ def _run(contender: Contender) -> Result:
     return Result(sum(times), max(peaks), size)
 
 
-def measure(contenders: Sequence[Contender], rounds: int) -> list[Result]:
-    """A first round warms the cache and is checked. In the others, contenders take turns."""
+def _seconds(runs: list[list[Result]]) -> float:
+    return sum(result.seconds for results in runs for result in results)
+
+
+def measure(
+    contenders: Sequence[Contender], effort: Effort, inputs_are_warm: bool = False
+) -> list[Result]:
+    """Contenders take turns. The first round is checked, and only counts if the inputs are warm."""
     runs: list[list[Result]] = [[] for _ in contenders]
     try:
-        for contender in contenders:
-            _run(contender)
+        for results, contender in zip(runs, contenders):
+            result = _run(contender)
+            if inputs_are_warm:
+                results.append(result)
             if not contender.is_right():
                 raise Failure(f"{contender.name} gives a wrong result")
-        for _ in range(rounds):
+        while len(runs[0]) < effort.rounds and _seconds(runs) < effort.seconds:
             for results, contender in zip(runs, contenders):
                 results.append(_run(contender))
     finally:

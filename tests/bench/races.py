@@ -274,8 +274,8 @@ def list_cublaslt() -> Race:
     return Race(ours, [Peer(cuobjdump, 100)], 16)
 
 
-def search_cublaslt() -> Race:
-    library = cuda_library("cublasLt")
+def search(name: str, speedup: float) -> Race:
+    library = cuda_library(name)
     registered = len(ask_kbundle("list", "--no-scan", library)["images"])
 
     def is_right() -> bool:
@@ -284,7 +284,7 @@ def search_cublaslt() -> Race:
 
     reading: Command = ["sh", "-c", 'exec cat "$0" >/dev/null', library]
     cat = Contender("`cat` to /dev/null", [reading], lambda: STDOUT.stat().st_size == 0)
-    return Race(kbundle(["list", library], is_right), [Peer(cat, 0.67)], 32, repeats=3)
+    return Race(kbundle(["list", library], is_right), [Peer(cat, speedup)], 32, repeats=3)
 
 
 def cubins_of_cublas() -> Race:
@@ -397,7 +397,8 @@ RACES: dict[str, Callable[[], Race]] = {
     "rocSPARSE to a compressed .kb": compress_rocsparse,
     "verify rocBLAS's .deb": verify_rocblas_package,
     "coverage of libtorch, NCCL and rocBLAS": coverage_of_releases,
-    "list cuBLASLt": search_cublaslt,
+    "list cuFFT": lambda: search("cufft", 0.33),
+    "list cuBLASLt": lambda: search("cublasLt", 0.67),
     "list cuBLASLt, --no-scan": list_cublaslt,
     "all cubins of cuBLAS": cubins_of_cublas,
     "kernels of llama.cpp": kernels_of_llama,

@@ -90,7 +90,7 @@ def _holds_all(count: int) -> bool:
     return sorted(n for n in names if n.startswith("item")) == sorted(map(_item, range(count)))
 
 
-def contender(command: str, dimension: str, count: int) -> Contender:
+def _contender(command: str, dimension: str, count: int) -> Contender:
     def kbundle(words: Command, is_right: Callable[[], bool], status: int = 0) -> Contender:
         return Contender(f"kbundle, on {count},", [[KBUNDLE, command, *words]], is_right, status)
 
@@ -111,3 +111,29 @@ def contender(command: str, dimension: str, count: int) -> Contender:
         return _item(count) in text and len(json.loads(text)["changes"]) < 10
 
     return kbundle(["--json", own / "all.kb", own / "changed.kb"], names_the_change, status=1)
+
+
+def _to_container(command: str, container: str, count: int) -> Contender:
+    """The images are those of the first dimension, in a container other than a .kb file."""
+    own = _containers("images", count)
+    inputs: dict[str, Command] = {
+        "bundle": ["--spec", _specs("images", count) / "all.json"],
+        "link": [own / "first-half.kb", own / "second-half.kb"],
+    }
+    line: Command = [KBUNDLE, command, *inputs[command], "--emit", container, "-o", "x"]
+
+    def is_right() -> bool:
+        return f"\n{count} images" in run([KBUNDLE, "list", OUT / "x"])
+
+    return Contender(f"kbundle, on {count},", [line], is_right)
+
+
+JOBS: dict[str, Callable[[int], Contender]] = {
+    f"{command}, {dimension}": functools.partial(_contender, command, dimension)
+    for dimension in DIMENSIONS
+    for command in COMMANDS
+} | {
+    f"{command}, images to {container}": functools.partial(_to_container, command, container)
+    for container in ("sycl-object", "offload-binary")
+    for command in ("bundle", "link")
+}
