@@ -17,7 +17,7 @@ FATBIN_MAGIC, FATBIN_PTX = 0xBA55ED50, 1
 Files = Iterator[tuple[str, bytes]]
 
 
-def _ptx(kernel: str, sm: int) -> bytes:
+def ptx(kernel: str, sm: int) -> bytes:
     header = f".version 7.8\n.target sm_{sm}\n.address_size 64\n"
     return f"{header}.visible .entry {kernel}()\n{{\nret;\n}}\n".encode()
 
@@ -25,7 +25,7 @@ def _ptx(kernel: str, sm: int) -> bytes:
 def _fatbin(kernel: str) -> bytes:
     entries = b""
     for sm in KEPT, DROPPED:
-        text = _ptx(kernel, sm)
+        text = ptx(kernel, sm)
         text += bytes(8 - len(text) % 8)
         fields = FATBIN_PTX, 0x101, 64, len(text), 8, 7, sm, 1
         entries += struct.pack("<HHIQ8xHHI8xQ16x", *fields) + text
@@ -39,7 +39,7 @@ def _files(count: int, is_deep: bool, last_kernel: str) -> Files:
         yield f"{stem}a.fatbin", _fatbin(f"a{n}")
         yield f"{stem}b.fatbin", _fatbin(last_kernel if n == count // 4 - 1 else f"b{n}")
         for sm in KEPT, DROPPED:
-            yield f"{stem}c_sm_{sm}.ptx", _ptx(f"c{n}", sm)
+            yield f"{stem}c_sm_{sm}.ptx", ptx(f"c{n}", sm)
 
 
 def _write_directory(path: Path, files: Files) -> None:
@@ -105,7 +105,7 @@ def _contender(command: str, shape: str, count: int) -> Contender:
         "verify": (["--json", "--supports", f"sm_{KEPT}"], lambda: verified(images)),
         "diff": (["--json"], names_the_change),
         "unbundle": (["-o", output], lambda: len(list(output.glob("*/*.ptx"))) == images),
-        "report": (["-o", output], lambda: f'"images":{images}' in output.read_text()),
+        "report": (["-o", output], lambda: f'"images": {images},' in output.read_text()),
         "prune": (["--keep", f"sm_{KEPT}", "--remove-files", "-o", output], keeps_one),
     }
     words, is_right = jobs[command]

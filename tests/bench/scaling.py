@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import releases
 import spirv
 from measure import OUT, STDOUT, Contender, verified
 from tools import KBUNDLE, WORK, Command, ask_kbundle, cached, empty_directory, run
@@ -113,14 +114,26 @@ def _contender(command: str, dimension: str, count: int) -> Contender:
     return kbundle(["--json", own / "all.kb", own / "changed.kb"], names_the_change, status=1)
 
 
+def _ptx_spec(count: int) -> Path:
+    def fill(directory: Path) -> None:
+        for n in range(count):
+            (directory / f"{n}.ptx").write_bytes(releases.ptx(_item(n), 80))
+        images = [{"file": f"{n}.ptx"} for n in range(count)]
+        (directory / "all.json").write_text(json.dumps({"images": images}))
+
+    return cached(f"ptx-{count}", fill) / "all.json"
+
+
 def _to_container(command: str, container: str, count: int) -> Contender:
-    """The images are those of the first dimension, in a container other than a .kb file."""
-    own = _containers("images", count)
-    inputs: dict[str, Command] = {
-        "bundle": ["--spec", _specs("images", count) / "all.json"],
-        "link": [own / "first-half.kb", own / "second-half.kb"],
-    }
-    line: Command = [KBUNDLE, command, *inputs[command], "--emit", container, "-o", "x"]
+    inputs: Command
+    if container == "cuda-fatbin":
+        inputs = ["--spec", _ptx_spec(count)]
+    elif command == "bundle":
+        inputs = ["--spec", _specs("images", count) / "all.json"]
+    else:
+        inputs = [_containers("images", count) / f"{half}-half.kb" for half in ("first", "second")]
+    # Bundles and fatbins are meant to have one image for each target, and there are not so many.
+    line: Command = [KBUNDLE, command, *inputs, "--emit", container, "--force", "-o", "x"]
 
     def is_right() -> bool:
         return f"\n{count} images" in run([KBUNDLE, "list", OUT / "x"])
@@ -128,12 +141,17 @@ def _to_container(command: str, container: str, count: int) -> Contender:
     return Contender(f"kbundle, on {count},", [line], is_right)
 
 
+CONTAINERS = {
+    "bundle": ("sycl-object", "offload-binary", "cuda-fatbin"),
+    "link": ("sycl-object", "offload-bundle"),
+}
+
 JOBS: dict[str, Callable[[int], Contender]] = {
     f"{command}, {dimension}": functools.partial(_contender, command, dimension)
     for dimension in DIMENSIONS
     for command in COMMANDS
 } | {
     f"{command}, images to {container}": functools.partial(_to_container, command, container)
-    for container in ("sycl-object", "offload-binary")
-    for command in ("bundle", "link")
+    for command, containers in CONTAINERS.items()
+    for container in containers
 }
