@@ -136,13 +136,16 @@ static kbundle_error *keep_objections(struct job *job, struct kb_input *input,
 {
     KB_TRY(kb_arena_check(&findings->arena));
     struct kb_arena *arena = job->write->arena;
+    KB_VECTOR(struct kbundle_finding) kept = {0};
     pthread_mutex_lock(&job->lock);
     for (size_t i = 0; i < findings->list.count; i++) {
         struct kbundle_finding objection = findings->list.items[i];
         objection.fault = objection.message = kb_copy_string(arena, objection.message);
         objection.location = NULL;
-        KB_PUSH(arena, &input->objections, objection);
+        KB_PUSH(arena, &kept, objection);
     }
+    input->objections = kept.items;
+    input->objection_count = (unsigned)kept.count;
     kbundle_error *error = kb_arena_check(arena);
     pthread_mutex_unlock(&job->lock);
     return error;

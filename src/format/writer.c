@@ -36,11 +36,18 @@ static kbundle_error *hash_input(void *inputs, size_t index)
 {
     struct kb_input *input = (struct kb_input *)inputs + index;
     KB_TRY(kb_range_sha256(input->image.payload.bytes, &input->payload_digest));
-    return kb_range_sha256(input->image.manifest.bytes, &input->manifest_digest);
+    return input->manifest_digest
+               ? kb_range_sha256(input->image.manifest.bytes, input->manifest_digest)
+               : NULL;
 }
 
 kbundle_error *kb_hash_inputs(struct kb_write *write)
 {
+    for (struct kb_input *input = write->inputs; input < write->inputs + write->count; input++) {
+        if (input->image.manifest.bytes.size)
+            input->manifest_digest = KB_NEW(write->arena, struct kb_digest, 1);
+    }
+    KB_TRY(kb_arena_check(write->arena));
     return kb_parallel_for(write->count, write->pool->options.threads, hash_input, write->inputs);
 }
 
@@ -118,5 +125,5 @@ kbundle_error *kb_raise_objections(const struct kb_write *write, const struct kb
 kbundle_error *kb_admit_input(struct kb_write *write, const struct kb_input *input)
 {
     write->given_fields |= input->given_fields;
-    return raise_each(write, input->objections.items, input->objections.count);
+    return raise_each(write, input->objections, input->objection_count);
 }

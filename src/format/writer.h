@@ -28,10 +28,12 @@ bool kb_has_kernels(const struct kb_symbols *symbols);
 struct kb_input {
     kbundle_image image;
     struct kb_summary summary;
-    struct kb_digest payload_digest, manifest_digest; /* kb_hash_inputs() fills these in. */
-    const kbundle_draft *draft;                       /* NULL in a rewrite. */
+    /* kb_hash_inputs() fills these in. The second stays NULL unless there is a manifest. */
+    struct kb_digest payload_digest, *manifest_digest;
+    const kbundle_draft *draft;  /* NULL in a rewrite. */
     const kbundle_image *origin; /* The image of an open file that it came from, or NULL. */
-    KB_VECTOR(struct kbundle_finding) objections; /* What is wrong with it. */
+    const struct kbundle_finding *objections; /* What is wrong with it. */
+    unsigned objection_count;
     unsigned given_fields; /* enum kb_field: what it was given that its payload does not tell. */
     struct kb_symbols symbols; /* These are kept for a link, and for KB_COMPLETES_HOST. */
 };

@@ -56,7 +56,7 @@ static kbundle_error *collect_blobs(struct writer *writer)
         const kbundle_image *image = &write->inputs[i].image;
         if (image->manifest.bytes.size)
             writer->references[i].manifest =
-                add_blob(writer, &known, image->manifest.bytes, &write->inputs[i].manifest_digest,
+                add_blob(writer, &known, image->manifest.bytes, write->inputs[i].manifest_digest,
                          write->count + i);
     }
     kb_map_discard(&known);

@@ -143,7 +143,7 @@ struct kb_properties kb_sycl_stored_properties(struct kb_arena *arena,
     set = kb_properties_open(arena, &all, KB_SYCL_DIGEST_SET);
     kb_property_put(arena, set, digest_property("payload", &input->payload_digest));
     if (image->manifest.bytes.size)
-        kb_property_put(arena, set, digest_property("manifest", &input->manifest_digest));
+        kb_property_put(arena, set, digest_property("manifest", input->manifest_digest));
     return all;
 }
 
