@@ -5,6 +5,10 @@
 
 #include "bytes/source.h"
 
+enum {
+    HEAD_SIZE = 1024, /* This is as much as it takes to tell the type of nearly any file. */
+};
+
 struct kb_stamp {
     dev_t device;
     ino_t inode;
@@ -71,26 +75,44 @@ static kbundle_error *read_to_end(struct kb_pool *pool, int fd, const char *name
     return kb_source_store(pool, name, &store, out);
 }
 
+static kbundle_error *from_stream(struct kb_pool *pool, int fd, const struct stat *status,
+                                  const char *name, enum kb_named_by named_by, struct kb_range *out)
+{
+    bool is_device = (S_ISCHR(status->st_mode) && !isatty(fd)) || S_ISBLK(status->st_mode);
+    return kb_error_in(read_to_end(pool, fd, name, is_device, named_by == KB_NAMED_AS_TEXT, out),
+                       name, NULL);
+}
+
+/* Takes over the descriptor. Most files of a tree are turned down after several looks at their
+ * start, so that is read once. If it cannot be, the first of those looks reports it. */
+static kbundle_error *from_file(struct kb_pool *pool, int fd, const struct stat *status,
+                                uint64_t position, const char *name, struct kb_range *out)
+{
+    struct kb_store store = {.in_file = true, .fd = fd};
+    store.start = kb_min(position, (uint64_t)status->st_size);
+    store.size = (uint64_t)status->st_size - store.start;
+    size_t size = kb_min(store.size, HEAD_SIZE);
+    char *head = kb_alloc(&pool->arena, size, 1);
+    if (head && kb_store_read(&store, 0, head, size) == 0) {
+        store.head = head;
+        store.head_size = size;
+    }
+    KB_TRY(kb_source_store(pool, name, &store, out));
+    return add_stamp(out->source, status);
+}
+
 static kbundle_error *from_descriptor(struct kb_pool *pool, int fd, const char *name,
                                       enum kb_named_by named_by, struct kb_range *out)
 {
     struct stat status;
     if (fstat(fd, &status) != 0)
         return kb_system_error(name, "read", errno);
-    if (!S_ISREG(status.st_mode)) {
-        bool is_device = (S_ISCHR(status.st_mode) && !isatty(fd)) || S_ISBLK(status.st_mode);
-        return kb_error_in(
-            read_to_end(pool, fd, name, is_device, named_by == KB_NAMED_AS_TEXT, out), name, NULL);
-    }
+    if (!S_ISREG(status.st_mode))
+        return from_stream(pool, fd, &status, name, named_by, out);
     off_t position = lseek(fd, 0, SEEK_CUR);
-    struct kb_store store = {.in_file = true};
-    store.fd = position < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    if (store.fd < 0)
-        return kb_system_error(name, "read", errno);
-    store.start = kb_min((uint64_t)position, (uint64_t)status.st_size);
-    store.size = (uint64_t)status.st_size - store.start;
-    KB_TRY(kb_source_store(pool, name, &store, out));
-    return add_stamp(out->source, &status);
+    int own = position < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    return own < 0 ? kb_system_error(name, "read", errno)
+                   : from_file(pool, own, &status, (uint64_t)position, name, out);
 }
 
 kbundle_error *kb_source_fd(struct kb_pool *pool, int fd, const char *name, struct kb_range *out)
@@ -104,7 +126,12 @@ kbundle_error *kb_source_open(struct kb_pool *pool, const char *path, enum kb_na
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return kb_system_error(path, "open", errno);
-    kbundle_error *error = from_descriptor(pool, fd, path, named_by, out);
+    struct stat status;
+    kbundle_error *error = fstat(fd, &status) != 0 ? kb_system_error(path, "read", errno) : NULL;
+    if (!error && S_ISREG(status.st_mode))
+        return from_file(pool, fd, &status, 0, path, out);
+    if (!error)
+        error = from_stream(pool, fd, &status, path, named_by, out);
     close(fd);
     return error;
 }

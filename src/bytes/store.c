@@ -150,8 +150,8 @@ int kb_store_read(const struct kb_store *store, uint64_t offset, void *out, size
         return 0;
     if (!kb_fits(offset, size, store->size))
         return ENODATA;
-    if (!store->in_file) {
-        memcpy(out, store->data + offset, size);
+    if (!store->in_file || kb_fits(offset, size, store->head_size)) {
+        memcpy(out, (store->in_file ? store->head : store->data) + offset, size);
         return 0;
     }
     for (size_t done = 0; done < size;) {

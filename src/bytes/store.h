@@ -25,6 +25,9 @@ struct kb_store {
     bool in_file;
     int fd;
     uint64_t start; /* of the bytes in `fd` */
+    /* This may be a borrowed copy of the first bytes in `fd`, which spares their readers a call. */
+    const char *head;
+    size_t head_size;
 };
 
 void kb_store_free(struct kb_store *store);
