@@ -237,6 +237,6 @@ const struct kb_host_type kb_coff_host_type = {
     .check_loadable = kb_pe_check_loadable,
     .check_layout = kb_pe_check_layout,
     .apply = kb_coff_apply,
-    .why_fixed = "Windows files (PE and COFF) cannot be pruned; compile for fewer targets, or "
+    .why_fixed = "Windows files (PE and COFF) cannot be pruned or patched; compile them again, or "
                  "take the images out with 'link' or 'unbundle'",
 };

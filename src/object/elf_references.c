@@ -102,7 +102,7 @@ static kbundle_error *move_relocation(const struct mover *mover, const struct kb
                       target - base);
     else if (!mover->move.host->is_linked)
         return kb_unsupported(table->bytes, record_offset,
-                              "a relocation points to bytes of %s that pruning removes or rewrites",
+                              "a relocation points to bytes of %s that are removed or rewritten",
                               mover->section->name);
     return NULL;
 }

@@ -118,6 +118,14 @@ static const char *key_of(struct kb_arena *arena, const struct kb_roster *bundle
     return kb_sprintf(arena, "%zu %s", bundle->images.items[0]->bundle, label);
 }
 
+/* Code for sm_90a or for gfx90a:xnack- is as good a sign as any that the GPU was thought of. */
+static const char *gpu_of(struct kb_arena *arena, const kbundle_image *image)
+{
+    struct kb_target label = kb_label_parse(image->triple, image->target);
+    return label.sm ? kb_sprintf(arena, "sm_%u", label.sm)
+                    : kb_copy_string(arena, label.processor[0] ? label.processor : image->target);
+}
+
 static kbundle_error *count_present(struct adding *adding, const struct kb_variant *own,
                                     const struct kb_variant *variant)
 {
@@ -145,10 +153,11 @@ static kbundle_error *add_variant(struct adding *adding, const struct kb_roster 
     for (size_t i = 0; i < variant->images.count; i++)
         KB_TRY(add_image(adding, bundle->images, variant->images.items[i]));
     adding->added++;
-    if (!kb_set_has(&patching->added_labels, variant->label) &&
-        KB_PUSH(arena, &patching->labels, kb_copy_string(arena, variant->label)))
-        kb_set_add(arena, &patching->added_labels,
-                   patching->labels.items[patching->labels.count - 1]);
+    const char *gpu = gpu_of(arena, variant->images.items[0]);
+    if (kb_set_add(arena, &patching->added_gpus, gpu))
+        KB_PUSH(arena, &patching->gpus, gpu);
+    if (gpu)
+        kb_set_add(arena, &patching->added, key_of(arena, bundle, gpu));
     return kb_arena_check(arena);
 }
 
@@ -198,14 +207,17 @@ kbundle_error *kb_add_build(struct kb_patching *patching, const kbundle_file *ot
     return judge_outcome(&adding);
 }
 
+/* Any format will do, since the result of a device link lacks the PTX of its inputs. */
 static kbundle_error *check_left_out(const struct kb_patching *patching,
-                                     const struct kb_roster *bundle, const char *label,
+                                     const struct kb_roster *bundle, const char *gpu,
                                      bool *is_left_out)
 {
     KB_ARENA(scratch);
     bool is_blank = false;
-    *is_left_out = !kb_find_variant(bundle, label) && !bundle->images.items[0]->cannot_run &&
-                   !kb_set_has(&patching->added, key_of(&scratch, bundle, label));
+    *is_left_out = !bundle->images.items[0]->cannot_run &&
+                   !kb_set_has(&patching->added, key_of(&scratch, bundle, gpu));
+    for (size_t i = 0; i < bundle->images.count; i++)
+        *is_left_out &= !kb_equal(gpu_of(&scratch, bundle->images.items[i]), gpu);
     if (*is_left_out)
         KB_TRY(kb_check_blank(bundle->images, &is_blank));
     *is_left_out &= !is_blank;
@@ -214,19 +226,19 @@ static kbundle_error *check_left_out(const struct kb_patching *patching,
 
 kbundle_error *kb_warn_of_bundles_left_out(struct kb_patching *patching)
 {
-    for (size_t i = 0; i < patching->labels.count; i++) {
-        const char *label = patching->labels.items[i];
+    for (size_t i = 0; i < patching->gpus.count; i++) {
+        const char *gpu = patching->gpus.items[i];
         size_t count = 0, first = 0;
         for (size_t j = patching->bundles.count; j--;) {
             bool is_left_out;
-            KB_TRY(check_left_out(patching, &patching->bundles.items[j], label, &is_left_out));
+            KB_TRY(check_left_out(patching, &patching->bundles.items[j], gpu, &is_left_out));
             count += is_left_out;
             first = is_left_out ? j : first;
         }
         if (count)
             kb_rewriter_warn(&patching->rewriter,
-                             "%zu of its %zu bundles got no %s; the first is bundle %zu", count,
-                             patching->bundles.count, label, first);
+                             "%zu of its %zu bundles got nothing for %s; the first is bundle %zu",
+                             count, patching->bundles.count, gpu, first);
     }
     return NULL;
 }

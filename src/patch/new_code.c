@@ -1,5 +1,6 @@
 /* Whether new code can stand in a bundle: the host must find in it what it finds in the old. */
 #include "base/kernel_name.h"
+#include "model/device.h"
 #include "patch/patch.h"
 
 /* The names of one sort that the new code lacks. */
@@ -102,11 +103,33 @@ static kbundle_error *check_stage(const struct kb_rewriter *rewriter,
     return NULL;
 }
 
+/* An offload bundle can hold any code, but HIP's runtime loads that of one vendor. */
+static kbundle_error *check_vendor(const struct kb_rewriter *rewriter,
+                                   const struct kb_roster *bundle, const struct kb_variant *code)
+{
+    enum kb_vendor vendor = kb_image_vendor(code->images.items[0]);
+    for (size_t i = 0; i < bundle->images.count; i++) {
+        const kbundle_image *image = bundle->images.items[i];
+        if (image->kind != KBUNDLE_KIND_HIP || (image->container->traits & KB_HOLDS_BUNDLES) ||
+            kb_image_vendor(image) == vendor)
+            return NULL;
+    }
+    return kb_error(KBUNDLE_ERROR_MISMATCH,
+                    "bundle %zu of %s is for HIP's runtime, which would never load the %s",
+                    bundle->images.items[0]->bundle, kbundle_file_name(rewriter->file),
+                    code->label);
+}
+
 kbundle_error *kb_check_new_code(const struct kb_rewriter *rewriter, const struct kb_roster *bundle,
                                  const struct kb_variant *replaced, const struct kb_variant *code,
                                  const char *name)
 {
+    if (!replaced)
+        KB_TRY(kb_error_in(check_vendor(rewriter, bundle, code), name, NULL));
     KB_TRY(kb_error_in(check_names(rewriter, bundle, replaced, code, name), name, NULL));
+    if (replaced && replaced->shader_version && code->shader_version > replaced->shader_version)
+        kb_rewriter_warn(rewriter, "the %s from %s may need a later driver than the old %s",
+                         code->label, name, replaced->label);
     return kb_error_in(check_stage(rewriter, replaced ? replaced : bundle->variants.items,
                                    replaced ? 1 : bundle->variants.count, code, name),
                        name, NULL);

@@ -12,6 +12,7 @@
  */
 #include "base/kernel_name.h"
 #include "base/sorted.h"
+#include "model/device.h"
 #include "patch/patch.h"
 
 enum side {
@@ -106,26 +107,62 @@ static kbundle_error *hash_names(const struct kb_roster *bundle, bool with_origi
     return kb_arena_check(&scratch);
 }
 
-/* Each source file's payload has symbols of its own, so kernels go by their fingerprints. Without a
- * kernel or a variable there is nothing that could differ. */
+/* Clang exports static kernels too, but their mangled names have an L before the length. */
+static bool may_be_internal(const char *name)
+{
+    for (const char *mark = name; (mark = strchr(mark, 'L')); mark++) {
+        if (kb_is_digit(mark[1]))
+            return true;
+    }
+    return strstr(name, "_GLOBAL__N_");
+}
+
+/* Within one program, C++ lets a name of external linkage stand for only one kernel. */
+static bool are_names_enough(const kbundle_image *image, const kbundle_payload *payload)
+{
+    KB_EACH_CHILD (kernel, payload->kernels) {
+        if (may_be_internal(kb_get_string(kernel, "name")))
+            return false;
+    }
+    return image->file->root.is_linked && kb_image_vendor(image) == KB_VENDOR_NVIDIA &&
+           payload->exported_kernel_count == payload->kernel_names.count;
+}
+
+/* Each source file's payload has symbols and an order of its own, so kernels go by their sorted
+ * fingerprints. Those of NVIDIA's code take in some such symbols, and so are the last resort. */
+static kbundle_error *hash_payload(const kbundle_image *image, bool names_are_known,
+                                   struct kb_hash *hash, struct kb_sink sink)
+{
+    KB_PAYLOAD(payload);
+    if (names_are_known)
+        KB_TRY(kb_payload_read(image->payload.bytes, KBUNDLE_INSPECT_FINGERPRINTS, &payload));
+    if (!payload || !kbundle_value_count(payload->kernels))
+        return kb_range_stream(image->payload.bytes, sink);
+    bool goes_by_name = are_names_enough(image, payload);
+    kb_names kernels = {0};
+    KB_EACH_CHILD (kernel, payload->kernels) {
+        const char *fingerprint = goes_by_name ? NULL : kb_get_string(kernel, "fingerprint");
+        KB_PUSH(&payload->arena, &kernels,
+                kb_sprintf(&payload->arena, "%s %s", kb_get_string(kernel, "name"),
+                           fingerprint ? fingerprint : ""));
+    }
+    KB_TRY(kb_arena_check(&payload->arena));
+    kb_sort_names(kernels.items, kernels.count);
+    for (size_t i = 0; i < kernels.count; i++)
+        hash_text(hash, kernels.items[i]);
+    return NULL;
+}
+
+/* Without a kernel or a variable there is nothing that could differ. */
 static kbundle_error *hash_code(const struct kb_roster *bundle, struct kb_digest *digest)
 {
     struct kb_hash hash;
     struct kb_sink sink = kb_hash_begin(&hash, KB_SHA256, (struct kb_sink){0});
     for (size_t i = 0; i < bundle->variants.count; i++) {
         const struct kb_variant *variant = &bundle->variants.items[i];
-        for (size_t j = 0; j < variant->images.count; j++) {
-            struct kb_range bytes = variant->images.items[j]->payload.bytes;
-            KB_PAYLOAD(payload);
-            if (variant->names_are_known && !bundle->names.count)
-                continue;
-            if (variant->names_are_known)
-                KB_TRY(kb_payload_read(bytes, KBUNDLE_INSPECT_FINGERPRINTS, &payload));
-            if (!payload || !kbundle_value_count(payload->kernels))
-                KB_TRY(kb_range_stream(bytes, sink));
-            KB_EACH_CHILD (kernel, payload ? payload->kernels : NULL)
-                hash_text(&hash, kb_get_string(kernel, "fingerprint"));
-        }
+        bool may_differ = !variant->names_are_known || bundle->names.count;
+        for (size_t j = 0; may_differ && j < variant->images.count; j++)
+            KB_TRY(hash_payload(variant->images.items[j], variant->names_are_known, &hash, sink));
     }
     *digest = kb_hash_end(&hash);
     return NULL;

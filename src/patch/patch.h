@@ -15,9 +15,9 @@ struct kb_patching {
     struct kb_rewriter rewriter;
     struct kb_rosters bundles; /* Of the rewriter's file. Each is read when it is needed. */
     kbundle_builder *builder;  /* It opens the payloads, and has the records of what is added. */
-    /* What has been added, by "BUNDLE LABEL", and the labels alone. */
-    struct kb_map added, added_labels;
-    kb_names labels;
+    /* What has been added, by "BUNDLE LABEL" and "BUNDLE GPU", and the GPUs alone. */
+    struct kb_map added, added_gpus;
+    kb_names gpus;
     size_t present_count; /* This many images of other files were not added: it had their like. */
 };
 
@@ -26,7 +26,7 @@ KB_MUST_CHECK kbundle_error *kb_replace_image(struct kb_patching *patching,
                                               const kbundle_image *old, struct kb_range payload);
 /* Has each bundle gain the images for the targets that only its partner in `other` has. */
 KB_MUST_CHECK kbundle_error *kb_add_build(struct kb_patching *patching, const kbundle_file *other);
-/* After the last kb_add_build(): tells of the bundles that lack a target which others gained. */
+/* After the last kb_add_build(): tells of the bundles that lack a GPU which others gained. */
 KB_MUST_CHECK kbundle_error *kb_warn_of_bundles_left_out(struct kb_patching *patching);
 
 /* Finds, for each bundle of `own`, the one of `other` that is built from the same source, or NULL.

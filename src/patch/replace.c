@@ -4,6 +4,7 @@
 #include "format/walk.h"
 #include "patch/patch.h"
 #include "payload/label.h"
+#include "portable/intel_gpus.h"
 
 /* Old bytes that are damaged are equal to nothing. */
 static kbundle_error *is_unchanged(const kbundle_image *old, struct kb_range payload, bool *is_same)
@@ -59,6 +60,26 @@ static kbundle_error *check_label(const kbundle_image *image, const kbundle_payl
     return kb_arena_check(&findings.arena);
 }
 
+/* The label of Intel's machine code mostly names no GPU, so the old payload has to. */
+static kbundle_error *check_intel_gpus(const kbundle_image *old, const kbundle_image *image)
+{
+    uint32_t old_gpus = 0, gpus = 0;
+    if (!kb_equal(kb_label_parse(old->triple, old->target).ahead_of_time, "spir64_gen"))
+        return NULL;
+    KB_TRY(kb_forgive_input(kb_read_intel_targets(old->payload.bytes, &old_gpus), NULL));
+    KB_TRY(kb_forgive_input(kb_read_intel_targets(image->payload.bytes, &gpus), NULL));
+    const struct kb_intel_gpu *gpu = kb_intel_gpu_named(old->target);
+    uint32_t lost = (gpu && old_gpus ? kb_intel_gpu_bit(gpu) : old_gpus) & ~gpus;
+    for (size_t i = 0; gpus && (gpu = kb_intel_gpu_at(i)); i++) {
+        if (lost & kb_intel_gpu_bit(gpu))
+            return kb_error(KBUNDLE_ERROR_MISMATCH,
+                            "cannot replace image %zu of %s: that has code for %s, and the payload "
+                            "has none",
+                            old->index, kbundle_file_name(old->file), gpu->name);
+    }
+    return NULL;
+}
+
 /* Where the images of one target share the kernels out, the others do not count. */
 static kbundle_error *check_code(struct kb_patching *patching, const kbundle_image *old,
                                  kbundle_image *image, const kbundle_payload *payload)
@@ -71,6 +92,13 @@ static kbundle_error *check_code(struct kb_patching *patching, const kbundle_ima
     if (replaced->summary.format != KBUNDLE_FORMAT_UNKNOWN && !image->format)
         image->format = replaced->summary.format;
     KB_TRY(check_label(image, payload));
+    /* A label allows machine code without a magic number, but the old code had one. */
+    if (replaced->names_are_known && replaced->summary.format > KBUNDLE_FORMAT_UNKNOWN &&
+        payload->format == KBUNDLE_FORMAT_UNKNOWN)
+        return kb_error(KBUNDLE_ERROR_MISMATCH,
+                        "cannot replace image %zu of %s: the payload is of no known format",
+                        old->index, kbundle_file_name(old->file));
+    KB_TRY(check_intel_gpus(old, image));
 
     /* The entries are the old record's, and tell nothing of what the new code has. */
     kbundle_image bare = *image;

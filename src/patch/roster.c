@@ -22,21 +22,32 @@ const char *kb_some_kernel(const struct kb_roster *roster)
     return NULL;
 }
 
+/* Shaders of different versions are for different devices. */
+static const char *label_of(struct kb_arena *arena, const kbundle_image *image,
+                            const struct kb_variant *variant)
+{
+    unsigned version = variant->shader_version;
+    if (version)
+        return kb_sprintf(arena, "SPIR-V %u.%u for Vulkan", version >> 8, version & 0xff);
+    if (variant->summary.format <= KBUNDLE_FORMAT_UNKNOWN)
+        return kb_sprintf(arena, "code for %s", image->id ? image->id : image->target);
+    return kb_sprintf(arena, "%s for %s", kbundle_format_name(variant->summary.format),
+                      image->target);
+}
+
 static struct kb_variant *variant_of(struct kb_roster *roster, const kbundle_image *image,
                                      const kbundle_payload *payload)
 {
     struct kb_arena *arena = &roster->arena;
-    struct kb_summary summary =
-        payload ? kb_payload_summary(payload) : (struct kb_summary){.format = image->format};
-    const char *format = kbundle_format_name(summary.format);
-    const char *label =
-        summary.format > KBUNDLE_FORMAT_UNKNOWN
-            ? kb_sprintf(arena, "%s for %s", format, image->target)
-            : kb_sprintf(arena, "code for %s", image->id ? image->id : image->target);
-    size_t index = kb_map_add(arena, &roster->by_label, label, roster->variants.count);
+    struct kb_variant variant = {.summary.format = image->format, .names_are_known = true};
+    if (payload)
+        variant.summary = kb_payload_summary(payload);
+    if (payload && variant.summary.target.family == KB_FAMILY_VULKAN)
+        variant.shader_version = payload->spirv_version;
+    variant.label = label_of(arena, image, &variant);
+    size_t index = kb_map_add(arena, &roster->by_label, variant.label, roster->variants.count);
     if (index == roster->variants.count)
-        KB_PUSH(arena, &roster->variants,
-                (struct kb_variant){label, .summary = summary, .names_are_known = true});
+        KB_PUSH(arena, &roster->variants, variant);
     return arena->failure ? NULL : &roster->variants.items[index];
 }
 

@@ -12,6 +12,7 @@ struct kb_variant {
     const char *label; /* Such as "ptx for sm_80". */
     KB_VECTOR(const kbundle_image *) images;
     struct kb_summary summary; /* That of the first image. */
+    unsigned shader_version;   /* This is the KB_VERSION of SPIR-V for Vulkan, or else 0. */
     bool names_are_known;      /* None of the images is damaged, opaque or silent on its names. */
     struct kb_map defined;     /* This has all its kernels, exports and entries. */
 };

@@ -168,9 +168,12 @@ void kb_elf_code_put_extent(kbundle_payload *payload, const struct kb_elf *elf,
 
 void kb_elf_code_add_symbol(kbundle_payload *payload, const struct kb_elf_symbol *symbol)
 {
-    if (symbol->binding == STB_LOCAL ||
-        (symbol->binding != STB_WEAK && kb_set_has(&payload->kernel_names, symbol->name)))
+    if (symbol->binding == STB_LOCAL)
         return;
+    if (symbol->binding != STB_WEAK && kb_set_has(&payload->kernel_names, symbol->name)) {
+        payload->exported_kernel_count++;
+        return;
+    }
     unsigned flags = symbol->is_defined ? KBUNDLE_SYMBOL_DEFINED : 0;
     if (symbol->binding == STB_WEAK)
         flags |= KBUNDLE_SYMBOL_WEAK;

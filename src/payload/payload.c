@@ -104,7 +104,9 @@ void kb_add_symbol(kbundle_payload *payload, const char *name, unsigned flags)
 {
     if (!name || !*name)
         return;
-    if (!kb_set_has(&payload->kernel_names, name))
+    bool is_kernel = kb_set_has(&payload->kernel_names, name);
+    payload->exported_kernel_count += is_kernel;
+    if (!is_kernel)
         KB_PUSH(&payload->arena, &payload->symbols, (struct kbundle_symbol){name, flags});
     else if (flags & KBUNDLE_SYMBOL_WEAK)
         kb_set_add(&payload->arena, &payload->weak_kernels, name);

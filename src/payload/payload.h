@@ -86,6 +86,7 @@ struct kbundle_payload {
     kbundle_value *kernels, *details;
     KB_VECTOR(struct kbundle_symbol) symbols;
     struct kb_map kernel_names, weak_kernels;
+    size_t exported_kernel_count;
     uint64_t bytes_for[KB_PURPOSE_COUNT];
 
     bool is_host_code;
@@ -130,7 +131,7 @@ const char *kb_payload_extension(enum kbundle_format format);
 
 /* Gives the map for the kernel's facts, or NULL if a kernel of that name was added before. */
 kbundle_value *kb_add_kernel(kbundle_payload *payload, const char *name);
-/* Add the kernels first: a kernel's symbol is not listed, and only tells whether it is weak. */
+/* Add the kernels first: a kernel's symbol is not listed, and only tells its linkage. */
 void kb_add_symbol(kbundle_payload *payload, const char *name, unsigned flags);
 void kb_mark_builtins(kbundle_payload *payload);
 /* Fills in the fault's message. Does nothing unless faults were asked for. */
@@ -159,6 +160,8 @@ typedef kbundle_error *kb_payload_reader(kbundle_payload *payload, struct kb_ran
 kb_payload_reader kb_read_spirv, kb_read_bitcode, kb_read_amdgpu, kb_read_cubin, kb_read_ptx,
     kb_read_native_elf, kb_read_intel_archive;
 
+/* Gives 0 unless these are the first bytes of a code object for AMD's compute runtime. */
+unsigned kb_code_object_version(const struct kb_head *head);
 /* These read one fact, and pass over the rest: a KB_VERSION, and a set of Intel's GPUs. */
 KB_MUST_CHECK kbundle_error *kb_read_ptx_version(struct kb_range range, unsigned *version);
 KB_MUST_CHECK kbundle_error *kb_read_intel_targets(struct kb_range range, uint32_t *gpus);

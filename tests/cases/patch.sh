@@ -153,6 +153,7 @@ test_a_linked_sycl_file_gains_records() {
             strip patched
             same "$(./patched)" "$(./wanted)"
             kbundle patch patched --add "$SAMPLES/gfx1100.hsaco" -o three >out 2>err
+            has err "image 0, for gfx90a, has no compile_target"
             holds three new.hsaco "$SAMPLES"/{saxpy.spv,gfx1100.hsaco}
             kbundle prune three --drop gfx1100 -o two >out 2>err
             same "$(./two)" "$(./wanted)"
@@ -173,7 +174,7 @@ test_bundles_are_paired_by_their_kernels_and_not_their_order() {
         patches "gfx1030 gfx906 gfx1030 gfx906" $file --add other.o
         finds 0 "" patched --same-kernels
         exits 0 kbundle patch $file --add other-hip15.o -o patched
-        has err "1 of its 2 bundles got no amdgpu for gfx906; the first is bundle 1"
+        has err "1 of its 2 bundles got nothing for gfx906; the first is bundle 1"
     done
     refuses "has no partner in one-hip15.o" patch one-hip15.o --add other.o -o x
 }
@@ -216,6 +217,34 @@ test_code_that_does_not_fit_is_refused() {
     refuses "--replace changes the code of a target" patch x.hipfb --add new.hsaco -o old
     refuses "it is in no container" patch "$SAMPLES/gfx90a.hsaco" --add "$SAMPLES/gfx1100.hsaco" -o old
     same "$(cat old)" precious
+}
+
+test_intels_code_must_be_for_the_same_gpus() {
+    kbundle bundle "$FIXTURES/several.intel" -o two.kb
+    kbundle bundle "$FIXTURES/zebin.intel" -o one.kb
+    echo text >text
+    refuses "that has code for dg1, and the payload has none" patch two.kb --replace 0="$FIXTURES/zebin.intel" -o x
+    refuses "of no known format" patch one.kb --replace 0=text -o x
+    patches spir64_gen one.kb --replace 0="$FIXTURES/several.intel"
+}
+
+test_shaders_of_another_version_are_another_target() {
+    # shellcheck source=tests/cases/coverage.sh
+    . "$ROOT/tests/cases/coverage.sh"
+    shader 0.spv 0
+    shader 6.spv 6
+    kbundle bundle 0.spv -o x.kb
+    patches "spirv spirv" x.kb --add 6.spv
+    holds patched 0.spv 6.spv
+    exits 0 kbundle patch x.kb --replace 0=6.spv -o patched
+    has err "may need a later driver"
+}
+
+test_hips_runtime_takes_no_other_vendors_code() {
+    kbundle bundle "$SAMPLES/gfx90a.hsaco" -o x.hipfb
+    refuses "would never load the spirv for spir64" patch x.hipfb --add "$SAMPLES/saxpy.spv" -o x
+    kbundle link x.hipfb -o x.kb
+    patches "gfx90a spir64" x.kb --add "$SAMPLES/saxpy.spv"
 }
 
 test_a_damaged_payload_can_be_mended() {

@@ -177,6 +177,29 @@ test_nvlink_takes_relocatable_code_that_was_added() {
     exits 0 kbundle diff ours.cubin theirs.cubin
 }
 
+test_programs_with_a_device_link_are_joined_without_a_warning() {
+    echo '__global__ void one(int *p) { *p = 1; } int main() { one<<<1, 1>>>(0); }' >a.cu
+    for sm in 80 90; do nvcc -arch=sm_$sm -rdc=true a.cu -o $sm; done
+    exits 0 kbundle patch 80 --add 90 -o both
+    is_empty err
+    finds 0 "" both --supports sm_80,sm_90 --require-native
+}
+
+# libtorch has two such sources.
+test_sources_with_the_same_templates_in_another_order_are_paired() {
+    local kernel='template <class T> __global__ void step(T *p) { *p += 1; }'
+    echo "$kernel void a() { step<<<1, 1>>>((int *)0); step<<<1, 1>>>((float *)0); }" >a.cu
+    echo "$kernel void b() { step<<<1, 1>>>((float *)0); step<<<1, 1>>>((int *)0); }" >b.cu
+    for sm in 80 90; do nvcc -gencode arch=compute_$sm,code=sm_$sm -shared a.cu b.cu -o $sm.so; done
+    same "$(query '[.kernels[].name] | .[:2] == (.[2:] | reverse)' kernels 80.so)" true
+    exits 0 kbundle patch 80.so --add 90.so -o both.so
+    finds 0 "" both.so --require sm_80,sm_90 --same-kernels
+    sed -i 's/__global__/static &/' a.cu b.cu
+    sed -i 's/+= 1/+= 2/' b.cu
+    for sm in 80 90; do nvcc -gencode arch=compute_$sm,code=sm_$sm -shared a.cu b.cu -o $sm.so; done
+    refuses "it is ambiguous" patch 80.so --add 90.so -o both.so
+}
+
 # SYCL
 
 # Compiles a program that prints 21 times the factor.

@@ -76,7 +76,7 @@ static void check_bundle(const kbundle_image *const *images, size_t count,
 static kbundle_error *rewrite(struct kb_rewriter *rewriter, struct kb_rewrite *container)
 {
     return kb_refuse_edits(rewriter, container->place->images,
-                           "a .kpack archive is not rewritten; prune the library before kpack "
+                           "a .kpack archive is not rewritten; change the library before kpack "
                            "splits it");
 }
 

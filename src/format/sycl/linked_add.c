@@ -162,6 +162,22 @@ static kbundle_error *finish(struct adder *adder)
     return kb_arena_check(arena);
 }
 
+/* An old record keeps its properties, so it cannot be tied to its GPU as a new one is. */
+static void warn_of_untied_image(const struct adder *adder, struct kb_images images)
+{
+    for (size_t i = 0; i < images.count; i++) {
+        const kbundle_image *image = images.items[i];
+        if (kb_sycl_needed_target(adder->rewriter->arena, &adder->rivals, image)) {
+            kb_rewriter_warn(adder->rewriter,
+                             "image %zu, for %s, has no compile_target, so the runtime may choose "
+                             "it on the added GPUs too; 'kbundle link' of both builds makes an "
+                             "object without that risk",
+                             image->index, image->target);
+            return;
+        }
+    }
+}
+
 kbundle_error *kb_add_linked_sycl(struct kb_rewriter *rewriter, const struct kb_rewrite *container,
                                   const struct kb_edited_entries *entries)
 {
@@ -175,6 +191,7 @@ kbundle_error *kb_add_linked_sycl(struct kb_rewriter *rewriter, const struct kb_
         kb_sycl_note_rival(rewriter->arena, &adder.rivals, place->images.items[i]);
     for (size_t i = 0; i < rest.count; i++)
         kb_sycl_note_rival(rewriter->arena, &adder.rivals, &rest.items[i].addition->input.image);
+    warn_of_untied_image(&adder, place->images);
     const struct kb_edited_entry *list = entries->list.items;
     for (size_t first = 0, end = 0; rest.count && first < entries->list.count; first = end) {
         while (end < entries->list.count &&

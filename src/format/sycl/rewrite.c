@@ -37,7 +37,7 @@ static const char *check_symbols(struct symbols symbols, const char **anchor)
     }
     if (functions != KB_COUNT(hooks))
         return HOST_CODE;
-    return anchors > 1 ? "its SYCL object has several anchors, and only one could stay; prune the "
+    return anchors > 1 ? "its SYCL object has several anchors, and only one could stay; change the "
                          "objects before merging them"
                        : NULL;
 }
