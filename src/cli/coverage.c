@@ -24,12 +24,18 @@ static const char *title_of(struct kb_arena *arena, const kbundle_value *row)
     return files == 1 ? name : kb_sprintf(arena, "%s (%" PRIu64 " files)", name, files);
 }
 
+static void add_cell(struct table *table, const char *cell, bool is_doubtful)
+{
+    table_add(table, is_doubtful ? kb_sprintf(&table->arena, "%s?", cell) : cell);
+}
+
 /* Prints `count` of the devices, from `first` on. */
 static kbundle_error *print_devices(const kbundle_value *rows, const kbundle_value *first,
                                     size_t count)
 {
     struct column columns[MAX_COLUMNS] = {{"FILE", LEFT}};
     TABLE(table, columns);
+    bool has_doubts[MAX_COLUMNS] = {0};
     table.column_count = 1;
     for (const kbundle_value *device = first; device && count--; device = device->next)
         columns[table.column_count++] = (struct column){device->key, LEFT};
@@ -38,12 +44,15 @@ static kbundle_error *print_devices(const kbundle_value *rows, const kbundle_val
         for (size_t i = 1; i < table.column_count; i++) {
             const char *cell = kb_get_string(kbundle_value_get(row, "coverage"), columns[i].title);
             bool is_doubtful = kb_get_string(kbundle_value_get(row, "doubts"), columns[i].title);
-            table_add(&table, is_doubtful ? kb_sprintf(&table.arena, "%s?", cell) : cell);
+            add_cell(&table, cell, is_doubtful);
+            has_doubts[i] |= is_doubtful;
         }
     }
     table_add(&table, "release");
     for (size_t i = 1; first && i < table.column_count; i++, first = first->next)
-        table_add(&table, first->string);
+        add_cell(&table, first->string,
+                 has_doubts[i] && !kb_equal(first->string, "none") &&
+                     !kb_equal(first->string, "unknown"));
     return table_print(&table);
 }
 

@@ -142,11 +142,17 @@ static void put_location(struct kb_json *json, const char *uri, uint64_t offset)
     kb_json_close(json, ']');
 }
 
+static bool lies_in(const char *file, const char *operand)
+{
+    const char *rest = kb_after(file, operand);
+    return rest && (strchr("/:", *rest) || kb_ends_with(operand, "/"));
+}
+
 /* A finding about several files together comes at the end, whichever operand they were in. */
 static const char *origin_of(const struct cli *cli, const char *file, const char *origin)
 {
-    for (size_t i = 0; file && !kb_after(file, origin) && i < cli->operands.count; i++) {
-        if (kb_after(file, cli->operands.items[i]))
+    for (size_t i = 0; file && !lies_in(file, origin) && i < cli->operands.count; i++) {
+        if (lies_in(file, cli->operands.items[i]))
             return cli->operands.items[i];
     }
     return origin;

@@ -198,8 +198,7 @@ static struct kb_coverage_row *add_archive(struct collector *collector,
     return row;
 }
 
-/* `pattern` is NULL unless it is a per-GPU file. */
-static struct kb_coverage_row *add_file(struct collector *collector, const char *pattern)
+static struct kb_coverage_row *add_file(struct collector *collector, struct kb_per_gpu_name name)
 {
     struct kb_survey *survey = collector->survey;
     for (size_t i = 0; i < survey->bundles.count; i++) {
@@ -210,12 +209,10 @@ static struct kb_coverage_row *add_file(struct collector *collector, const char 
     collect_embedded(collector);
     for (size_t i = 0; i < survey->empties.count; i++)
         collect_empty(collector, survey->empties.items[i]);
-    size_t length = pattern ? kb_directory_length_in(survey->file, pattern) : 0;
-    const char *directory = length ? kb_copy(&survey->arena, pattern, length) : "./";
     struct kb_coverage_row *row = add_row(collector->coverage, kbundle_file_name(survey->file),
-                                          pattern ? directory : NULL, directory);
+                                          name.directory, name.directory);
     if (row)
-        add_alternative(collector, row, pattern ? pattern + length : NULL);
+        add_alternative(collector, row, name.rest);
     return row;
 }
 
@@ -252,11 +249,11 @@ kbundle_error *kb_coverage_add_survey(struct kb_coverage *coverage, struct kb_su
     }
     const struct kb_format *format = file->images.count ? file->images.items[0]->container : NULL;
     bool is_archive = format && (format->traits & KB_SPANS_FILES);
-    const char *pattern = NULL;
+    struct kb_per_gpu_name name = {0};
     if (!is_archive)
-        KB_TRY(kb_per_gpu_pattern(file, &survey->arena, &pattern));
+        KB_TRY(kb_name_per_gpu_file(file, &survey->arena, &name));
     struct kb_coverage_row *row =
-        is_archive ? add_archive(&collector, format) : add_file(&collector, pattern);
+        is_archive ? add_archive(&collector, format) : add_file(&collector, name);
     if (row)
         row->is_damaged |= has_damage;
     coverage->is_damaged |= has_damage;
@@ -274,6 +271,27 @@ static bool must_identify(const kbundle_image *image, const struct kb_offer *off
                                                    : offer->label.family == KB_FAMILY_NVPTX;
 }
 
+/* The loader takes a code object of version 3 for less than its label says. Those are older than
+ * compressed bundles, so none is decoded for this. */
+static kbundle_error *read_loaded_target(struct kb_survey *survey, const kbundle_image *image)
+{
+    struct kb_range bytes = image->payload.bytes;
+    if (survey->offers[image->index].label.family != KB_FAMILY_AMDGPU || !bytes.size ||
+        bytes.source->decoded)
+        return NULL;
+    struct kb_head head;
+    KB_TRY(kb_range_head(bytes, &head));
+    if (kb_code_object_version(&head) != 3)
+        return NULL;
+    KB_PAYLOAD(payload);
+    KB_TRY(kb_forgive_input(kb_payload_read(bytes, KB_INSPECT_LABEL_ONLY, &payload), NULL));
+    if (payload) {
+        struct kb_summary summary = kb_payload_summary(payload);
+        kb_survey_refine(survey, image->index, &summary);
+    }
+    return NULL;
+}
+
 kbundle_error *kb_coverage_add(struct kb_coverage *coverage, const kbundle_file *file)
 {
     KB_HOLD(held, file->range);
@@ -282,6 +300,7 @@ kbundle_error *kb_coverage_add(struct kb_coverage *coverage, const kbundle_file 
     for (size_t i = 0; i < file->images.count; i++) {
         if (must_identify(file->images.items[i], &survey.offers[i]))
             KB_TRY(kbundle_image_identify(file->images.items[i], &survey.offers[i].code.format));
+        KB_TRY(read_loaded_target(&survey, file->images.items[i]));
     }
     KB_TRY(kb_error_in(kb_survey_finish(&survey, NULL), kbundle_file_name(file), NULL));
     return kb_coverage_add_survey(coverage, &survey, NULL);

@@ -29,7 +29,9 @@ struct kb_fit kb_relink_fit(const struct kb_offerings *bundles, const struct kb_
         }
         of_all = kb_worse_fit(of_all, best);
     }
-    return kb_worse_fit(of_ptx, of_all);
+    struct kb_fit fit = kb_worse_fit(of_ptx, of_all);
+    fit.is_portable = true;
+    return fit;
 }
 
 struct kb_fit kb_offering_fit(const struct kb_offerings *bundles, size_t index,
@@ -126,6 +128,18 @@ kbundle_error *kb_survey_begin(struct kb_survey *survey, const kbundle_file *fil
     survey->all = (struct kb_offers){all, count};
     survey->bundles.is_linked = survey->bundles.needs_relink = file->root.is_linked;
     return NULL;
+}
+
+void kb_survey_refine(struct kb_survey *survey, size_t image, const struct kb_summary *summary)
+{
+    struct kb_offer *offer = &survey->offers[image];
+    if (offer->code.format == KBUNDLE_FORMAT_UNSTATED)
+        offer->code.format = summary->format;
+    const char *target = kb_target_narrow(&offer->label, &summary->target)
+                             ? kb_target_text(&survey->arena, &offer->label)
+                             : NULL;
+    if (target)
+        offer->code.target = target;
 }
 
 /* A link for a GPU that no object was compiled for leaves a blank cubin. */

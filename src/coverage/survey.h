@@ -10,6 +10,7 @@
 
 #include "model/file.h"
 #include "payload/offer.h"
+#include "payload/payload.h"
 
 enum kb_bundle_role {
     KB_BY_ITSELF,
@@ -68,8 +69,10 @@ struct kb_survey {
 #define KB_SURVEY(name) KB_CLEANUP(kb_survey_free) struct kb_survey name = {0}
 void kb_survey_free(struct kb_survey *survey);
 
-/* Makes the offers from the labels. A caller that has read the payloads may then correct them. */
+/* Makes the offers from the labels. */
 KB_MUST_CHECK kbundle_error *kb_survey_begin(struct kb_survey *survey, const kbundle_file *file);
+/* Corrects an image's offer by its payload, for a caller that has read that. */
+void kb_survey_refine(struct kb_survey *survey, size_t image, const struct kb_summary *summary);
 /* Gives each bundle its role. `links` is NULL unless the caller has found them already. */
 KB_MUST_CHECK kbundle_error *kb_survey_finish(struct kb_survey *survey, const kb_places *links);
 /* Completes every offer for the device. */

@@ -123,14 +123,15 @@ static kbundle_error *note_slots(struct visit *visit, const struct kb_format *fo
     const struct kb_host_section *slots = kb_host_section(visit->host, format->slot_section);
     if (!slots)
         return NULL;
-    const char *reason = NULL;
+    const char *reason = NULL, *name = NULL;
     if (format->why_absent)
-        KB_TRY(format->why_absent(visit->host, slots->bytes, &reason));
+        KB_TRY(format->why_absent(visit->host, slots->bytes, &reason, &name));
     if (!reason) {
         visit->place->has_slots = visit->host->is_64_bit_le;
         return NULL;
     }
     visit->absent = format;
+    visit->place->name_in_archive = kb_copy_string(visit->walk->arena, name);
     return kb_walk_report(visit->walk, visit->place, absent(visit->place, reason));
 }
 

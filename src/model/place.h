@@ -56,10 +56,11 @@ struct kb_place {
     KB_VECTOR(const kbundle_image *) own_images; /* This holds them if they are no neighbours. */
     unsigned depth; /* --max-depth limits this. Containers do not add to it. */
 
-    /* Only a host file has the first three, and only a section has `use`. */
+    /* Only a host file has the first four, and only a section has `use`. */
     bool is_linked;                   /* It is a program or a shared library. */
     bool has_sections;                /* It has a table of sections. */
     bool has_slots;                   /* It hands containers to a runtime. */
+    const char *name_in_archive;      /* Its code was moved to archives, under this name. */
     const struct kb_section_use *use; /* It is NULL if no format names the section. */
 
     /* Only a container has these. */

@@ -146,31 +146,42 @@ bool kb_ends_package_name(const char *at)
     return *at == ':' && after_features(at) == at;
 }
 
-size_t kb_directory_length_in(const kbundle_file *file, const char *path)
+/* Measures the directory or package at the start of the file's path or pattern. */
+static size_t directory_length(const kbundle_file *file, const char *path)
 {
     const char *name = kb_base_name(path), *colon = file->is_in_package ? strchr(name, ':') : NULL;
     return (size_t)((colon && kb_ends_package_name(colon) ? colon + 1 : name) - path);
 }
 
-kbundle_error *kb_per_gpu_pattern(const kbundle_file *file, struct kb_arena *arena,
-                                  const char **pattern)
+/* With a directory for each GPU, as in hsa/gfx942/moe/a.co, all that lies below counts as in it,
+ * since libraries sort each GPU's files in another way. */
+kbundle_error *kb_name_per_gpu_file(const kbundle_file *file, struct kb_arena *arena,
+                                    struct kb_per_gpu_name *name)
 {
     struct kb_target processor;
-    *pattern = NULL;
+    *name = (struct kb_per_gpu_name){0};
     KB_TRY(find_processor(file, &processor));
     if (!processor.processor[0])
         return NULL;
     KB_BUFFER(text);
-    const char *path = kbundle_file_name(file),
-               *base_name = path + kb_directory_length_in(file, path);
-    while (*path) {
+    const char *start = kbundle_file_name(file), *base_name = start + directory_length(file, start);
+    size_t length = 0;
+    for (const char *path = start; *path;) {
         const char *rest = after_processor(path, &processor);
+        bool is_directory = rest && *rest == '/' && (path == start || strchr("/:", path[-1]));
+        if (rest)
+            length = is_directory ? text.size + strlen("*/") : 0;
         /* The files for all GPUs may lie in a directory that happens to name one of them. */
         if (!rest && path < base_name)
             rest = after_any_processor(path);
         kb_append(&text, rest ? "*" : path, 1);
         path = rest ? rest : path + 1;
     }
-    *pattern = kb_copy_buffer(arena, &text);
+    const char *pattern = kb_copy_buffer(arena, &text);
+    if (!pattern)
+        return kb_arena_error(arena);
+    length = length ? length : directory_length(file, pattern);
+    *name =
+        (struct kb_per_gpu_name){length ? kb_copy(arena, pattern, length) : "./", pattern + length};
     return kb_arena_check(arena);
 }

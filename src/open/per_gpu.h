@@ -8,13 +8,16 @@
 
 #include "model/file.h"
 
-/* Gives the path with a star for the processor and its features, or NULL for any other file. Files
- * with the same pattern are alternatives to each other. */
-KB_MUST_CHECK kbundle_error *kb_per_gpu_pattern(const kbundle_file *file, struct kb_arena *arena,
-                                                const char **pattern);
+/* A path with a star for the processor and its features, in two pieces. Files that agree in both
+ * are alternatives to each other. */
+struct kb_per_gpu_name {
+    const char *directory; /* This is NULL for any other file. */
+    const char *rest;
+};
+
+KB_MUST_CHECK kbundle_error *kb_name_per_gpu_file(const kbundle_file *file, struct kb_arena *arena,
+                                                  struct kb_per_gpu_name *name);
 /* Whether this is the colon after the name of a package, and not that of "gfx90a:xnack+". */
 bool kb_ends_package_name(const char *at);
-/* Measures the directory or package at the start of the file's name or pattern. */
-size_t kb_directory_length_in(const kbundle_file *file, const char *path);
 
 #endif

@@ -352,6 +352,16 @@ static const char *triple_of(const struct kb_elf *elf)
     }
 }
 
+static unsigned version_of(const unsigned char ident[EI_NIDENT])
+{
+    return ident[EI_OSABI] == OSABI_HSA ? ident[EI_ABIVERSION] + 2U : 0;
+}
+
+unsigned kb_code_object_version(const struct kb_head *head)
+{
+    return kb_is_device_elf(head) ? version_of((const unsigned char *)head->bytes) : 0;
+}
+
 kbundle_error *kb_read_amdgpu(kbundle_payload *payload, struct kb_range range)
 {
     KB_ELF(elf);
@@ -363,10 +373,9 @@ kbundle_error *kb_read_amdgpu(kbundle_payload *payload, struct kb_range range)
         payload->triple = kb_triple_of_target(payload->target);
         return NULL;
     }
-    if (header->e_ident[EI_OSABI] == OSABI_HSA) {
-        payload->code_object_version = header->e_ident[EI_ABIVERSION] + 2U;
+    payload->code_object_version = version_of(header->e_ident);
+    if (payload->code_object_version)
         kb_put_unsigned(payload->details, "code_object_version", payload->code_object_version);
-    }
     payload->is_unlinked = header->e_type == ET_REL;
     payload->triple = triple_of(&elf);
     kb_put_boolean(payload->details, "relocatable", payload->is_unlinked);

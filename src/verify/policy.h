@@ -39,6 +39,11 @@ struct kb_waiver {
     const char *rule, *glob; /* A NULL glob matches every path. */
 };
 
+/* A library whose code kpack has moved to archives, which know it by `name`. */
+struct kb_split_library {
+    const char *file, *name;
+};
+
 struct kbundle_policy {
     struct kb_pool pool;
     bool demands[KB_DEMAND_COUNT];
@@ -46,6 +51,8 @@ struct kbundle_policy {
     KB_VECTOR(struct kb_requirement) requirements;
     /* Its columns are the devices of --supports, and its limits hold for the requirements too. */
     struct kb_coverage coverage;
+    KB_VECTOR(struct kb_split_library) split_libraries;
+    struct kb_map archived_names;
     unsigned latest_spirv; /* This is a KB_VERSION, or 0 if any will do. */
     kb_names forbidden;
     const char *least_level; /* This is NULL if any level will do. */

@@ -104,21 +104,6 @@ static void check_requirement(const struct kb_requirement *requirement,
                        empty == 1 ? " has" : "s have", requirement->name);
 }
 
-/* Adds what only decoding could tell. */
-static void refine(struct kb_survey *survey, const struct kb_verification *job, size_t index)
-{
-    struct kb_offer *offer = &survey->offers[job->images[index]->index];
-    const struct kb_summary *summary = &job->summaries[index];
-    offer->cannot_run = kb_is_stranded(job, index);
-    if (offer->code.format == KBUNDLE_FORMAT_UNSTATED)
-        offer->code.format = summary->format;
-    const char *target = kb_target_narrow(&offer->label, &summary->target)
-                             ? kb_target_text(&survey->arena, &offer->label)
-                             : NULL;
-    if (target)
-        offer->code.target = target;
-}
-
 kbundle_error *kb_check_devices(const struct kb_verification *job, bool allows_empty,
                                 struct kb_findings *findings)
 {
@@ -128,8 +113,10 @@ kbundle_error *kb_check_devices(const struct kb_verification *job, bool allows_e
     /* This has all bundles of the file: a selector must not hide the one that lacks a device. */
     KB_SURVEY(survey);
     KB_TRY(kb_survey_begin(&survey, job->file));
-    for (size_t i = 0; i < job->count; i++)
-        refine(&survey, job, i);
+    for (size_t i = 0; i < job->count; i++) {
+        survey.offers[job->images[i]->index].cannot_run = kb_is_stranded(job, i);
+        kb_survey_refine(&survey, job->images[i]->index, &job->summaries[i]);
+    }
     KB_TRY(kb_survey_finish(&survey, &job->links));
     for (size_t i = 0; i < policy->requirements.count; i++) {
         const struct kb_requirement *requirement = &policy->requirements.items[i];

@@ -80,6 +80,45 @@ static void report_row(const struct kb_coverage *coverage, size_t row, struct kb
         report_cell(coverage, row, column, findings);
 }
 
+/* An archive calls the bundles of a library NAME#0, NAME#1 and so on. */
+static kbundle_error *note_split_code(kbundle_policy *policy, const kbundle_file *file)
+{
+    struct kb_arena *arena = &policy->pool.arena;
+    if (file->root.name_in_archive)
+        KB_PUSH(arena, &policy->split_libraries,
+                (struct kb_split_library){kb_copy_string(arena, kbundle_file_name(file)),
+                                          kb_copy_string(arena, file->root.name_in_archive)});
+    for (size_t i = 0; i < file->images.count; i++) {
+        const kbundle_image *image = file->images.items[i];
+        if (!(image->container->traits & KB_SPANS_FILES))
+            continue;
+        const char *number = strrchr(image->id, '#');
+        size_t length = number ? (size_t)(number - image->id) : strlen(image->id);
+        if (kb_map_get(&policy->archived_names, image->id, length) == KB_MISSING)
+            kb_set_add(arena, &policy->archived_names, kb_copy(arena, image->id, length));
+    }
+    return kb_arena_check(arena);
+}
+
+/* The archives may be in another package, so this is no error. */
+static void report_split_libraries(const kbundle_policy *policy, const char *device,
+                                   struct kb_findings *findings)
+{
+    for (size_t i = 0; i < policy->split_libraries.count; i++) {
+        struct kb_split_library library = policy->split_libraries.items[i];
+        if (kb_set_has(&policy->archived_names, library.name))
+            continue;
+        struct kbundle_finding *finding = kb_add_finding(
+            findings, KB_RULE_MISSING_TARGET, KBUNDLE_SEVERITY_WARNING, NULL,
+            "its code for %s would be in a kpack archive, but none in the release has %s", device,
+            library.name);
+        if (finding) {
+            finding->file = kb_copy_string(&findings->arena, library.file);
+            finding->advice = "Verify the archives in the same run.";
+        }
+    }
+}
+
 kbundle_error *kb_check_support(const struct kb_verification *job, struct kb_survey *survey,
                                 struct kb_findings *findings)
 {
@@ -89,6 +128,7 @@ kbundle_error *kb_check_support(const struct kb_verification *job, struct kb_sur
         return kb_arena_error(&survey->arena);
     for (size_t i = 0; i < job->count; i++)
         kernels[job->images[i]->index] = job->checked[i].kernels;
+    KB_TRY(note_split_code(job->policy, job->file));
     size_t row = coverage->rows.count;
     KB_TRY(kb_coverage_add_survey(coverage, survey, kernels));
     if (row < coverage->rows.count && !coverage->rows.items[row].is_shared)
@@ -107,6 +147,8 @@ void kb_conclude_support(const kbundle_policy *policy, struct kb_findings *findi
         return;
     for (size_t column = 0; column < coverage->columns.count; column++) {
         const struct kb_coverage_column *own = &coverage->columns.items[column];
+        if (kb_vendor_of(&own->device) == KB_VENDOR_AMD)
+            report_split_libraries(policy, own->name, findings);
         size_t row = 0;
         while (row < coverage->rows.count &&
                kb_coverage_verdict(coverage, row, column).cell == KB_CELL_EMPTY)

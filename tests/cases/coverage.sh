@@ -95,6 +95,20 @@ test_per_gpu_files_are_alternatives() {
     same "$(cells gfx90a,gfx1100 by_directory)" "native none"
 }
 
+test_all_below_a_gpus_directory_is_one_row() {
+    per_gpu_files hsa/@/moe/a.co
+    install -D "$SAMPLES/gfx90a.hsaco" hsa/gfx90a/attention/b.co
+    same "$(cells gfx90a,gfx1100,gfx1030 hsa)" "native partial none"
+    same "$(query '[.rows[] | .name, .files]' coverage hsa)" '["hsa/*/",3]'
+    per_gpu_files gfx90a/gemm/a_@.co
+    install -D "$SAMPLES/gfx90a.hsaco" gfx90a/fft/b_gfx90a.co
+    same "$(cells gfx90a,gfx1100 gfx90a)" "native none"
+}
+
+test_code_object_version_3_is_what_the_loader_takes_it_for() {
+    same "$(cells gfx906,gfx906:sramecc+:xnack+ "$FIXTURES/v3.hsaco")" "none native"
+}
+
 test_kpack_archives_are_alternatives() {
     mkdir dist
     kpack dist/cdna.kpack none . lib/a.so gfx90a "$SAMPLES/gfx90a.hsaco"
@@ -145,7 +159,7 @@ test_doubtful_code_is_marked() {
     fatbin x.fatbin sm_80
     same "$(cells sm_87 x.fatbin)" "native?"
     exits 0 kbundle coverage x.fatbin --device sm_87
-    has out "native?"
+    same "$(grep -c 'native?$' out)" 2
     same "$(query '.rows[0].doubts | keys' coverage x.fatbin --device sm_86,sm_87)" '["sm_87"]'
 }
 
@@ -255,6 +269,13 @@ test_a_name_that_only_looks_like_a_gpu() {
     exits 0 kbundle coverage x.fatbin --device sm_86,8.9,gfx90a:xnack+,gfx11-generic,pvc,vulkan1.4,spir64
     is_empty err
     refuses "'a100' is no device" coverage x.fatbin --device a100
+}
+
+test_sarif_puts_a_row_in_its_own_operand() {
+    mkdir dist
+    per_gpu_files dist2/fill_@.co
+    exits 1 kbundle verify dist dist2 --supports gfx1030 --sarif
+    same "$(jq -r '.runs[0].results[].locations[0].physicalLocation.artifactLocation.uri' out)" dist2
 }
 
 test_the_keys_of_a_policy() {

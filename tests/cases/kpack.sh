@@ -144,6 +144,17 @@ split_library() {
     objcopy --add-section .rocm_kpack_ref=reference whole.so split.so
 }
 
+test_supports_misses_the_archives_of_a_split_library() {
+    split_library '{"kpack_search_paths": ["a.kpack"], "kernel_name": "lib/a.so"}'
+    mkdir dist
+    mv split.so dist
+    kpack dist/b.kpack none . 'lib/b.so#0' gfx90a "$SAMPLES/gfx90a.hsaco"
+    exits 1 kbundle verify dist --supports gfx90a --strict
+    has out "dist/split.so: warning: its code for gfx90a would be in a kpack archive, but none in the release has lib/a.so"
+    kpack dist/a.kpack none . 'lib/a.so#0' gfx90a "$SAMPLES/gfx90a.hsaco"
+    finds 0 "" dist --supports gfx90a --strict
+}
+
 test_a_split_library_names_its_archive() {
     split_library '{"kpack_search_paths": ["../.kpack/a_@GFXARCH@.kpack", "b\u001b.kpack"], "kernel_name": "lib/a.so"}'
     exits 1 kbundle list split.so

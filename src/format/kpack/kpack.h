@@ -30,6 +30,6 @@ KB_MUST_CHECK kbundle_error *kb_parse_kpack(struct kb_parser *parser);
 
 /* For HIP's descriptor: tells of a library that kpack has split, and where its code is now. */
 KB_MUST_CHECK kbundle_error *kb_why_kpack_took_code(struct kb_host *host, struct kb_range slots,
-                                                    const char **reason);
+                                                    const char **reason, const char **name);
 
 #endif

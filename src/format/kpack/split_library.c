@@ -9,7 +9,7 @@ enum {
 };
 
 static kbundle_error *describe_reference(struct kb_range reference, struct kb_arena *arena,
-                                         const char **reason)
+                                         const char **reason, const char **name)
 {
     kbundle_value *map;
     reference.size = kb_min(reference.size, MAX_REFERENCE_SIZE);
@@ -20,19 +20,20 @@ static kbundle_error *describe_reference(struct kb_range reference, struct kb_ar
         if (path->type == KBUNDLE_VALUE_STRING)
             kb_append_format(&paths, "%s%s", paths.size ? " or " : "", path->string);
     }
-    const char *name = kb_get_string(map, "kernel_name"), *archives = kb_copy_buffer(arena, &paths);
+    *name = kb_get_string(map, "kernel_name");
+    const char *archives = kb_copy_buffer(arena, &paths);
     if (!archives)
         return kb_arena_error(arena);
-    if (!name || !*archives)
+    if (!*name || !*archives)
         return kb_damaged(reference, 0, "bad kpack reference: it lacks '%s'",
-                          name ? "kpack_search_paths" : "kernel_name");
+                          *name ? "kpack_search_paths" : "kernel_name");
     *reason = kb_sprintf(arena, "kpack has moved it to the archive %s, under the name %s", archives,
-                         name);
+                         *name);
     return kb_arena_check(arena);
 }
 
 kbundle_error *kb_why_kpack_took_code(struct kb_host *host, struct kb_range slots,
-                                      const char **reason)
+                                      const char **reason, const char **name)
 {
     struct kb_head head;
     KB_TRY(kb_range_head(slots, &head));
@@ -43,6 +44,6 @@ kbundle_error *kb_why_kpack_took_code(struct kb_host *host, struct kb_range slot
     /* In a Windows DLL, a section's name has at most eight letters. */
     section = section ? section : kb_host_section(host, ".kpackrf");
     return section && !section->is_left_out
-               ? describe_reference(section->bytes, host->arena, reason)
+               ? describe_reference(section->bytes, host->arena, reason, name)
                : NULL;
 }
