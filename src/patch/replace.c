@@ -113,15 +113,64 @@ static kbundle_error *check_code(struct kb_patching *patching, const kbundle_ima
                              kb_input_name(image));
 }
 
+/* Gives the first of the arguments that the host passes. The runtime adds the hidden ones. */
+static const kbundle_value *skip_hidden(const kbundle_value *argument)
+{
+    while (argument && kb_after(kb_get_string(argument, "value_kind"), "hidden_"))
+        argument = argument->next;
+    return argument;
+}
+
+static bool take_same_arguments(const kbundle_value *kernel, const kbundle_value *other)
+{
+    const kbundle_value *a = skip_hidden(kb_first_child(kbundle_value_get(kernel, "args")));
+    const kbundle_value *b = skip_hidden(kb_first_child(kbundle_value_get(other, "args")));
+    while (a && b && kb_get_unsigned(a, "size") == kb_get_unsigned(b, "size")) {
+        a = skip_hidden(a->next);
+        b = skip_hidden(b->next);
+    }
+    return !a && !b;
+}
+
+/* The host goes on passing the old arguments, and the name of an extern "C" kernel hides a change.
+ * Hand-written code often misstates them, so this is no refusal. */
+static kbundle_error *warn_of_other_arguments(const struct kb_rewriter *rewriter,
+                                              const kbundle_image *old,
+                                              const kbundle_payload *payload, const char *file)
+{
+    KB_PAYLOAD(before);
+    KB_TRY(kb_forgive_input(kb_payload_read(old->payload.bytes, KBUNDLE_INSPECT_ARGUMENTS, &before),
+                            NULL));
+    if (!before)
+        return NULL;
+    struct kb_map by_name = {0};
+    KB_VECTOR(const kbundle_value *) kernels = {0};
+    KB_EACH_CHILD (kernel, before->kernels) {
+        kb_map_add(&before->arena, &by_name, kb_get_string(kernel, "name"), kernels.count);
+        KB_PUSH(&before->arena, &kernels, kernel);
+    }
+    KB_EACH_CHILD (kernel, payload->kernels) {
+        const char *name = kb_get_string(kernel, "name");
+        size_t index = kb_map_find(&by_name, name);
+        if (index < kernels.count && !take_same_arguments(kernels.items[index], kernel)) {
+            kb_rewriter_warn(rewriter, "the kernel '%s' of %s takes other arguments than the old",
+                             name, file);
+            break;
+        }
+    }
+    return kb_arena_check(&before->arena);
+}
+
 static kbundle_error *describe(struct kb_patching *patching, const kbundle_image *old,
                                struct kb_range bytes, struct kb_input *input)
 {
     KB_PAYLOAD(payload);
-    KB_TRY(kb_payload_read(bytes, KB_INSPECT_NAMES_ONLY, &payload));
+    KB_TRY(kb_payload_read(bytes, KBUNDLE_INSPECT_ARGUMENTS, &payload));
     KB_TRY(check_is_payload(bytes, payload));
     *input = (struct kb_input){*old, .summary = kb_payload_summary(payload)};
     input->image.payload = (struct kb_content){.bytes = bytes};
     KB_TRY(check_code(patching, old, &input->image, payload));
+    KB_TRY(warn_of_other_arguments(&patching->rewriter, old, payload, bytes.source->name));
     return payload->format == KBUNDLE_FORMAT_PTX
                ? end_like(&patching->rewriter, old->payload.bytes, &input->image.payload.bytes)
                : NULL;

@@ -112,6 +112,20 @@ SOURCE
     [ ! -e patched ]
 }
 
+test_other_arguments_get_a_warning() {
+    for code in "old:int *p" "same:int *q" "more:int *p, int n" "narrow:char c"; do
+        echo "extern \"C\" __attribute__((global)) void k(${code#*:}) {}" >kernel.hip
+        level=$([[ $code = same:* ]] && echo -O0 || echo -O2)
+        hip "${code%%:*}.co" k --offload-arch=gfx906 --cuda-device-only --no-gpu-bundle-output "$level"
+    done
+    exits 0 kbundle patch old.co --replace 0=same.co -n
+    is_empty err
+    for code in more narrow; do
+        exits 0 kbundle patch old.co --replace 0=$code.co -n
+        has err "the kernel 'k' of $code.co takes other arguments than the old"
+    done
+}
+
 # CUDA
 
 nvcc() {
