@@ -1,15 +1,11 @@
 # shellcheck shell=bash
-# What the first release promised. Later releases may add to all of it, and take nothing away.
+# What each release promised. Later releases may add to all of it, and take nothing away.
 
+# shellcheck source=tests/support/golden.sh
+. "$ROOT/tests/support/golden.sh"
 golden=$ROOT/tests/golden
 
-# Prints a command's JSON for the golden files, less the wording of its messages.
-json_of() {
-    { env -C "$golden" kbundle "$@" || [ $? -eq 1 ]; } |
-        jq 'del(.. | objects | .message, .advice, .runtimes, .driver.rules?, .driver.version?)'
-}
-
-golden_calls() {
+v1_calls() {
     cat <<'CALLS'
 list list --json --digests v1-plain.kb v1-sycl-zstd.o
 show show --json v1-records.kb
@@ -22,13 +18,71 @@ prune prune --json --dry-run --drop gfx1100 v1-plain.kb
 CALLS
 }
 
-test_json_keeps_every_value() {
+# Each line of standard input names a JSON file of that version, and gives the command that made it.
+keeps_every_value() {
     while read -ra words; do
         json_of "${words[@]:1}" >now.json
-        same "$(jq -c --slurpfile now now.json \
+        same "${words[0]}: $(jq -c --slurpfile now now.json \
             '[paths(type != "object" and type != "array") as $path | select(getpath($path) != ($now[0] | getpath($path))) | $path]' \
-            "$golden/v1-${words[0]}.json")" "[]"
-    done < <(golden_calls)
+            "$golden/$1-${words[0]}.json")" "${words[0]}: []"
+    done
+}
+
+test_json_keeps_every_value() {
+    cp "$golden"/v1-*.{kb,o} "$golden/v1-policy.json" .
+    keeps_every_value v1 < <(v1_calls)
+}
+
+test_json_keeps_every_value_of_version_2() {
+    tar -xf "$golden/v2-files.tar.xz"
+    cp "$golden/v2-policy.json" .
+    keeps_every_value v2 <"$golden/v2-calls.txt"
+}
+
+# Prints the words in backticks of one section of the page on JSON, less the commands and values
+# that no golden file has.
+documented_keys() {
+    sed -n "/^## $1/,/^## /{/^## $1/p;/^## /!p}" "$ROOT/docs/json.md" |
+        tr '`' '\n' | grep -xE '[a-z0-9_]+' | sort -u |
+        grep -vxE 'null|list|show|unbundle|prune|new_|args|lz4|zlib|opaque|compute_80|lto_80|updated|repacked'
+}
+
+test_every_documented_key_is_in_a_golden_file() {
+    local section commands
+    sed -n 's/^## \([a-z]*\).*/\1/p' "$ROOT/docs/json.md" >sections
+    has sections coverage
+    while read -r section; do
+        case $section in
+        list) commands='list|unbundle' ;;
+        kernels) commands='kernels|show' ;;
+        *) commands=$section ;;
+        esac
+        # The page also quotes values, such as the cells of coverage.
+        find "$golden" -regextype egrep -regex ".*/v[0-9]+-($commands)(-.*)?\.json" \
+            -exec jq -r '(paths[-1], ..) | strings' {} + | sort -u >frozen
+        same "$section lacks [$(documented_keys "$section" | comm -23 - frozen | xargs)]" "$section lacks []"
+    done <sections
+}
+
+test_what_version_2_wrote_opens_whole_and_is_still_written() {
+    tar -xf "$golden/v2-files.tar.xz"
+    finds 0 "" written
+    mkdir again
+    write_kinds_of_v2 again
+    kbundle bundle --spec "$golden/v2-spec.json" --host x86_64-unknown-linux-gnu -o again/spec.o
+    exits 0 kbundle diff written again
+}
+
+test_c_source_of_version_2_goes_with_todays_header_and_the_reverse() {
+    tar -xf "$golden/v2-files.tar.xz"
+    mkdir again
+    write_kinds_of_v2 again
+    echo 'int main(void) { return fwrite(kernels, kernels_size, 1, stdout) != 1; }' >main.c
+    for pair in written:again again:written; do
+        cc -include stdio.h -include "${pair%:*}/embed.h" main.c "${pair#*:}/embed.c" -o print
+        ./print >printed.kb
+        holds printed.kb old/k.spv
+    done
 }
 
 test_the_spec_still_gives_the_images_of_its_containers() {
@@ -39,15 +93,8 @@ test_the_spec_still_gives_the_images_of_its_containers() {
     done
 }
 
-names_of_today() {
-    nm -D --defined-only "$BUILD/libkbundle.so" | sed -n 's/.* T //p'
-    for command in bundle link list show kernels size unbundle verify diff prune; do
-        kbundle $command --help | sed -n "s/^  \(-., \)\?\(--[a-z-]*\).*/$command \1\2/p"
-    done
-}
-
 test_no_function_or_option_goes_away() {
-    names_of_today | sort | comm -13 - "$golden/v1-names.txt" >gone
+    names_of_today | sort | comm -13 - <(sort "$golden"/v*-names.txt) >gone
     is_empty gone
 }
 
