@@ -142,6 +142,20 @@ static void put_location(struct kb_json *json, const char *uri, uint64_t offset)
     kb_json_close(json, ']');
 }
 
+/* GitHub takes results for one alert if they agree in rule, path and this. Left to itself it would
+ * hash the line, which is the same for all. This is FNV-1a. */
+static void put_fingerprint(struct kb_json *json, const char *text)
+{
+    uint64_t hash = 0xcbf29ce484222325;
+    for (; *text; text++)
+        hash = (hash ^ (unsigned char)*text) * 0x100000001b3;
+    char digits[17];
+    snprintf(digits, sizeof digits, "%016" PRIx64, hash);
+    kb_json_open(json, "partialFingerprints", '{');
+    kb_json_string(json, "primaryLocationLineHash", digits);
+    kb_json_close(json, '}');
+}
+
 static bool lies_in(const char *file, const char *operand)
 {
     const char *rest = kb_after(file, operand);
@@ -179,6 +193,7 @@ static void put_result(struct cli *cli, struct kb_json *json, const struct kbund
     kb_json_string(json, "level", severity_name(finding->severity));
     put_text(json, "message", kb_buffer_text(&message));
     put_location(json, kb_buffer_text(&uri), is_elsewhere ? KBUNDLE_NO_OFFSET : finding->offset);
+    put_fingerprint(json, kb_buffer_text(&text));
     kb_json_open(json, "properties", '{');
     kb_json_string(json, "file", finding->file ? finding->file : origin);
     put_whereabouts(json, finding);

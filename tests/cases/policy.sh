@@ -305,6 +305,9 @@ test_sarif_has_what_github_demands() {
         '{"artifactLocation":{"uri":"second"},"region":{"startLine":1}}'
     same "$(jq '[.runs[0].tool.driver.rules[] | .shortDescription, .fullDescription, .help | .text | length] |
         min > 0 and max <= 1024' out)" true
+    tar -cf x.tar second
+    exits 1 kbundle verify --sarif x.tar --forbid gfx90a
+    same "$(jq '[.runs[0].results[].partialFingerprints.primaryLocationLineHash] | unique | length' out)" 2
 }
 
 # Each image has no level, which is a warning, and the last file has the only error.
