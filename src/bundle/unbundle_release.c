@@ -72,6 +72,7 @@ kbundle_error *kbundle_unbundle_release(kbundle_release *release, const char *di
 {
     KB_CLEANUP(names_free) struct names names = {0};
     KB_CLEANUP(kb_error_release) kbundle_error *first_damage = NULL;
+    KB_TRY(kb_check_unread(release));
     for (;;) {
         const struct kbundle_member *member;
         KB_TRY(kbundle_release_next(release, &member));

@@ -21,6 +21,7 @@ kbundle_error *kb_coverage_add_member(struct kb_coverage *coverage,
 
 static kbundle_error *add_release(struct kb_coverage *coverage, kbundle_release *release)
 {
+    KB_TRY(kb_check_unread(release));
     for (;;) {
         const struct kbundle_member *member;
         kbundle_error *error = kbundle_release_next(release, &member);

@@ -75,6 +75,13 @@ void kbundle_release_close(kbundle_release *release)
     free(release);
 }
 
+kbundle_error *kb_check_unread(const kbundle_release *release)
+{
+    if (release->next_operand)
+        return kb_error(KBUNDLE_ERROR_INVALID, "a release can be read only once; open it again");
+    return NULL;
+}
+
 kbundle_error *kb_release_no_code(const kbundle_release *release, const char *path)
 {
     if (release->options.file_count && !release->has_chosen_file)

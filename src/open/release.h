@@ -42,6 +42,9 @@ struct kbundle_release {
     bool is_explained;
 };
 
+/* A job starts with this, since its answer for the rest of a release would pass for the whole. */
+KB_MUST_CHECK kbundle_error *kb_check_unread(const kbundle_release *release);
+
 /* Gives the next member with nothing selected, for a job that judges its problems itself. */
 KB_MUST_CHECK kbundle_error *kb_release_next_file(kbundle_release *release,
                                                   const struct kbundle_member **member);

@@ -99,6 +99,7 @@ kbundle_error *kbundle_size_release(kbundle_release *release,
     *result = NULL;
     KB_CLEANUP(job_free) struct job job = {0};
     KB_TRY(take_options(&job, options));
+    KB_TRY(kb_check_unread(release));
     const struct kbundle_member *member;
     kbundle_error *error;
     while ((error = kbundle_release_next(release, &member)) == NULL && member) {

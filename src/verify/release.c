@@ -50,6 +50,7 @@ static kbundle_error *report_unsearched(struct job *job)
 static kbundle_error *verify_all(struct job *job)
 {
     kbundle_policy *policy = job->options.policy;
+    KB_TRY(kb_check_unread(job->release));
     for (;;) {
         const struct kbundle_member *member;
         KB_TRY(kb_release_next_file(job->release, &member));

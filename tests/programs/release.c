@@ -102,6 +102,15 @@ static void unbundle(void)
     kbundle_release *release;
     OK(kbundle_release_open((const char *[]){"dist.tgz"}, 1, &options, &release));
     OK(kbundle_unbundle_release(release, "parts", NULL));
+
+    /* No job may answer for a release that has been read. */
+    kbundle_result *result;
+    FAILS(kbundle_unbundle_release(release, "parts", NULL), KBUNDLE_ERROR_INVALID);
+    FAILS(kbundle_size_release(release, NULL, &result), KBUNDLE_ERROR_INVALID);
+    FAILS(kbundle_coverage(release, NULL, &result), KBUNDLE_ERROR_INVALID);
+    FAILS(kbundle_diff_releases(release, release, NULL, &result), KBUNDLE_ERROR_INVALID);
+    FAILS(kbundle_verify_release(release, NULL, NULL), KBUNDLE_ERROR_INVALID);
+    FAILS(kbundle_write_html(release, "page.html", NULL), KBUNDLE_ERROR_INVALID);
     kbundle_release_close(release);
 }
 

@@ -291,6 +291,7 @@ static bool counts_as_found(struct kb_arena *arena, const kbundle_release *relea
 kbundle_error *kb_snapshot_release(struct kb_snapshot *snapshot, enum kb_side side,
                                    kbundle_release *release)
 {
+    KB_TRY(kb_check_unread(release));
     KB_CLEANUP(empty_batch) struct batch batch = {snapshot, .release = &snapshot->sides[side]};
     for (;;) {
         const struct kbundle_member *member;
