@@ -6,8 +6,12 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
+#include "base/parallel.h"
+
 /* Decoded data beyond this goes to a temporary file. */
 #define MEMORY_LIMIT (16 * KB_MIB)
+/* Threads that each hold a decoded unit share this much. */
+#define MEMORY_FOR_THREADS (8 * MEMORY_LIMIT)
 
 struct decoded_source {
     struct kb_source source;
@@ -273,11 +277,18 @@ kbundle_error *kb_source_decoded(struct kb_pool *pool, const struct kb_unit *uni
         kb_source_new(pool, sizeof *decoded, unit->stored.source->name, unit->size);
     if (!decoded)
         return kb_arena_error(&pool->arena);
+    pool->largest_decoded_size = kb_max(pool->largest_decoded_size, unit->size);
     decoded->source.decoded = true;
     decoded->source.load = load;
     decoded->unit = *unit;
     *out = kb_whole(&decoded->source);
     return NULL;
+}
+
+unsigned kb_decoding_threads(const struct kb_pool *pool)
+{
+    uint64_t each = kb_min(kb_max(pool->largest_decoded_size, 1), MEMORY_LIMIT);
+    return (unsigned)kb_min(kb_thread_count(pool->options.threads), MEMORY_FOR_THREADS / each);
 }
 
 const struct kb_unit *kb_unit_of(struct kb_range range)

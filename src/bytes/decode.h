@@ -38,6 +38,9 @@ KB_MUST_CHECK kbundle_error *kb_source_decoded(struct kb_pool *pool, const struc
  * limit on each unit alone would let a small file with many units take hours. */
 KB_MUST_CHECK kbundle_error *kb_add_decoded_size(const struct kb_pool *pool, uint64_t *total,
                                                  uint64_t more);
+/* How many threads may each hold one of the pool's decoded sources. Large ones get fewer than were
+ * asked for, but no fewer than the default, so that memory does not grow with the cores. */
+unsigned kb_decoding_threads(const struct kb_pool *pool);
 /* The unit behind a range of a decoded source; else NULL. */
 const struct kb_unit *kb_unit_of(struct kb_range range);
 

@@ -23,7 +23,8 @@ struct kb_pool {
     struct kb_source *sources;
     struct kb_source *spool; /* See spool.h. */
     uint64_t decoded_size;   /* that the decoded sources declare, in all */
-    pthread_mutex_t lock;    /* It guards `recent`, and the holds and the loading of all sources. */
+    uint64_t largest_decoded_size;
+    pthread_mutex_t lock; /* It guards `recent`, and the holds and the loading of all sources. */
     pthread_cond_t loaded;
     /* The pool itself holds the sources that were decoded last, since neighbouring images tend
      * to come from the same one, or to have it as their prefix. */

@@ -2,6 +2,7 @@
  * their own output, compare it with their inputs image by image, and verify it and the input. */
 #include "base/parallel.h"
 #include "bytes/compare.h"
+#include "bytes/decode.h"
 #include "coverage/coverage.h"
 #include "object/elf_reader.h"
 #include "prune/prune.h"
@@ -161,7 +162,9 @@ static kbundle_error *compare_files(const struct kb_rewriter *rewriter, const kb
     if (!was_unsound)
         KB_TRY(blame_rewriting(rewriter, check_layout(output)));
     KB_TRY(blame_rewriting(rewriter, kb_compare_registered(input, output)));
-    return kb_parallel_for(count, rewriter->pool.options.threads, compare_image,
+    uint64_t threads =
+        kb_min(kb_decoding_threads(&input->pool), kb_decoding_threads(&output->pool));
+    return kb_parallel_for(count, (unsigned)threads, compare_image,
                            &(struct comparison){rewriter, output, origins});
 }
 

@@ -1,5 +1,6 @@
 /* Only code objects are stripped. Whoever asked for it is told what debug information stays. */
 #include "base/parallel.h"
+#include "bytes/decode.h"
 #include "payload/payload.h"
 #include "prune/prune.h"
 
@@ -62,7 +63,8 @@ kbundle_error *kb_warn_of_debug_left(const struct kb_rewriter *rewriter, const k
             KB_PUSH(&scratch, &left, (struct left_image){.image = whole->images.items[i]});
     }
     KB_TRY(kb_arena_check(&scratch));
-    KB_TRY(kb_parallel_for(left.count, rewriter->pool.options.threads, examine, left.items));
+    KB_TRY(kb_parallel_for(left.count, kb_decoding_threads(&rewriter->file->pool), examine,
+                           left.items));
     warn(rewriter, left.items, left.count);
     return NULL;
 }

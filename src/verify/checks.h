@@ -22,7 +22,7 @@ struct kb_verification {
     struct kb_checked *checked;   /* This and the next have an element for each. */
     struct kb_summary *summaries;
     size_t count;
-    struct kb_host host; /* The file itself, if it is a host file. */
+    struct kb_host host; /* The file itself, once its device link is checked. */
 
     struct kb_arena names_arena; /* It has a limit, since the input decides what goes in. */
     KB_VECTOR(struct kb_named_kernels *) named; /* For each host that names kernels. */

@@ -195,6 +195,9 @@ static kbundle_error *check_link_inputs(const struct kb_verification *job,
 
 static kbundle_error *check_host_file(struct kb_verification *job, struct kb_findings *findings)
 {
+    KB_TRY(kb_host_open(&job->host, job->file->range));
+    if (!job->host.is_64_bit_le)
+        return NULL;
     struct imports imports = {0};
     KB_TRY(read_imports(&job->host, &imports));
     job->registers_openmp = imports.registers_openmp;
@@ -225,7 +228,7 @@ static kbundle_error *check_host_file(struct kb_verification *job, struct kb_fin
 
 kbundle_error *kb_check_device_link(struct kb_verification *job, struct kb_findings *findings)
 {
-    if (!job->host.is_linked || !job->host.is_64_bit_le || job->file->problems.count)
+    if (!job->file->root.is_linked || job->file->problems.count)
         return NULL;
     /* Damage that hides device code has been reported. Other damage to the host is passed over. */
     return kb_forgive_input(check_host_file(job, findings), NULL);

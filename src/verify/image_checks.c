@@ -1,6 +1,7 @@
 /* The checks of each image by itself. Images that share a payload share the work of reading it,
  * since a small file could otherwise ask for one large payload a million times. */
 #include "base/parallel.h"
+#include "bytes/decode.h"
 #include "format/table.h"
 #include "model/annotations.h"
 #include "payload/label.h"
@@ -216,7 +217,7 @@ static kbundle_error *check_payloads(void *context, size_t group)
 kbundle_error *kb_check_images(struct kb_verification *job)
 {
     KB_ARENA(scratch);
-    unsigned threads = job->file->pool.options.threads;
+    unsigned threads = kb_decoding_threads(&job->file->pool);
     struct grouping payloads = {.job = job}, manifests = {.job = job};
     job->checked = KB_NEW(&job->arena, struct kb_checked, job->count);
     job->summaries = KB_NEW(&job->arena, struct kb_summary, job->count);

@@ -18,29 +18,28 @@ static kbundle_error *check_spare(const struct kb_content *spare)
     return kb_cursor_check(&cursor, "the padding");
 }
 
-/* The file itself stays open as a host, for the check of its device link. */
+/* The host's symbols may take many megabytes, so it is closed before any image is decoded. */
 static kbundle_error *check_host(struct kb_verification *job, const struct kb_place *place,
                                  struct kb_findings *findings)
 {
     KB_HOLD(held, place->range);
-    KB_HOST(member);
-    struct kb_host *host = place->parent ? &member : &job->host;
-    KB_TRY(kb_host_open(host, place->range));
-    bool has_all_code = place->images.count && host->is_64_bit_le;
-    KB_TRY(kb_find_device_links(place, host, &job->arena, &job->links));
+    KB_HOST(host);
+    KB_TRY(kb_host_open(&host, place->range));
+    bool has_all_code = place->images.count && host.is_64_bit_le;
+    KB_TRY(kb_find_device_links(place, &host, &job->arena, &job->links));
     KB_EACH_FORMAT (format) {
         if (place->has_slots)
-            KB_TRY(kb_check_slots(format, place, host, &has_all_code, findings));
+            KB_TRY(kb_check_slots(format, place, &host, &has_all_code, findings));
     }
     /* Damage that opening has found would be reported again, and may hide images. */
     if (job->file->problems.count)
         return NULL;
-    if (host == &job->host && place->is_linked) {
+    if (!place->parent && place->is_linked) {
         KB_TRY(kb_findings_absorb(findings, KB_RULE_HOST, NULL,
-                                  host->type->check_loadable(host, place->images.count != 0)));
-        KB_TRY(kb_check_runtime(host, place->images, findings));
+                                  host.type->check_loadable(&host, place->images.count != 0)));
+        KB_TRY(kb_check_runtime(&host, place->images, findings));
     }
-    return has_all_code ? kb_expect_kernels(job, place, host) : NULL;
+    return has_all_code ? kb_expect_kernels(job, place, &host) : NULL;
 }
 
 static kbundle_error *check_place(struct kb_verification *job, const struct kb_place *place,

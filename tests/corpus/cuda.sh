@@ -91,7 +91,7 @@ registers_what_is_expected() {
 
 shrinks_for_sm_86() { # release, glob, megabytes at most, further options
     need "$CUOBJDUMP" patchelf llvm-strip-22
-    local library options=(--keep sm_86 --best -j2 "${@:4}")
+    local library options=(--keep sm_86 --best -j64 "${@:4}")
     library=$(release_file "$1" "$2")
     within_memory 256 kbundle prune "$library" "${options[@]}" -o pruned.so >out 2>err
     [ "$(size_of pruned.so)" -le $(($3 * 1000000)) ] || fail "$(size_of pruned.so) bytes"
