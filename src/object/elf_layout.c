@@ -3,6 +3,9 @@
 #include "base/sorted.h"
 #include "object/parts.h"
 
+/* A hole that saves less is given up, before read-only data is made executable or writable. */
+#define LEAST_WORTH_A_RIGHT KB_MIB
+
 static kbundle_error *not_understood(const struct kb_layout *layout, const char *reason,
                                      const char *rest)
 {
@@ -255,6 +258,8 @@ static bool join_segments(struct kb_layout *layout, enum kb_join_cost worst)
     struct kb_join join = kb_best_join(&layout->loads);
     const struct kb_room *hole = smallest_hole(layout);
     if (join.cost > worst || (hole && join.growth >= (int64_t)saving_of(layout, hole)))
+        return false;
+    if (hole && join.cost >= KB_JOIN_EXECUTABLE && saving_of(layout, hole) < LEAST_WORTH_A_RIGHT)
         return false;
     layout->join = join;
     const GElf_Phdr *lower = &join.upper[-1].header;
