@@ -180,7 +180,8 @@ static void add_piece(struct kb_layout *layout, const GElf_Phdr *whole, uint64_t
     piece.header.p_filesz = is_last ? whole->p_filesz - skipped : end - start;
     for (size_t i = 1; i < layout->elf->section_count; i++) {
         const GElf_Shdr *section = &layout->file.sections.items[i].header;
-        if (kb_takes_addresses(section) && section->sh_addr - start < end - start)
+        if (kb_takes_addresses(section) &&
+            kb_overlap(section->sh_addr, section->sh_size, start, end - start))
             piece.needed_flags |= whole->p_flags & ((section->sh_flags & SHF_WRITE ? PF_W : 0) |
                                                     (section->sh_flags & SHF_EXECINSTR ? PF_X : 0));
     }

@@ -24,6 +24,18 @@ static kbundle_error *check_load(const struct kb_loads *loads, const GElf_Phdr *
     return NULL;
 }
 
+/* In a program at a fixed address, patchelf lets a table run on into the next segment. */
+static uint64_t mapped_size(const struct kb_loads *loads, const struct kb_load *load)
+{
+    const GElf_Phdr *first = &load->header;
+    if (load + 1 == loads->list.items + loads->list.count)
+        return first->p_filesz;
+    const GElf_Phdr *next = &load[1].header;
+    bool continues = next->p_vaddr == first->p_vaddr + first->p_filesz &&
+                     next->p_offset == first->p_offset + first->p_filesz;
+    return first->p_filesz + (continues ? next->p_filesz : 0);
+}
+
 static kbundle_error *check_section(const struct kb_loads *loads, const struct kb_section *section)
 {
     const GElf_Shdr *header = &section->header;
@@ -31,7 +43,7 @@ static kbundle_error *check_section(const struct kb_loads *loads, const struct k
         return NULL;
     const struct kb_load *load = kb_load_at(loads, header->sh_addr);
     uint64_t inside = load ? header->sh_addr - load->header.p_vaddr : 0;
-    if (load && kb_fits(inside, header->sh_size, load->header.p_filesz) &&
+    if (load && kb_fits(inside, header->sh_size, mapped_size(loads, load)) &&
         header->sh_offset == load->header.p_offset + inside)
         return NULL;
     return kb_unsupported(section->bytes, 0, "no segment maps the section %s to its address",

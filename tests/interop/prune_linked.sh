@@ -148,6 +148,20 @@ test_files_that_were_edited_before() {
     done
 }
 
+# patchelf lets a long table run on into the next segment. GNU strip breaks that, pruned or not.
+test_a_section_that_lies_in_two_segments() {
+    compile
+    seq -f 'int exported_%g;' 500 | cc -c -x c - -o names.o
+    flags="-no-pie -rdynamic names.o"
+    for linker in bfd gold lld-22; do
+        link_as $linker "$flags"
+        patchelf --set-rpath /a/path linked
+        exits 0 kbundle prune linked --keep gfx1030 -o pruned
+        [ "$(size_of pruned)" -le $(($(size_of linked) - 70000)) ] || fail "$linker: no smaller"
+        works pruned gfx1030
+    done
+}
+
 test_each_step_after_the_other() {
     compile -g
     flags=-shared
