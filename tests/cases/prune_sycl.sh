@@ -53,6 +53,17 @@ test_records_close_up() {
     done
 }
 
+test_only_the_payload_with_a_pointer_into_it_stays() {
+    setup
+    kbundle link cpu.kb portable.kb fpga.kb -o all.o
+    objcopy --add-symbol inside=.lrodata:10000,global all.o
+    cc "$stub" all.o -o linked -x c - <<<'extern char inside[]; char *pointer = inside;'
+    exits 0 kbundle prune linked --keep spir64 --compress -o pruned
+    has err "1 image left unchanged"
+    same "$(./pruned | awk '$1 == "image" { print $7, $6 }' | xargs)" "spir64_x86_64 0 spir64 4"
+    holds pruned cpu.bin "$SAMPLES/saxpy.spv"
+}
+
 test_a_descriptor_can_be_left_empty() {
     setup
     kbundle link cpu.kb -o cpu.o

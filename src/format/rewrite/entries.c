@@ -113,6 +113,7 @@ kbundle_error *kb_edit_entries(struct kb_rewriter *rewriter, const struct kb_rew
         if (number >= entries->list.count)
             return kb_error(KBUNDLE_ERROR_IO, "the file changed while it was being read");
         struct kb_edited_entry *entry = &entries->list.items[number];
+        entry->images = nested ? nested->images : (struct kb_images){&place->images.items[i], 1};
         if (nested) {
             KB_TRY(edit_containers(rewriter, nested, entry));
         } else {
@@ -120,7 +121,7 @@ kbundle_error *kb_edit_entries(struct kb_rewriter *rewriter, const struct kb_rew
             entry->input = rewriter->edits[image->index].input;
         }
         entries->has_changed |= entry->fate != KB_UNCHANGED;
-        i += nested ? nested->images.count : 1;
+        i += entry->images.count;
     }
     return add_entries(rewriter, place, entries);
 }

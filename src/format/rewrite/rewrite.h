@@ -102,6 +102,7 @@ struct kb_edited_entry {
     struct kb_entry stored;
     enum kb_fate fate;
     struct kb_range content;
+    struct kb_images images; /* These are the file's images in it, so a new entry has none. */
     bool holds_containers;
     const struct kb_input *input; /* If the entry has new code, this describes it. */
     /* It is NULL unless the entry is new. Then `stored` is how another file has it, and is empty if

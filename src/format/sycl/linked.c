@@ -20,7 +20,7 @@ enum {
 struct record {
     uint64_t address; /* of the payload */
     const struct kb_sycl_site *site;
-    const struct kb_edited_entry *entry;
+    struct kb_edited_entry *entry;
     struct kb_range stored;
     size_t section; /* This is its index in the edit. */
     uint64_t row;   /* This is the address of its row in the image table, or 0. */
@@ -50,7 +50,7 @@ static kbundle_error *read_slot(struct kb_host *host, uint64_t address, struct k
 static bool list_records(struct linked *linked, const struct kb_edited_entries *entries)
 {
     for (size_t i = 0; i < entries->list.count; i++) {
-        const struct kb_edited_entry *entry = &entries->list.items[i];
+        struct kb_edited_entry *entry = &entries->list.items[i];
         const struct kb_host_section *section = entry->stored.section;
         const struct kb_unit *unit = kb_unit_of(entry->stored.content);
         struct kb_range stored = unit ? unit->stored : entry->stored.content;
@@ -148,7 +148,13 @@ static struct kb_moved_part *part_of(const struct linked *linked, const struct r
     return kb_part_at(&change->parts, record->address - change->section->address);
 }
 
-static kbundle_error *survey(struct linked *linked, const char *location, bool *is_frozen)
+static bool is_frozen(const struct linked *linked, const struct record *record)
+{
+    return part_of(linked, record)->mobility == KB_FROZEN;
+}
+
+/* Finds out what may move, and takes back the edits of the payloads that must stay as they are. */
+static kbundle_error *survey(struct linked *linked, const char *location)
 {
     KB_TRY(add_sections(linked, location));
     for (size_t i = 0; i < linked->host->sections.count; i++) {
@@ -157,8 +163,13 @@ static kbundle_error *survey(struct linked *linked, const char *location, bool *
     }
     KB_TRY(kb_arena_check(linked->host->arena));
     KB_TRY(kb_host_survey(linked->edit));
-    for (size_t i = 0; i < linked->records.count; i++)
-        *is_frozen |= part_of(linked, &linked->records.items[i])->mobility == KB_FROZEN;
+    for (size_t i = 0; i < linked->records.count; i++) {
+        struct kb_edited_entry *entry = linked->records.items[i].entry;
+        if (!is_frozen(linked, &linked->records.items[i]))
+            continue;
+        KB_TRY(kb_leave_frozen(linked->rewriter, entry->images));
+        entry->fate = KB_UNCHANGED;
+    }
     return NULL;
 }
 
@@ -184,7 +195,7 @@ static kbundle_error *compress(const struct linked *linked)
     size_t count = 0;
     for (size_t i = 0; frames && i < linked->records.count; i++) {
         struct record *record = &linked->records.items[i];
-        if (!tries_compression(&rewriter->recoding, record))
+        if (is_frozen(linked, record) || !tries_compression(&rewriter->recoding, record))
             continue;
         record->frame = &frames[count++];
         record->frame->content = kb_plan_of(rewriter->arena, record->entry->content);
@@ -214,7 +225,8 @@ static kbundle_error *change_payload(const struct linked *linked, const struct r
     enum kb_fate fate = record->entry->fate;
     if (fate == KB_CHANGED && record->site->digest)
         KB_TRY(store_digest(linked, record));
-    if (fate == KB_UNCHANGED && was_compressed(record) && linked->rewriter->recoding.decompresses)
+    if (fate == KB_UNCHANGED && was_compressed(record) && linked->rewriter->recoding.decompresses &&
+        !is_frozen(linked, record))
         fate = KB_CHANGED;
     struct kb_range bytes = fate == KB_CHANGED ? record->entry->content : record->stored;
     bool is_compressed = fate == KB_UNCHANGED && was_compressed(record);
@@ -269,11 +281,9 @@ kbundle_error *kb_rewrite_linked_sycl(struct kb_rewriter *rewriter, struct kb_re
     while (entries.list.count && entries.list.items[entries.list.count - 1].addition)
         entries.list.count--;
     KB_TRY(kb_add_linked_sycl(rewriter, container, &entries));
-    bool is_frozen = !list_records(&linked, &entries);
-    if (!is_frozen)
-        KB_TRY(survey(&linked, images.items[0]->place->location, &is_frozen));
-    if (is_frozen)
+    if (!list_records(&linked, &entries))
         return kb_leave_frozen(rewriter, images);
+    KB_TRY(survey(&linked, images.items[0]->place->location));
     KB_TRY(compress(&linked));
     for (size_t i = 0; i < linked.records.count; i++)
         KB_TRY(change_payload(&linked, &linked.records.items[i]));

@@ -58,15 +58,6 @@ static kbundle_error *add_record(struct adder *adder, const struct kb_addition *
     return kb_arena_check(rewriter->arena);
 }
 
-/* An addition follows the old entry that has the image whose edit brings it. */
-static size_t entry_before(const struct kb_place *container, const kbundle_image *image)
-{
-    size_t number = image->entry_number;
-    for (const struct kb_place *place = image->place; place != container; place = place->parent)
-        number = place->role == KB_AS_ENTRY ? place->number : number;
-    return number;
-}
-
 struct follower {
     size_t after; /* the number of an old entry */
     const struct kb_addition *addition;
@@ -74,16 +65,20 @@ struct follower {
 
 typedef KB_VECTOR(struct follower) follower_list;
 
-static follower_list list_followers(struct kb_rewriter *rewriter, const struct kb_place *container)
+/* An addition follows the old entry that has the image whose edit brings it. */
+static follower_list list_followers(struct kb_rewriter *rewriter, const struct kb_place *container,
+                                    const struct kb_edited_entries *entries)
 {
     follower_list list = {0};
-    for (size_t i = 0; i < container->images.count; i++) {
-        const kbundle_image *image = container->images.items[i];
-        const struct kb_edit *edit = &rewriter->edits[image->index];
-        for (size_t j = 0; j < edit->added.count; j++) {
-            if (edit->added.items[j].container == container)
-                KB_PUSH(rewriter->arena, &list,
-                        (struct follower){entry_before(container, image), &edit->added.items[j]});
+    for (size_t number = 0; number < entries->list.count; number++) {
+        struct kb_images images = entries->list.items[number].images;
+        for (size_t i = 0; i < images.count; i++) {
+            const struct kb_edit *edit = &rewriter->edits[images.items[i]->index];
+            for (size_t j = 0; j < edit->added.count; j++) {
+                if (edit->added.items[j].container == container)
+                    KB_PUSH(rewriter->arena, &list,
+                            (struct follower){number, &edit->added.items[j]});
+            }
         }
     }
     return list;
@@ -184,7 +179,7 @@ kbundle_error *kb_add_linked_sycl(struct kb_rewriter *rewriter, const struct kb_
     const struct kb_place *place = container->place;
     KB_CLEANUP(adder_free)
     struct adder adder = {rewriter, container->host_edit, .tables.arena = rewriter->arena};
-    follower_list rest = list_followers(rewriter, place);
+    follower_list rest = list_followers(rewriter, place, entries);
     if (!rest.count)
         return kb_arena_check(rewriter->arena);
     for (size_t i = 0; i < place->images.count; i++)
