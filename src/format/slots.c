@@ -6,6 +6,7 @@
  */
 #include "base/sorted.h"
 #include "bytes/cursor.h"
+#include "bytes/table_limit.h"
 #include "format/table.h"
 
 enum {
@@ -13,11 +14,10 @@ enum {
     POINTER_OFFSET = 8,
 };
 
-kbundle_error *kb_read_slots(const struct kb_format *format, struct kb_host *host, kb_slots *slots)
+static kbundle_error *read_section(const struct kb_format *format, struct kb_host *host,
+                                   const struct kb_host_section *section, kb_slots *slots)
 {
-    const struct kb_host_section *section = kb_host_section(host, format->slot_section);
-    if (!section)
-        return NULL;
+    KB_TRY(kb_charge_for_reading(host->arena, section->bytes));
     KB_TRY(kb_host_map(host));
     struct kb_cursor cursor;
     kb_cursor_init(&cursor, section->bytes);
@@ -43,6 +43,17 @@ kbundle_error *kb_read_slots(const struct kb_format *format, struct kb_host *hos
         KB_PUSH(host->arena, slots, slot);
     }
     return kb_arena_check(host->arena);
+}
+
+/* mold keeps the wrappers of objects apart if some are writable and others are not. */
+kbundle_error *kb_read_slots(const struct kb_format *format, struct kb_host *host, kb_slots *slots)
+{
+    const struct kb_host_section *first = kb_host_section(host, format->slot_section);
+    for (size_t i = 0; first && i < host->sections.count; i++) {
+        if (kb_equal(host->sections.items[i].name, first->name))
+            KB_TRY(read_section(format, host, &host->sections.items[i], slots));
+    }
+    return NULL;
 }
 
 kbundle_error *kb_follow_slots(const struct kb_format *format, struct kb_host *host,

@@ -183,9 +183,10 @@ static kbundle_error *compare_coverage(const struct kb_rewriter *rewriter,
     KB_TRY(blame_rewriting(rewriter, kb_cell_of_file(output, &device, &after)));
     if (before <= KB_CELL_NONE || after >= before)
         return NULL;
-    return blame_rewriting(
-        rewriter, kb_error(KBUNDLE_ERROR_DAMAGED, "its coverage of %s would go from %s to %s", name,
-                           kb_cell_name(before), kb_cell_name(kb_max(after, KB_CELL_NONE))));
+    after = after < KB_CELL_NONE ? KB_CELL_NONE : after;
+    return blame_rewriting(rewriter, kb_error(KBUNDLE_ERROR_DAMAGED,
+                                              "its coverage of %s would go from %s to %s", name,
+                                              kb_cell_name(before), kb_cell_name(after)));
 }
 
 /* Offsets and numbers in a message change, so a fault is known by its rule and its image. But new

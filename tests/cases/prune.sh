@@ -228,6 +228,7 @@ test_linked_files() {
     cc -shared "$FIXTURES"/{hip15,intel-wrapped}.o -o mixed.so
     exits 0 kbundle prune mixed.so --keep gfx906 --allow-missing -o pruned
     same "$(targets pruned)" gfx906
+    lacks err "now share a segment"
     prunes "spir64 gfx906" mixed.so --keep gfx906,spir64 --allow-missing
 
     kbundle bundle "$SAMPLES"/gfx{90a,1100}.hsaco --emit offload-bundle --embed code -o embedded.o

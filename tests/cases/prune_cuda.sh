@@ -45,3 +45,37 @@ test_what_else_refers_to_a_fatbin() {
         has err "1 image left unchanged"
     done
 }
+
+# mold makes two sections of the records if one object's are writable and another's are not.
+test_records_in_two_sections_of_one_name() {
+    cuda_host "plain sm_75 sm_80"
+    cc -shared -Wl,--unique=.nvFatBinSegment x.o x.o -o x.so
+    same "$(section_place x.so .nvFatBinSegment | wc -l)" 2
+    exits 0 kbundle prune x.so --keep sm_80 -o pruned.so
+    is_empty err
+    cc -shared -fPIC "$ROOT/tests/support/cuda_stub.c" -o stub.so
+    cc -D_GNU_SOURCE "$ROOT/tests/support/load_library.c" -o load
+    section_place pruned.so .nvFatBinSegment | while read -r address size; do
+        LD_PRELOAD=./stub.so ./load ./pruned.so "$address" "$size"
+        same "$(query '[.images[].target]' list registered.fatbin)" '["sm_80"]'
+    done
+}
+
+# Prunes a program whose table of segments cannot grow, and that has no RELRO to take its constants.
+prunes_a_tight_program() { # bytes to drop
+    { cat "$FIXTURES/reduce.ptx" && printf "%$1s"; } >given.ptx
+    cuda_host "plain sm_80 given_75"
+    cc -static -nostdlib -Wl,-z,norelro,-z,noseparate-code,--build-id=none -O2 x.o -o program -x c - \
+        <<<'void _start(void) { __asm__("syscall" :: "a"(60), "D"(0)); } /* exit(0) */'
+    exits 0 kbundle prune program --keep sm_80 --best -o pruned
+    ./pruned
+}
+
+test_only_a_large_hole_is_worth_a_right() {
+    prunes_a_tight_program 50000
+    has err "no page of .nv_fatbin can be cut"
+    same "$(readelf -lW pruned)" "$(readelf -lW program)"
+    prunes_a_tight_program 1100000
+    has err "now share a segment that is writable"
+    [ "$(size_of pruned)" -le $(($(size_of program) - 1000000)) ]
+}
