@@ -12,7 +12,7 @@ static const struct {
     {"policy", fuzz_policy},     {"package", fuzz_package}, {"prune", fuzz_prune},
     {"loader", fuzz_loader},     {"search", fuzz_search},   {"repack", fuzz_repack},
     {"manifest", fuzz_manifest}, {"name", fuzz_name},       {"disassembly", fuzz_disassembly},
-    {"patch", fuzz_patch},
+    {"patch", fuzz_patch},       {"linked", fuzz_prune},
 };
 
 static fuzz_target *target = fuzz_binary;

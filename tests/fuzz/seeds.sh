@@ -8,6 +8,8 @@
 . "$ROOT/tests/cases/other_containers.sh"
 # shellcheck source=tests/cases/hosts.sh
 . "$ROOT/tests/cases/hosts.sh"
+# shellcheck source=tests/support/fatbin.sh
+. "$ROOT/tests/support/fatbin.sh"
 # shellcheck source=tests/support/kpack.sh
 . "$ROOT/tests/support/kpack.sh"
 # shellcheck source=tests/support/trees.sh
@@ -181,6 +183,33 @@ seed_prune() {
     [ "$(uname -m)" != x86_64 ] || cc -shared -nostdlib "$small_library" "$FIXTURES/hip15.o" -o prune/hip.so
     cuda_object cuda.o zstd </dev/null
     cc -shared -nostdlib "$small_library" cuda.o -o prune/cuda.so
+}
+
+# Files that lose whole pages, need further segments, split a section, or must grow.
+seed_linked() {
+    [ "$(uname -m)" = x86_64 ] || return 0
+    local flags file count=0
+    cuda_host "input sm_75 sm_80 sm_86 sm_90" "plain sm_80 sm_86 sm_90"
+    head -c 6000 /dev/zero >native.bin
+    echo saxpy >entries
+    kbundle bundle native.bin --target spir64_fpga --format native --entries entries -o native.kb
+    kbundle link native.kb "$FIXTURES/exporter.spv" -o sycl.o
+    objcopy --rename-section .lrodata=.rodata,alloc,load,readonly,data,contents sycl.o
+    as -o rest.o <<<'.globl __sycl_register_lib, __sycl_unregister_lib, _start
+        __sycl_register_lib: __sycl_unregister_lib: _start: lea 1f(%rip), %rax
+        .section .rodata; 1: .quad 1; .section .note.GNU-stack'
+    for flags in -shared "-shared $small_library" -no-pie "-pie -Wl,-z,pack-relative-relocs,--emit-relocs"; do
+        for file in x.o sycl.o; do
+            # shellcheck disable=SC2086 # a list of flags
+            cc -nostdlib -Wl,-z,noseparate-code $flags $file rest.o -o "linked/$((++count))"
+            kbundle prune "linked/$count" --compress -o "linked/$count-compressed" &>log
+        done
+    done
+    # The size of an input picks the options.
+    for file in linked/*; do
+        cp "$file" "$file-1" && truncate -s +1 "$file-1"
+        cp "$file" "$file-2" && truncate -s +2 "$file-2"
+    done
 }
 
 seed_repack() {
