@@ -21,9 +21,7 @@ static bool needs_relocations(const struct kb_layout *layout)
 /* Gives the offset in the extension of an old byte that goes there, or else UINT64_MAX. */
 static uint64_t adopted_offset(const struct kb_host_extension *extension, uint64_t address)
 {
-    size_t count = kb_count_up_to(KB_BY(&extension->adopted, from), address);
-    const struct kb_record_move *move = count ? &extension->adopted.items[count - 1] : NULL;
-    return move && address - move->from < move->size ? address - move->from + move->to : UINT64_MAX;
+    return kb_follow_moves(&extension->adopted, address, UINT64_MAX);
 }
 
 /* RELR's table cannot grow, so the adopted pointers that it has get ordinary relocations. */
@@ -34,15 +32,14 @@ static kbundle_error *list_new_relocations(struct kb_layout *layout)
     kb_addresses *offsets = &layout->extension.new_relocations;
     for (size_t i = 0; i < extension->pointers.count; i++)
         KB_PUSH(arena, offsets, extension->pointers.items[i].address);
-    struct kb_cursor table;
-    kb_cursor_init(&table, kb_relr_table(layout->elf));
-    for (struct kb_relr_word word = {0}; kb_next_relr_word(&table, &word);) {
-        for (uint64_t bits = word.bits, address = word.address; bits; bits >>= 1, address += 8) {
-            if ((bits & 1) && address % 8 == 0 && adopted_offset(extension, address) != UINT64_MAX)
-                KB_PUSH(arena, offsets, adopted_offset(extension, address));
-        }
+    struct kb_relr_reader relr;
+    kb_relr_begin(&relr, layout->elf);
+    for (uint64_t address; kb_relr_next(&relr, &address);) {
+        uint64_t offset = adopted_offset(extension, address);
+        if (offset != UINT64_MAX && offset % 8 == 0)
+            KB_PUSH(arena, offsets, offset);
     }
-    return kb_cursor_check(&table, "a relocation");
+    return kb_cursor_check(&relr.table, "a relocation");
 }
 
 /* Has a section become one part of that size, whose content comes later. Gives the edit's index. */
@@ -136,23 +133,12 @@ static kbundle_error *take_bytes(const struct filler *filler, struct kb_range by
     return kb_plan_stream(&plan, (struct kb_sink){.write = copy_to, .context = &into});
 }
 
-static kbundle_error *find_bytes(const struct filler *filler, uint64_t address, uint64_t size,
-                                 struct kb_range *bytes)
-{
-    const struct kb_host *host = filler->layout->edit->host;
-    if (!kb_host_bytes_at(host, address, bytes) || bytes->size < size)
-        return kb_damaged(host->range, KBUNDLE_NO_OFFSET,
-                          "the record at address %#" PRIx64 " is not in the file", address);
-    bytes->size = size;
-    return NULL;
-}
-
 /* An adopted record leaves zeros, so that it no longer refers to anything. */
 static kbundle_error *fill_tables(const struct filler *filler, struct kb_splices *more)
 {
     const struct kb_host_extension *extension = filler->extension;
-    uint64_t start = filler->layout->elf->range.offset;
-    struct kb_range bytes;
+    const struct kb_host *host = filler->layout->edit->host;
+    uint64_t offset = 0;
     uint8_t *next = filler->tables;
     KB_TRY(
         kb_plan_stream(&extension->tables, (struct kb_sink){.write = copy_to, .context = &next}));
@@ -163,15 +149,16 @@ static kbundle_error *fill_tables(const struct filler *filler, struct kb_splices
     for (size_t i = 0; i < extension->adopted.count; i++) {
         const struct kb_record_move *move = &extension->adopted.items[i];
         struct kb_plan zeros = {.arena = more->arena};
-        KB_TRY(find_bytes(filler, move->from, move->size, &bytes));
-        KB_TRY(take_bytes(filler, bytes, filler->tables + move->to));
+        KB_TRY(kb_record_offset(host, move->from, move->size, &offset));
+        KB_TRY(take_bytes(filler, kb_subrange(host->range, offset, move->size),
+                          filler->tables + move->to));
         kb_plan_zeros(&zeros, move->size);
-        kb_splice(more, bytes.offset - start, move->size, &zeros);
+        kb_splice(more, offset, move->size, &zeros);
     }
     for (size_t i = 0; i < extension->redirected.count; i++) {
         struct kb_pointer pointer = extension->redirected.items[i];
-        KB_TRY(find_bytes(filler, pointer.address, 8, &bytes));
-        kb_splice_u64(more, bytes.offset - start, filler->address + pointer.value);
+        KB_TRY(kb_record_offset(host, pointer.address, 8, &offset));
+        kb_splice_u64(more, offset, filler->address + pointer.value);
     }
     return NULL;
 }

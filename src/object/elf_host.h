@@ -55,6 +55,11 @@ struct kb_elf_move {
 
 /* Points a linked file's slots to their parts. */
 KB_MUST_CHECK kbundle_error *kb_move_slots(const struct kb_elf_move *move);
+/* Finds the offset, from the ELF header, of a record that must lie wholly in the file. */
+KB_MUST_CHECK kbundle_error *kb_record_offset(const struct kb_host *host, uint64_t address,
+                                              uint64_t size, uint64_t *offset);
+/* Where a byte goes, or `otherwise` if no move takes it. They must be in the order of `from`. */
+uint64_t kb_follow_moves(const kb_record_moves *moves, uint64_t address, uint64_t otherwise);
 /* Carries out the writes, and the moves of records. These take along what has been spliced. */
 KB_MUST_CHECK kbundle_error *kb_edit_records(struct kb_host_edit *edit, struct kb_splices *splices);
 /* Brings the symbols in the section, and the relocations that name them, up to date. */

@@ -4,8 +4,8 @@
 #include "object/elf_host.h"
 #include "object/elf_relr.h"
 
-static kbundle_error *find_offset(const struct kb_host *host, uint64_t address, uint64_t size,
-                                  uint64_t *offset)
+kbundle_error *kb_record_offset(const struct kb_host *host, uint64_t address, uint64_t size,
+                                uint64_t *offset)
 {
     struct kb_range bytes;
     if (!kb_host_bytes_at(host, address, &bytes) || bytes.size < size)
@@ -15,12 +15,11 @@ static kbundle_error *find_offset(const struct kb_host *host, uint64_t address, 
     return NULL;
 }
 
-/* The moves must be in the order of their sources. */
-static uint64_t destination_of(const struct kb_host_edit *edit, uint64_t address)
+uint64_t kb_follow_moves(const kb_record_moves *moves, uint64_t address, uint64_t otherwise)
 {
-    size_t count = kb_count_up_to(KB_BY(&edit->moves, from), address);
-    const struct kb_record_move *move = count ? &edit->moves.items[count - 1] : NULL;
-    return move && address - move->from < move->size ? address - move->from + move->to : address;
+    size_t count = kb_count_up_to(KB_BY(moves, from), address);
+    const struct kb_record_move *move = count ? &moves->items[count - 1] : NULL;
+    return move && address - move->from < move->size ? address - move->from + move->to : otherwise;
 }
 
 static kbundle_error *move_bytes(const struct kb_host_edit *edit, struct kb_splices *splices)
@@ -32,8 +31,8 @@ static kbundle_error *move_bytes(const struct kb_host_edit *edit, struct kb_spli
         const struct kb_record_move *move = &edit->moves.items[i];
         struct kb_plan record = {.arena = splices->arena};
         uint64_t from = 0, to = 0;
-        KB_TRY(find_offset(host, move->from, move->size, &from));
-        KB_TRY(find_offset(host, move->to, move->size, &to));
+        KB_TRY(kb_record_offset(host, move->from, move->size, &from));
+        KB_TRY(kb_record_offset(host, move->to, move->size, &to));
         KB_TRY(kb_take_spliced(&record, host->range, splices, from, move->size));
         kb_splice(&moved, to, move->size, &record);
     }
@@ -48,7 +47,8 @@ static kbundle_error *move_relocations(const struct kb_host_edit *edit, struct k
     kb_cursor_init(&table, kb_elf_host(edit->host)->dynamic_relocations);
     while (kb_left(&table)) {
         uint64_t offset = table.range.offset - edit->host->range.offset + table.position;
-        uint64_t address = kb_u64(&table), destination = destination_of(edit, address);
+        uint64_t address = kb_u64(&table);
+        uint64_t destination = kb_follow_moves(&edit->moves, address, address);
         kb_skip(&table, sizeof(Elf64_Rela) - sizeof address);
         if (destination != address)
             kb_splice_u64(splices, offset, destination);
@@ -79,26 +79,23 @@ static void encode_relr(const kb_addresses *addresses, struct kb_plan *table)
 static kbundle_error *move_relr(const struct kb_host_edit *edit, struct kb_splices *splices)
 {
     struct kb_host *host = edit->host;
-    struct kb_cursor old;
-    kb_cursor_init(&old, kb_relr_table(&kb_elf_host(host)->elf));
+    struct kb_relr_reader relr;
+    kb_relr_begin(&relr, &kb_elf_host(host)->elf);
     kb_addresses addresses = {0};
-    for (struct kb_relr_word word = {0}; kb_next_relr_word(&old, &word);) {
-        for (uint64_t bits = word.bits, address = word.address; bits; bits >>= 1, address += 8) {
-            if (bits & 1)
-                KB_PUSH(host->arena, &addresses, destination_of(edit, address));
-        }
-    }
-    KB_TRY(kb_cursor_check(&old, "a relocation"));
+    for (uint64_t address; kb_relr_next(&relr, &address);)
+        KB_PUSH(host->arena, &addresses, kb_follow_moves(&edit->moves, address, address));
+    KB_TRY(kb_cursor_check(&relr.table, "a relocation"));
+    struct kb_range old = relr.table.range;
     kb_sort_keyed(KB_BY_VALUE(&addresses));
     struct kb_plan table = {.arena = splices->arena};
     encode_relr(&addresses, &table);
-    if (table.size > old.range.size)
+    if (table.size > old.size)
         return kb_unsupported(
-            old.range, 0, "the packed relocations would outgrow their table; change the objects");
+            old, 0, "the packed relocations would outgrow their table; change the objects");
     /* An empty bitmap relocates nothing. */
-    while (table.size < old.range.size && !table.arena->failure)
+    while (table.size < old.size && !table.arena->failure)
         kb_plan_u64(&table, 1);
-    kb_splice(splices, old.range.offset - host->range.offset, old.range.size, &table);
+    kb_splice(splices, old.offset - host->range.offset, old.size, &table);
     return kb_arena_check(host->arena);
 }
 
@@ -107,7 +104,7 @@ kbundle_error *kb_edit_records(struct kb_host_edit *edit, struct kb_splices *spl
     for (size_t i = 0; i < edit->writes.count; i++) {
         const struct kb_host_write *write = &edit->writes.items[i];
         uint64_t offset = 0;
-        KB_TRY(find_offset(edit->host, write->address, write->size, &offset));
+        KB_TRY(kb_record_offset(edit->host, write->address, write->size, &offset));
         kb_splice_number(splices, offset, write->size, write->value);
     }
     if (!edit->moves.count)

@@ -121,21 +121,20 @@ static kbundle_error *survey_relocations(const struct survey *survey)
 /* These pointers have their values in the file. */
 static kbundle_error *survey_relr(const struct survey *survey)
 {
-    struct kb_cursor table, file;
-    kb_cursor_init(&table, kb_relr_table(survey->elf));
+    struct kb_relr_reader relr;
+    struct kb_cursor file;
+    kb_relr_begin(&relr, survey->elf);
     kb_cursor_init(&file, survey->elf->range);
-    for (struct kb_relr_word word = {0}; kb_next_relr_word(&table, &word);) {
-        for (uint64_t bits = word.bits, address = word.address; bits; bits >>= 1, address += 8) {
-            struct kb_range bytes;
-            if (!(bits & 1) || !kb_host_bytes_at(survey->host, address, &bytes) || bytes.size < 8)
-                continue;
-            kb_seek(&file, bytes.offset - file.range.offset);
-            note_written(survey, address);
-            note_pointer(survey, (struct kb_pointer){address, kb_u64(&file)});
-        }
+    for (uint64_t address; kb_relr_next(&relr, &address);) {
+        struct kb_range bytes;
+        if (!kb_host_bytes_at(survey->host, address, &bytes) || bytes.size < 8)
+            continue;
+        kb_seek(&file, bytes.offset - file.range.offset);
+        note_written(survey, address);
+        note_pointer(survey, (struct kb_pointer){address, kb_u64(&file)});
     }
     KB_TRY(kb_cursor_check(&file, "a pointer"));
-    return kb_cursor_check(&table, "a relocation");
+    return kb_cursor_check(&relr.table, "a relocation");
 }
 
 static kbundle_error *survey_code(struct survey *survey)

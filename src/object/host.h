@@ -148,12 +148,14 @@ struct kb_record_move {
     uint64_t from, to, size;
 };
 
+typedef KB_VECTOR(struct kb_record_move) kb_record_moves;
+
 /* Data that a linked file gains, in a section of its own. Offsets count from the start of that. */
 struct kb_host_extension {
     struct kb_plan tables, constants; /* One follows the other, and only the first has pointers. */
     kb_pointers pointers;             /* Each is at an offset, and leads to an offset. */
     kb_pointers redirected;           /* Each old one is at an address, and gets an offset. */
-    KB_VECTOR(struct kb_record_move) adopted; /* Old records move to offsets in the tables. */
+    kb_record_moves adopted;          /* Old records move to offsets in the tables. */
 };
 
 /* The vectors live in the host's arena, and all addresses are those before the edit. */
@@ -161,7 +163,7 @@ struct kb_host_edit {
     struct kb_host *host;
     KB_VECTOR(struct kb_section_edit) sections;
     KB_VECTOR(struct kb_host_write) writes;
-    KB_VECTOR(struct kb_record_move) moves; /* Each place that one leaves, another must take. */
+    kb_record_moves moves; /* Each place that one leaves, another must take. */
     struct kb_host_extension extension;
     /* Applying the edit tells here of memory that is less protected, and of zeros that stay. */
     kb_names warnings;
