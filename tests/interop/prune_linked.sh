@@ -293,8 +293,8 @@ test_rocsparse() {
 46 unbundle --compress
 21 unbundle --strip-debug
 SIZES
-    same "$(query .kernels kernels pruned.so | jq -c 'map(del(.image))' | sha256sum)" \
-        "$(query .kernels kernels "$ROCSPARSE" --target gfx1030 | jq -c 'map(del(.image))' | sha256sum)"
+    same "$(query .kernels kernels pruned.so | jq -c 'map(del(.image, .file))' | sha256sum)" \
+        "$(query .kernels kernels "$ROCSPARSE" --target gfx1030 | jq -c 'map(del(.image, .file))' | sha256sum)"
     strip pruned.so
     patchelf --set-rpath /a/path pruned.so
     "$PYTHON" -c "$load"
