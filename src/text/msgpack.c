@@ -7,7 +7,15 @@
 
 enum {
     MAX_DEPTH = 16,
-    SHORT_KEY = 64,
+    SHORT_KEY = 48,
+    KNOWN_KEYS = 128,
+};
+
+/* A few keys make up most of a document, so what was chosen for them is remembered. */
+struct known_key {
+    char text[SHORT_KEY];
+    unsigned size, depth;
+    const char *chosen;
 };
 
 struct reader {
@@ -16,6 +24,7 @@ struct reader {
     struct kb_arena *arena;
     struct kb_msgpack_options options;
     const char *fault;
+    struct known_key keys[KNOWN_KEYS];
 };
 
 /* The head of a value. `number` is the scalar's bits, or the length of a string, list or map. For a
@@ -164,16 +173,19 @@ static const char *choose_key(const struct reader *reader, const char *key, unsi
     return options->choose_key ? options->choose_key(options->context, key, depth) : key;
 }
 
-/* Most keys are not chosen, and so never come into the arena. */
 static const char *read_short_key(struct reader *reader, size_t size, unsigned depth)
 {
-    char key[SHORT_KEY];
     const uint8_t *bytes = advance(reader, size);
     if (!bytes)
         return NULL;
-    memcpy(key, bytes, size);
-    key[size] = '\0';
-    return kb_copy_string(reader->arena, choose_key(reader, key, depth));
+    size_t hash = 31 * size + 7 * (size_t)bytes[size / 2] + bytes[size - 1] + depth;
+    struct known_key *key = &reader->keys[hash % KNOWN_KEYS];
+    if (key->size != size || key->depth != depth || memcmp(key->text, bytes, size) != 0) {
+        *key = (struct known_key){.size = (unsigned)size, .depth = depth};
+        memcpy(key->text, bytes, size);
+        key->chosen = kb_copy_string(reader->arena, choose_key(reader, key->text, depth));
+    }
+    return key->chosen;
 }
 
 /* Gives NULL for a member that is to be skipped. */
@@ -181,7 +193,7 @@ static const char *read_key(struct reader *reader, unsigned depth)
 {
     struct token token = read_token(reader);
     const char *key = NULL;
-    if (token.type == KBUNDLE_VALUE_STRING && token.number < SHORT_KEY)
+    if (token.type == KBUNDLE_VALUE_STRING && token.number && token.number < SHORT_KEY)
         return read_short_key(reader, token.number, depth);
     if (token.type == KBUNDLE_VALUE_STRING)
         key = take_string(reader, token.number);
@@ -233,7 +245,7 @@ kbundle_error *kb_msgpack_read(struct kb_range range, struct kb_msgpack_options 
     KB_HOLD(held, range);
     struct kb_cursor cursor;
     kb_cursor_init(&cursor, range);
-    struct reader reader = {cursor.window, cursor.window, &cursor, arena, options, NULL};
+    struct reader reader = {cursor.window, cursor.window, &cursor, arena, .options = options};
     *root = read_value(&reader, 0);
     KB_TRY(kb_arena_check(arena));
     if (hand_over(&reader, 0)) {

@@ -9,7 +9,8 @@
 struct kb_msgpack_options {
     const char *what; /* names the document in errors */
     /* Gives the key to keep a member under, or NULL to skip it. `depth` counts the maps and lists
-     * around the member's map. If this is NULL, all members are kept. */
+     * around the member's map. If this is NULL, all members are kept. A repeated key may be
+     * asked about only once. */
     const char *(*choose_key)(const void *context, const char *key, unsigned depth);
     const void *context;
 };
