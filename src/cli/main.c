@@ -61,10 +61,19 @@ static kbundle_error *run(struct cli *cli, char **arguments)
     return NULL;
 }
 
+/* Each payload is read in an arena of its own, whose pages glibc would give back and fault in anew.
+ * It keeps twice the largest block freed so far. mallopt() would stop that from adapting. */
+static void keep_freed_memory(void)
+{
+    void *volatile block = malloc(4 * KB_MIB);
+    free(block);
+}
+
 int main(int argc, char **argv)
 {
     /* So that exceeding `ulimit -f` is an error with a message, like a full disk. */
     signal(SIGXFSZ, SIG_IGN);
+    keep_freed_memory();
     if (compat_is_called(argv))
         return compat_main(argv);
     struct cli cli = {0};
