@@ -197,7 +197,8 @@ static kbundle_error *put_name_lists(struct writer *writer)
         writer->references[i].entries = (uint32_t)number;
         KB_TRY(spool_index(writer, KB_CHUNK));
     }
-    return list.failed ? kb_out_of_memory() : kb_arena_check(&scratch);
+    KB_TRY(list.failed ? kb_out_of_memory() : kb_arena_check(&scratch));
+    return spool_index(writer, 1);
 }
 
 static void put_property(struct kb_buffer *index, const struct kbundle_property *property)
@@ -243,9 +244,12 @@ static void put_image(struct kb_buffer *index, const kbundle_image *image,
     end_record(index, start);
 }
 
-static kbundle_error *build_index(struct writer *writer, struct kb_range *bytes)
+/* The lists of names have been made first, when least else takes memory, and belong after the
+ * blobs. */
+static kbundle_error *build_index(struct writer *writer, struct kb_plan *index)
 {
     const struct kb_write *write = writer->write;
+    uint64_t names_end = writer->spooled->size;
     if (write->level) {
         size_t start = begin_record(writer->index, KB_TAG_COMPRESSION_LEVEL);
         kb_append_le(writer->index, 4, write->level);
@@ -255,14 +259,18 @@ static kbundle_error *build_index(struct writer *writer, struct kb_range *bytes)
         put_blob(writer, &writer->blobs.items[i]);
         KB_TRY(spool_index(writer, KB_CHUNK));
     }
-    KB_DISCARD(&writer->blobs);
-    KB_TRY(put_name_lists(writer));
+    uint64_t blobs_end = writer->spooled->size + writer->index->size;
     for (size_t i = 0; i < write->count; i++) {
         put_image(writer->index, &write->inputs[i].image, &writer->references[i]);
         KB_TRY(spool_index(writer, KB_CHUNK));
     }
     KB_TRY(spool_index(writer, 1));
-    return kb_spool_store(write->pool, writer->spooled, bytes);
+    struct kb_range all;
+    KB_TRY(kb_spool_store(write->pool, writer->spooled, &all));
+    kb_plan_range(index, kb_subrange(all, names_end, blobs_end - names_end));
+    kb_plan_range(index, kb_subrange(all, 0, names_end));
+    kb_plan_range(index, kb_rest(all, blobs_end));
+    return kb_arena_check(write->arena);
 }
 
 /* Replaces the index by its compressed form, where the format allows that and it pays. */
@@ -276,12 +284,12 @@ static kbundle_error *compress_index(const struct kb_write *write, struct kb_pla
     return NULL;
 }
 
-static kbundle_error *assemble(struct writer *writer, struct kb_range plain_index,
-                               struct kb_plan *plan)
+static kbundle_error *assemble(struct writer *writer, struct kb_plan *plan)
 {
     const struct kb_write *write = writer->write;
-    struct kb_plan index = kb_plan_of(write->arena, plain_index);
-    KB_TRY(kb_arena_check(write->arena));
+    struct kb_plan index = {.arena = write->arena};
+    KB_TRY(build_index(writer, &index));
+    uint64_t plain_size = index.size;
     if (write->level)
         KB_TRY(compress_index(write, &index));
     uint64_t data_offset = kb_align(KB_FILE_HEADER_SIZE + index.size, writer->alignment);
@@ -290,11 +298,11 @@ static kbundle_error *assemble(struct writer *writer, struct kb_range plain_inde
     kb_append_text(&header, KB_FILE_MAGIC);
     kb_append_le(&header, 2, KB_FILE_MAJOR);
     kb_append_le(&header, 2, KB_FILE_MINOR);
-    kb_append_le(&header, 4, index.size == plain_index.size ? KB_FILE_PLAIN : KB_FILE_ZSTD);
+    kb_append_le(&header, 4, index.size == plain_size ? KB_FILE_PLAIN : KB_FILE_ZSTD);
     kb_append_le(&header, 8, data_offset + writer->data.size);
     kb_append_le(&header, 8, data_offset);
     kb_append_le(&header, 8, index.size);
-    kb_append_le(&header, 8, plain_index.size);
+    kb_append_le(&header, 8, plain_size);
     struct kb_hash hash;
     struct kb_sink sink = kb_hash_begin(&hash, KB_SHA256, (struct kb_sink){0});
     kb_hash_update(&hash, kb_buffer_text(&header), header.size);
@@ -319,10 +327,9 @@ kbundle_error *kb_write_kb(struct kb_write *write, struct kb_plan *plan)
     writer.references = KB_NEW(&scratch, struct references, write->count);
     if (!writer.references)
         return kb_arena_error(&scratch);
+    KB_TRY(put_name_lists(&writer));
     KB_TRY(collect_blobs(&writer));
     if (write->level)
         KB_TRY(compress_blobs(&writer));
-    struct kb_range plain_index;
-    KB_TRY(build_index(&writer, &plain_index));
-    return assemble(&writer, plain_index, plan);
+    return assemble(&writer, plan);
 }
