@@ -132,3 +132,17 @@ test_golden_files_of_version_1() {
             show "$ROOT/tests/golden/v1-$name.kb" | cmp - "$ROOT/tests/golden/v1-images.json"
     done
 }
+
+# Long plans nest, and a long index waits in a temporary file.
+test_many_images_in_any_order_of_bundles() {
+    local count=400 options
+    options=$(head -c 6000 /dev/zero | tr '\0' x)
+    jq -n --arg file "$SAMPLES/gfx90a.hsaco" --arg options "$options" --argjson count $count '{images: [
+        range($count) | {$file, bundle: (. * 7 % 31), trailing_zeros: (. % 16 * 4), compile_options: $options,
+                         properties: {app: {given: .}}}]}' >spec.json
+    kbundle bundle --spec spec.json -o x.kb
+    same "$(query '[.images[] | [.bundle, .properties.app.given]]' show x.kb)" \
+        "$(jq -c '[.images[] | [.bundle, .properties.app.given]] | sort' spec.json)"
+    same "$(query '[.images[].sha256] | unique | length' list --digests x.kb)" 16
+    exits 0 kbundle verify x.kb
+}

@@ -165,3 +165,14 @@ test_a_split_library_names_its_archive() {
     poke split.so $(($(offset_of split.so kernel_name) - 2)) '\xc1'
     finds 1 structure split.so
 }
+
+# The index is read a few kilobytes at a time.
+test_values_may_be_longer_than_what_is_read_at_once() {
+    local size name
+    for size in 900 1100 20000; do
+        name=$(head -c $size /dev/zero | tr '\0' x)
+        two_names none ".toc[][].metadata = [\"$name\", [range(300) | tostring]] | .toc[\"$name#0\"] = .toc[\"lib/a.so#1\"]"
+        holds x.kpack "${payloads[@]}" "${payloads[2]}"
+        same "$(query '.images[3].id' list x.kpack)" "\"$name#0\""
+    done
+}
