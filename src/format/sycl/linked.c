@@ -102,7 +102,7 @@ static kbundle_error *add_part(struct linked *linked, struct kb_section_edit *ch
                 .alignment = kb_common_alignment(record->address, KB_SYCL_PAYLOAD_ALIGNMENT),
                 .margin = may_be_ptx});
     for (size_t i = 0; i < 2; i++) {
-        struct kb_slot slot;
+        struct kb_slot slot = {0};
         KB_TRY(read_slot(linked->host, record->site->payload_slots + 8 * i, &slot));
         slot.is_end = i == 1;
         KB_PUSH(linked->host->arena, &change->slots, slot);
@@ -130,7 +130,7 @@ static kbundle_error *add_sections(struct linked *linked, const char *location)
 static kbundle_error *add_rows(struct linked *linked, const struct kb_host_section *table)
 {
     for (uint64_t offset = 0; offset + ROW_SIZE <= table->bytes.size; offset += ROW_SIZE) {
-        struct kb_slot slot;
+        struct kb_slot slot = {0};
         KB_TRY(read_slot(linked->host, table->address + offset, &slot));
         size_t count = kb_count_up_to(KB_BY(&linked->records, address), slot.pointer.value);
         struct record *record = count ? &linked->records.items[count - 1] : NULL;
