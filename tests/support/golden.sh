@@ -1,11 +1,11 @@
 # shellcheck shell=bash
 # What the golden files are made with, and are later compared with.
 
-# Prints a command's JSON. Sentences and the version may change, so only their keys are kept.
+# Prints a command's JSON. Sentences, their hashes and the version may change, so no value is kept of those.
 json_of() {
     { kbundle "$@" 2>err || [ $? -le 2 ]; } | jq '
         walk(if type != "object" then . else with_entries(
-            if .key | IN("message", "advice", "runtimes", "cause") then .value = "…"
+            if .key | IN("message", "advice", "runtimes", "cause", "primaryLocationLineHash") then .value = "…"
             elif .key | IN("problems", "doubts") then .value[] = "…"
             elif .key == "driver" then .value |= {name}
             else . end) end)'
