@@ -23,11 +23,13 @@ inline_includes() {
 }
 
 # The guard of loader.h has to enclose everything, so its #endif moves to the end.
+# Private functions get KB_SMALL, which loader.c explains.
 # The library's enum of formats gives way to the loader's, which has the same numbers.
 inline_includes | sed -E '
     0,/^#endif$/ { /^#endif$/d }
     $ a \\n#endif
     /^static /! s/^[a-z].*\(/static inline\n&/
+    /KB_APART/! s/^static ?(.*\<kb_\w+\()/static KB_SMALL \1/
     s/\<kb_/kbundle_private_/g
     s/\<KB_/KBUNDLE_PRIVATE_/g
     s/\<kbundle_format\>/kbundle_loaded_format/g

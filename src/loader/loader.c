@@ -9,6 +9,19 @@
 #include <zstd_errors.h>
 #endif
 
+/* Loading is rare, so its code should be small, whatever the program's options. Compilers take the
+ * caller of a cold function to be rare too, so one function keeps the program apart from them. */
+#if defined __clang__
+#define KB_SMALL __attribute__((cold, minsize))
+#define KB_APART __attribute__((noinline))
+#elif defined __GNUC__
+#define KB_SMALL __attribute__((cold))
+#define KB_APART __attribute__((noinline))
+#else
+#define KB_SMALL
+#define KB_APART
+#endif
+
 #include "portable/fit.h"
 #include "portable/kb_layout.h"
 
@@ -291,8 +304,8 @@ static enum kbundle_load_status kb_choose_image(const struct kb_open_file *file,
     return best_rank ? KBUNDLE_LOAD_OK : failure;
 }
 
-enum kbundle_load_status kbundle_load(const void *file, size_t size, const char *name,
-                                      const char *device, struct kbundle_loaded *image)
+static KB_APART enum kbundle_load_status kb_load(const void *file, size_t size, const char *name,
+                                                 const char *device, struct kbundle_loaded *image)
 {
     memset(image, 0, sizeof *image);
     struct kb_target target;
@@ -313,6 +326,12 @@ enum kbundle_load_status kbundle_load(const void *file, size_t size, const char 
     else
         kbundle_unload(image);
     return status;
+}
+
+enum kbundle_load_status kbundle_load(const void *file, size_t size, const char *name,
+                                      const char *device, struct kbundle_loaded *image)
+{
+    return kb_load(file, size, name, device, image);
 }
 
 void kbundle_unload(struct kbundle_loaded *image)
