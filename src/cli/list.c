@@ -87,11 +87,12 @@ static void add_rows(struct table *table, const struct row *rows, size_t count, 
     }
 }
 
-static void summarize(struct summary *summary, const struct row *rows, size_t count)
+static kbundle_error *summarize(struct summary *summary, const struct row *rows, size_t count)
 {
     summary->all.files++;
     for (size_t i = 0; i < count; i++)
         summary_add(summary, rows[i].image, rows[i].format);
+    return kb_arena_check(&summary->arena);
 }
 
 static void start_paragraph(struct listing *listing)
@@ -115,7 +116,7 @@ static kbundle_error *print_file(struct listing *listing, const struct kbundle_m
                                  size_t bundles, bool is_long)
 {
     KB_CLEANUP(summary_free) struct summary summary = {0};
-    summarize(&summary, listing->rows, member->image_count);
+    KB_TRY(summarize(&summary, listing->rows, member->image_count));
     start_paragraph(listing);
     if (!member->is_alone)
         print_line(listing->cli, "%s:", kbundle_file_name(member->file));
@@ -147,7 +148,7 @@ static kbundle_error *add_to_text(struct listing *listing, const struct kbundle_
     for (size_t i = 0; i < count; i++)
         bundles += i == 0 || kbundle_image_bundle(member->images[i]) !=
                                  kbundle_image_bundle(member->images[i - 1]);
-    summarize(&listing->total, listing->rows, count);
+    KB_TRY(summarize(&listing->total, listing->rows, count));
     bool is_large = count > MANY_IMAGES && bundles > MANY_BUNDLES, is_per_gpu = false;
     if (member->was_found && !is_large)
         KB_TRY(kb_forgive_input(kbundle_file_is_per_gpu(member->file, &is_per_gpu), NULL));
