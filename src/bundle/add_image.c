@@ -1,4 +1,5 @@
-/* An image of an open file becomes a draft, so that it can be linked or written in another form. */
+/* An image of an open file becomes a draft, so that it can be linked or written in another form.
+ * Few such drafts are ever changed, so the record is copied only when it is needed. */
 #include "bundle/builder.h"
 #include "model/file.h"
 
@@ -40,6 +41,32 @@ static void copy_record(struct kb_arena *arena, const kbundle_image *from, kbund
     }
 }
 
+kbundle_image kb_draft_image(struct kb_arena *arena, const kbundle_draft *draft)
+{
+    kbundle_image image;
+    if (draft->record) {
+        image = *draft->record;
+    } else {
+        copy_record(arena, draft->origin, &image);
+        image.format = draft->origin_format;
+    }
+    image.bundle = draft->bundle;
+    return image;
+}
+
+kbundle_error *kb_draft_edit(kbundle_draft *draft)
+{
+    struct kb_arena *arena = &draft->builder->pool.arena;
+    if (draft->record)
+        return NULL;
+    kbundle_image *record = KB_NEW(arena, kbundle_image, 1);
+    if (!record)
+        return kb_arena_error(arena);
+    *record = kb_draft_image(arena, draft);
+    draft->record = record;
+    return kb_arena_check(arena);
+}
+
 kbundle_error *kbundle_builder_add_image(kbundle_builder *builder, const kbundle_image *image,
                                          kbundle_draft **draft)
 {
@@ -54,10 +81,8 @@ kbundle_error *kbundle_builder_add_image(kbundle_builder *builder, const kbundle
         KB_TRY(kbundle_image_identify(image, &format));
 
     kbundle_draft *added;
-    KB_TRY(kb_builder_add(builder, image->payload.bytes, &added));
-    copy_record(&builder->pool.arena, image, &added->image);
-    added->image.format = format;
-    added->origin = image;
+    KB_TRY(kb_builder_add(builder, image->payload.bytes, image, &added));
+    added->origin_format = format;
     added->has_kind = image->container->id != KBUNDLE_CONTAINER_BARE;
     if (draft)
         *draft = added;

@@ -64,17 +64,20 @@ kbundle_error *kb_error_of_named_file(kbundle_error *error)
 }
 
 kbundle_error *kb_builder_add(kbundle_builder *builder, struct kb_range payload,
-                              kbundle_draft **draft)
+                              const kbundle_image *origin, kbundle_draft **draft)
 {
     if (builder->drafts.count >= builder->pool.options.max_images)
         return kb_fail(KBUNDLE_ERROR_LIMIT, payload, KBUNDLE_NO_OFFSET,
                        "more images than the limit of %" PRIu64 " (max-images)",
                        builder->pool.options.max_images);
-    kbundle_draft *added = KB_NEW(&builder->pool.arena, kbundle_draft, 1);
-    if (!added || !KB_PUSH_UNSHARED(&builder->pool.arena, &builder->drafts, added))
-        return kb_arena_error(&builder->pool.arena);
-    added->builder = builder;
-    added->image.payload.bytes = payload;
+    struct kb_arena *arena = &builder->pool.arena;
+    kbundle_image *record = origin ? NULL : KB_NEW(arena, kbundle_image, 1);
+    kbundle_draft *added = KB_NEW(arena, kbundle_draft, 1);
+    if (!added || !KB_PUSH_UNSHARED(arena, &builder->drafts, added))
+        return kb_arena_error(arena);
+    *added = (kbundle_draft){builder, record, .origin = origin};
+    if (record)
+        record->payload.bytes = payload;
     if (draft)
         *draft = added;
     return NULL;
@@ -85,7 +88,7 @@ kbundle_error *kbundle_builder_add_file(kbundle_builder *builder, const char *pa
 {
     struct kb_range payload;
     KB_TRY(kb_builder_open(builder, path, KB_NAMED_BY_USER, &payload));
-    return kb_builder_add(builder, payload, draft);
+    return kb_builder_add(builder, payload, NULL, draft);
 }
 
 kbundle_error *kbundle_builder_add_fd(kbundle_builder *builder, int fd, const char *name,
@@ -93,7 +96,7 @@ kbundle_error *kbundle_builder_add_fd(kbundle_builder *builder, int fd, const ch
 {
     struct kb_range payload;
     KB_TRY(kb_source_fd(&builder->pool, fd, name ? name : "input", &payload));
-    return kb_builder_add(builder, payload, draft);
+    return kb_builder_add(builder, payload, NULL, draft);
 }
 
 kbundle_error *kbundle_builder_add_memory(kbundle_builder *builder, const void *data, size_t size,
@@ -101,7 +104,7 @@ kbundle_error *kbundle_builder_add_memory(kbundle_builder *builder, const void *
 {
     struct kb_range payload;
     KB_TRY(kb_source_memory(&builder->pool, name ? name : "memory", data, size, &payload));
-    return kb_builder_add(builder, payload, draft);
+    return kb_builder_add(builder, payload, NULL, draft);
 }
 
 size_t kbundle_builder_draft_count(const kbundle_builder *builder)
@@ -121,7 +124,7 @@ static struct kb_arena *arena_of(kbundle_draft *draft)
 
 void kbundle_draft_set_bundle(kbundle_draft *draft, size_t bundle)
 {
-    draft->image.bundle = bundle;
+    draft->bundle = bundle;
 }
 
 kbundle_error *kbundle_draft_set_version(kbundle_draft *draft, unsigned version)
@@ -129,7 +132,8 @@ kbundle_error *kbundle_draft_set_version(kbundle_draft *draft, unsigned version)
     if (version == 0 || version > UINT16_MAX)
         return kb_error(KBUNDLE_ERROR_INVALID, "an image's version is from 1 to 65535, not %u",
                         version);
-    draft->image.version = version;
+    KB_TRY(kb_draft_edit(draft));
+    draft->record->version = version;
     return NULL;
 }
 
@@ -137,7 +141,8 @@ kbundle_error *kbundle_draft_set_kind(kbundle_draft *draft, enum kbundle_kind ki
 {
     if (!kbundle_kind_name(kind))
         return kb_error(KBUNDLE_ERROR_INVALID, "unknown kind %d", (int)kind);
-    draft->image.kind = kind;
+    KB_TRY(kb_draft_edit(draft));
+    draft->record->kind = kind;
     draft->has_kind = true;
     return NULL;
 }
@@ -146,7 +151,8 @@ kbundle_error *kbundle_draft_set_format(kbundle_draft *draft, enum kbundle_forma
 {
     if (format != KBUNDLE_FORMAT_UNSTATED && !kbundle_format_name(format))
         return kb_error(KBUNDLE_ERROR_INVALID, "unknown format %d", (int)format);
-    draft->image.format = format;
+    KB_TRY(kb_draft_edit(draft));
+    draft->record->format = format;
     return NULL;
 }
 
@@ -158,65 +164,74 @@ static kbundle_error *set_string(kbundle_draft *draft, const char **field, const
 
 kbundle_error *kbundle_draft_set_name(kbundle_draft *draft, const char *name)
 {
-    return set_string(draft, &draft->image.name, name);
+    KB_TRY(kb_draft_edit(draft));
+    return set_string(draft, &draft->record->name, name);
 }
 
 kbundle_error *kbundle_draft_name_after_input(kbundle_draft *draft)
 {
-    const char *path = kb_input_name(&draft->image);
+    KB_TRY(kb_draft_edit(draft));
+    const char *path = kb_input_name(draft->record);
     if (kb_equal(path, KB_STDIN_NAME))
         return kb_error(KBUNDLE_ERROR_INVALID, "standard input has no name to take; give --name");
     const char *file = kb_base_name(path);
-    draft->image.name = *file ? kb_copy(arena_of(draft), file, kb_stem_length(file)) : NULL;
+    draft->record->name = *file ? kb_copy(arena_of(draft), file, kb_stem_length(file)) : NULL;
     return kb_arena_check(arena_of(draft));
 }
 
 kbundle_error *kbundle_draft_set_triple(kbundle_draft *draft, const char *triple)
 {
-    return set_string(draft, &draft->image.triple, triple);
+    KB_TRY(kb_draft_edit(draft));
+    return set_string(draft, &draft->record->triple, triple);
 }
 
 kbundle_error *kbundle_draft_set_target(kbundle_draft *draft, const char *target)
 {
     struct kb_arena *arena = arena_of(draft);
+    KB_TRY(kb_draft_edit(draft));
     /* People copy whole triples from compiler flags and bundle IDs. */
     if (target && strchr(target, '-') && kb_triple_parse(target).family != KB_FAMILY_OTHER) {
-        kb_split_triple(arena, target, true, &draft->image.triple, &target);
-        target = target ? target : kb_target_of_triple(arena, draft->image.triple);
+        kb_split_triple(arena, target, true, &draft->record->triple, &target);
+        target = target ? target : kb_target_of_triple(arena, draft->record->triple);
     }
-    return set_string(draft, &draft->image.target, kb_target_canonical(arena, target));
+    return set_string(draft, &draft->record->target, kb_target_canonical(arena, target));
 }
 
 kbundle_error *kbundle_draft_set_compile_options(kbundle_draft *draft, const char *options)
 {
-    return set_string(draft, &draft->image.compile_options, options);
+    KB_TRY(kb_draft_edit(draft));
+    return set_string(draft, &draft->record->compile_options, options);
 }
 
 kbundle_error *kbundle_draft_set_link_options(kbundle_draft *draft, const char *options)
 {
-    return set_string(draft, &draft->image.link_options, options);
+    KB_TRY(kb_draft_edit(draft));
+    return set_string(draft, &draft->record->link_options, options);
 }
 
 kbundle_error *kbundle_draft_set_manifest(kbundle_draft *draft, const void *data, size_t size)
 {
+    KB_TRY(kb_draft_edit(draft));
     const char *copy = kb_copy(arena_of(draft), data, size);
     return kb_source_memory(&draft->builder->pool, "the manifest", copy, size,
-                            &draft->image.manifest.bytes);
+                            &draft->record->manifest.bytes);
 }
 
 kbundle_error *kbundle_draft_set_entries(kbundle_draft *draft, const char *const *names,
                                          size_t count)
 {
-    draft->image.entries = (kb_names){0};
-    draft->image.has_entry_table = true;
+    KB_TRY(kb_draft_edit(draft));
+    draft->record->entries = (kb_names){0};
+    draft->record->has_entry_table = true;
     for (size_t i = 0; i < count; i++)
-        KB_PUSH(arena_of(draft), &draft->image.entries, kb_copy_string(arena_of(draft), names[i]));
+        KB_PUSH(arena_of(draft), &draft->record->entries,
+                kb_copy_string(arena_of(draft), names[i]));
     return kb_arena_check(arena_of(draft));
 }
 
 static struct kb_property_set *open_set(kbundle_draft *draft, const char *name)
 {
-    struct kb_properties *properties = &draft->image.properties;
+    struct kb_properties *properties = &draft->record->properties;
     if (!kb_is_user_set(name))
         return NULL;
     if (!kb_properties_set(properties, name))
@@ -228,6 +243,7 @@ kbundle_error *kb_draft_add_property(kbundle_draft *draft, const char *set,
                                      struct kbundle_property property)
 {
     struct kb_arena *arena = arena_of(draft);
+    KB_TRY(kb_draft_edit(draft));
     property.name = kb_copy_string(arena, property.name);
     if (property.type != KBUNDLE_PROPERTY_UINT32)
         property.data = kb_copy(arena, property.data, property.size);
@@ -237,6 +253,7 @@ kbundle_error *kb_draft_add_property(kbundle_draft *draft, const char *set,
 
 kbundle_error *kbundle_draft_add_set(kbundle_draft *draft, const char *set)
 {
+    KB_TRY(kb_draft_edit(draft));
     open_set(draft, set);
     return kb_arena_check(arena_of(draft));
 }

@@ -15,8 +15,11 @@
 
 struct kbundle_draft {
     kbundle_builder *builder;
-    kbundle_image image;         /* What was not given is zero. */
-    const kbundle_image *origin; /* The image of an open file that it copies, or NULL. */
+    /* What was not given is zero. A draft of an `origin` has none until it is changed. */
+    kbundle_image *record;
+    const kbundle_image *origin; /* The image of an open file that it stands for, or NULL. */
+    size_t bundle;
+    enum kbundle_format origin_format; /* The payload tells this where the label does not. */
     bool has_kind, has_log;
     kb_names warnings; /* These come from compilers' logs. */
 };
@@ -37,8 +40,15 @@ KB_MUST_CHECK kbundle_error *kb_builder_open(kbundle_builder *builder, const cha
 /* Moves the name of a file that cannot be opened into the cause, so that the error can be given
  * the line of the spec or table that names the file. Other errors pass through. */
 KB_MUST_CHECK kbundle_error *kb_error_of_named_file(kbundle_error *error);
+/* `origin` and `draft` may be NULL. */
 KB_MUST_CHECK kbundle_error *kb_builder_add(kbundle_builder *builder, struct kb_range payload,
-                                            kbundle_draft **draft);
+                                            const kbundle_image *origin, kbundle_draft **draft);
+
+/* Gives the image as it was given. Its tables may be in `arena` or the draft's, so they must be
+ * copied before they are changed. */
+kbundle_image kb_draft_image(struct kb_arena *arena, const kbundle_draft *draft);
+/* Makes sure that the draft has a `record`, so that it can be changed. */
+KB_MUST_CHECK kbundle_error *kb_draft_edit(kbundle_draft *draft);
 
 /* Copies the property. */
 KB_MUST_CHECK kbundle_error *kb_draft_add_property(kbundle_draft *draft, const char *set,
@@ -89,8 +99,10 @@ KB_MUST_CHECK kbundle_error *kb_resolve_inputs(struct kb_write *write, unsigned 
 /* Splits the bundles by name, and puts the names where the writers find them. */
 KB_MUST_CHECK kbundle_error *kb_apply_names(struct kb_write *write);
 
-/* Gives the fields (enum kb_field) that the draft was given and that its payload does not tell. */
-unsigned kb_given_fields(const kbundle_draft *draft, const kbundle_payload *payload);
+/* Gives the fields (enum kb_field) that the draft was given and that its payload does not tell.
+ * `image` is from kb_draft_image(). */
+unsigned kb_given_fields(const kbundle_draft *draft, const kbundle_image *image,
+                         const kbundle_payload *payload);
 void kb_warn_of_lost_fields(const struct kb_write *write);
 
 KB_MUST_CHECK kbundle_error *kb_format_depfile(const char *target, const kb_names *dependencies,

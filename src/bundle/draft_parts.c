@@ -93,7 +93,8 @@ kbundle_error *kb_draft_take_json(kbundle_draft *draft, enum kb_draft_part part,
     kbundle_value *record;
     KB_TRY((is_compilation ? kb_compilation_parse
                            : kb_coherence_parse)(text, json, &draft->builder->pool.arena, &record));
-    *(is_compilation ? &draft->image.compilation : &draft->image.coherence) = record;
+    KB_TRY(kb_draft_edit(draft));
+    *(is_compilation ? &draft->record->compilation : &draft->record->coherence) = record;
     return NULL;
 }
 
@@ -159,7 +160,8 @@ kbundle_error *kb_draft_load(kbundle_draft *draft, enum kb_draft_part part, cons
     KB_TRY(kb_builder_open(draft->builder, path, named_by, &range));
     if (part != KB_DRAFT_MANIFEST)
         return take_text(draft, part, range);
-    draft->image.manifest.bytes = range;
+    KB_TRY(kb_draft_edit(draft));
+    draft->record->manifest.bytes = range;
     return NULL;
 }
 

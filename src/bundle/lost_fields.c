@@ -11,9 +11,9 @@ static bool has_own_entries(const kbundle_image *image, const kbundle_payload *p
     return !kb_names_equal(&image->entries, &usual);
 }
 
-unsigned kb_given_fields(const kbundle_draft *draft, const kbundle_payload *payload)
+unsigned kb_given_fields(const kbundle_draft *draft, const kbundle_image *image,
+                         const kbundle_payload *payload)
 {
-    const kbundle_image *image = &draft->image;
     bool has_strings = kb_properties_set(&image->properties, KB_STRINGS_SET);
     unsigned given = 0;
     given |= image->name ? KB_FIELD_NAME : 0;

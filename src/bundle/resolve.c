@@ -108,10 +108,10 @@ static bool is_for_host_alone(const kbundle_payload *payload)
     return payload->is_host_code;
 }
 
-static kbundle_error *check_is_payload(const struct kb_write *write, const struct kb_input *input,
-                                       const kbundle_payload *payload, struct kb_findings *findings)
+static kbundle_error *check_is_payload(const struct kb_write *write, const kbundle_image *image,
+                                       const kbundle_image *given, const kbundle_payload *payload,
+                                       struct kb_findings *findings)
 {
-    const kbundle_image *image = &input->image, *given = &input->draft->image;
     struct kb_head head;
     KB_TRY(kb_range_head(image->payload.bytes, &head));
     if (payload->format == KBUNDLE_FORMAT_UNKNOWN && !given->format && kb_holds_images(&head))
@@ -172,8 +172,11 @@ static kbundle_error *resolve_input(struct job *job, struct kb_input *input)
         KB_TRY(kb_payload_identify(image->payload.bytes, &damaged.format));
 
     const kbundle_payload *known = payload ? payload : &damaged;
+    KB_ARENA(scratch);
+    const kbundle_image given = kb_draft_image(&scratch, input->draft);
+    KB_TRY(kb_arena_check(&scratch));
     if (write->format->fields != KB_ALL_FIELDS)
-        input->given_fields = kb_given_fields(input->draft, known);
+        input->given_fields = kb_given_fields(input->draft, &given, known);
     pthread_mutex_lock(&job->lock);
     complete(job, input, known);
     if (job->needs & KB_NEED_SYMBOLS)
@@ -183,7 +186,7 @@ static kbundle_error *resolve_input(struct job *job, struct kb_input *input)
     KB_TRY(error);
     if (payload) {
         input->summary = kb_payload_summary(payload);
-        KB_TRY(check_is_payload(write, input, payload, &findings));
+        KB_TRY(check_is_payload(write, image, &given, payload, &findings));
         kb_check_label(image, payload, &findings);
     }
     return keep_objections(job, input, &findings);
@@ -262,9 +265,10 @@ kbundle_error *kb_take_drafts(const kbundle_builder *builder, struct kb_write *w
         return kb_arena_error(write->arena);
     for (size_t i = 0; i < write->count; i++) {
         const kbundle_draft *draft = builder->drafts.items[i];
-        if (draft->image.bundle > UINT32_MAX || i > UINT32_MAX)
+        if (draft->bundle > UINT32_MAX || i > UINT32_MAX)
             return kb_error(KBUNDLE_ERROR_INVALID, "a bundle's number is at most 4294967295");
-        write->inputs[i] = (struct kb_input){draft->image, .draft = draft, .origin = draft->origin};
+        write->inputs[i] = (struct kb_input){kb_draft_image(write->arena, draft), .draft = draft,
+                                             .origin = draft->origin};
         KB_TRY(add_annotations(write, draft, &write->inputs[i].image));
     }
     return kb_sort_by_bundle(write->inputs, write->count);

@@ -118,7 +118,7 @@ static kbundle_error *take_member(struct reader *reader, kbundle_draft *draft,
     }
     if (kb_equal(member->key, "trailing_zeros")) {
         KB_TRY(kb_json_expect_number(&reader->text, member, 0, KB_MAX_TRAILING_ZEROS));
-        return add_zeros(&reader->builder->pool, &draft->image.payload.bytes, member->number);
+        return add_zeros(&reader->builder->pool, &draft->record->payload.bytes, member->number);
     }
     if (kb_equal(member->key, "bundle")) {
         KB_TRY(kb_json_expect_number(&reader->text, member, 0, UINT32_MAX));
@@ -145,8 +145,8 @@ static kbundle_error *read_image(struct reader *reader, const kbundle_value *ima
     KB_TRY(resolve_path(reader, file, &path));
     KB_TRY(
         blame(reader, file, kb_builder_open(reader->builder, path, KB_NAMED_BY_INPUT, &payload)));
-    KB_TRY(kb_builder_add(reader->builder, payload, &draft));
-    draft->image.sycl_record = reader->sycl_record;
+    KB_TRY(kb_builder_add(reader->builder, payload, NULL, &draft));
+    draft->record->sycl_record = reader->sycl_record;
     KB_EACH_CHILD (member, image) {
         if (member != file && member->type != KBUNDLE_VALUE_NULL)
             KB_TRY(blame(reader, member, take_member(reader, draft, member)));

@@ -71,7 +71,7 @@ static kbundle_error *read_row(kbundle_builder *builder, const struct kb_text *t
     struct kb_range payload;
     kbundle_draft *draft;
     KB_TRY(kb_builder_open(builder, cells[CODE], KB_NAMED_BY_INPUT, &payload));
-    KB_TRY(kb_builder_add(builder, payload, &draft));
+    KB_TRY(kb_builder_add(builder, payload, NULL, &draft));
     for (size_t column = CODE + 1; column < COLUMN_COUNT; column++) {
         if (*cells[column])
             KB_TRY(kb_draft_load(draft, columns[column].part, cells[column], KB_NAMED_BY_INPUT));

@@ -120,7 +120,7 @@ static kbundle_error *add_record(struct wrapper *wrapper, kbundle_draft *draft, 
 {
     struct tool_call *call = wrapper->call;
     const char *target = wrapper->settings[TARGET];
-    kbundle_image *image = &draft->image;
+    kbundle_image *image = draft->record;
     image->compile_options = wrapper->settings[COMPILE_OPTIONS];
     image->link_options = wrapper->settings[LINK_OPTIONS];
     if (wraps_openmp(wrapper))
@@ -172,7 +172,7 @@ static kbundle_error *add_manifest(const struct wrapper *wrapper, const char *pa
     kbundle_draft *draft = builder->drafts.items[builder->drafts.count - 1];
     tool_warn(wrapper->call,
               "%s becomes the manifest of %s%s; for a second image, repeat -target before it", path,
-              kb_input_name(&draft->image), wraps_openmp(wrapper) ? ", which OpenMP drops" : "");
+              kb_input_name(draft->record), wraps_openmp(wrapper) ? ", which OpenMP drops" : "");
     return kbundle_draft_load_manifest(draft, path);
 }
 

@@ -73,7 +73,8 @@ static kbundle_error *make_record(struct adding *adding, const kbundle_image *an
     KB_TRY(kbundle_builder_add_image(adding->builder, image, &draft));
     if (!draft->has_kind && kb_image_vendor(image) == kb_image_vendor(anchor))
         KB_TRY(kbundle_draft_set_kind(draft, anchor->kind));
-    addition->input = (struct kb_input){draft->image, .draft = draft, .origin = image};
+    addition->input =
+        (struct kb_input){kb_draft_image(rewriter->arena, draft), .draft = draft, .origin = image};
     kbundle_image *record = &addition->input.image;
     record->version = kb_has_usual_version(record) ? anchor->sycl_record : record->version;
     record->sycl_record = anchor->sycl_record;
