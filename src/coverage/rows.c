@@ -286,8 +286,8 @@ static kbundle_error *read_loaded_target(struct kb_survey *survey, const kbundle
     KB_PAYLOAD(payload);
     KB_TRY(kb_forgive_input(kb_payload_read(bytes, KB_INSPECT_LABEL_ONLY, &payload), NULL));
     if (payload) {
-        struct kb_summary summary = kb_payload_summary(payload);
-        kb_survey_refine(survey, image->index, &summary);
+        struct kb_target loaded = kb_loaded_target(payload);
+        kb_survey_refine(survey, image->index, payload->format, &loaded);
     }
     return NULL;
 }

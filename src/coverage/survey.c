@@ -130,12 +130,13 @@ kbundle_error *kb_survey_begin(struct kb_survey *survey, const kbundle_file *fil
     return NULL;
 }
 
-void kb_survey_refine(struct kb_survey *survey, size_t image, const struct kb_summary *summary)
+void kb_survey_refine(struct kb_survey *survey, size_t image, enum kbundle_format format,
+                      const struct kb_target *loaded)
 {
     struct kb_offer *offer = &survey->offers[image];
     if (offer->code.format == KBUNDLE_FORMAT_UNSTATED)
-        offer->code.format = summary->format;
-    const char *target = kb_target_narrow(&offer->label, &summary->target)
+        offer->code.format = format;
+    const char *target = kb_target_narrow(&offer->label, loaded)
                              ? kb_target_text(&survey->arena, &offer->label)
                              : NULL;
     if (target)

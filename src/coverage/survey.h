@@ -72,7 +72,8 @@ void kb_survey_free(struct kb_survey *survey);
 /* Makes the offers from the labels. */
 KB_MUST_CHECK kbundle_error *kb_survey_begin(struct kb_survey *survey, const kbundle_file *file);
 /* Corrects an image's offer by its payload, for a caller that has read that. */
-void kb_survey_refine(struct kb_survey *survey, size_t image, const struct kb_summary *summary);
+void kb_survey_refine(struct kb_survey *survey, size_t image, enum kbundle_format format,
+                      const struct kb_target *loaded);
 /* Gives each bundle its role. `links` is NULL unless the caller has found them already. */
 KB_MUST_CHECK kbundle_error *kb_survey_finish(struct kb_survey *survey, const kb_places *links);
 /* Completes every offer for the device. */

@@ -67,7 +67,7 @@ static kbundle_error *check_names(const struct kb_rewriter *rewriter,
 /* Only these formats tell whether a device link is yet to come. Other vendors' runtimes link. */
 static bool tells_stage(const struct kb_summary *summary)
 {
-    enum kb_family family = summary->target.family;
+    enum kb_family family = summary->family;
     return (family == KB_FAMILY_AMDGPU || family == KB_FAMILY_NVPTX) &&
            (summary->format == KBUNDLE_FORMAT_AMDGPU || summary->format == KBUNDLE_FORMAT_CUBIN ||
             summary->format == KBUNDLE_FORMAT_BITCODE);
@@ -83,7 +83,7 @@ static kbundle_error *check_stage(const struct kb_rewriter *rewriter,
     unsigned version = 0;
     for (size_t i = 0; i < count; i++) {
         const struct kb_summary *old = &variants[i].summary;
-        if (!tells_stage(old) || !tells_stage(new) || old->target.family != new->target.family)
+        if (!tells_stage(old) || !tells_stage(new) || old->family != new->family)
             continue;
         has_peers = true;
         has_same_stage |= old->is_unlinked == new->is_unlinked;

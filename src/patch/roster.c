@@ -42,7 +42,7 @@ static struct kb_variant *variant_of(struct kb_roster *roster, const kbundle_ima
     struct kb_variant variant = {.summary.format = image->format, .names_are_known = true};
     if (payload)
         variant.summary = kb_payload_summary(payload);
-    if (payload && variant.summary.target.family == KB_FAMILY_VULKAN)
+    if (payload && variant.summary.family == KB_FAMILY_VULKAN)
         variant.shader_version = payload->spirv_version;
     variant.label = label_of(arena, image, &variant);
     size_t index = kb_map_add(arena, &roster->by_label, variant.label, roster->variants.count);

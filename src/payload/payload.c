@@ -154,7 +154,7 @@ void kb_put_triplet(kbundle_value *map, const char *key, const uint64_t numbers[
 
 /* In code object V3, compilers set a feature's bit both for on and for any. AMD's loader takes it
  * for on. */
-static struct kb_target loaded_target(const kbundle_payload *payload)
+struct kb_target kb_loaded_target(const kbundle_payload *payload)
 {
     struct kb_target target = kb_label_parse(payload->triple, payload->target);
     if (payload->code_object_version != 3 || !target.amd)
@@ -169,8 +169,8 @@ static struct kb_target loaded_target(const kbundle_payload *payload)
 struct kb_summary kb_payload_summary(const kbundle_payload *payload)
 {
     return (struct kb_summary){
-        payload->format,      payload->code_object_version, payload->is_host_code,
-        payload->is_unlinked, payload->has_spec_constants,  loaded_target(payload),
+        payload->format,       payload->code_object_version, kb_loaded_target(payload).family,
+        payload->is_host_code, payload->is_unlinked,         payload->has_spec_constants,
         payload->nvidia};
 }
 

@@ -73,8 +73,8 @@ struct kb_nvidia_facts {
 struct kb_summary {
     enum kbundle_format format;
     unsigned code_object_version;
+    enum kb_family family;
     bool is_host_code, is_unlinked, has_spec_constants;
-    struct kb_target target; /* It is what the loader takes the code to be for. */
     struct kb_nvidia_facts nvidia;
 };
 
@@ -118,6 +118,8 @@ KB_MUST_CHECK kbundle_error *kb_payload_read(struct kb_range range, unsigned fla
                                              kbundle_payload **payload);
 
 struct kb_summary kb_payload_summary(const kbundle_payload *payload);
+/* Gives what the loader takes the code to be for. */
+struct kb_target kb_loaded_target(const kbundle_payload *payload);
 /* Lists the kernels, and the functions that the code offers to other images. The payload still
  * owns the names. */
 void kb_payload_default_entries(const kbundle_payload *payload, struct kb_arena *arena,

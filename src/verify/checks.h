@@ -19,8 +19,9 @@ struct kb_verification {
     const struct kb_payload_watcher *watcher; /* or NULL */
     struct kb_arena arena;
     const kbundle_image **images; /* These are the selected images. */
-    struct kb_checked *checked;   /* This and the next have an element for each. */
+    struct kb_checked *checked;   /* This and the next two have an element for each. */
     struct kb_summary *summaries;
+    struct kb_target *loaded_targets;
     size_t count;
     struct kb_host host; /* The file itself, once its device link is checked. */
 
@@ -32,7 +33,7 @@ struct kb_verification {
     kb_places links; /* The containers that device links have made. */
 };
 
-/* image_checks.c: fills in `checked` and `summaries`. */
+/* image_checks.c: fills in `checked`, `summaries` and `loaded_targets`. */
 KB_MUST_CHECK kbundle_error *kb_check_images(struct kb_verification *job);
 
 /* tree_checks.c: the file's problems, and what opening it has left unchecked. */

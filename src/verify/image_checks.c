@@ -132,6 +132,7 @@ struct reading {
     const struct kb_named_kernels *ticked_off;
     struct lazy_digest lazy;
     struct kb_summary summary;
+    struct kb_target loaded_target;
     const kb_names *kernels;
     const struct kb_digest *digest;
 };
@@ -154,6 +155,7 @@ static kbundle_error *read_payload(struct reading *reading, struct kb_range byte
     }
     KB_TRY(kb_payload_read(bytes, flags, &reading->payload));
     reading->summary = kb_payload_summary(reading->payload);
+    reading->loaded_target = kb_loaded_target(reading->payload);
     bool compares = policy->demands[KB_SAME_KERNELS];
     if ((compares || policy->coverage.columns.count) && reading->payload->names_are_known)
         reading->kernels =
@@ -168,6 +170,7 @@ static kbundle_error *check_image(const struct kb_verification *job, size_t inde
     struct kb_checked *checked = &job->checked[index];
     struct kb_findings *findings = &checked->findings;
     job->summaries[index] = reading->summary;
+    job->loaded_targets[index] = reading->loaded_target;
     /* A library may link its embedded code as it runs, so that awaits no device link. */
     job->summaries[index].is_unlinked &= !image->is_embedded;
     checked->kernels = reading->kernels;
@@ -221,6 +224,7 @@ kbundle_error *kb_check_images(struct kb_verification *job)
     struct grouping payloads = {.job = job}, manifests = {.job = job};
     job->checked = KB_NEW(&job->arena, struct kb_checked, job->count);
     job->summaries = KB_NEW(&job->arena, struct kb_summary, job->count);
+    job->loaded_targets = KB_NEW(&job->arena, struct kb_target, job->count);
     KB_TRY(kb_arena_check(&job->arena));
     KB_TRY(make_groups(&payloads, &scratch, false));
     KB_TRY(make_groups(&manifests, &scratch, true));

@@ -115,7 +115,8 @@ kbundle_error *kb_check_devices(const struct kb_verification *job, bool allows_e
     KB_TRY(kb_survey_begin(&survey, job->file));
     for (size_t i = 0; i < job->count; i++) {
         survey.offers[job->images[i]->index].cannot_run = kb_is_stranded(job, i);
-        kb_survey_refine(&survey, job->images[i]->index, &job->summaries[i]);
+        kb_survey_refine(&survey, job->images[i]->index, job->summaries[i].format,
+                         &job->loaded_targets[i]);
     }
     KB_TRY(kb_survey_finish(&survey, &job->links));
     for (size_t i = 0; i < policy->requirements.count; i++) {
