@@ -11,7 +11,7 @@ bool kb_claims_part_of(const struct kb_claims *claims, struct kb_range range)
 void kb_note_spare(struct kb_parser *parser, struct kb_content spare)
 {
     if (spare.bytes.size || spare.digest)
-        KB_PUSH(parser->arena, &parser->facts.spares, spare);
+        KB_PUSH_UNSHARED(parser->arena, &parser->facts.spares, spare);
 }
 
 struct collector {

@@ -16,7 +16,7 @@ static void add_symbol(struct kb_arena *arena, struct kb_symbols *symbols, struc
         ((symbol.flags & KBUNDLE_SYMBOL_BUILTIN) && !is_from_sycl_library(symbol.name)))
         return;
     symbol.name = kb_copy_string(arena, symbol.name);
-    KB_PUSH(arena, &symbols->list, symbol);
+    KB_PUSH(scratch, &symbols->list, symbol);
 }
 
 struct kb_symbols kb_keep_symbols(struct kb_arena *arena, const kbundle_image *image,
@@ -46,6 +46,13 @@ struct kb_symbols kb_keep_symbols(struct kb_arena *arena, const kbundle_image *i
         add_symbol(arena, &all, &known, &scratch, (struct kbundle_symbol){symbol->name, function});
     KB_EACH_PROPERTY (symbol, &image->properties, KB_SYCL_IMPORTS)
         add_symbol(arena, &all, &known, &scratch, (struct kbundle_symbol){symbol->name, 0});
+    /* The list has grown in the scratch arena, so that what it has outgrown is not kept. */
+    size_t size = all.list.count * sizeof *all.list.items;
+    void *kept = kb_alloc(arena, size, 1);
+    if (kept && size)
+        memcpy(kept, all.list.items, size);
+    all.list.items = kept;
+    all.list.capacity = all.list.count = kept ? all.list.count : 0;
     kb_arena_inherit_failure(arena, &scratch);
     return all;
 }

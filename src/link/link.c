@@ -63,6 +63,9 @@ kbundle_error *kb_link(struct kb_write *write, const struct kbundle_link_options
     struct kb_link link = {write, write->arena, *options, .merges = kb_link_merges(write, options)};
     KB_TRY(kb_link_make_items(&link));
     KB_TRY(kb_link_resolve(&link));
+    /* Once the imports are bound, only combining looks symbols up. */
+    for (size_t i = 0; !kb_link_combines(&link) && i < link.scopes.count; i++)
+        kb_map_discard(&link.scopes.items[i].definitions);
     /* A wrong label on an archive member that nothing needs does not matter. */
     for (struct kb_link_item *item = link.items; item < link.items + link.count; item++) {
         if (item->is_taken)
@@ -87,8 +90,6 @@ kbundle_error *kb_link(struct kb_write *write, const struct kbundle_link_options
                                                 "their members; --whole-archive takes them all");
     kb_discard(link.items, link.count * sizeof *link.items);
     KB_DISCARD(&link.bindings);
-    for (size_t i = 0; i < link.scopes.count; i++)
-        kb_map_discard(&link.scopes.items[i].definitions);
     write->inputs = link.outputs.items;
     write->count = link.outputs.count;
     return map->failed ? kb_out_of_memory() : NULL;

@@ -27,7 +27,7 @@ struct kbundle_finding *kb_add_finding(struct kb_findings *findings, enum kb_rul
         .image = image,
         .offset = KBUNDLE_NO_OFFSET,
     };
-    if (!KB_PUSH(&findings->arena, &findings->list, finding))
+    if (!KB_PUSH_UNSHARED(&findings->arena, &findings->list, finding))
         return NULL;
     return &findings->list.items[findings->list.count - 1];
 }

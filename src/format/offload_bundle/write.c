@@ -48,32 +48,44 @@ const char *kb_bundle_entry_id(const struct kb_write *write, struct kb_input *in
     return format_id(write->arena, is_v4 ? "hipv4" : "hip", triple, target);
 }
 
+/* Gives each image the ID of its entry, and checks that no two compete. */
+static kbundle_error *label_images(const struct kb_write *write, struct kb_input *inputs,
+                                   size_t count)
+{
+    KB_FINDINGS(findings);
+    const kbundle_image **images = KB_NEW(&findings.arena, const kbundle_image *, count);
+    for (size_t i = 0; images && i < count; i++) {
+        kbundle_image *image = &inputs[i].image;
+        image->is_for_host = is_host_entry(image);
+        image->id = kb_bundle_entry_id(write, &inputs[i]);
+        images[i] = image;
+    }
+    KB_TRY(kb_arena_check(write->arena));
+    if (images)
+        kb_check_bundle_targets(images, count, &findings);
+    return kb_raise_objections(write, &findings);
+}
+
 static kbundle_error *plan_plain(const struct kb_write *write, struct kb_input *inputs,
                                  size_t count, struct kb_plan *plan)
 {
     struct kb_arena *arena = write->arena;
     KB_ARENA(scratch);
     kb_entries entries = {0};
-    KB_VECTOR(const kbundle_image *) images = {0};
     bool has_host = false;
     for (size_t i = 0; i < count; i++)
         has_host |= is_host_entry(&inputs[i].image);
+    KB_TRY(label_images(write, inputs, count));
     if (!has_host)
         KB_PUSH_UNSHARED(&scratch, &entries,
                          (struct kb_entry){.id = format_id(arena, "host", host_of(write), "")});
     for (size_t i = 0; i < count; i++) {
-        kbundle_image *image = &inputs[i].image;
-        image->is_for_host = is_host_entry(image);
-        image->id = kb_bundle_entry_id(write, &inputs[i]);
-        KB_PUSH(&scratch, &images, image);
+        const kbundle_image *image = &inputs[i].image;
         KB_PUSH_UNSHARED(&scratch, &entries,
                          (struct kb_entry){image->id, .content = image->payload.bytes});
     }
     kb_arena_inherit_failure(arena, &scratch);
     KB_TRY(kb_arena_check(arena));
-    KB_FINDINGS(findings);
-    kb_check_bundle_targets(images.items, images.count, &findings);
-    KB_TRY(kb_raise_objections(write, &findings));
     kb_emit_binary_bundle(&entries, KB_BUNDLE_ALIGNMENT, plan);
     return kb_arena_check(arena);
 }
