@@ -129,6 +129,21 @@ void kb_plan_append(struct kb_plan *plan, const struct kb_plan *other)
         add(plan, other->pieces.items[i]);
 }
 
+static void copy_piece(struct kb_plan *plan, struct kb_piece piece)
+{
+    for (size_t i = 0; piece.kind == PIECES && i < piece.count; i++)
+        copy_piece(plan, piece.pieces[i]);
+    if (piece.kind == LITERAL)
+        kb_plan_bytes(plan, piece.data, piece.size);
+    else if (piece.kind != PIECES)
+        add(plan, piece);
+}
+
+void kb_plan_copy(struct kb_plan *plan, const struct kb_plan *other)
+{
+    copy_piece(plan, all_of(other));
+}
+
 static kbundle_error *stream_piece(const struct kb_piece *piece, struct kb_sink sink)
 {
     static const char zeros[4096];

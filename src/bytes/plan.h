@@ -25,6 +25,8 @@ void kb_plan_zeros(struct kb_plan *plan, uint64_t count);
 void kb_plan_align(struct kb_plan *plan, uint64_t alignment);
 /* Literal bytes are not copied, so the arena of `other` must last as long as that of `plan`. */
 void kb_plan_append(struct kb_plan *plan, const struct kb_plan *other);
+/* The same, but the arena of `other` may be freed afterwards. */
+void kb_plan_copy(struct kb_plan *plan, const struct kb_plan *other);
 
 KB_MUST_CHECK kbundle_error *kb_plan_stream(const struct kb_plan *plan, struct kb_sink sink);
 /* `name` is for errors. */

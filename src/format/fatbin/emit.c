@@ -58,19 +58,22 @@ kbundle_error *kb_compress_fatbin(struct kb_pool *pool, kb_fatbin_outputs *entri
     return NULL;
 }
 
-void kb_emit_fatbin(const kb_fatbin_outputs *entries, struct kb_plan *plan)
+void kb_emit_fatbin_entries(const kb_fatbin_outputs *entries, struct kb_plan *body)
 {
-    struct kb_plan body = {.arena = plan->arena};
     for (size_t i = 0; i < entries->count; i++) {
         const struct kb_fatbin_output *entry = &entries->items[i];
-        kb_plan_bytes(&body, entry->fixed, sizeof entry->fixed);
-        kb_plan_append(&body, &entry->strings);
-        kb_plan_append(&body, &entry->stored);
+        kb_plan_bytes(body, entry->fixed, sizeof entry->fixed);
+        kb_plan_copy(body, &entry->strings);
+        kb_plan_copy(body, &entry->stored);
     }
+}
+
+void kb_emit_fatbin(const struct kb_plan *body, struct kb_plan *plan)
+{
     uint8_t header[KB_FATBIN_HEADER_SIZE] = KB_FATBIN_MAGIC;
     kb_store_le(header + 4, 2, KB_FATBIN_VERSION);
     kb_store_le(header + 6, 2, sizeof header);
-    kb_store_le(header + 8, 8, body.size);
+    kb_store_le(header + 8, 8, body->size);
     kb_plan_bytes(plan, header, sizeof header);
-    kb_plan_append(plan, &body);
+    kb_plan_append(plan, body);
 }

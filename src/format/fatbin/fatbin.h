@@ -114,7 +114,9 @@ void kb_fatbin_store_plain(struct kb_fatbin_output *entry);
 /* Compresses the entries that try it, where that takes less room than they take now. */
 KB_MUST_CHECK kbundle_error *kb_compress_fatbin(struct kb_pool *pool, kb_fatbin_outputs *entries,
                                                 unsigned level);
-void kb_emit_fatbin(const kb_fatbin_outputs *entries, struct kb_plan *plan);
+/* Appends the entries to `body`. Their arena may be freed afterwards. */
+void kb_emit_fatbin_entries(const kb_fatbin_outputs *entries, struct kb_plan *body);
+void kb_emit_fatbin(const struct kb_plan *body, struct kb_plan *plan);
 
 extern const struct kb_format kb_fatbin;
 

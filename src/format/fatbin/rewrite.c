@@ -78,7 +78,10 @@ kbundle_error *kb_rewrite_fatbin(struct kb_rewriter *rewriter, struct kb_rewrite
             kb_note_form(rewriter, zstd_form);
     }
     /* A fatbin stays even without entries, since the host code registers it. */
-    if (entries.has_changed)
-        kb_emit_fatbin(&outputs, kb_start_anew(container, KB_CHANGED));
+    if (entries.has_changed) {
+        struct kb_plan body = {.arena = rewriter->arena};
+        kb_emit_fatbin_entries(&outputs, &body);
+        kb_emit_fatbin(&body, kb_start_anew(container, KB_CHANGED));
+    }
     return kb_arena_check(&entries.arena);
 }

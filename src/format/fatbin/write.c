@@ -9,11 +9,12 @@
 enum {
     ENTRY_VERSION = 0x101,
     FIRST_SM_WITH_ATTRIBUTES = 100,
+    /* An entry that is being made takes far more memory than its part of the plan. */
+    ENTRIES_AT_ONCE = 1024,
 };
 
 struct writer {
     struct kb_write *write;
-    kb_fatbin_outputs entries;
     struct kb_map labels;
     /* These are the entries of the fatbin that the last image came from. */
     const struct kb_place *parsed;
@@ -159,14 +160,16 @@ kbundle_error *kb_make_fatbin_entry(struct kb_arena *arena, const struct kb_inpu
 }
 
 /* The driver loads one entry, so the kernels of a second one for the same GPU would be missing. */
-static void check_label(struct writer *writer, size_t index, struct kb_findings *findings)
+static void check_label(struct writer *writer, size_t index, const char *id,
+                        struct kb_findings *findings)
 {
     struct kb_arena *arena = writer->write->arena;
     const struct kb_input *input = &writer->write->inputs[index];
-    const char *id = kb_fatbin_id(arena, writer->entries.items[index].fixed);
-    size_t first = kb_map_add(arena, &writer->labels, id, index);
-    if (first >= index)
+    size_t first = kb_map_find(&writer->labels, id);
+    if (first == KB_MISSING) {
+        kb_map_add(arena, &writer->labels, kb_copy_string(arena, id), index);
         return;
+    }
     const struct kb_input *rival = &writer->write->inputs[first];
     if (!input->origin || !rival->origin || input->origin->place != rival->origin->place)
         kb_add_finding(findings, KB_RULE_DUPLICATE_TARGET, KBUNDLE_SEVERITY_ERROR, &input->image,
@@ -174,7 +177,8 @@ static void check_label(struct writer *writer, size_t index, struct kb_findings 
                        kb_input_name(&rival->image), id);
 }
 
-static kbundle_error *add_entry(struct writer *writer, const struct kb_input *input)
+static kbundle_error *add_entry(struct writer *writer, const struct kb_input *input,
+                                struct kb_arena *arena, kb_fatbin_outputs *entries)
 {
     const struct kb_write *write = writer->write;
     const struct kb_fatbin_entry *origin;
@@ -182,15 +186,34 @@ static kbundle_error *add_entry(struct writer *writer, const struct kb_input *in
     uint64_t system = kb_is_windows(write->options.host) ? KB_FATBIN_WINDOWS : KB_FATBIN_LINUX;
     KB_TRY(find_origin(writer, input, &origin));
     if (origin)
-        entry = kb_fatbin_copy(write->arena, origin, input->image.payload.bytes);
+        entry = kb_fatbin_copy(arena, origin, input->image.payload.bytes);
     else
-        KB_TRY(kb_make_fatbin_entry(write->arena, input, system, &entry));
+        KB_TRY(kb_make_fatbin_entry(arena, input, system, &entry));
     if (!kb_fatbin_is_opaque(entry.fixed)) {
         kb_fatbin_store_plain(&entry);
         entry.tries_compression = write->level != 0;
     }
-    KB_PUSH_UNSHARED(write->arena, &writer->entries, entry);
-    return kb_arena_check(write->arena);
+    KB_PUSH(arena, entries, entry);
+    return kb_arena_check(arena);
+}
+
+static kbundle_error *put_entries(struct writer *writer, size_t first, size_t count,
+                                  struct kb_plan *body)
+{
+    const struct kb_write *write = writer->write;
+    KB_ARENA(scratch);
+    KB_FINDINGS(findings);
+    kb_fatbin_outputs entries = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct kb_input *input = &write->inputs[first + i];
+        KB_TRY(kb_error_in(add_entry(writer, input, &scratch, &entries),
+                           kb_input_name(&input->image), NULL));
+        check_label(writer, first + i, kb_fatbin_id(&scratch, entries.items[i].fixed), &findings);
+    }
+    KB_TRY(kb_raise_objections(write, &findings));
+    KB_TRY(kb_compress_fatbin(write->pool, &entries, write->level));
+    kb_emit_fatbin_entries(&entries, body);
+    return kb_arena_check(&scratch);
 }
 
 static bool has_other_properties(const kbundle_image *image)
@@ -221,15 +244,10 @@ static void warn_of_losses(const struct kb_write *write)
 kbundle_error *kb_write_fatbin(struct kb_write *write, struct kb_plan *plan)
 {
     struct writer writer = {.write = write};
-    KB_FINDINGS(findings);
-    for (size_t i = 0; i < write->count; i++) {
-        const struct kb_input *input = &write->inputs[i];
-        KB_TRY(kb_error_in(add_entry(&writer, input), kb_input_name(&input->image), NULL));
-        check_label(&writer, i, &findings);
-    }
-    KB_TRY(kb_raise_objections(write, &findings));
+    struct kb_plan body = {.arena = plan->arena};
+    for (size_t done = 0; done < write->count; done += ENTRIES_AT_ONCE)
+        KB_TRY(put_entries(&writer, done, kb_min(write->count - done, ENTRIES_AT_ONCE), &body));
     warn_of_losses(write);
-    KB_TRY(kb_compress_fatbin(write->pool, &writer.entries, write->level));
-    kb_emit_fatbin(&writer.entries, plan);
+    kb_emit_fatbin(&body, plan);
     return kb_arena_check(write->arena);
 }
