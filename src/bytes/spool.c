@@ -34,3 +34,15 @@ kbundle_error *kb_spool_plan(struct kb_pool *pool, const struct kb_plan *plan,
     KB_TRY(kb_plan_stream(plan, kb_store_sink(&copy)));
     return kb_spool_store(pool, &copy, bytes);
 }
+
+kbundle_error *kb_spool_buffer(struct kb_pool *pool, struct kb_buffer *buffer, struct kb_plan *plan)
+{
+    KB_CLEANUP(kb_store_free) struct kb_store copy = KB_SPOOL_STORE;
+    struct kb_range bytes;
+    KB_TRY(buffer->failed ? kb_out_of_memory()
+                          : kb_store_append(&copy, buffer->data, buffer->size));
+    KB_TRY(kb_spool_store(pool, &copy, &bytes));
+    kb_plan_range(plan, bytes);
+    kb_buffer_free(buffer);
+    return NULL;
+}

@@ -15,5 +15,8 @@ KB_MUST_CHECK kbundle_error *kb_spool_store(struct kb_pool *pool, struct kb_stor
                                             struct kb_range *bytes);
 KB_MUST_CHECK kbundle_error *kb_spool_plan(struct kb_pool *pool, const struct kb_plan *plan,
                                            struct kb_range *bytes);
+/* Moves what the buffer holds to the spool, and appends it to the plan. */
+KB_MUST_CHECK kbundle_error *kb_spool_buffer(struct kb_pool *pool, struct kb_buffer *buffer,
+                                             struct kb_plan *plan);
 
 #endif

@@ -142,22 +142,33 @@ static void put_symbols(struct layout *layout, const struct kb_object *object, u
         &table);
 }
 
-static void put_relocations(struct layout *layout, const struct kb_object *object,
-                            const struct kb_object_section *section, uint32_t symbols_index)
+static void plan_relocations(const struct kb_object *object,
+                             const struct kb_object_section *section, struct kb_plan *table)
 {
-    struct kb_plan table = {.arena = object->arena};
     KB_ARENA(scratch);
     size_t count = section->relocations.count;
     Elf64_Rela *records = KB_NEW(&scratch, Elf64_Rela, kb_min(count, RELOCATIONS_AT_ONCE));
-    kb_arena_inherit_failure(table.arena, &scratch);
+    kb_arena_inherit_failure(table->arena, &scratch);
     for (size_t done = 0, step; records && done < count; done += step) {
         struct kb_object_relocation *relocations = section->relocations.items + done;
         step = kb_min(count - done, RELOCATIONS_AT_ONCE);
         for (size_t i = 0; i < step; i++)
             records[i] = relocation_record(object, &relocations[i]);
         kb_discard(relocations, step * sizeof *relocations);
-        kb_plan_elf_table(&table, ELFDATA2LSB, ELF_T_RELA, records, step);
+        kb_plan_elf_table(table, ELFDATA2LSB, ELF_T_RELA, records, step);
     }
+}
+
+static bool has_relocations(const struct kb_object_section *section)
+{
+    return section->relocations.count || section->spooled_relocations.size;
+}
+
+static void put_relocations(struct layout *layout, const struct kb_object *object,
+                            const struct kb_object_section *section, uint32_t symbols_index)
+{
+    struct kb_plan table = section->spooled_relocations;
+    plan_relocations(object, section, &table);
     put(layout,
         (Elf64_Shdr){add_name(layout, ".rela", kind_of(object, section).name), SHT_RELA,
                      SHF_INFO_LINK, .sh_link = symbols_index, .sh_info = section->index,
@@ -177,12 +188,12 @@ static kbundle_error *finish(const struct kb_object *object, struct kb_plan *pla
             (Elf64_Shdr){add_name(&layout, "", kind.name), kind.type, kind.flags,
                          .sh_addralign = section->alignment},
             &section->content);
-        if (section->relocations.count)
+        if (has_relocations(section))
             names_index++;
     }
     put_symbols(&layout, object, names_index);
     for (size_t i = 1; i < object->sections.count; i++) {
-        if (object->sections.items[i]->relocations.count)
+        if (has_relocations(object->sections.items[i]))
             put_relocations(&layout, object, object->sections.items[i], symbols_index);
     }
     put(&layout, (Elf64_Shdr){add_name(&layout, "", ".strtab"), SHT_STRTAB, .sh_addralign = 1},
@@ -208,6 +219,7 @@ static kbundle_error *finish(const struct kb_object *object, struct kb_plan *pla
 
 const struct kb_object_format kb_elf_object_format = {
     .begin = begin,
+    .plan_relocations = plan_relocations,
     .finish = finish,
     .x86_argument = X86_RDI,
     .has_destructors = true,

@@ -31,6 +31,10 @@ struct kb_object_symbol {
 
 struct kb_object_format {
     void (*begin)(struct kb_object *object); /* It adds the format's own sections, or is NULL. */
+    /* It appends the section's relocations to `table`. It is NULL if only `finish` can tell them.
+     */
+    void (*plan_relocations)(const struct kb_object *object,
+                             const struct kb_object_section *section, struct kb_plan *table);
     kbundle_error *(*finish)(const struct kb_object *object, struct kb_plan *plan);
     uint8_t x86_argument; /* A function takes its first argument in the register of this number. */
     bool has_destructors; /* Without them, their list is one more list of constructors. */

@@ -1,6 +1,9 @@
 /* Collects the sections, symbols and code of a new object, which its format then lays out. */
 #include "base/text.h"
+#include "bytes/spool.h"
 #include "object/object_format.h"
+
+#define MOST_RELOCATIONS_IN_MEMORY 16384
 
 const char *kb_default_host(void)
 {
@@ -70,7 +73,8 @@ void kb_object_add(struct kb_object *object, struct kb_object_section *section,
                                           .purpose = purpose,
                                           .alignment = alignment,
                                           .index = (uint16_t)object->sections.count,
-                                          .content.arena = object->arena};
+                                          .content.arena = object->arena,
+                                          .spooled_relocations.arena = object->arena};
     KB_PUSH(object->arena, &object->sections, section);
 }
 
@@ -208,6 +212,22 @@ void kb_object_call(struct kb_object *object, struct kb_object_section *calls,
         kb_object_call_at_exit(object, calls, list, call);
     else
         add_to_list(object, calls, list, call);
+}
+
+kbundle_error *kb_object_spool(struct kb_object *object, struct kb_pool *pool,
+                               struct kb_object_section *section)
+{
+    if (section->relocations.count < MOST_RELOCATIONS_IN_MEMORY ||
+        !object->format->plan_relocations)
+        return NULL;
+    KB_ARENA(scratch);
+    struct kb_plan table = {.arena = &scratch};
+    struct kb_range spooled;
+    object->format->plan_relocations(object, section, &table);
+    KB_TRY(kb_spool_plan(pool, &table, &spooled));
+    kb_plan_range(&section->spooled_relocations, spooled);
+    section->relocations.count = 0;
+    return NULL;
 }
 
 kbundle_error *kb_object_finish(struct kb_object *object, struct kb_plan *plan)

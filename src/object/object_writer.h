@@ -27,6 +27,7 @@ struct kb_object_section {
     uint16_t index; /* The section's symbol has the same one. */
     struct kb_plan content;
     KB_VECTOR(struct kb_object_relocation) relocations;
+    struct kb_plan spooled_relocations; /* These come before the others, as the file has them. */
 };
 
 /* Failure is the arena's, and sticky. */
@@ -93,6 +94,11 @@ void kb_object_call(struct kb_object *object, struct kb_object_section *calls,
  * constructors have given, whereas a destructor would come after them. */
 void kb_object_call_at_exit(struct kb_object *object, struct kb_object_section *calls,
                             struct kb_object_section *constructors, struct kb_object_call call);
+
+/* Relocations may be most of an object. Whoever adds many calls this now and then, which moves them
+ * to the spool if there are enough, and if the format can tell their final form already. */
+KB_MUST_CHECK kbundle_error *kb_object_spool(struct kb_object *object, struct kb_pool *pool,
+                                             struct kb_object_section *section);
 
 /* This uses the object up. */
 KB_MUST_CHECK kbundle_error *kb_object_finish(struct kb_object *object, struct kb_plan *plan);

@@ -102,12 +102,37 @@ static void put_binaries(struct writer *writer)
     }
 }
 
-static void point_into(struct writer *writer, const struct kb_object_section *target,
-                       uint64_t offset)
+/* A descriptor and an image both end in the bounds of the table. */
+static void point_to_table(struct writer *writer, uint64_t record, const uint32_t bounds[2])
 {
+    for (size_t i = 0; i < 2; i++)
+        kb_object_pointer_to_symbol(&writer->object, &writer->records,
+                                    record + TABLE_OFFSET + 8 * i, bounds[i]);
+}
+
+/* Appends a descriptor and its images. All but their count are pointers, which are zeros here. */
+static kbundle_error *put_descriptor(struct writer *writer, const char *table)
+{
+    struct kb_object *object = &writer->object;
     struct kb_object_section *records = &writer->records;
-    kb_object_pointer(&writer->object, records, records->content.size, target, offset);
-    kb_plan_zeros(&records->content, 8);
+    uint64_t record = records->content.size;
+    size_t count = writer->payload_offsets.count;
+    uint32_t bounds[2];
+    kb_object_table_bounds(object, table, bounds);
+    kb_plan_u64(&records->content, count);
+    kb_plan_zeros(&records->content, (count + 1) * RECORD_SIZE - 8);
+    kb_object_pointer(object, records, record + 8, records, record + RECORD_SIZE);
+    point_to_table(writer, record, bounds);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t start = writer->payload_offsets.items[i];
+        uint64_t end = start + writer->write->inputs[i].image.payload.bytes.size;
+        record += RECORD_SIZE;
+        kb_object_pointer(object, records, record, &writer->binaries, start);
+        kb_object_pointer(object, records, record + 8, &writer->binaries, end);
+        point_to_table(writer, record, bounds);
+        KB_TRY(kb_object_spool(object, writer->write->pool, records));
+    }
+    return NULL;
 }
 
 static void point_to(struct writer *writer, uint32_t symbol)
@@ -115,27 +140,6 @@ static void point_to(struct writer *writer, uint32_t symbol)
     struct kb_object_section *records = &writer->records;
     kb_object_pointer_to_symbol(&writer->object, records, records->content.size, symbol);
     kb_plan_zeros(&records->content, 8);
-}
-
-/* Adds a descriptor and its images, and gives the descriptor's offset. */
-static uint64_t put_descriptor(struct writer *writer, const char *table)
-{
-    uint64_t start = writer->records.content.size;
-    uint32_t bounds[2];
-    kb_object_table_bounds(&writer->object, table, bounds);
-    kb_plan_u64(&writer->records.content, writer->payload_offsets.count);
-    point_into(writer, &writer->records, start + RECORD_SIZE);
-    point_to(writer, bounds[0]);
-    point_to(writer, bounds[1]);
-    for (size_t i = 0; i < writer->payload_offsets.count; i++) {
-        uint64_t offset = writer->payload_offsets.items[i];
-        point_into(writer, &writer->binaries, offset);
-        point_into(writer, &writer->binaries,
-                   offset + writer->write->inputs[i].image.payload.bytes.size);
-        point_to(writer, bounds[0]);
-        point_to(writer, bounds[1]);
-    }
-    return start;
 }
 
 static void refer_to_entry(struct writer *writer, const char *name, unsigned flags)
@@ -166,18 +170,20 @@ static void refer_to_entries(struct writer *writer)
 }
 
 /* Unregistering cannot wait for a destructor, as a GPU's driver may have shut down by then. */
-static void put_registration(struct writer *writer)
+static kbundle_error *put_registration(struct writer *writer)
 {
     struct kb_object *object = &writer->object;
     uint32_t begin = kb_object_import(object, "__tgt_register_lib", 0);
     uint32_t end = kb_object_import(object, "__tgt_unregister_lib", 0);
     for (size_t i = 0; i < KB_COUNT(entry_tables); i++) {
-        struct kb_object_call call = {begin, &writer->records,
-                                      put_descriptor(writer, entry_tables[i]), TABLE_OFFSET};
+        struct kb_object_call call = {begin, &writer->records, writer->records.content.size,
+                                      TABLE_OFFSET};
+        KB_TRY(put_descriptor(writer, entry_tables[i]));
         kb_object_call(object, &writer->calls, &writer->constructors, call);
         call.function = end;
         kb_object_call_at_exit(object, &writer->calls, &writer->constructors, call);
     }
+    return NULL;
 }
 
 static kbundle_error *write_object(struct kb_write *write, struct kb_plan *plan)
@@ -198,7 +204,7 @@ static kbundle_error *write_object(struct kb_write *write, struct kb_plan *plan)
     kb_object_define(object, write->options.anchor, KB_OBJECT_WEAK, &writer.records, 0,
                      RECORD_SIZE);
     put_binaries(&writer);
-    put_registration(&writer);
+    KB_TRY(put_registration(&writer));
     refer_to_entries(&writer);
     return kb_object_finish(object, plan);
 }

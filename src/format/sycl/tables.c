@@ -11,9 +11,14 @@ void kb_sycl_tables_free(struct kb_sycl_tables *tables)
 /* Makes room for a table of zeros, and gives its offset. */
 static size_t add_table(struct kb_sycl_tables *out, size_t count, size_t element_size)
 {
-    size_t offset = out->tables.size;
+    size_t offset = out->taken + out->tables.size;
     kb_append_zeros(&out->tables, count * element_size);
     return offset;
+}
+
+static void put_number(struct kb_sycl_tables *out, size_t slot, size_t size, uint64_t value)
+{
+    kb_patch_le(&out->tables, slot - out->taken, size, value);
 }
 
 static void put_pointer(struct kb_sycl_tables *out, size_t slot, enum kb_sycl_area area,
@@ -65,8 +70,8 @@ static void put_property(struct kb_sycl_tables *out, size_t slot,
         kb_append_zeros(constants, 1); /* the runtime reads some byte arrays as C strings */
         size = 8 + property->size;
     }
-    kb_patch_le(&out->tables, slot + 16, 4, property->type);
-    kb_patch_le(&out->tables, slot + 24, 8, size);
+    put_number(out, slot + 16, 4, property->type);
+    put_number(out, slot + 24, 8, size);
 }
 
 static void put_sets(struct kb_sycl_tables *out, size_t slot,
@@ -87,13 +92,18 @@ static enum kb_sycl_layout layout_of(const struct kb_sycl_tables *tables)
     return tables->omits_manifests ? KB_SYCL_WITHOUT_MANIFEST : KB_SYCL_WITH_MANIFEST;
 }
 
+/* All else of a record is pointers. */
+static void put_head(struct kb_sycl_tables *out, size_t slot, unsigned format)
+{
+    put_number(out, slot, 2, layout_of(out));
+    put_number(out, slot + 2, 1, KB_SYCL_KIND);
+    put_number(out, slot + 3, 1, format);
+}
+
 static void put_record(struct kb_sycl_tables *out, size_t slot, const struct kb_sycl_binary *record,
                        size_t index)
 {
     const kbundle_image *image = record->image;
-    kb_patch_le(&out->tables, slot, 2, layout_of(out));
-    kb_patch_le(&out->tables, slot + 2, 1, KB_SYCL_KIND);
-    kb_patch_le(&out->tables, slot + 3, 1, record->format);
     put_string(out, slot + 8, record->target);
     put_string(out, slot + 16, kbundle_image_compile_options(image));
     put_string(out, slot + 24, kbundle_image_link_options(image));
@@ -124,8 +134,10 @@ kbundle_error *kb_sycl_put_records(struct kb_sycl_tables *tables,
     size_t size = kb_sycl_binary_size(layout_of(tables));
     size_t array = add_table(tables, count, size);
     for (size_t i = 0; i < count; i++) {
-        if (records[first + i].image)
-            put_record(tables, array + i * size, &records[first + i], first + i);
+        if (!records[first + i].image)
+            continue;
+        put_head(tables, array + i * size, records[first + i].format);
+        put_record(tables, array + i * size, &records[first + i], first + i);
     }
     return check(tables);
 }
@@ -139,10 +151,16 @@ kbundle_error *kb_sycl_add_record(struct kb_sycl_tables *tables,
         size_t descriptor = add_table(tables, 1, KB_SYCL_DESCRIPTOR_SIZE);
         tables->records = add_table(tables, length, size);
         KB_PUSH(tables->arena, &tables->descriptors, descriptor);
-        kb_patch_le(&tables->tables, descriptor, 2, 1);
-        kb_patch_le(&tables->tables, descriptor + KB_SYCL_COUNT_OFFSET, 2, length);
+        put_number(tables, descriptor, 2, 1);
+        put_number(tables, descriptor + KB_SYCL_COUNT_OFFSET, 2, length);
         put_pointer(tables, descriptor + KB_SYCL_RECORDS_OFFSET, KB_SYCL_TABLES, tables->records);
+        /* The array may be taken before the turn of its other records comes. */
+        for (size_t i = 0; i < length; i++)
+            put_head(tables, tables->records + i * size, record->format);
     }
-    put_record(tables, tables->records + index % KB_SYCL_MAX_RECORDS * size, record, index);
+    size_t slot = tables->records + index % KB_SYCL_MAX_RECORDS * size;
+    if (slot >= tables->taken)
+        put_head(tables, slot, record->format);
+    put_record(tables, slot, record, index);
     return check(tables);
 }

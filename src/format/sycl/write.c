@@ -5,6 +5,7 @@
  * `icpx -fsycl` takes such an object for unlinked device code and builds it anew.
  */
 #include "bytes/encode.h"
+#include "bytes/spool.h"
 #include "format/sycl/sycl.h"
 #include "format/sycl/tables.h"
 #include "object/object_writer.h"
@@ -18,6 +19,7 @@ struct writer {
     struct kb_write *write;
     struct kb_frame *frames;
     struct kb_sycl_rivals rivals;
+    struct kb_buffer *image_rows;
     struct kb_object object;
     struct kb_object_section payloads, constants, tables, image_table, calls, hooks[2];
 };
@@ -115,6 +117,20 @@ static kbundle_error *compress_payloads(struct writer *writer)
                        write->pool->options.threads);
 }
 
+/* Images can only be rivals if their labels differ. */
+static void note_rivals(struct writer *writer)
+{
+    const struct kb_write *write = writer->write;
+    bool labels_differ = false;
+    for (size_t i = 1; i < write->count; i++) {
+        const kbundle_image *image = &write->inputs[i].image, *first = &write->inputs[0].image;
+        labels_differ |=
+            !kb_equal(image->target, first->target) || !kb_same_name(image->triple, first->triple);
+    }
+    for (size_t i = 0; labels_differ && i < write->count; i++)
+        kb_sycl_note_rival(write->arena, &writer->rivals, &write->inputs[i].image);
+}
+
 static struct kbundle_property digest_property(const char *name, const struct kb_digest *digest)
 {
     return kb_bytes_property(name, (const char *)digest->bytes, 8 * sizeof digest->bytes);
@@ -197,12 +213,23 @@ static kbundle_error *put_image(struct writer *writer, struct kb_sycl_tables *ta
         put_pointer(writer, &tables->pointers.items[i], &offsets);
     tables->pointers.count = 0;
 
-    uint8_t row[16] = {0};
-    kb_store_le(row + 8, 8, stored.size);
-    kb_object_pointer(&writer->object, &writer->image_table, index * sizeof row, &writer->payloads,
-                      offsets.payload);
-    kb_plan_bytes(&writer->image_table.content, row, sizeof row);
+    kb_object_pointer(&writer->object, &writer->image_table, writer->image_rows->size,
+                      &writer->payloads, offsets.payload);
+    kb_append_zeros(writer->image_rows, 8);
+    kb_append_le(writer->image_rows, 8, stored.size);
     return NULL;
+}
+
+/* Tables and their relocations take several times the memory of all else that an image adds. */
+static kbundle_error *spool_tables(struct writer *writer, struct kb_sycl_tables *tables)
+{
+    struct kb_pool *pool = writer->write->pool;
+    if (tables->tables.size >= KB_MIB) {
+        tables->taken += tables->tables.size;
+        KB_TRY(kb_spool_buffer(pool, &tables->tables, &writer->tables.content));
+    }
+    KB_TRY(kb_object_spool(&writer->object, pool, &writer->tables));
+    return kb_object_spool(&writer->object, pool, &writer->image_table);
 }
 
 static void put_tables(struct writer *writer, struct kb_sycl_tables *tables)
@@ -216,6 +243,7 @@ static void put_tables(struct writer *writer, struct kb_sycl_tables *tables)
                      KB_SYCL_DESCRIPTOR_SIZE);
     kb_plan_move_buffer(&writer->constants.content, &tables->constants);
     kb_plan_move_buffer(&writer->tables.content, &tables->tables);
+    kb_plan_move_buffer(&writer->image_table.content, writer->image_rows);
     for (size_t i = 0; i < tables->descriptors.count; i++) {
         for (size_t j = 0; j < KB_COUNT(functions); j++)
             kb_object_call(object, &writer->calls, &writer->hooks[j],
@@ -239,7 +267,8 @@ static void add_sections(struct writer *writer)
 
 kbundle_error *kb_write_sycl_object(struct kb_write *write, struct kb_plan *plan)
 {
-    struct writer writer = {.write = write};
+    KB_BUFFER(image_rows);
+    struct writer writer = {write, .image_rows = &image_rows};
     KB_TRY(kb_object_init(&writer.object, write->arena, write->options.host));
     enum kb_sycl_layout layout;
     KB_TRY(choose_layout(write, &layout));
@@ -249,13 +278,14 @@ kbundle_error *kb_write_sycl_object(struct kb_write *write, struct kb_plan *plan
     if (write->level)
         KB_TRY(compress_payloads(&writer));
     add_sections(&writer);
-    for (size_t i = 0; i < write->count; i++)
-        kb_sycl_note_rival(write->arena, &writer.rivals, &write->inputs[i].image);
+    note_rivals(&writer);
     KB_CLEANUP(kb_sycl_tables_free)
     struct kb_sycl_tables tables = {.arena = write->arena,
                                     .omits_manifests = layout == KB_SYCL_WITHOUT_MANIFEST};
-    for (size_t i = 0; i < write->count; i++)
+    for (size_t i = 0; i < write->count; i++) {
         KB_TRY(put_image(&writer, &tables, i));
+        KB_TRY(spool_tables(&writer, &tables));
+    }
     kb_map_discard(&tables.strings);
     put_tables(&writer, &tables);
     return kb_object_finish(&writer.object, plan);
