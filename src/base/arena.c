@@ -14,15 +14,37 @@
 
 struct kb_block {
     struct kb_block *previous;
+    size_t size; /* with this header */
     alignas(max_align_t) char bytes[];
 };
+
+/* A large block takes only the pages that are used, and gives them back when it is freed. Once
+ * glibc has freed one such block, it would keep the next in its heap, and clear all of it. */
+static bool is_mapped(size_t size)
+{
+    return POOLED && size > 2 * KB_HUGE_PAGE;
+}
+
+static struct kb_block *new_block(size_t size)
+{
+    struct kb_block *block = is_mapped(size) ? mmap(NULL, size, PROT_READ | PROT_WRITE,
+                                                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                                             : calloc(1, size);
+    if (!block || block == MAP_FAILED)
+        return NULL;
+    block->size = size;
+    return block;
+}
 
 void kb_arena_free(struct kb_arena *arena)
 {
     while (arena->blocks) {
         struct kb_block *block = arena->blocks;
         arena->blocks = block->previous;
-        free(block);
+        if (is_mapped(block->size))
+            munmap(block, block->size);
+        else
+            free(block);
     }
     *arena = (struct kb_arena){0};
 }
@@ -76,7 +98,7 @@ static char *add_block(struct kb_arena *arena, size_t size)
 {
     if (!kb_arena_charge(arena, size))
         return NULL;
-    struct kb_block *block = calloc(1, sizeof *block + size);
+    struct kb_block *block = new_block(sizeof *block + size);
     if (!block) {
         arena->failure = KBUNDLE_ERROR_MEMORY;
         return NULL;
