@@ -50,12 +50,16 @@ static bool grow(struct kb_arena *arena, struct kb_map *map)
     const struct kb_map old = *map;
     map->slots = slots;
     map->capacity = capacity;
-    for (size_t i = 0; i < old.capacity; i++) {
-        const struct kb_map_slot *slot = &old.slots[i];
-        if (slot->key)
-            *probe(map, slot->key, slot->size, slot->hash) = *slot;
+    /* The new table fills in the order of the old, so both are never there in full. */
+    size_t step = kb_min(old.capacity, 1 << 16);
+    for (size_t done = 0; done < old.capacity; done += step) {
+        struct kb_map_slot *part = old.slots + done;
+        for (const struct kb_map_slot *slot = part; slot < part + step; slot++) {
+            if (slot->key)
+                *probe(map, slot->key, slot->size, slot->hash) = *slot;
+        }
+        kb_discard(part, step * sizeof *part);
     }
-    kb_discard(old.slots, old.capacity * sizeof *old.slots);
     return true;
 }
 
