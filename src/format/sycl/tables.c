@@ -11,14 +11,14 @@ void kb_sycl_tables_free(struct kb_sycl_tables *tables)
 /* Makes room for a table of zeros, and gives its offset. */
 static size_t add_table(struct kb_sycl_tables *out, size_t count, size_t element_size)
 {
-    size_t offset = out->taken + out->tables.size;
+    size_t offset = out->tables_taken + out->tables.size;
     kb_append_zeros(&out->tables, count * element_size);
     return offset;
 }
 
 static void put_number(struct kb_sycl_tables *out, size_t slot, size_t size, uint64_t value)
 {
-    kb_patch_le(&out->tables, slot - out->taken, size, value);
+    kb_patch_le(&out->tables, slot - out->tables_taken, size, value);
 }
 
 static void put_pointer(struct kb_sycl_tables *out, size_t slot, enum kb_sycl_area area,
@@ -44,9 +44,14 @@ static size_t put_table(struct kb_sycl_tables *out, size_t slot, size_t count, s
     return offset;
 }
 
+static size_t end_of_constants(const struct kb_sycl_tables *out)
+{
+    return out->constants_taken + out->constants.size;
+}
+
 static void put_string(struct kb_sycl_tables *out, size_t slot, const char *text)
 {
-    size_t end = out->constants.size;
+    size_t end = end_of_constants(out);
     size_t offset = kb_map_add(out->arena, &out->strings, text, end);
     if (offset == end)
         kb_append_string(&out->constants, text);
@@ -63,8 +68,8 @@ static void put_property(struct kb_sycl_tables *out, size_t slot,
         size = property->size + 1;
     } else if (property->type == KBUNDLE_PROPERTY_BYTES) {
         struct kb_buffer *constants = &out->constants;
-        kb_append_padding(constants, 8);
-        put_pointer(out, slot + 8, KB_SYCL_CONSTANTS, constants->size);
+        kb_append_zeros(constants, -end_of_constants(out) % 8);
+        put_pointer(out, slot + 8, KB_SYCL_CONSTANTS, end_of_constants(out));
         kb_append_le(constants, 8, property->bits);
         kb_append(constants, property->data, property->size);
         kb_append_zeros(constants, 1); /* the runtime reads some byte arrays as C strings */
@@ -159,7 +164,7 @@ kbundle_error *kb_sycl_add_record(struct kb_sycl_tables *tables,
             put_head(tables, tables->records + i * size, record->format);
     }
     size_t slot = tables->records + index % KB_SYCL_MAX_RECORDS * size;
-    if (slot >= tables->taken)
+    if (slot >= tables->tables_taken)
         put_head(tables, slot, record->format);
     put_record(tables, slot, record, index);
     return check(tables);

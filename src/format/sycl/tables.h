@@ -35,9 +35,9 @@ struct kb_sycl_tables {
     struct kb_arena *arena;
     bool omits_manifests; /* The caller sets this for layout 3. */
     struct kb_buffer tables, constants;
-    /* Between two records, the caller may take all bytes out of `tables` and count them here, if
-     * all records have the same format. */
-    uint64_t taken;
+    /* If all records have the same format, the caller may empty the buffers between two of them,
+     * and count here what it has taken. */
+    uint64_t tables_taken, constants_taken;
     KB_VECTOR(struct kb_sycl_pointer) pointers;
     KB_VECTOR(uint64_t) descriptors; /* their offsets in the tables; the first is 0 */
     size_t records;                  /* where those of the last descriptor start */

@@ -20,6 +20,7 @@ struct writer {
     struct kb_frame *frames;
     struct kb_sycl_rivals rivals;
     struct kb_buffer *image_rows;
+    uint64_t payloads_size; /* This counts the NUL after the last one, which is not yet planned. */
     struct kb_object object;
     struct kb_object_section payloads, constants, tables, image_table, calls, hooks[2];
 };
@@ -166,10 +167,10 @@ struct kb_properties kb_sycl_stored_properties(struct kb_arena *arena,
 static uint64_t put_bytes(struct writer *writer, struct kb_range bytes)
 {
     struct kb_plan *content = &writer->payloads.content;
-    kb_plan_align(content, KB_SYCL_PAYLOAD_ALIGNMENT);
-    uint64_t offset = content->size;
+    uint64_t offset = kb_align(writer->payloads_size, KB_SYCL_PAYLOAD_ALIGNMENT);
+    kb_plan_zeros(content, offset - content->size);
     kb_plan_range(content, bytes);
-    kb_plan_zeros(content, 1); /* CUDA's driver reads PTX as a C string */
+    writer->payloads_size = content->size + 1; /* CUDA's driver reads PTX as a C string */
     return offset;
 }
 
@@ -225,7 +226,9 @@ static kbundle_error *spool_tables(struct writer *writer, struct kb_sycl_tables 
 {
     struct kb_pool *pool = writer->write->pool;
     if (tables->tables.size >= KB_MIB) {
-        tables->taken += tables->tables.size;
+        tables->tables_taken += tables->tables.size;
+        tables->constants_taken += tables->constants.size;
+        KB_TRY(kb_spool_buffer(pool, &tables->constants, &writer->constants.content));
         KB_TRY(kb_spool_buffer(pool, &tables->tables, &writer->tables.content));
     }
     KB_TRY(kb_object_spool(&writer->object, pool, &writer->tables));
@@ -286,6 +289,7 @@ kbundle_error *kb_write_sycl_object(struct kb_write *write, struct kb_plan *plan
         KB_TRY(put_image(&writer, &tables, i));
         KB_TRY(spool_tables(&writer, &tables));
     }
+    kb_plan_zeros(&writer.payloads.content, writer.payloads_size - writer.payloads.content.size);
     kb_map_discard(&tables.strings);
     put_tables(&writer, &tables);
     return kb_object_finish(&writer.object, plan);
