@@ -3,7 +3,7 @@
 #include "bytes/spool.h"
 #include "object/object_format.h"
 
-#define MOST_RELOCATIONS_IN_MEMORY 16384
+#define MOST_RELOCATIONS_IN_MEMORY 4096
 
 const char *kb_default_host(void)
 {

@@ -225,7 +225,7 @@ static kbundle_error *put_image(struct writer *writer, struct kb_sycl_tables *ta
 static kbundle_error *spool_tables(struct writer *writer, struct kb_sycl_tables *tables)
 {
     struct kb_pool *pool = writer->write->pool;
-    if (tables->tables.size >= KB_MIB) {
+    if (tables->tables.size >= KB_CHUNK) {
         tables->tables_taken += tables->tables.size;
         tables->constants_taken += tables->constants.size;
         KB_TRY(kb_spool_buffer(pool, &tables->constants, &writer->constants.content));
