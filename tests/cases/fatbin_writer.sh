@@ -29,6 +29,18 @@ test_compression_is_that_of_prune() {
     cmp again.fatbin "$FIXTURES/plain.fatbin"
 }
 
+test_more_entries_than_are_made_at_once() {
+    jq -n --arg file "$FIXTURES/reduce.ptx" \
+        '{images: [range(2100) | {$file, compile_options: "-D\(.)"}]}' >many.json
+    exits 0 kbundle bundle --spec many.json --force -o plain.fatbin
+    same "$(grep -c 'the driver loads only one' err)" 2099
+    same "$(query '[.images[].compile_options] == [range(2100) | "-D\(.)"]' show plain.fatbin)" true
+    exits 0 kbundle link plain.fatbin --compress=1 -o small.fatbin
+    same "$(query '[.images[].compression] | unique' list small.fatbin)" '["zstd"]'
+    kbundle link small.fatbin -o again.fatbin
+    cmp again.fatbin plain.fatbin
+}
+
 test_flags_follow_code_and_host() {
     while read -r flags script options; do
         sed "$script" "$FIXTURES/reduce.ptx" >k.ptx

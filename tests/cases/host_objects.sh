@@ -157,6 +157,22 @@ unregister 2 images"
     has err .offloading.entry.__omp_offloading_1_2_f_l3
 }
 
+test_an_openmp_object_with_spooled_relocations_registers_every_image() {
+    local sections=0
+    openmp_image cpu.so 1_2_f_l3
+    seq 1500 | sed "s|.*|$SAMPLES/saxpy.spv|" >inputs
+    exits 0 kbundle bundle @inputs cpu.so --force --emit openmp-object -o x.o
+    for table in omp_offloading_entries llvm_offload_entries; do
+        openmp_host $table __omp_offloading_1_2_f_l3
+        cc main.c host.o x.o "$ROOT/tests/support/openmp_stub.c" -o app
+        same "$(./app | head -n 1)" "register 1501 images, 32 bytes of entries"
+        same "$(sha256sum {0..1499}.image | cut -c 1-64 | uniq)" \
+            "$(sha256sum <"$SAMPLES/saxpy.spv" | cut -c 1-64)"
+        cmp 1500.image cpu.so
+        rm ./*.image
+    done
+}
+
 test_a_pruned_openmp_object_is_the_one_that_link_would_write() {
     local sections=0 emit=(--emit openmp-object --anchor anchor)
     openmp_image cpu.so 1_2_f_l3

@@ -36,6 +36,10 @@ test_random_records_survive_containers_and_specs() {
     "$PROGRAMS/api" random-records "$SAMPLES"
 }
 
+test_the_draft_of_an_image_changes_by_itself() {
+    "$PROGRAMS/api" changed-drafts "$SAMPLES"
+}
+
 test_exports_are_exactly_the_header() {
     same "$(nm -D --defined-only "$BUILD/libkbundle.so" | sed -n 's/.* T \([^@]*\).*/\1/p' | sort)" \
         "$(grep -v -e '^ *[/]*\*' -e '^typedef' "$ROOT/include/kbundle.h" | grep -o 'kbundle_[a-z0-9_]*(' | tr -d '(' | sort -u)"

@@ -180,6 +180,21 @@ test_containers_inside_sycl_images() {
     done
 }
 
+test_pointers_lead_into_tables_that_were_spooled() {
+    jq -n --arg file "$SAMPLES/saxpy.spv" '{images: [range(3000) |
+        {$file, compile_options: "-D\(.)", properties: {app: {"p\(.)": {text: "v\(.)"}}}}]}' >many.json
+    kbundle bundle --spec many.json -o many.kb
+    for options in "" --compress=1 "--host x86_64-pc-windows-msvc"; do
+        # shellcheck disable=SC2086 # a list of options
+        kbundle link many.kb $options -o many.o
+        query "$record" show many.o | cmp - <(query "$record" show many.kb)
+        finds 0 "" many.o
+    done
+    kbundle link many.kb -o many.o
+    cc "$stub" many.o -o app
+    ./app | grep -o '^image .*\] \[' | grep -o -- '-D[0-9]*' | cmp - <(seq -f -D%g 0 2999)
+}
+
 test_more_images_than_one_descriptor_holds() {
     cp "$FIXTURES/spec_constant.spv" k
     seq 65537 | sed 's/.*/k/' >inputs

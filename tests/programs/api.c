@@ -343,6 +343,92 @@ static void c_source(void)
     kbundle_builder_free(builder);
 }
 
+static kbundle_file *write_and_open(kbundle_builder *builder, const char *path)
+{
+    kbundle_file *file;
+    OK(kbundle_builder_write(builder, path, NULL));
+    OK(kbundle_open(path, NULL, &file));
+    return file;
+}
+
+/* Each of these must work as the first change to the draft of an image. */
+static kbundle_error *change(kbundle_draft *draft, size_t which)
+{
+    switch (which) {
+    case 0:
+        return kbundle_draft_set_version(draft, 7);
+    case 1:
+        return kbundle_draft_set_kind(draft, KBUNDLE_KIND_OPENMP);
+    case 2:
+        return kbundle_draft_set_format(draft, KBUNDLE_FORMAT_UNSTATED);
+    case 3:
+        return kbundle_draft_set_name(draft, "name");
+    case 4:
+        return kbundle_draft_name_after_input(draft);
+    case 5:
+        return kbundle_draft_set_triple(draft, NULL);
+    case 6:
+        return kbundle_draft_set_target(draft, NULL);
+    case 7:
+        return kbundle_draft_set_compile_options(draft, "-O1");
+    case 8:
+        return kbundle_draft_set_link_options(draft, "-lm");
+    case 9:
+        return kbundle_draft_set_manifest(draft, "text", 4);
+    case 10:
+        return kbundle_draft_set_entries(draft, NULL, 0);
+    case 11:
+        return kbundle_draft_add_set(draft, "empty");
+    case 12:
+        return kbundle_draft_set_compilation(draft, "{}");
+    case 13:
+        return kbundle_draft_load_manifest(draft, sample("saxpy.manifest"));
+    default:
+        return kbundle_draft_add_uint32(draft, "app", "number", 2);
+    }
+}
+
+static bool has_number(const kbundle_image *image, uint32_t number)
+{
+    return equal(kbundle_image_set_name(image, 0), "app") &&
+           kbundle_image_property(image, 0, 0)->number == number;
+}
+
+static void changed_drafts(void)
+{
+    enum {
+        CHANGES = 15
+    };
+    kbundle_builder *builder;
+    kbundle_draft *draft;
+    OK(kbundle_builder_new(NULL, &builder));
+    OK(kbundle_builder_add_file(builder, sample("saxpy.spv"), &draft));
+    OK(kbundle_draft_add_uint32(draft, "app", "number", 1));
+    kbundle_file *input = write_and_open(builder, "input.kb");
+    kbundle_builder_free(builder);
+
+    OK(kbundle_builder_new(NULL, &builder));
+    for (size_t i = 0; i < CHANGES; i++) {
+        OK(kbundle_builder_add_image(builder, kbundle_file_image(input, 0), &draft));
+        kbundle_draft_set_bundle(draft, i);
+    }
+    kbundle_file *before = write_and_open(builder, "before.kb");
+    for (size_t i = 0; i < CHANGES; i++)
+        OK(change(kbundle_builder_draft(builder, i), i));
+    kbundle_file *after = write_and_open(builder, "after.kb");
+    for (size_t i = 0; i < CHANGES; i++) {
+        CHECK(has_number(kbundle_file_image(before, i), 1));
+        CHECK(has_number(kbundle_file_image(after, i), i == CHANGES - 1 ? 2 : 1));
+        CHECK(kbundle_image_bundle(kbundle_file_image(after, i)) == i);
+    }
+    CHECK(equal(kbundle_image_compile_options(kbundle_file_image(after, 7)), "-O1"));
+    CHECK(has_number(kbundle_file_image(input, 0), 1));
+    kbundle_builder_free(builder);
+    kbundle_close(after);
+    kbundle_close(before);
+    kbundle_close(input);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -357,6 +443,7 @@ int main(int argc, char **argv)
         {"changed-input", changed_input},
         {"option-sizes", option_sizes},
         {"random-records", random_records},
+        {"changed-drafts", changed_drafts},
         {"c-source", c_source},
     };
     CHECK(argc == 3);
