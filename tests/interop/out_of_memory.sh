@@ -40,7 +40,9 @@ test_writing() {
 test_reading() {
     ar qcS all.a "$FIXTURES"/{hip19-compressed.o,hip22-embedded.bc,intel-wrapped.o,lz4.fatbin,several.intel}
     each_allocation list all.a --digests
-    each_allocation verify all.a "$ROOT/tests/golden"
+    mkdir directory
+    cp "$ROOT"/tests/golden/v1-*.{kb,o} directory
+    each_allocation verify all.a directory
     each_allocation verify "$FIXTURES"/by_hand.hsaco{,} "$FIXTURES/faulty"
     each_allocation report "$FIXTURES"/{lz4.fatbin,spills.hsaco} --supports gfx1100 -o made/x.html
     each_allocation unbundle "$ROOT/tests/golden/v1-zstd.kb" -o made/parts
