@@ -25,14 +25,17 @@ static bool is_mapped(size_t size)
     return POOLED && size > 2 * KB_HUGE_PAGE;
 }
 
+static void *map_zeros(size_t size)
+{
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return pages == MAP_FAILED ? NULL : pages;
+}
+
 static struct kb_block *new_block(size_t size)
 {
-    struct kb_block *block = is_mapped(size) ? mmap(NULL, size, PROT_READ | PROT_WRITE,
-                                                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-                                             : calloc(1, size);
-    if (!block || block == MAP_FAILED)
-        return NULL;
-    block->size = size;
+    struct kb_block *block = is_mapped(size) ? map_zeros(size) : calloc(1, size);
+    if (block)
+        block->size = size;
     return block;
 }
 

@@ -169,7 +169,7 @@ void fuzz_patch(const uint8_t *data, size_t size)
     const uint8_t *rest = end + strlen(mark);
     struct kbundle_replacement code = {.data = rest, .data_size = (size_t)(data + size - rest)};
     kbundle_file *file = open_input(data, (size_t)(end - data));
-    kbundle_file *other = open_input(rest, code.size);
+    kbundle_file *other = open_input(rest, code.data_size);
     struct kbundle_patch_options replacing = {sizeof replacing, &code, .replace_count = 1};
     struct kbundle_patch_options adding = {sizeof adding, .add = &(const kbundle_file *){other},
                                            .add_count = 1};

@@ -33,7 +33,7 @@ static kbundle_error *output_of_new_code(struct kb_arena *arena, const struct kb
                                          const struct kb_fatbin_entry *model,
                                          struct kb_fatbin_output *output)
 {
-    uint64_t flags = kb_fatbin_get(model->fixed, KB_FATBIN_FLAGS);
+    uint64_t flags = model ? kb_fatbin_get(model->fixed, KB_FATBIN_FLAGS) : KB_FATBIN_LINUX;
     KB_TRY(kb_error_in(
         kb_make_fatbin_entry(arena, input, flags & (KB_FATBIN_LINUX | KB_FATBIN_WINDOWS), output),
         kb_input_name(&input->image), NULL));

@@ -27,13 +27,20 @@ static bool edits_linked_file(const struct kb_place *place)
            place->format->rewrite;
 }
 
-static kbundle_error *begin_section(const struct kb_host *host, const struct kb_place *place,
-                                    struct kb_section_edit *change)
+static struct kb_section_edit edit_of(const struct kb_host *host, const struct kb_place *place)
 {
-    if (place->number >= host->sections.count)
-        return kb_error(KBUNDLE_ERROR_IO, "the file changed while it was being read");
-    *change = (struct kb_section_edit){&host->sections.items[place->number],
-                                       .location = place->images.items[0]->place->location};
+    return (struct kb_section_edit){&host->sections.items[place->number],
+                                    .location = place->images.items[0]->place->location};
+}
+
+/* The places were numbered when the file was first opened. */
+static kbundle_error *check_sections(const struct kb_host *host, const struct kb_place *file)
+{
+    KB_EACH_PLACE (place, file) {
+        if (file->has_sections && place->contents == KB_HOLDS_SEQUENCE &&
+            place->number >= host->sections.count)
+            return kb_error(KBUNDLE_ERROR_IO, "the file changed while it was being read");
+    }
     return NULL;
 }
 
@@ -46,8 +53,7 @@ static uint64_t alignment_of(const struct kb_section_edit *change)
 static kbundle_error *rewrite_section(struct kb_rewriter *rewriter, const struct kb_place *place,
                                       struct kb_host_edit *edit)
 {
-    struct kb_section_edit change;
-    KB_TRY(begin_section(edit->host, place, &change));
+    struct kb_section_edit change = edit_of(edit->host, place);
     struct kb_rewrite result = kb_unchanged(rewriter, place);
     KB_TRY(kb_rewrite_sequence(rewriter, alignment_of(&change), &result, &change.parts));
     change.content = result.plan;
@@ -125,8 +131,7 @@ static kbundle_error *add_registered(struct kb_host_edit *edit, const struct kb_
 {
     struct kb_host *host = edit->host;
     const struct kb_format *format = registering_format(place);
-    struct kb_section_edit change;
-    KB_TRY(begin_section(host, place, &change));
+    struct kb_section_edit change = edit_of(host, place);
     kb_list_containers(place, alignment_of(&change), host->arena, &change.parts);
     kb_slots all = {0};
     KB_TRY(kb_read_slots(format, host, &all));
@@ -202,6 +207,7 @@ kbundle_error *kb_rewrite_host(struct kb_rewriter *rewriter, struct kb_rewrite *
     if (!host.is_64_bit_le)
         return kb_refuse_edits(rewriter, result->place->images,
                                "its host file is not 64-bit little-endian ELF");
+    KB_TRY(check_sections(&host, result->place));
     struct kb_host_edit edit = {.host = &host};
     KB_TRY(host.is_linked ? rewrite_linked_file(rewriter, &edit, result->place)
                           : rewrite_object(rewriter, &edit, result));
