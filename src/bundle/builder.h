@@ -20,8 +20,8 @@ struct kbundle_draft {
     const kbundle_image *origin; /* The image of an open file that it stands for, or NULL. */
     size_t bundle;
     enum kbundle_format origin_format; /* The payload tells this where the label does not. */
-    bool has_kind, has_log;
-    kb_names warnings; /* These come from compilers' logs. */
+    bool has_kind;
+    kb_names *warnings; /* These come from compilers' logs. It is NULL if it was given none. */
 };
 
 struct kbundle_builder {

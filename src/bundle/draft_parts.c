@@ -127,9 +127,12 @@ static kbundle_error *take_log(kbundle_draft *draft, struct kb_text *text, struc
     struct kb_arena *arena = &draft->builder->pool.arena;
     kb_names warnings = {0};
     kb_warnings_from_log(text, scratch, &warnings);
-    draft->has_log = true;
+    if (!draft->warnings)
+        draft->warnings = KB_NEW(arena, kb_names, 1);
+    if (!draft->warnings)
+        return kb_arena_error(arena);
     for (size_t i = 0; i < warnings.count; i++)
-        KB_PUSH(arena, &draft->warnings, kb_copy_string(arena, warnings.items[i]));
+        KB_PUSH(arena, draft->warnings, kb_copy_string(arena, warnings.items[i]));
     KB_TRY(kb_arena_check(scratch));
     return kb_arena_check(arena);
 }

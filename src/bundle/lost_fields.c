@@ -24,7 +24,7 @@ unsigned kb_given_fields(const kbundle_draft *draft, const kbundle_image *image,
     given |= has_own_entries(image, payload) ? KB_FIELD_ENTRIES : 0;
     given |= image->properties.sets.count > has_strings ? KB_FIELD_PROPERTIES : 0;
     given |= has_strings ? KB_FIELD_STRINGS : 0;
-    given |= image->compilation || draft->has_log ? KB_FIELD_COMPILATION : 0;
+    given |= image->compilation || draft->warnings ? KB_FIELD_COMPILATION : 0;
     given |= image->coherence ? KB_FIELD_COHERENCE : 0;
     given |= image->format == KBUNDLE_FORMAT_UNKNOWN ? KB_FIELD_FORMAT : 0;
     return given;

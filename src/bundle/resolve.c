@@ -249,10 +249,10 @@ static kbundle_error *add_annotations(const struct kb_write *write, const kbundl
     const char *time = NULL;
     /* A record that comes from another file is not given the time of this build. */
     bool is_carried_over = draft->origin && draft->origin->compilation == image->compilation;
-    if ((image->compilation && !is_carried_over) || draft->has_log)
+    if ((image->compilation && !is_carried_over) || draft->warnings)
         KB_TRY(default_time(write, &time));
-    image->compilation = kb_compilation_complete(write->arena, image->compilation,
-                                                 draft->has_log ? &draft->warnings : NULL, time);
+    image->compilation =
+        kb_compilation_complete(write->arena, image->compilation, draft->warnings, time);
     kb_annotations_write(write->arena, image);
     return kb_arena_check(write->arena);
 }

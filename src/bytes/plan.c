@@ -83,12 +83,17 @@ struct kb_plan kb_plan_of(struct kb_arena *arena, struct kb_range range)
 
 void kb_plan_bytes(struct kb_plan *plan, const void *data, size_t size)
 {
-    add_literal(plan, kb_copy(plan->arena, data, size), size);
+    /* Most literals are whole words, for which the NUL of kb_copy() would take another. */
+    char *copy = size ? kb_alloc(plan->arena, size, 1) : NULL;
+    if (copy)
+        add_literal(plan, memcpy(copy, data, size), size);
 }
 
 void kb_plan_buffer(struct kb_plan *plan, const struct kb_buffer *buffer)
 {
-    add_literal(plan, kb_copy_buffer(plan->arena, buffer), buffer->size);
+    if (buffer->failed)
+        plan->arena->failure = KBUNDLE_ERROR_MEMORY;
+    kb_plan_bytes(plan, buffer->data, buffer->size);
 }
 
 void kb_plan_move_buffer(struct kb_plan *plan, struct kb_buffer *buffer)

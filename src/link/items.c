@@ -39,11 +39,11 @@ kbundle_error *kb_link_make_items(struct kb_link *link)
     bool takes_all = (link->options.flags & KBUNDLE_LINK_WHOLE_ARCHIVE) ||
                      (link->write->format->traits & KB_COMPLETES_HOST);
     link->count = link->write->count;
-    link->items = KB_NEW(link->arena, struct kb_link_item, link->count);
+    link->items = KB_NEW(link->scratch, struct kb_link_item, link->count);
     for (size_t i = 0; link->items && i < link->count; i++) {
         struct kb_input *input = &link->write->inputs[i];
         struct kb_link_item *item = &link->items[i];
-        item->name = name_of(link->arena, input);
+        item->name = name_of(link->scratch, input);
         item->input = input;
         item->is_in_archive = input->origin && kb_member_name(input->origin) && !takes_all;
         if (i == 0)
@@ -53,5 +53,5 @@ kbundle_error *kb_link_make_items(struct kb_link *link)
         item->given_bundle = item[-1].given_bundle +
                              (is_new_file || input->origin->bundle != input[-1].origin->bundle);
     }
-    return kb_arena_check(link->arena);
+    return kb_arena_check(link->scratch);
 }

@@ -60,7 +60,9 @@ static kbundle_error *collect_outputs(struct kb_link *link)
 kbundle_error *kb_link(struct kb_write *write, const struct kbundle_link_options *options,
                        struct kb_buffer *map)
 {
-    struct kb_link link = {write, write->arena, *options, .merges = kb_link_merges(write, options)};
+    KB_ARENA(scratch);
+    struct kb_link link = {write, write->arena, &scratch, *options,
+                           .merges = kb_link_merges(write, options)};
     KB_TRY(kb_link_make_items(&link));
     KB_TRY(kb_link_resolve(&link));
     /* Once the imports are bound, only combining looks symbols up. */
@@ -88,7 +90,6 @@ kbundle_error *kb_link(struct kb_write *write, const struct kbundle_link_options
     if (link.outputs.count == 0)
         return kb_error(KBUNDLE_ERROR_NO_MATCH, "the inputs are all archives, and nothing needs "
                                                 "their members; --whole-archive takes them all");
-    kb_discard(link.items, link.count * sizeof *link.items);
     KB_DISCARD(&link.bindings);
     write->inputs = link.outputs.items;
     write->count = link.outputs.count;

@@ -66,7 +66,8 @@ struct kb_binding {
 
 struct kb_link {
     struct kb_write *write;
-    struct kb_arena *arena; /* This is the write's. */
+    struct kb_arena *arena;   /* This is the write's. */
+    struct kb_arena *scratch; /* This is for the items, which no output refers to. */
     struct kbundle_link_options options;
     bool merges; /* See kb_link_merges(). */
 

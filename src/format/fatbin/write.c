@@ -64,8 +64,9 @@ static uint64_t header_size(const struct kb_fatbin_output *entry)
 
 static void put_string(struct kb_fatbin_output *entry, const char *text)
 {
-    kb_plan_bytes(&entry->strings, text, strlen(text) + 1);
-    kb_plan_align(&entry->strings, KB_FATBIN_ALIGNMENT);
+    size_t length = strlen(text);
+    kb_plan_bytes(&entry->strings, text, length);
+    kb_plan_zeros(&entry->strings, kb_align(length + 1, KB_FATBIN_ALIGNMENT) - length);
 }
 
 /* The header leads to the offset and size of the options, which follow these two numbers. */

@@ -97,8 +97,8 @@ static void put_binaries(struct writer *writer)
         kbundle_image *image = &write->inputs[i].image;
         image->kind = KBUNDLE_KIND_OPENMP;
         kb_plan_offload_binary(write, image, content);
-        KB_PUSH(write->arena, &writer->payload_offsets,
-                content->size - kb_align(image->payload.bytes.size, 8));
+        KB_PUSH_UNSHARED(write->arena, &writer->payload_offsets,
+                         content->size - kb_align(image->payload.bytes.size, 8));
     }
 }
 

@@ -147,6 +147,16 @@ static void check_ids_agree(struct grouping *grouping)
                 "-cuid=NAME?");
 }
 
+/* There may be one for each input, so they are not kept. */
+static kbundle_error *raise_mistakes(struct grouping *grouping)
+{
+    KB_FINDINGS(findings);
+    findings = grouping->findings;
+    grouping->findings = (struct kb_findings){0};
+    KB_TRY(kb_arena_check(&grouping->scratch));
+    return kb_raise_objections(grouping->write, &findings);
+}
+
 kbundle_error *kb_group_by_hip_source(struct kb_write *write, kb_hip_sources *sources)
 {
     KB_CLEANUP(grouping_free) struct grouping grouping = {.write = write};
@@ -156,11 +166,12 @@ kbundle_error *kb_group_by_hip_source(struct kb_write *write, kb_hip_sources *so
     join_by_ids(&grouping, sources);
     KB_TRY(kb_arena_check(&grouping.scratch));
     number_bundles(&grouping, sources);
-    for (size_t i = 0; i < write->count; i++)
+    for (size_t i = 0; i < write->count; i++) {
         check_bundle_of(&grouping, i);
+        KB_TRY(raise_mistakes(&grouping));
+    }
     if (grouping.bundles > 1)
         check_ids_agree(&grouping);
-    KB_TRY(kb_arena_check(&grouping.scratch));
-    KB_TRY(kb_raise_objections(write, &grouping.findings));
+    KB_TRY(raise_mistakes(&grouping));
     return kb_sort_by_bundle(write->inputs, write->count);
 }
