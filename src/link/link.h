@@ -54,6 +54,7 @@ struct kb_scope {
     /* Under --combine, code for gfx90a goes into the image for gfx90a:xnack+, if there is one.
      * This counts the scopes that took this one's code in that way. */
     size_t absorbers;
+    bool may_clash; /* If not, no two members define the same symbol. */
 };
 
 /* An import, and the item that defines it. `exporter` is NULL if none does. */

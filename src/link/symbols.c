@@ -58,20 +58,24 @@ static struct search_path search_path_of(struct kb_link *link, struct kb_scope *
     return path;
 }
 
-static void define(struct kb_link *link, struct kb_map *names, const struct kb_link_item *item)
+/* Gives whether another item has one of the names already. */
+static bool define(struct kb_link *link, struct kb_map *names, const struct kb_link_item *item)
 {
+    bool repeats = false;
     for (size_t j = 0; j < item->input->symbols.list.count; j++) {
         const struct kbundle_symbol *symbol = &item->input->symbols.list.items[j];
         if ((symbol->flags & KBUNDLE_SYMBOL_DEFINED) && !kb_is_sealed(item))
-            kb_first_item(link, link->arena, names, symbol->name, item);
+            repeats |= kb_first_item(link, link->arena, names, symbol->name, item) != item;
     }
+    return repeats;
 }
 
 static void take(struct kb_link *link, struct kb_scope *scope, struct kb_link_item *item)
 {
     item->is_taken = true;
     KB_PUSH(link->arena, &scope->members, item);
-    define(link, &scope->definitions, item);
+    /* The symbols of a sealed item are not among the definitions. */
+    scope->may_clash |= define(link, &scope->definitions, item) || kb_is_sealed(item);
 }
 
 /* SYCL splits one module into many images. So this takes all images of the archive member that have
@@ -238,7 +242,7 @@ static kbundle_error *check_scope(const struct kb_link *link, const struct kb_sc
 {
     KB_ARENA(scratch);
     struct kb_map owners = {0};
-    for (size_t i = 0; i < scope->members.count; i++) {
+    for (size_t i = 0; scope->may_clash && i < scope->members.count; i++) {
         const struct kb_link_item *item = scope->members.items[i];
         for (size_t j = 0; j < item->input->symbols.list.count; j++) {
             const struct kbundle_symbol *symbol = &item->input->symbols.list.items[j];

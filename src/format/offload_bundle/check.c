@@ -10,6 +10,13 @@ static const char *nearest_name(const struct kb_place *place)
     return place ? place->name : "";
 }
 
+/* Gives the first index that came with the key, which is copied only if it is new. */
+static size_t first_with(struct kb_arena *arena, struct kb_map *map, const char *key, size_t index)
+{
+    size_t first = kb_map_find(map, key);
+    return first != KB_MISSING ? first : kb_map_add(arena, map, kb_copy_string(arena, key), index);
+}
+
 void kb_check_bundle_targets(const kbundle_image *const *images, size_t count,
                              struct kb_findings *findings)
 {
@@ -18,15 +25,15 @@ void kb_check_bundle_targets(const kbundle_image *const *images, size_t count,
     for (size_t i = 0; i < count; i++) {
         const kbundle_image *image = images[i];
         struct kb_target target = kb_label_parse(image->triple, image->target);
+        KB_ARENA(keys);
         const char *scope =
-            kb_sprintf(&scratch, "%d %s %s", (int)image->kind, nearest_name(image->place),
+            kb_sprintf(&keys, "%d %s %s", (int)image->kind, nearest_name(image->place),
                        image->triple ? image->triple : "");
-        if (!scope)
-            break;
         size_t twin =
-            kb_map_add(&scratch, &targets, kb_sprintf(&scratch, "%s %s", scope, image->target), i);
-        const kbundle_image *sibling = images[kb_map_add(
-            &scratch, &processors, kb_sprintf(&scratch, "%s %s", scope, target.processor), i)];
+            first_with(&scratch, &targets, kb_sprintf(&keys, "%s %s", scope, image->target), i);
+        const kbundle_image *sibling = images[first_with(
+            &scratch, &processors, kb_sprintf(&keys, "%s %s", scope, target.processor), i)];
+        kb_arena_inherit_failure(&scratch, &keys);
         struct kb_target other = kb_label_parse(sibling->triple, sibling->target);
         const char *missed = kb_why_entry_is_missed(image);
         if (image->kind == KBUNDLE_KIND_NONE && !image->is_for_host)
