@@ -152,6 +152,12 @@ test_two_definitions_in_one_bundle() {
     kbundle link one.kb "$SAMPLES/saxpy.spv" -o x.o
 }
 
+test_linked_code_objects_clash_too() {
+    { cat "$SAMPLES/gfx90a.hsaco" && echo; } >other.hsaco
+    exits 1 kbundle link "$SAMPLES/gfx90a.hsaco" other.hsaco --combine -o x.kb
+    has err "for gfx90a is defined by both"
+}
+
 test_archive_members_are_taken_when_needed() {
     cp "$FIXTURES"/{im,ex}porter.{spv,amdgpu} "$FIXTURES/kernels.spv" .
     kbundle bundle exporter.spv exporter.amdgpu -o helper.kb
