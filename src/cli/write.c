@@ -34,8 +34,10 @@ kbundle_error *read_write_options(const struct cli *cli, struct kbundle_write_op
 kbundle_error *write_output(const struct cli *cli, kbundle_builder *builder,
                             const struct kbundle_write_options *write)
 {
+#ifdef __GLIBC__
     /* Parsing a long spec frees many small blocks, which the large ones of a write cannot reuse. */
     malloc_trim(0);
+#endif
     for (size_t i = 0; i < cli->response_files.count; i++)
         KB_TRY(kbundle_builder_add_dependency(builder, cli->response_files.items[i]));
     const char *output = option_value(cli, "output");

@@ -2,8 +2,8 @@
 # Seeded damage to every committed binary, so that a new fixture is swept without being named.
 
 binaries() {
-    find "$FIXTURES" "$ROOT/tests/golden" -maxdepth 1 -type f ! -name '*.sh' ! -name '*.json' ! -name '*.txt'
-    printf '%s\n' "$SAMPLES"/*.{spv,bc,hsaco}
+    find "$FIXTURES" -maxdepth 1 -type f ! -name '*.sh' ! -name '*.json' ! -name '*.txt'
+    printf '%s\n' "$SAMPLES"/*.{spv,bc,hsaco} "$ROOT"/tests/golden/*.{kb,o}
 }
 
 test_damage_does_no_harm() {

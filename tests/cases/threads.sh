@@ -41,9 +41,9 @@ test_reading() {
     agrees 0 show all.a --json
     agrees 0 kernels all.a
     agrees 0 size all.a --by content
-    agrees 0 verify all.a "$ROOT/tests/golden"
+    agrees 1 verify all.a "$ROOT/tests/golden" # It has faulty files too.
     agrees 1 diff all.a x.kb
-    agrees 0 report all.a "$ROOT/tests/golden" -o made/report.html
+    agrees 1 report all.a "$ROOT/tests/golden" -o made/report.html
 }
 
 test_damage_that_many_images_share() {

@@ -177,7 +177,7 @@ ASM
 }
 
 seed_prune() {
-    cp "$FIXTURES"/{hip*.{o,hipfb,i},*.fatbin,llvm22.offload,intel-wrapped.o} "$ROOT"/tests/golden/v1-* prune
+    cp "$FIXTURES"/{hip*.{o,hipfb,i},*.fatbin,llvm22.offload,intel-wrapped.o} "$ROOT"/tests/golden/*.{kb,o} prune
     ar qcs prune/all.a "$FIXTURES"/hip{19-compressed,22-rdc}.o
     ar qcS prune/symbols.a "$FIXTURES"/{im,ex}porter.{amdgpu,spv}
     [ "$(uname -m)" != x86_64 ] || cc -shared -nostdlib "$small_library" "$FIXTURES/hip15.o" -o prune/hip.so
