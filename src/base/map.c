@@ -113,6 +113,12 @@ size_t kb_map_add(struct kb_arena *arena, struct kb_map *map, const char *key, s
     return kb_map_intern(arena, map, key, key ? strlen(key) : 0, value);
 }
 
+size_t kb_map_add_copy(struct kb_arena *arena, struct kb_map *map, const char *key, size_t value)
+{
+    size_t old = kb_map_find(map, key);
+    return old != KB_MISSING ? old : kb_map_add(arena, map, kb_copy_string(arena, key), value);
+}
+
 bool kb_set_has(const struct kb_map *set, const char *key)
 {
     return kb_map_find(set, key) != KB_MISSING;
@@ -122,4 +128,14 @@ bool kb_set_add(struct kb_arena *arena, struct kb_map *set, const char *key)
 {
     size_t next = set->count;
     return kb_map_add(arena, set, key, next) == next;
+}
+
+const char *kb_set_keep(struct kb_arena *arena, struct kb_map *set, const char *key)
+{
+    const char *kept = key ? kb_map_key(set, key, strlen(key)) : NULL;
+    if (!kept) {
+        kept = kb_copy_string(arena, key);
+        kb_set_add(arena, set, kept);
+    }
+    return kept;
 }

@@ -29,9 +29,13 @@ void kb_map_discard(struct kb_map *map);
 /* These do the same for strings. They accept NULL, as a failed arena gives, and never store it. */
 size_t kb_map_find(const struct kb_map *map, const char *key);
 size_t kb_map_add(struct kb_arena *arena, struct kb_map *map, const char *key, size_t value);
+/* This copies the key if it is new. */
+size_t kb_map_add_copy(struct kb_arena *arena, struct kb_map *map, const char *key, size_t value);
 
 /* These use a map as a set of strings. Adding gives true if the string is new. */
 bool kb_set_has(const struct kb_map *set, const char *key);
 bool kb_set_add(struct kb_arena *arena, struct kb_map *set, const char *key);
+/* Gives the set's own copy of the string, which is made only once. */
+const char *kb_set_keep(struct kb_arena *arena, struct kb_map *set, const char *key);
 
 #endif

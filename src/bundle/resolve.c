@@ -36,12 +36,7 @@ static enum kbundle_kind usual_kind(const kbundle_image *image)
 
 static const char *keep_label(struct job *job, const char *text)
 {
-    const char *kept = text ? kb_map_key(&job->labels, text, strlen(text)) : NULL;
-    if (!kept) {
-        kept = kb_copy_string(job->write->arena, text);
-        kb_set_add(job->write->arena, &job->labels, kept);
-    }
-    return kept;
+    return kb_set_keep(job->write->arena, &job->labels, text);
 }
 
 /* Gives the target as it was given, unless the payload knows better. */

@@ -13,13 +13,10 @@ static struct kb_scope *scope_of(struct kb_link *link, const kbundle_image *imag
     KB_ARENA(scratch);
     const char *label = kb_scope_label(&scratch, image->format, image->target);
     kb_arena_inherit_failure(link->arena, &scratch);
-    size_t index = kb_map_find(&link->scopes_by_label, label);
-    if (index == KB_MISSING) {
-        index = kb_map_add(link->arena, &link->scopes_by_label, kb_copy_string(link->arena, label),
-                           link->scopes.count);
+    size_t index = kb_map_add_copy(link->arena, &link->scopes_by_label, label, link->scopes.count);
+    if (index == link->scopes.count)
         KB_PUSH(link->arena, &link->scopes,
                 (struct kb_scope){image->format, image->target, .members = {0}});
-    }
     return link->arena->failure ? NULL : &link->scopes.items[index];
 }
 

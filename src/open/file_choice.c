@@ -39,17 +39,11 @@ bool kb_chooses_on_disk(const struct kb_file_choice *choice, const char *name)
     return matches_on_disk(choice, name) || kb_set_has(&choice->linked_on_disk, name);
 }
 
-static void add_copy(struct kb_arena *arena, struct kb_map *set, const char *name)
-{
-    if (!kb_set_has(set, name))
-        kb_set_add(arena, set, kb_copy_string(arena, name));
-}
-
 static void take_link(void *context, struct kbundle_file_link link, const char *path)
 {
     struct kb_file_choice *choice = context;
     if (matches(choice, link.name, path) && !kb_set_has(&choice->package.given, link.target))
-        add_copy(&choice->package.arena, &choice->package.missed, link.target);
+        kb_set_keep(&choice->package.arena, &choice->package.missed, link.target);
 }
 
 void kb_choice_enter_package(struct kb_file_choice *choice, const kbundle_file *file,
@@ -89,7 +83,7 @@ bool kb_chooses_member(struct kb_file_choice *choice, const kbundle_package *pac
         return false;
     if (own->is_second_reading)
         return !kb_set_has(&own->given, name);
-    add_copy(&own->arena, &own->given, name);
+    kb_set_keep(&own->arena, &own->given, name);
     return true;
 }
 

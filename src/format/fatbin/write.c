@@ -166,11 +166,9 @@ static void check_label(struct writer *writer, size_t index, const char *id,
 {
     struct kb_arena *arena = writer->write->arena;
     const struct kb_input *input = &writer->write->inputs[index];
-    size_t first = kb_map_find(&writer->labels, id);
-    if (first == KB_MISSING) {
-        kb_map_add(arena, &writer->labels, kb_copy_string(arena, id), index);
+    size_t first = kb_map_add_copy(arena, &writer->labels, id, index);
+    if (first >= index)
         return;
-    }
     const struct kb_input *rival = &writer->write->inputs[first];
     if (!input->origin || !rival->origin || input->origin->place != rival->origin->place)
         kb_add_finding(findings, KB_RULE_DUPLICATE_TARGET, KBUNDLE_SEVERITY_ERROR, &input->image,

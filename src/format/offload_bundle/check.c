@@ -10,13 +10,6 @@ static const char *nearest_name(const struct kb_place *place)
     return place ? place->name : "";
 }
 
-/* Gives the first index that came with the key, which is copied only if it is new. */
-static size_t first_with(struct kb_arena *arena, struct kb_map *map, const char *key, size_t index)
-{
-    size_t first = kb_map_find(map, key);
-    return first != KB_MISSING ? first : kb_map_add(arena, map, kb_copy_string(arena, key), index);
-}
-
 void kb_check_bundle_targets(const kbundle_image *const *images, size_t count,
                              struct kb_findings *findings)
 {
@@ -29,9 +22,9 @@ void kb_check_bundle_targets(const kbundle_image *const *images, size_t count,
         const char *scope =
             kb_sprintf(&keys, "%d %s %s", (int)image->kind, nearest_name(image->place),
                        image->triple ? image->triple : "");
-        size_t twin =
-            first_with(&scratch, &targets, kb_sprintf(&keys, "%s %s", scope, image->target), i);
-        const kbundle_image *sibling = images[first_with(
+        size_t twin = kb_map_add_copy(&scratch, &targets,
+                                      kb_sprintf(&keys, "%s %s", scope, image->target), i);
+        const kbundle_image *sibling = images[kb_map_add_copy(
             &scratch, &processors, kb_sprintf(&keys, "%s %s", scope, target.processor), i)];
         kb_arena_inherit_failure(&scratch, &keys);
         struct kb_target other = kb_label_parse(sibling->triple, sibling->target);

@@ -38,8 +38,7 @@ struct job {
 
     pthread_mutex_t lock; /* guards the rest while a file is being verified */
     struct kb_arena arena;
-    struct kb_map name_indexes;
-    kb_names names;
+    struct kb_map names; /* of files and targets, which must last as long as the job */
     uint64_t earlier_images;
     struct kb_page_sizes sizes;
     struct kb_page_kernels kernels;
@@ -58,18 +57,6 @@ static void job_free(struct job *job)
     pthread_mutex_destroy(&job->lock);
 }
 
-/* Gives a copy that lasts as long as the job, and is made only once. */
-static const char *lasting(struct job *job, const char *name)
-{
-    size_t index = kb_map_find(&job->name_indexes, name);
-    if (index != KB_MISSING)
-        return job->names.items[index];
-    const char *copy = kb_copy_string(&job->arena, name);
-    if (KB_PUSH(&job->arena, &job->names, copy))
-        kb_map_add(&job->arena, &job->name_indexes, copy, job->names.count - 1);
-    return copy;
-}
-
 /* Code that is still to be compiled is kept apart from machine code with the same label. */
 static const char *target_name(struct kb_arena *arena, const kbundle_image *image,
                                const kbundle_payload *payload)
@@ -84,7 +71,8 @@ static kbundle_error *add_kernels(struct job *job, const kbundle_image *image, c
                                   const struct kb_shares *shares, const kbundle_payload *payload)
 {
     const char *file = kb_page_file_name(kbundle_file_name(image->file), job->directory);
-    struct kb_kernel_place place = {lasting(job, file), lasting(job, target),
+    struct kb_kernel_place place = {kb_set_keep(&job->arena, &job->names, file),
+                                    kb_set_keep(&job->arena, &job->names, target),
                                     job->earlier_images + image->index};
     KB_TRY(kb_arena_check(&job->arena));
     /* The first shares are those of the kernels that are selected, in order. */
