@@ -93,10 +93,14 @@ struct kb_verdict kb_coverage_verdict(const struct kb_coverage *coverage, size_t
     return rank_of(&on) < rank_of(&off) ? on : off;
 }
 
-static enum kb_cell cell_at(const struct kb_coverage *coverage, size_t row, size_t column)
+struct kb_verdict kb_coverage_cell(const struct kb_coverage *coverage, size_t row, size_t column)
 {
-    return coverage->rows.items[row].is_damaged ? KB_CELL_UNKNOWN
-                                                : kb_coverage_verdict(coverage, row, column).cell;
+    if (coverage->rows.items[row].is_damaged)
+        return (struct kb_verdict){.cell = KB_CELL_UNKNOWN};
+    struct kb_verdict verdict = kb_coverage_verdict(coverage, row, column);
+    if (verdict.cell == KB_CELL_NONE)
+        verdict.doubt = NULL;
+    return verdict;
 }
 
 enum kb_cell kb_coverage_of_release(const struct kb_coverage *coverage, size_t column)
@@ -105,7 +109,7 @@ enum kb_cell kb_coverage_of_release(const struct kb_coverage *coverage, size_t c
         return KB_CELL_UNKNOWN;
     enum kb_cell worst = KB_CELL_EMPTY;
     for (size_t row = 0; row < coverage->rows.count; row++) {
-        enum kb_cell cell = cell_at(coverage, row, column);
+        enum kb_cell cell = kb_coverage_cell(coverage, row, column).cell;
         if (cell != KB_CELL_EMPTY && (worst == KB_CELL_EMPTY || cell < worst))
             worst = cell;
     }
@@ -121,7 +125,7 @@ kbundle_error *kb_cell_of_file(const kbundle_file *file, const struct kb_target 
     KB_TRY(kb_arena_check(&coverage.arena));
     KB_TRY(kb_coverage_add(&coverage, file));
     if (coverage.rows.count)
-        *cell = cell_at(&coverage, 0, 0);
+        *cell = kb_coverage_cell(&coverage, 0, 0).cell;
     return NULL;
 }
 
@@ -135,14 +139,12 @@ static void put_row(const struct kb_coverage *coverage, size_t index, const kbun
     kbundle_value *cells = kb_put_map(map, "coverage");
     size_t column = 0;
     KB_EACH_CHILD (device, release) {
-        struct kb_verdict verdict = {.cell = KB_CELL_UNKNOWN};
-        if (!row->is_damaged)
-            verdict = kb_coverage_verdict(coverage, index, column++);
+        struct kb_verdict verdict = kb_coverage_cell(coverage, index, column++);
         if (verdict.cell == KB_CELL_EMPTY)
             kb_put(cells, device->key, KBUNDLE_VALUE_NULL);
         else
             kb_put_string(cells, device->key, kb_cell_name(verdict.cell));
-        if (verdict.doubt && verdict.cell != KB_CELL_NONE)
+        if (verdict.doubt)
             kb_put_string(kb_put_once(map, "doubts", KBUNDLE_VALUE_MAP), device->key,
                           verdict.doubt);
     }

@@ -111,7 +111,7 @@ KB_MUST_CHECK kbundle_error *kb_coverage_finish(struct kb_coverage *coverage);
 
 /* How a device fares with the bundles of its vendor that could be read. */
 struct kb_verdict {
-    enum kb_cell cell; /* This is never unknown. */
+    enum kb_cell cell;
     size_t native_count, jit_count, missing_count;
     const char *doubt; /* Why a bundle that counts as served may not be, or NULL. */
     const char *missing_part;
@@ -121,6 +121,8 @@ struct kb_verdict {
 struct kb_target kb_coverage_device(const struct kb_coverage *coverage, size_t column);
 struct kb_verdict kb_coverage_verdict(const struct kb_coverage *coverage, size_t row,
                                       size_t column);
+/* The same as a table shows it: a damaged row is unknown, and "none" has no doubt. */
+struct kb_verdict kb_coverage_cell(const struct kb_coverage *coverage, size_t row, size_t column);
 /* Gives the worst cell of the column, which is KB_CELL_NONE if all are empty. */
 enum kb_cell kb_coverage_of_release(const struct kb_coverage *coverage, size_t column);
 /* Adds the members of the command's JSON to a map, with copies of all strings. */

@@ -35,12 +35,10 @@ static void write_cells(const struct kb_coverage *coverage, size_t row, size_t c
 {
     kb_json_open(&data->json, "cells", '[');
     for (size_t column = 0; column < column_count; column++) {
-        struct kb_verdict verdict = {.cell = KB_CELL_UNKNOWN};
-        if (!coverage->rows.items[row].is_damaged)
-            verdict = kb_coverage_verdict(coverage, row, column);
+        struct kb_verdict verdict = kb_coverage_cell(coverage, row, column);
         kb_json_open(&data->json, NULL, '[');
         kb_page_text(data, NULL, kb_cell_name(verdict.cell));
-        if (verdict.doubt && verdict.cell != KB_CELL_NONE)
+        if (verdict.doubt)
             kb_page_text(data, NULL, verdict.doubt);
         kb_json_close(&data->json, ']');
     }
