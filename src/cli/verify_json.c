@@ -158,8 +158,7 @@ static void put_fingerprint(struct kb_json *json, const char *text)
 
 static bool lies_in(const char *file, const char *operand)
 {
-    const char *rest = kb_after(file, operand);
-    return rest && (strchr("/:", *rest) || kb_ends_with(operand, "/"));
+    return kb_equal(file, operand) || kb_path_within(operand, file);
 }
 
 /* A finding about several files together comes at the end, whichever operand they were in. */

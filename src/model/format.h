@@ -133,8 +133,7 @@ struct kb_format {
     uint32_t slot_magic;
     uint32_t link_slot_version; /* A slot of this version leads to the result of a device link. */
     /* Sets `*reason`, in the host's arena, if the slots show that the containers were taken out,
-     * and
-     * `*name` if an archive has them under that. */
+     * and `*name` if an archive has them under that. */
     kbundle_error *(*why_absent)(struct kb_host *host, struct kb_range slots, const char **reason,
                                  const char **name);
     /* Gives NULL if every version of the runtime reads the image as it is stored. */

@@ -97,10 +97,8 @@ static kbundle_error *add_part(struct linked *linked, struct kb_section_edit *ch
     bool may_be_ptx =
         kb_after(record->entry->stored.id, "nvptx") && !record->entry->holds_containers;
     KB_PUSH(linked->host->arena, &change->parts,
-            (struct kb_moved_part){
-                offset, record->stored.size,
-                .alignment = kb_common_alignment(record->address, KB_SYCL_PAYLOAD_ALIGNMENT),
-                .margin = may_be_ptx});
+            (struct kb_moved_part){offset, record->stored.size, KB_SYCL_PAYLOAD_ALIGNMENT,
+                                   .margin = may_be_ptx});
     for (size_t i = 0; i < 2; i++) {
         struct kb_slot slot = {0};
         KB_TRY(read_slot(linked->host, record->site->payload_slots + 8 * i, &slot));
@@ -287,12 +285,9 @@ kbundle_error *kb_rewrite_linked_sycl(struct kb_rewriter *rewriter, struct kb_re
     KB_TRY(compress(&linked));
     for (size_t i = 0; i < linked.records.count; i++)
         KB_TRY(change_payload(&linked, &linked.records.items[i]));
-    const struct kb_edited_entry *list = entries.list.items;
-    for (size_t first = 0, end = 0; first < entries.list.count; first = end) {
-        while (end < entries.list.count &&
-               kb_site_of(&list[end])->descriptor == kb_site_of(&list[first])->descriptor)
-            end++;
-        close_up(&linked, list + first, end - first);
+    for (size_t first = 0, end; first < entries.list.count; first = end) {
+        end = kb_end_of_descriptor(&entries, first);
+        close_up(&linked, entries.list.items + first, end - first);
     }
     KB_TRY(kb_arena_check(rewriter->arena));
     return kb_arena_check(linked.host->arena);

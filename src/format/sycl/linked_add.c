@@ -187,13 +187,10 @@ kbundle_error *kb_add_linked_sycl(struct kb_rewriter *rewriter, const struct kb_
     for (size_t i = 0; i < rest.count; i++)
         kb_sycl_note_rival(rewriter->arena, &adder.rivals, &rest.items[i].addition->input.image);
     warn_of_untied_image(&adder, place->images);
-    const struct kb_edited_entry *list = entries->list.items;
-    for (size_t first = 0, end = 0; rest.count && first < entries->list.count; first = end) {
-        while (end < entries->list.count &&
-               kb_site_of(&list[end])->descriptor == kb_site_of(&list[first])->descriptor)
-            end++;
+    for (size_t first = 0, end; rest.count && first < entries->list.count; first = end) {
+        end = kb_end_of_descriptor(entries, first);
         if (rest.items->after < end)
-            KB_TRY(lengthen(&adder, list, first, end, &rest));
+            KB_TRY(lengthen(&adder, entries->list.items, first, end, &rest));
     }
     return finish(&adder);
 }

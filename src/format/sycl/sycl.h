@@ -105,6 +105,17 @@ static inline const struct kb_sycl_site *kb_site_of(const struct kb_edited_entry
     return entry->stored.details;
 }
 
+/* Gives the number of the first entry after `first` that another descriptor has, or the count. */
+static inline size_t kb_end_of_descriptor(const struct kb_edited_entries *entries, size_t first)
+{
+    const struct kb_edited_entry *list = entries->list.items;
+    size_t end = first;
+    while (end < entries->list.count &&
+           kb_site_of(&list[end])->descriptor == kb_site_of(&list[first])->descriptor)
+        end++;
+    return end;
+}
+
 bool kb_is_sycl_binary(uint64_t first_word);
 /* Reads all of the record but its label. */
 KB_MUST_CHECK kbundle_error *kb_read_sycl_binary(struct kb_host *host, struct kb_sycl_site *site,
